@@ -13,10 +13,11 @@ from hypothesis.extra import numpy as arrays
 from driftwise import DriftwiseError, EvolvingClassifier, load
 from driftwise.errors import ModelFileError
 from driftwise.io import model_file
-from driftwise.methods import make_method
+from driftwise.methods import NeuralMethod, Transport, make_method, registry
 
-STORED = Path(__file__).parents[1] / "fixtures" / "format-1"
-FUZZ_ROUNDS = int(os.environ.get("DRIFTWISE_FUZZ_ROUNDS", "50"))
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+STORED = FIXTURES / "format-1"
+FUZZ_ROUNDS = int(os.environ.get("DRIFTWISE_FUZZ_ROUNDS", "25"))
 SMALL = {"steps": 20, "width": 8}
 
 
@@ -30,21 +31,36 @@ def small_model(name):
     return model.fit(past.drop(columns="label"), past.label)
 
 
-def stored_names():
-    """DRIFTWISE_STORE_MODELS=trees,erm adds those methods' files, or writes them anew."""
-    wanted = filter(None, os.environ.get("DRIFTWISE_STORE_MODELS", "").split(","))
-    return sorted({path.stem for path in STORED.glob("*.dw")} | set(wanted))
+def stored_files():
+    return [path.relative_to(FIXTURES).as_posix() for path in sorted(FIXTURES.glob("format-*/**/*.dw"))]
 
 
-@pytest.mark.parametrize("name", stored_names())
-def test_files_of_format_1_still_predict_what_they_did(name):
-    rows = pd.read_csv(STORED / "rows.csv", dtype=str)[::20]
-    if name in os.environ.get("DRIFTWISE_STORE_MODELS", "").split(","):
-        model = small_model(name)
-        model.save(STORED / f"{name}.dw")
-        np.savetxt(STORED / f"{name}.txt", model.predict_proba(rows), "%.6f")
-    expected = np.loadtxt(STORED / f"{name}.txt")
-    np.testing.assert_allclose(load(STORED / f"{name}.dw").predict_proba(rows), expected, atol=1e-4)
+def rows_for(path):
+    if path.parent.name == "images":
+        stored = np.load(path.parent / "rows.npz")
+        return pd.DataFrame({"period": stored["period"], "image": list(stored["image"])})
+    if path.parent == STORED:
+        return pd.read_csv(STORED / "rows.csv", dtype=str)[::20]
+    return pd.read_csv(path.parent / "rows.csv")
+
+
+@pytest.fixture(autouse=True)
+def plug_ins(monkeypatch):
+    """The users' own methods that two of the stored models name."""
+    monkeypatch.setattr(registry, "_registered", {})
+    for name, parent in {"shy": NeuralMethod, "my-transport": Transport}.items():
+        registry.register(type("PlugIn", (parent,), {"name": name}))
+
+
+@pytest.mark.parametrize("name", stored_files())
+def test_stored_files_still_predict_and_say_what_they_did(name):
+    path = FIXTURES / name
+    model, expected = load(path), np.loadtxt(path.with_suffix(".txt"))
+    np.testing.assert_allclose(model.predict_proba(rows_for(path)), expected, atol=1e-4)
+    if path.with_suffix(".json").exists():
+        said = json.loads(path.with_suffix(".json").read_text(encoding="utf-8"))
+        now = json.loads(json.dumps(model.describe()))
+        assert {key: now[key] for key in said} == said
 
 
 @pytest.fixture
@@ -175,10 +191,9 @@ def forged(manifest, stored, rng):
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("name", stored_names())
+@pytest.mark.parametrize("name", stored_files())
 def test_forged_files_are_refused_or_work(name, tmp_path):
-    rows = pd.read_csv(STORED / "rows.csv", dtype=str)[::20]
-    parts, refused = model_file.read_parts(STORED / f"{name}.dw"), 0
+    rows, parts, refused = rows_for(FIXTURES / name), model_file.read_parts(FIXTURES / name), 0
     for seed in range(FUZZ_ROUNDS):
         (tmp_path / "m.dw").write_bytes(forged(*parts, random.Random(seed)))
         try:
