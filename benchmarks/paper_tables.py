@@ -14,9 +14,9 @@ import pandas as pd
 
 from driftwise.bench.published import ACCURACY
 from driftwise.bench.store import TrialStore
-from driftwise.bench.tables import Table, as_markdown, cell
 from driftwise.datasets import CATALOG, load_benchmark
 from driftwise.methods.registry import BUILT_IN
+from driftwise.text_tables import TextTable, as_markdown, cell
 
 DOCS = Path(__file__).parents[1] / "docs"
 KEYS = ["preset", "dataset", "method"]
@@ -49,13 +49,13 @@ def accuracy_cell(runs: pd.DataFrame, dataset: str, method: str) -> str:
     return measured if figure is None else f"{measured} ({figure})"
 
 
-def accuracy_table(runs: pd.DataFrame, datasets: list[str], methods: list[str]) -> Table:
+def accuracy_table(runs: pd.DataFrame, datasets: list[str], methods: list[str]) -> TextTable:
     header = [f"`{name}`{'†' if CATALOG[name].reconstruction else ''}" for name in datasets]
     rows = [[f"`{method}`", *(accuracy_cell(runs, each, method) for each in datasets)] for method in methods]
-    return Table("", ["method", *header], rows)
+    return TextTable("", ["method", *header], rows)
 
 
-def cost_table(runs: pd.DataFrame) -> Table:
+def cost_table(runs: pd.DataFrame) -> TextTable:
     planar = [name for name, entry in CATALOG.items() if not entry.files]
     groups = {"2-D sets": planar} | {
         f"`{name}`": [name] for name in CATALOG if name in set(runs.dataset) - set(planar)
@@ -65,10 +65,10 @@ def cost_table(runs: pd.DataFrame) -> Table:
         own = runs[runs.method == method]
         seconds = [own[own.dataset.isin(names)].cpu_seconds for names in groups.values()]
         rows.append([f"`{method}`", *(cell(each.mean() if len(each) else None) for each in seconds)])
-    return Table("", ["method", *groups], rows)
+    return TextTable("", ["method", *groups], rows)
 
 
-def tables(runs: pd.DataFrame) -> dict[str, Table]:
+def tables(runs: pd.DataFrame) -> dict[str, TextTable]:
     compact = runs[runs.preset == "compact"]
     main = compact[compact.seed < MOST_SEEDS_IN_THE_MAIN_TABLES]
     measured = [name for name in CATALOG if name in set(main.dataset)]

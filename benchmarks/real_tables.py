@@ -22,7 +22,7 @@ from driftwise import EvolvingClassifier
 from driftwise.data.periods import Clock
 from driftwise.methods.auto.member import Blend, Member
 from driftwise.methods.auto.method import Auto
-from driftwise.validation.metrics import log_loss
+from driftwise.model_selection.metrics import log_loss
 
 # Each ablation takes members out of the fitted blend and scales the others' weights up.
 ABLATIONS: dict[str, Callable[[Member], bool]] = {

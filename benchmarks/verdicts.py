@@ -22,11 +22,11 @@ from sklearn.linear_model import LogisticRegression
 from driftwise import DriftwiseWarning, RollingOrigin, backtest
 from driftwise.data.domains import Domains
 from driftwise.datasets.drifts import make_drift
-from driftwise.evaluation.diagnosis import diagnose
+from driftwise.drift.diagnosis import diagnose
 from driftwise.evaluation.verdict import decide
 from driftwise.methods import Context, make_method
-from driftwise.methods.simple.trees import RecentTrees, Trees
-from driftwise.validation.metrics import METRICS, row_losses
+from driftwise.methods.tabular.trees import RecentTrees, Trees
+from driftwise.model_selection.metrics import METRICS, row_losses
 
 MOST_FALSE_WINS, FEWEST_TRUE_WINS = 0.10, 0.90
 CHEAP_RUNS_FOR_ONE = 10

@@ -6,19 +6,19 @@ from typing import TYPE_CHECKING, Any
 from driftwise.errors import DriftwiseError, DriftwiseWarning
 
 if TYPE_CHECKING:
-    from driftwise.estimator import EvolvingClassifier, load
+    from driftwise.estimators.classifier import EvolvingClassifier, load
     from driftwise.evaluation import backtest
-    from driftwise.validation.splitter import RollingOrigin
+    from driftwise.model_selection.splitter import RollingOrigin
 
 __version__ = "0.1.0"
 __all__ = ["DriftwiseError", "DriftwiseWarning", "EvolvingClassifier", "RollingOrigin", "backtest", "load"]
 
 # Imported on first use, so that `driftwise --help` starts at once.
 _HOMES = {
-    "EvolvingClassifier": "driftwise.estimator",
-    "load": "driftwise.estimator",
+    "EvolvingClassifier": "driftwise.estimators.classifier",
+    "load": "driftwise.estimators.classifier",
     "backtest": "driftwise.evaluation",
-    "RollingOrigin": "driftwise.validation.splitter",
+    "RollingOrigin": "driftwise.model_selection.splitter",
 }
 
 

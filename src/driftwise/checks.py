@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import torch
 
-from driftwise.estimator import EvolvingClassifier, load
+from driftwise.estimators.classifier import EvolvingClassifier, load
 from driftwise.methods import Method, make_method
 
 _PAST_PERIODS = (0, 1, 2, 3, 6, 7, 8)
@@ -23,7 +23,7 @@ class CheckFailure(AssertionError):
     """A method broke a rule."""
 
 
-class Trial:
+class Checkup:
     """A method and a small, easy, slowly drifting table, fitted once for all the checks.
 
     The table has a category, missing values, a gap, periods of uneven size, and a period that lacks a class.
@@ -64,73 +64,77 @@ class Trial:
         return self.model.predict_proba(self.future)
 
 
-def check_learns_an_easy_problem(trial: Trial) -> None:
-    proba = trial.proba
+def check_learns_an_easy_problem(checkup: Checkup) -> None:
+    proba = checkup.proba
     _require(
         bool((proba >= 0).all() and np.allclose(proba.sum(axis=1), 1)), "its outputs are not probabilities"
     )
-    accuracy = np.mean(trial.model.classes_[proba.argmax(axis=1)] == trial.future_labels)
+    accuracy = np.mean(checkup.model.classes_[proba.argmax(axis=1)] == checkup.future_labels)
     _require(accuracy >= _EASY_ACCURACY, f"it scores {accuracy:.0%} on three well-parted classes")
 
 
-def check_the_future_never_leaks(trial: Trial) -> None:
+def check_the_future_never_leaks(checkup: Checkup) -> None:
     """Rule 1. `fit` is handed past rows only, so what is left to show is that predicting teaches nothing."""
-    expected, stored = trial.proba, _saved(trial.model)
-    trial.model.predict_proba(trial.future.assign(across=1e3, up=-trial.future["up"], colour="green"))
-    unchanged = _saved(trial.model) == stored and _same(trial.model.predict_proba(trial.future), expected)
+    expected, stored = checkup.proba, _saved(checkup.model)
+    checkup.model.predict_proba(checkup.future.assign(across=1e3, up=-checkup.future["up"], colour="green"))
+    unchanged = _saved(checkup.model) == stored and _same(
+        checkup.model.predict_proba(checkup.future), expected
+    )
     _require(unchanged, "predicting corrupted future rows changed the model")
 
 
-def check_rows_are_independent(trial: Trial) -> None:
+def check_rows_are_independent(checkup: Checkup) -> None:
     """Rule 2."""
-    order = np.random.default_rng(0).permutation(len(trial.future))
+    order = np.random.default_rng(0).permutation(len(checkup.future))
     for rows, how in [(order, "order"), (order[:1], "batch"), (order[:17], "batch")]:
-        again = trial.model.predict_proba(trial.future.iloc[rows])
-        _require(_same(again, trial.proba[rows]), f"a row's prediction depends on its {how}")
+        again = checkup.model.predict_proba(checkup.future.iloc[rows])
+        _require(_same(again, checkup.proba[rows]), f"a row's prediction depends on its {how}")
 
 
-def check_gaps_count_as_time(trial: Trial) -> None:
+def check_gaps_count_as_time(checkup: Checkup) -> None:
     """Rule 3. A method whose forecast changes with the period must tell a gap from a neighbour."""
-    furthest = (trial.future["period"] == trial.future["period"].max()).to_numpy()
-    alone = trial.model.predict_proba(trial.future[furthest])
-    _require(_same(alone, trial.proba[furthest]), "a period's forecast depends on which others are asked for")
-    if _same(trial.model.predict_proba(trial.future.assign(period=_PAST_PERIODS[-1] + 1)), trial.proba):
+    furthest = (checkup.future["period"] == checkup.future["period"].max()).to_numpy()
+    alone = checkup.model.predict_proba(checkup.future[furthest])
+    _require(
+        _same(alone, checkup.proba[furthest]), "a period's forecast depends on which others are asked for"
+    )
+    if _same(checkup.model.predict_proba(checkup.future.assign(period=_PAST_PERIODS[-1] + 1)), checkup.proba):
         return
     missing = _PAST_PERIODS[-1] + 1 - len(_PAST_PERIODS)
-    closed = trial.fit(trial.past.assign(period=np.searchsorted(_PAST_PERIODS, trial.past["period"])))
-    proba = closed.predict_proba(trial.future.assign(period=trial.future["period"] - missing))
+    closed = checkup.fit(checkup.past.assign(period=np.searchsorted(_PAST_PERIODS, checkup.past["period"])))
+    proba = closed.predict_proba(checkup.future.assign(period=checkup.future["period"] - missing))
     _require(
-        not np.array_equal(proba, trial.proba), "it treats the periods on both sides of a gap as neighbours"
+        not np.array_equal(proba, checkup.proba), "it treats the periods on both sides of a gap as neighbours"
     )
 
 
-def check_the_newest_period_is_learned(trial: Trial) -> None:
+def check_the_newest_period_is_learned(checkup: Checkup) -> None:
     """Rule 4. Reordering the newest labels barely moves a validation choice, but must move the refit."""
-    newest = np.flatnonzero(trial.past["period"] == _PAST_PERIODS[-1])[:8]
-    labels = trial.past_labels.copy()
+    newest = np.flatnonzero(checkup.past["period"] == _PAST_PERIODS[-1])[:8]
+    labels = checkup.past_labels.copy()
     labels[newest] = np.roll(labels[newest], 1)
-    proba = trial.fit(labels=labels).predict_proba(trial.future)
-    _require(not np.array_equal(proba, trial.proba), "the newest period's labels have no effect on it")
+    proba = checkup.fit(labels=labels).predict_proba(checkup.future)
+    _require(not np.array_equal(proba, checkup.proba), "the newest period's labels have no effect on it")
 
 
-def check_a_seed_repeats(trial: Trial) -> None:
+def check_a_seed_repeats(checkup: Checkup) -> None:
     """Rule 5."""
-    expected, before = trial.proba, _global_random_state()
-    proba = trial.fit().predict_proba(trial.future)
+    expected, before = checkup.proba, _global_random_state()
+    proba = checkup.fit().predict_proba(checkup.future)
     _require(_global_random_state() == before, "it changed the global random state")
     _require(np.array_equal(proba, expected), "two fits with one seed differ")
 
 
-def check_the_model_is_one_file(trial: Trial) -> None:
+def check_the_model_is_one_file(checkup: Checkup) -> None:
     """Rule 6."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "model.dw"
-        trial.model.save(path)
-        proba = load(path).predict_proba(trial.future)
-    _require(_same(proba, trial.proba), "it predicts differently after save and load")
+        checkup.model.save(path)
+        proba = load(path).predict_proba(checkup.future)
+    _require(_same(proba, checkup.proba), "it predicts differently after save and load")
 
 
-CHECKS: tuple[Callable[[Trial], None], ...] = (
+CHECKS: tuple[Callable[[Checkup], None], ...] = (
     check_learns_an_easy_problem,
     check_the_future_never_leaks,
     check_rows_are_independent,
@@ -143,14 +147,14 @@ CHECKS: tuple[Callable[[Trial], None], ...] = (
 
 def check_method(method: str | Method) -> None:
     """Run every check on a method, named or configured, and raise `CheckFailure` with all that fail."""
-    trial, failures = Trial(method), []
+    checkup, failures = Checkup(method), []
     for check in CHECKS:
         try:
-            check(trial)
+            check(checkup)
         except CheckFailure as failure:
             failures.append(f"{check.__name__}: {failure}")
     _require(
-        not failures, "\n  ".join([f"{trial.method.name} fails {len(failures)} of the checks:", *failures])
+        not failures, "\n  ".join([f"{checkup.method.name} fails {len(failures)} of the checks:", *failures])
     )
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from driftwise.bench.studies import STUDIES, pictures
+from driftwise.bench.studies import STUDIES, internals
 from driftwise.datasets import digits, load_benchmark
 
 
@@ -16,7 +16,7 @@ def small_data(tmp_path, monkeypatch):
     rng = np.random.default_rng(0)
     made_up = rng.integers(0, 256, (3800, 8, 8), np.uint8), np.arange(3800) % 10
     monkeypatch.setattr(digits, "_mnist", lambda folder: made_up)
-    monkeypatch.setattr(pictures, "_DIGITS_EMBEDDED", 60)
+    monkeypatch.setattr(internals, "_DIGITS_EMBEDDED", 60)
     monkeypatch.setenv("DRIFTWISE_DATA", str(tmp_path))
     (tmp_path / "papers").mkdir()
     readings = (f"{row % 24 + rng.random()},{rng.random()},{row % 24}\n" for row in range(600))
@@ -52,7 +52,7 @@ def test_regions_are_drawn_the_right_way_up_and_for_the_right_domain():
             assert (np.abs(rows.x[:, 0] - (rows.period + 0.5) * np.pi / 18) < 0.35).all()
             return np.eye(2)[(rows.x[:, 1] > np.sin(3 * rows.x[:, 0])).astype(int)]
 
-    predicted = np.array(pictures._probe_regions(TrueRule(), load_benchmark("sine"))["predicted"])
+    predicted = np.array(internals._probe_regions(TrueRule(), load_benchmark("sine"))["predicted"])
     assert not predicted[0].any() and predicted[-1].all()
 
 

@@ -7,8 +7,8 @@ import pytest
 from PIL import Image
 
 from driftwise import DriftwiseError, EvolvingClassifier, load
-from driftwise.data import pictures
-from driftwise.data.schema import Schema
+from driftwise.features import image_column
+from driftwise.features.schema import Schema
 
 SIDES = {"left": np.s_[:, :6], "right": np.s_[:, 6:], "top": np.s_[:6]}
 
@@ -115,7 +115,7 @@ def test_every_kind_of_array_gives_the_same_pixels(form):
 def test_a_large_set_is_kept_on_disk(monkeypatch):
     cells = [picture(side, seed) for seed in range(20) for side in SIDES]
     in_memory = decoded(cells)
-    monkeypatch.setattr(pictures, "_MOST_BYTES_IN_MEMORY", 1000)
+    monkeypatch.setattr(image_column, "_MOST_BYTES_IN_MEMORY", 1000)
     on_disk = decoded(cells)
     assert isinstance(on_disk.source, np.memmap)
     np.testing.assert_array_equal(on_disk.read(), in_memory.read())

@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from driftwise import DriftwiseError, DriftwiseWarning
-from driftwise.data.labels import labels_from_file, read_labels
-from driftwise.data.numbers import read_numbers
-from driftwise.data.schema import Schema
+from driftwise.data.parsing.numbers import read_numbers
+from driftwise.features.schema import Schema
+from driftwise.tasks.labels import labels_from_file, read_labels
 
 pytestmark = pytest.mark.filterwarnings("error")
 

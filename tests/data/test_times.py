@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from driftwise import DriftwiseError, DriftwiseWarning
 from driftwise.data.periods import Clock
-from driftwise.data.schema import Schema
+from driftwise.features.schema import Schema
 
 pytestmark = pytest.mark.filterwarnings("error")
 

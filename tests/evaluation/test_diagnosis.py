@@ -4,7 +4,7 @@ from scipy import integrate, stats
 
 from driftwise.data.domains import Domains
 from driftwise.datasets.drifts import make_drift
-from driftwise.evaluation.diagnosis import diagnose
+from driftwise.drift.diagnosis import diagnose
 
 
 def domains(kind, **options):

@@ -15,7 +15,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import LinearSVC
 
 from driftwise import DriftwiseError, DriftwiseWarning, EvolvingClassifier, backtest
-from driftwise.methods.simple.linear import Linear
+from driftwise.methods.tabular.linear import Linear
 
 MONTHLY = {"time": "date", "period": "month"}
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from driftwise.cli.options import DataOptions
-from driftwise.data.schema import Schema
+from driftwise.features.schema import Schema
 
 
 @pytest.fixture

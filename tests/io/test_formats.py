@@ -14,7 +14,7 @@ import pandas as pd
 import pytest
 
 from driftwise import DriftwiseError, DriftwiseWarning
-from driftwise.io import sources, tables
+from driftwise.io import readers, sources
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -148,7 +148,7 @@ def test_reads_as_the_clean_file(form, clean, reads_as_clean):
 )
 def test_a_large_file_is_read_in_blocks_and_shrunk(form, clean, reads_as_clean, monkeypatch):
     monkeypatch.setattr(sources, "BLOCK_BYTES", 1001)
-    monkeypatch.setattr(tables, "_BYTES_KEPT_AS_READ", 2000)
+    monkeypatch.setattr(readers, "_BYTES_KEPT_AS_READ", 2000)
     reads_as_clean(FORMS[form](clean))
 
 
@@ -198,7 +198,7 @@ def test_duplicate_names_stay_apart(clean, encode, tmp_path):
 def test_a_late_accent_decides_the_encoding(tmp_path, monkeypatch):
     monkeypatch.setattr(sources, "BLOCK_BYTES", 64)
     (tmp_path / "t.csv").write_bytes(("a,b\n" + "1,x\n" * 99 + "2,é€\n").encode("cp1252"))
-    assert tables.read_table(tmp_path / "t.csv")["b"][-1].as_py() == "é€"
+    assert readers.read_table(tmp_path / "t.csv")["b"][-1].as_py() == "é€"
 
 
 @pytest.mark.parametrize(

@@ -13,8 +13,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from driftwise import DriftwiseError, DriftwiseWarning
-from driftwise.data import limits
-from driftwise.io.tables import read_table
+from driftwise.data import capacity
+from driftwise.io.readers import read_table
 
 
 @pytest.fixture
@@ -81,7 +81,7 @@ def archive_of(members):
 
 @pytest.mark.parametrize("pack", [gzip.compress, lambda content: archive_of({"t.csv": content})])
 def test_a_file_that_unpacks_too_far(pack, read, monkeypatch):
-    monkeypatch.setattr(limits, "FREELY_UNPACKED_BYTES", 1 << 20)
+    monkeypatch.setattr(capacity, "FREELY_UNPACKED_BYTES", 1 << 20)
     with pytest.raises(DriftwiseError, match="unpacks to more than"):
         read(pack(b"1,2,3\n" * 1_000_000))
 

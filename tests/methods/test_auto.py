@@ -11,7 +11,7 @@ from driftwise.data.domains import Domains
 from driftwise.methods import Auto, Context, Linear, registry
 from driftwise.methods.auto import threads
 from driftwise.methods.auto.blend import Backtest
-from driftwise.validation.blending import tempered
+from driftwise.model_selection.blending import tempered
 
 
 def test_it_leans_on_transport_under_steady_drift_and_shows_why(drifting, accuracy):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from driftwise import checks
-from driftwise.checks import CheckFailure, Trial, check_method
+from driftwise.checks import CheckFailure, Checkup, check_method
 from driftwise.methods import Linear, NeuralMethod, make_method, registry
 
 SHORT_TRAINING = {"irm": 500}
@@ -85,9 +85,9 @@ class ForgetsItsIntercepts(Sound):
 )
 def test_each_check_catches_a_breach_of_its_rule(broken, check, monkeypatch):
     monkeypatch.setattr(registry, "_registered", {})
-    check(Trial(Sound()))
+    check(Checkup(Sound()))
     with pytest.raises(CheckFailure):
-        check(Trial(broken()))
+        check(Checkup(broken()))
 
 
 def test_all_failures_are_reported_together(monkeypatch):

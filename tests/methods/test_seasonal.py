@@ -5,8 +5,8 @@ import pytest
 
 from driftwise import DriftwiseError
 from driftwise.data.domains import Domains
+from driftwise.drift.cycles import find_cycles
 from driftwise.methods import Context, Seasonal, Trees
-from driftwise.methods.evolving.cycles import find_cycles
 
 
 def swinging(time, length, seed=0):

@@ -7,8 +7,8 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from driftwise.data.domains import Column, Domains
 from driftwise.errors import ModelFileError
 from driftwise.methods import Context, RecentTrees, Trees
-from driftwise.methods.simple.bins import Bins
-from driftwise.methods.simple.forest import Forest
+from driftwise.methods.tabular.bins import Bins
+from driftwise.methods.tabular.boosted_trees import BoostedTrees
 
 COLUMNS = (Column("constant"), Column("size"), Column("colour", 9), Column("count"))
 
@@ -30,7 +30,7 @@ def test_the_stored_form_predicts_as_the_live_booster_does(n_classes):
     bins = Bins.fit(past)
     booster = HistGradientBoostingClassifier(max_iter=12, categorical_features=[0])
     booster.fit(bins.apply(past.x), past.y)
-    forest = Forest.of(booster, bins, n_classes, 12)
+    forest = BoostedTrees.of(booster, bins, n_classes, 12)
     assert forest.nodes["is_categorical"].any()
     np.testing.assert_allclose(
         forest.predict_proba(future.x), booster.predict_proba(bins.apply(future.x)), atol=1e-12

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from driftwise.bench import published
-from driftwise.bench.tables import RENDERERS, Table, as_csv, cell
 from driftwise.bench.trial import Score
 from driftwise.datasets.catalog import parse_name
+from driftwise.text_tables import RENDERERS, TextTable, as_csv, cell
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ def render(grid: list[list[Result]], style: str) -> str:
     return "\n\n".join(RENDERERS[style](_dataset_table(results)) for results in grid)
 
 
-def _dataset_table(results: list[Result]) -> Table:
+def _dataset_table(results: list[Result]) -> TextTable:
     dataset, summaries = results[0].dataset, [result.summary() for result in results]
     domains = _domains(summaries)
     title = f"{dataset}: accuracy (%) over the target domains, then on each."
@@ -83,15 +83,15 @@ def _dataset_table(results: list[Result]) -> Table:
         ]
         for result, row in zip(results, summaries, strict=True)
     ]
-    return Table(title, ["method", "seeds", "accuracy", "published", "seconds", *domains], rows)
+    return TextTable(title, ["method", "seeds", "accuracy", "published", "seconds", *domains], rows)
 
 
-def _flat_table(summaries: list[dict[str, Any]]) -> Table:
+def _flat_table(summaries: list[dict[str, Any]]) -> TextTable:
     domains = _domains(summaries)
     columns = ["dataset", "method", "seeds", "accuracy", "std", "published", "seconds", "cpu_seconds"]
     values = [[*map(row.get, columns), *map(row["domains"].get, domains)] for row in summaries]
     rows = [["" if value is None else str(value) for value in row] for row in values]
-    return Table("", [*columns, *(f"domain_{domain}" for domain in domains)], rows)
+    return TextTable("", [*columns, *(f"domain_{domain}" for domain in domains)], rows)
 
 
 def _domains(summaries: list[dict[str, Any]]) -> list[str]:

@@ -13,10 +13,11 @@ import numpy as np
 from sklearn.base import clone
 
 import driftwise
+from driftwise.data.context import Context
 from driftwise.data.domains import Domains, Rows
 from driftwise.datasets import Benchmark
 from driftwise.errors import TrainingError
-from driftwise.methods.base import Context, Method
+from driftwise.methods.base import Method
 from driftwise.methods.neural import NeuralMethod
 
 Probe = Callable[[Any, Benchmark], dict[str, Any]]

@@ -12,9 +12,9 @@ def datasets(*, json: bool = False) -> None:
     json
         Print a list of objects.
     """
-    from driftwise.bench.tables import Table, as_text
     from driftwise.datasets import CATALOG
     from driftwise.datasets.files import data_path
+    from driftwise.text_tables import TextTable, as_text
 
     listed: list[dict[str, Any]] = [
         {
@@ -47,7 +47,7 @@ def datasets(*, json: bool = False) -> None:
     ]
     header = ["name", "protocol", "split", "present", "what it is", "where it comes from"]
     title = "The split counts source, intermediate and target domains."
-    print(as_text(Table(title, header, rows, n_labels=len(header))))
+    print(as_text(TextTable(title, header, rows, n_labels=len(header))))
     print(f"\nFiles are kept in {data_path('')}. DRIFTWISE_DATA names the folder above that.")
     for name, entry in CATALOG.items():
         if not entry.present:

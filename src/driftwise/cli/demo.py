@@ -10,7 +10,7 @@ from driftwise.errors import DriftwiseError
 if TYPE_CHECKING:
     import pandas as pd
 
-    from driftwise.estimator import EvolvingClassifier
+    from driftwise.estimators.classifier import EvolvingClassifier
 
 _MONTHS, _HORIZON, _ROWS_A_MONTH = 24, 3, 150
 _COLUMNS = ["date", "vibration", "temperature", "state"]
@@ -105,7 +105,7 @@ def _pump_readings() -> tuple["pd.DataFrame", "pd.DataFrame"]:
 def _fit_each(X: "pd.DataFrame", y: "pd.Series") -> dict[str, "EvolvingClassifier"]:
     from threadpoolctl import threadpool_limits
 
-    from driftwise.estimator import EvolvingClassifier
+    from driftwise.estimators.classifier import EvolvingClassifier
     from driftwise.methods import make_method
     from driftwise.progress import track
 
@@ -119,7 +119,7 @@ def _fit_each(X: "pd.DataFrame", y: "pd.Series") -> dict[str, "EvolvingClassifie
 
 def _print_scores(models: dict[str, "EvolvingClassifier"], future: "pd.DataFrame") -> None:
     from driftwise.cli.inspect import print_table
-    from driftwise.validation.metrics import score
+    from driftwise.model_selection.metrics import score
 
     rows = []
     for name, model in models.items():

@@ -53,7 +53,7 @@ def fit(
     import pyarrow as pa
 
     from driftwise.cli.inspect import summary
-    from driftwise.estimator import EvolvingClassifier
+    from driftwise.estimators.classifier import EvolvingClassifier
 
     options = options or DataOptions()
     check_writable(out)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from cyclopts import Parameter
 
 if TYPE_CHECKING:
-    from driftwise.estimator import EvolvingClassifier
+    from driftwise.estimators.classifier import EvolvingClassifier
 
 _MOST_LISTED = 12
 
@@ -45,7 +45,7 @@ def inspect(
 
 
 def load_with_plugins(path: Path, plugins: list[str] | None) -> "EvolvingClassifier":
-    from driftwise.estimator import load
+    from driftwise.estimators.classifier import load
     from driftwise.methods.registry import import_method
 
     for plugin in plugins or []:

@@ -15,7 +15,7 @@ def methods(name: str | None = None, /) -> None:
 
     from driftwise.methods import make_method, method_class
     from driftwise.methods.registry import BUILT_IN
-    from driftwise.methods.search import search_space
+    from driftwise.methods.search_space import search_space
 
     if name is None:
         rows = [

@@ -67,11 +67,11 @@ class DataOptions:
         import pandas as pd
         import pyarrow as pa
 
-        from driftwise.data.labels import labels_from_file
-        from driftwise.data.schema import time_positions
         from driftwise.data.table import Table
+        from driftwise.features.schema import time_positions
         from driftwise.io import folders
-        from driftwise.io.tables import read_table
+        from driftwise.io.readers import read_table
+        from driftwise.tasks.labels import labels_from_file
 
         options = self
         if path.is_dir():

@@ -36,7 +36,7 @@ def predict(
     plugin
         The Python file of your own method, if the model uses one. It is run.
     """
-    from driftwise.cli.scoring import scored_batches
+    from driftwise.cli.batches import scored_batches
     from driftwise.data.notices import tallied
     from driftwise.io.writers import write_batches
 

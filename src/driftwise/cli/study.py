@@ -27,9 +27,9 @@ def study(
         How to print the table.
     """
     from driftwise.bench.studies import run_study
-    from driftwise.bench.tables import RENDERERS, as_markdown
     from driftwise.io.atomic import atomic_write
     from driftwise.report.studies import save_figure
+    from driftwise.text_tables import RENDERERS, as_markdown
 
     sweep = (options or SweepOptions()).sweep()
     findings = run_study(name, sweep, None if methods is None else split_methods(methods))

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-from driftwise.data.text import counted
 from driftwise.errors import DriftwiseWarning
+from driftwise.wording import counted
 
 _tallies: ContextVar[dict[str, tuple[int, str]] | None] = ContextVar("tallies", default=None)
 

@@ -9,13 +9,13 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from driftwise.data.dates import DAY
-from driftwise.data.limits import MOST_PERIODS
+from driftwise.data.capacity import MOST_PERIODS
+from driftwise.data.parsing.dates import DAY
+from driftwise.data.parsing.times import TimeColumn, TimeSpelling
 from driftwise.data.stored import require
 from driftwise.data.table import Table
-from driftwise.data.text import counted
-from driftwise.data.times import TimeColumn, TimeSpelling
 from driftwise.errors import DriftwiseError, DriftwiseWarning
+from driftwise.wording import counted
 
 _SECONDS = {"second": 1, "minute": 60, "hour": 3600, "day": DAY, "week": 7 * DAY}
 _MONTHS = {"month": 1, "quarter": 3, "year": 12}

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from driftwise.data.limits import MOST_COLUMNS
+from driftwise.data.capacity import MOST_COLUMNS
 from driftwise.errors import DriftwiseError, suggest
 
 

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from driftwise.data.domains import Domains
-from driftwise.datasets import digits, photos, synthetic, tables
+from driftwise.datasets import digits, paper_tables, photos, synthetic
 from driftwise.datasets.benchmark import Benchmark, Split
 from driftwise.datasets.files import data_path
 from driftwise.errors import DriftwiseError, suggest
@@ -71,13 +71,13 @@ CATALOG = {
     ),
     "rmnist": Entry(digits.rmnist, 19, Split(3, 6), "70,000 digits turned 0° to 180°", **_MNIST),
     "powersupply": Entry(
-        tables.powersupply,
+        paper_tables.powersupply,
         30,
         Split(5, 10),
         "Morning or afternoon, from power readings",
         "Xingquan Zhu",
         "by hand, from the Stream Data Mining Repository",
-        (tables.POWERSUPPLY_FILE,),
+        (paper_tables.POWERSUPPLY_FILE,),
     ),
     "portraits": Entry(partial(photos.portraits, 34), 34, Split(5, 10), "Yearbook photographs", **_PORTRAITS),
     "caltran": Entry(
@@ -93,13 +93,13 @@ CATALOG = {
     "rplate": Entry(synthetic.rplate, 30, Split(), "A boundary that turns", "Wang et al. (2022)"),
     "rmnist-small": Entry(digits.rmnist_small, 12, Split(), "2,400 digits turned 0° to 110°", **_MNIST),
     "covertype": Entry(
-        tables.covertype,
+        paper_tables.covertype,
         10,
         Split(),
-        "Forest cover, ever further from water",
+        "BoostedTrees cover, ever further from water",
         "Blackard, Dean and Anderson",
-        "by hand: the 15,120-row training sample of Forest Cover Type",
-        (tables.COVERTYPE_FILE,),
+        "by hand: the 15,120-row training sample of BoostedTrees Cover Type",
+        (paper_tables.COVERTYPE_FILE,),
         reconstruction=True,
     ),
     "portraits-12": Entry(

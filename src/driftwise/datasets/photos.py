@@ -16,11 +16,11 @@ from scipy.io import loadmat
 
 from driftwise.data.domains import Domains
 from driftwise.data.images import Images
-from driftwise.data.pictures import ImageRule
 from driftwise.data.table import Table
 from driftwise.datasets.benchmark import equal_domains
 from driftwise.datasets.files import MissingDataError, data_path, download, reading, require, unpack
 from driftwise.errors import DriftwiseError, DriftwiseWarning
+from driftwise.features.image_column import ImageRule
 from driftwise.progress import show_progress
 
 PORTRAITS_ARCHIVE = "faces_aligned_small_mirrored_co_aligned_cropped_cleaned.tar.gz"

@@ -8,12 +8,12 @@ from sklearn.base import clone
 
 from driftwise.data.domains import Domains
 from driftwise.data.images import Images
-from driftwise.data.labels import check_classes, read_labels
-from driftwise.data.schema import Schema
 from driftwise.data.table import Table
 from driftwise.errors import DriftwiseError
-from driftwise.estimator import EvolvingClassifier
-from driftwise.validation.splitter import Plan, RollingOrigin
+from driftwise.estimators.classifier import EvolvingClassifier
+from driftwise.features.schema import Schema
+from driftwise.model_selection.splitter import FoldPlan, RollingOrigin
+from driftwise.tasks.labels import check_classes, read_labels
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,7 +33,7 @@ class History:
     y: np.ndarray
     classes: np.ndarray
     weight: np.ndarray | None
-    plan: Plan
+    plan: FoldPlan
     estimator: EvolvingClassifier
     images: Images | None = None
     probe: Table | None = None

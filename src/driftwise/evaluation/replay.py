@@ -9,33 +9,33 @@ from sklearn.base import clone
 from sklearn.utils import _safe_indexing
 
 from driftwise.data.domains import Domains
-from driftwise.data.schema import Schema
 from driftwise.errors import DriftwiseError
-from driftwise.evaluation.entrants import Entrant
+from driftwise.evaluation.candidates import Candidate
 from driftwise.evaluation.history import History
 from driftwise.evaluation.naming import RETRAINED, TRAINED_ONCE, USUAL
-from driftwise.evaluation.own import OwnClassifier
+from driftwise.evaluation.sklearn_adapter import SklearnAdapter
+from driftwise.features.schema import Schema
+from driftwise.model_selection.splitter import Fold, FoldPlan
 from driftwise.parallel import run_tasks
 from driftwise.progress import track
-from driftwise.validation.splitter import Fold, Plan
 
 
 @dataclass(frozen=True)
-class Task:
-    """Fit some entrants at the origin of fold number `fold`."""
+class Job:
+    """Fit some candidates at the origin of fold number `fold`."""
 
     fold: int
-    entrants: tuple[Entrant, ...]
+    candidates: tuple[Candidate, ...]
     keep_models: bool
 
-    def duties(self, entrant: Entrant, plan: Plan) -> list[tuple[str, Fold]]:
+    def duties(self, candidate: Candidate, plan: FoldPlan) -> list[tuple[str, Fold]]:
         """The folds that a fit is tested on, and the name that each score goes under."""
-        once = plan.folds if self.fold == 0 and entrant.name == RETRAINED else ()
-        return [(entrant.name, plan.folds[self.fold]), *((TRAINED_ONCE, fold) for fold in once)]
+        once = plan.folds if self.fold == 0 and candidate.name == RETRAINED else ()
+        return [(candidate.name, plan.folds[self.fold]), *((TRAINED_ONCE, fold) for fold in once)]
 
 
 @dataclass
-class Outcome:
+class Replayed:
     """By method and origin: probabilities for the test rows, reasons for failure, and fitted models."""
 
     proba: dict[tuple[str, int], np.ndarray] = field(default_factory=dict)
@@ -43,28 +43,32 @@ class Outcome:
     models: dict[tuple[str, int], Any] = field(default_factory=dict)
     probed: dict[str, np.ndarray] = field(default_factory=dict)
 
-    def absorb(self, other: "Outcome") -> None:
+    def absorb(self, other: "Replayed") -> None:
         for name, found in vars(other).items():
             getattr(self, name).update(found)
 
 
 def replay_all(
-    history: History, entrants: list[Entrant], keep_models: bool, jobs: int, scheduler: str | None
-) -> Outcome:
-    """Every entrant at every origin. A fit that fails is recorded, and the others go on."""
-    groups: list[tuple[Entrant, ...]] = [(entrant,) for entrant in entrants if entrant.name not in USUAL]
-    groups.append(tuple(entrant for entrant in entrants if entrant.name in USUAL))
+    history: History, candidates: list[Candidate], keep_models: bool, jobs: int, scheduler: str | None
+) -> Replayed:
+    """Every candidate at every origin. A fit that fails is recorded, and the others go on."""
+    groups: list[tuple[Candidate, ...]] = [
+        (candidate,) for candidate in candidates if candidate.name not in USUAL
+    ]
+    groups.append(tuple(candidate for candidate in candidates if candidate.name in USUAL))
     # Challengers and new origins take longest, and starting with them keeps workers evenly busy.
     folds = range(len(history.plan.folds))[::-1]
-    tasks = [Task(fold, group, keep_models) for group in groups for fold in folds]
+    tasks = [Job(fold, group, keep_models) for group in groups for fold in folds]
     ended = run_tasks(replay, [("history", task) for task in tasks], {"history": history}, jobs, scheduler)
-    outcome = Outcome()
+    outcome = Replayed()
     for at, found in track(ended, "Fitting at each origin", len(tasks)):
         if isinstance(found, Exception):
             duties = (
-                duty for entrant in tasks[at].entrants for duty in tasks[at].duties(entrant, history.plan)
+                duty
+                for candidate in tasks[at].candidates
+                for duty in tasks[at].duties(candidate, history.plan)
             )
-            found = Outcome(failures={(name, fold.origin): _explain(found) for name, fold in duties})
+            found = Replayed(failures={(name, fold.origin): _explain(found) for name, fold in duties})
         outcome.absorb(found)
     if not any(name in USUAL for name, _ in outcome.proba):
         reason = outcome.failures[RETRAINED, history.plan.folds[-1].origin]
@@ -72,15 +76,15 @@ def replay_all(
     return outcome
 
 
-def replay(history: History, task: Task) -> Outcome:
-    fold, outcome = history.plan.folds[task.fold], Outcome()
+def replay(history: History, task: Job) -> Replayed:
+    fold, outcome = history.plan.folds[task.fold], Replayed()
     schema, data = history.encode(fold.train)
-    for entrant in task.entrants:
-        duties = task.duties(entrant, history.plan)
+    for candidate in task.candidates:
+        duties = task.duties(candidate, history.plan)
         try:
-            model = _fit(history, entrant, fold, schema, data)
+            model = _fit(history, candidate, fold, schema, data)
             for name, tested in duties:
-                if entrant.own:
+                if candidate.own:
                     proba = model.predict_proba(_safe_indexing(history.X, tested.test))
                 else:
                     proba = model.predict_encoded(schema.rows(history.rows(tested.test)))
@@ -89,7 +93,7 @@ def replay(history: History, task: Task) -> Outcome:
                         outcome.probed[name] = _for_all_classes(probed, model.classes_, history.classes)
                 outcome.proba[name, tested.origin] = _for_all_classes(proba, model.classes_, history.classes)
                 if task.keep_models:
-                    outcome.models[name, tested.origin] = model.model if entrant.own else model
+                    outcome.models[name, tested.origin] = model.model if candidate.own else model
         except Exception as error:  # one method's failure must not cost the others their results
             keys = ((name, tested.origin) for name, tested in duties)
             outcome.failures |= {key: _explain(error) for key in keys if key not in outcome.proba}
@@ -102,13 +106,13 @@ def _explain(error: Exception) -> str:
     return line if isinstance(error, DriftwiseError) else f"{type(error).__name__}: {line}"
 
 
-def _fit(history: History, entrant: Entrant, fold: Fold, schema: Schema, data: Domains) -> Any:
-    if entrant.own:
-        return OwnClassifier(entrant.model, schema, data, history.seed).fit(
+def _fit(history: History, candidate: Candidate, fold: Fold, schema: Schema, data: Domains) -> Any:
+    if candidate.own:
+        return SklearnAdapter(candidate.model, schema, data, history.seed).fit(
             _safe_indexing(history.X, fold.train), history.labels(fold.train), history.weights(fold.train)
         )
-    model = clone(history.estimator).set_params(method=entrant.model)
-    if entrant.name in USUAL:  # a win over trees that were cut short would be no win
+    model = clone(history.estimator).set_params(method=candidate.model)
+    if candidate.name in USUAL:  # a win over trees that were cut short would be no win
         model.set_params(time_budget=None)
     return model.fit_encoded(schema, data)
 

@@ -11,15 +11,15 @@ import numpy as np
 import pandas as pd
 
 from driftwise import __version__
-from driftwise.evaluation.diagnosis import Diagnosis
-from driftwise.evaluation.exhibits import Boundaries, Gallery
-from driftwise.evaluation.recipe import Recipe
+from driftwise.drift.diagnosis import Diagnosis
+from driftwise.evaluation.fit_command import FitCommand
+from driftwise.evaluation.leakage import Suspect
+from driftwise.evaluation.plot_data import Boundaries, Gallery
 from driftwise.evaluation.scoring import average, ranked, worst_periods
-from driftwise.evaluation.suspects import Suspect
-from driftwise.evaluation.text import as_text
 from driftwise.evaluation.verdict import Verdict
 from driftwise.io.atomic import atomic_write
-from driftwise.validation.metrics import METRICS
+from driftwise.model_selection.metrics import METRICS
+from driftwise.report.terminal import as_text
 
 JSON_FORMAT_VERSION = 1
 SCORE_COLUMNS = ("method", "origin", "period", "steps_ahead", "n_rows", *METRICS)
@@ -65,7 +65,7 @@ class BacktestResult:
     failures: pd.DataFrame
     predictions: pd.DataFrame
     calibration: pd.DataFrame
-    recipe: Recipe | None
+    recipe: FitCommand | None
     models: dict[tuple[str, Any], Any]
     ledger: pd.DataFrame
     boundaries: Boundaries | None

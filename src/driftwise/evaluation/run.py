@@ -8,24 +8,24 @@ from typing import Any
 
 import numpy as np
 
-from driftwise.data.columns import CategoryRule
-from driftwise.data.schema import TimeColumns, time_positions
 from driftwise.data.table import Table
+from driftwise.drift.diagnosis import diagnose
 from driftwise.errors import DriftwiseError, DriftwiseWarning, suggest
-from driftwise.estimator import EvolvingClassifier
-from driftwise.evaluation.diagnosis import diagnose
-from driftwise.evaluation.entrants import Entrant, Methods, enter
-from driftwise.evaluation.exhibits import Boundaries, Gallery
+from driftwise.estimators.classifier import EvolvingClassifier
+from driftwise.evaluation.candidates import Candidate, Methods, enter
+from driftwise.evaluation.fit_command import FitCommand
 from driftwise.evaluation.history import History
+from driftwise.evaluation.leakage import find_suspects
 from driftwise.evaluation.naming import RETRAINED, TRAINED_ONCE, USUAL
-from driftwise.evaluation.recipe import Recipe
+from driftwise.evaluation.plot_data import Boundaries, Gallery
 from driftwise.evaluation.replay import replay_all
 from driftwise.evaluation.result import BacktestResult, Setup
-from driftwise.evaluation.suspects import find_suspects
 from driftwise.evaluation.tally import period_name, tally
 from driftwise.evaluation.verdict import decide, staleness
-from driftwise.validation.metrics import METRICS
-from driftwise.validation.splitter import RollingOrigin
+from driftwise.features.columns import CategoryRule
+from driftwise.features.schema import TimeColumns, time_positions
+from driftwise.model_selection.metrics import METRICS
+from driftwise.model_selection.splitter import RollingOrigin
 
 
 def backtest(
@@ -66,7 +66,7 @@ def backtest(
         scheduler: the address of a Dask scheduler to use instead.
         keep_models: keep what was fitted at each origin, in `models`.
     """
-    metric, entrants = check_metric(metric), enter(methods)
+    metric, candidates = check_metric(metric), enter(methods)
     reading: dict[str, Any] = {"time": time, "period": period, "date_format": date_format, "decimal": decimal}
     splitter = RollingOrigin(origins, horizon=horizon, gap=gap, **reading)
     splitter.check_settings()
@@ -91,7 +91,7 @@ def backtest(
     gallery = None if image is None else Gallery.of(history, table.find(image, "image"))
     if image is not None:
         history = history.with_images_read()
-    if not any(entrant.own for entrant in entrants):
+    if not any(candidate.own for candidate in candidates):
         history = replace(history, X=None)
 
     schema, past = history.encode(last.train)
@@ -113,13 +113,17 @@ def backtest(
         schema, history.rows(final), history.y[final], clock.label(plan.period[final[0]])
     )
     history = replace(history, probe=None if boundaries is None else boundaries.probe(history.rows(final)))
-    outcome = replay_all(history, entrants, keep_models, jobs, scheduler)
-    names = [entrant.name for entrant in entrants] + [TRAINED_ONCE]
+    outcome = replay_all(history, candidates, keep_models, jobs, scheduler)
+    names = [candidate.name for candidate in candidates] + [TRAINED_ONCE]
     ledger, predictions, calibration, failures = tally(history, outcome, names)
 
     challengers = [name for name in names if name not in USUAL]
-    verdict = decide(ledger, metric, challengers, [entrant.name for entrant in entrants if entrant.own])
-    chosen = entrants[names.index(RETRAINED if verdict.recommended == TRAINED_ONCE else verdict.recommended)]
+    verdict = decide(
+        ledger, metric, challengers, [candidate.name for candidate in candidates if candidate.own]
+    )
+    chosen = candidates[
+        names.index(RETRAINED if verdict.recommended == TRAINED_ONCE else verdict.recommended)
+    ]
     result = BacktestResult(
         setup=Setup(
             target=None if target is None else str(target),
@@ -161,12 +165,12 @@ def check_metric(metric: str) -> str:
     return name
 
 
-def _recipe(entrant: Entrant, estimator: EvolvingClassifier, table: Table, target: Any) -> Recipe:
+def _recipe(candidate: Candidate, estimator: EvolvingClassifier, table: Table, target: Any) -> FitCommand:
     defaults = EvolvingClassifier().get_params(deep=False) | {"method": RETRAINED, "horizon": None}
     keywords = {key: getattr(estimator, key) for key in defaults if getattr(estimator, key) != defaults[key]}
     if isinstance(estimator.period, float) and estimator.period.is_integer():
         keywords["period"] = int(estimator.period)
-    if entrant.name in USUAL:
+    if candidate.name in USUAL:
         keywords.pop("time_budget", None)
     file_options = {
         "target": "TARGET" if target is None else target,
@@ -175,4 +179,4 @@ def _recipe(entrant: Entrant, estimator: EvolvingClassifier, table: Table, targe
         "decimal": estimator.decimal,
         "encoder": estimator.encoder,
     }
-    return Recipe(entrant.model, keywords, file_options)
+    return FitCommand(candidate.model, keywords, file_options)

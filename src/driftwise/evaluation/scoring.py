@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from driftwise.validation.metrics import LOWER_IS_BETTER, METRICS
+from driftwise.model_selection.metrics import LOWER_IS_BETTER, METRICS
 
 
 def average(scores: pd.DataFrame, *by: str) -> pd.DataFrame:

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from driftwise.data.periods import Clock
-from driftwise.evaluation.exhibits import calibration
 from driftwise.evaluation.history import History
-from driftwise.evaluation.replay import Outcome
-from driftwise.validation.metrics import score
+from driftwise.evaluation.plot_data import calibration
+from driftwise.evaluation.replay import Replayed
+from driftwise.model_selection.metrics import score
 
 
 class Tally(NamedTuple):
@@ -32,7 +32,7 @@ def period_name(clock: Clock, period: int) -> str | float:
     return int(start) if start.is_integer() else start
 
 
-def tally(history: History, outcome: Outcome, names: list[str]) -> Tally:
+def tally(history: History, outcome: Replayed, names: list[str]) -> Tally:
     plan = history.plan
     weight = np.ones(len(history.y)) if history.weight is None else history.weight
     scores, predictions, curves, failures = [], [], [], []

@@ -7,11 +7,11 @@ from typing import Literal
 
 import pandas as pd
 
-from driftwise.data.text import counted, listed
 from driftwise.evaluation.comparison import CONFIDENCE, FEWEST_UNITS, Comparison, compare
 from driftwise.evaluation.naming import METRIC_NAMES, RETRAINED, TRAINED_ONCE, USUAL
 from driftwise.evaluation.scoring import average, ranked
-from driftwise.validation.metrics import LOWER_IS_BETTER
+from driftwise.model_selection.metrics import LOWER_IS_BETTER
+from driftwise.wording import counted, listed
 
 Outcome = Literal["switch", "keep", "too_few_periods", "no_challenger"]
 

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from driftwise.data import limits
+from driftwise.data import capacity
 from driftwise.data.notices import warn_about_rows
 from driftwise.data.table import refuse_too_many_columns
 from driftwise.errors import DriftwiseError
@@ -64,7 +64,7 @@ def _top_lines(block: bytes) -> list[str]:
 
 
 def _reader(lines: Iterator[str] | list[str], separator: str) -> "csv._reader":  # type: ignore[name-defined]
-    csv.field_size_limit(max(csv.field_size_limit(), 4 * limits.MOST_LINE_BYTES))
+    csv.field_size_limit(max(csv.field_size_limit(), 4 * capacity.MOST_LINE_BYTES))
     return csv.reader(lines, delimiter=separator, skipinitialspace=True)
 
 
@@ -127,7 +127,7 @@ def _whole_records(blocks: Iterator[bytes], separator: str, line: int) -> Iterat
         rest = block[end:]
         yield block[:end], line
         line += count_lines(block[:end])
-        if len(rest) > limits.MOST_LINE_BYTES:
+        if len(rest) > capacity.MOST_LINE_BYTES:
             break
     if rest:
         raise DriftwiseError(
@@ -150,11 +150,11 @@ def _parse(block: bytes, layout: _Layout, line: int) -> pa.Table:
 
 def check_cell_length(name: str, cells: pa.Array) -> None:
     if (
-        cells.nbytes > limits.MOST_CELL_BYTES
-        and (pc.max(pc.binary_length(cells)).as_py() or 0) > limits.MOST_CELL_BYTES
+        cells.nbytes > capacity.MOST_CELL_BYTES
+        and (pc.max(pc.binary_length(cells)).as_py() or 0) > capacity.MOST_CELL_BYTES
     ):
         raise DriftwiseError(
-            f"A cell of column {name!r} is longer than {limits.MOST_CELL_BYTES >> 20} MiB, the limit. "
+            f"A cell of column {name!r} is longer than {capacity.MOST_CELL_BYTES >> 20} MiB, the limit. "
             "Shorten it, or look for a stray quotation mark."
         )
 
@@ -194,7 +194,7 @@ def _parse_ragged(block: bytes, layout: _Layout, first_line: int) -> list[pa.Arr
         if len(row) < width and any(layout.names[len(row) :]) and any(row[1:]):
             short.append(line)
         rows.append(row[:width] + [""] * (width - len(row)))
-        if len(rows) * width > limits.MOST_SHEET_CELLS:
+        if len(rows) * width > capacity.MOST_SHEET_CELLS:
             raise DriftwiseError(
                 f"Lines such as {line} have far fewer cells than the header's {width:,}. Check it."
             )

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from itertools import chain
 
-from driftwise.data import limits
+from driftwise.data import capacity
 from driftwise.errors import DriftwiseError
 
 # Zero bytes at the end of a cell, as fixed-width exports leave them.
@@ -73,9 +73,9 @@ def _whole_lines(blocks: Iterator[bytes]) -> Iterator[bytes]:
         block = rest + block
         end = block.rfind(b"\n") + 1 or block.rfind(b"\r", 0, -1) + 1
         rest = block[end:]
-        if len(rest) > limits.MOST_LINE_BYTES:
+        if len(rest) > capacity.MOST_LINE_BYTES:
             raise DriftwiseError(
-                f"A line is longer than {limits.MOST_LINE_BYTES >> 20} MiB, the limit. "
+                f"A line is longer than {capacity.MOST_LINE_BYTES >> 20} MiB, the limit. "
                 "Check that this is a table."
             )
         if end:

@@ -7,7 +7,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from driftwise.data.notices import warn_about_rows
-from driftwise.data.text import distinct
+from driftwise.data.parsing.cells import distinct
 from driftwise.errors import DriftwiseError
 
 TIME, TARGET, IMAGE = "period", "class", "path"

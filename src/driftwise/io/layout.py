@@ -9,8 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from driftwise.data.notices import warn_about_rows
-from driftwise.data.text import as_mask, is_text, shown
+from driftwise.data.parsing.cells import as_mask, is_text
 from driftwise.errors import DriftwiseError, DriftwiseWarning
+from driftwise.wording import shown
 
 ROWS_AT_THE_TOP = 200
 _VALUE = re.compile(r"[\W_]*\d[\d\W_eETZ]*")

@@ -11,9 +11,9 @@ from typing import Any
 import pyarrow as pa
 
 from driftwise.data.table import refuse_too_many_columns
-from driftwise.data.text import shown
 from driftwise.errors import DriftwiseError
 from driftwise.io.delimited import check_cell_length
+from driftwise.wording import shown
 
 _CELLS_IN_A_BATCH = 500_000
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
-from driftwise.data import limits
+from driftwise.data import capacity
 from driftwise.errors import DriftwiseError, suggest
 
 BLOCK_BYTES = 4 << 20
@@ -88,8 +88,8 @@ def open_source(path: Path) -> Iterator[Source]:
 
 
 def check_unpacked_size(size: int, packed_size: int) -> None:
-    allowed = max(limits.FREELY_UNPACKED_BYTES, limits.MOST_UNPACKING_RATIO * packed_size)
-    allowed = min(allowed, limits.MOST_UNPACKED_BYTES)
+    allowed = max(capacity.FREELY_UNPACKED_BYTES, capacity.MOST_UNPACKING_RATIO * packed_size)
+    allowed = min(allowed, capacity.MOST_UNPACKED_BYTES)
     if size > allowed:
         raise DriftwiseError(
             f"The file unpacks to more than {allowed >> 20:,} MiB, the limit for one of its size. "

@@ -10,7 +10,7 @@ from typing import IO, Any
 import pyarrow as pa
 from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-from driftwise.data import limits
+from driftwise.data import capacity
 from driftwise.data.table import fold_name, refuse_too_many_columns
 from driftwise.errors import DriftwiseError, DriftwiseWarning, suggest
 from driftwise.io.layout import ROWS_AT_THE_TOP, find_header, tidied
@@ -76,9 +76,9 @@ def _check_size(path: Path) -> None:
     with zipfile.ZipFile(path) as archive:
         size = sum(member.file_size for member in archive.infolist())
         check_unpacked_size(size, path.stat().st_size)
-        if size > limits.MOST_WORKBOOK_BYTES:
+        if size > capacity.MOST_WORKBOOK_BYTES:
             raise DriftwiseError(
-                f"The workbook unpacks to more than {limits.MOST_WORKBOOK_BYTES >> 30} GiB, the limit. "
+                f"The workbook unpacks to more than {capacity.MOST_WORKBOOK_BYTES >> 30} GiB, the limit. "
                 "Save it as CSV."
             )
         if "xl/workbook.bin" in archive.namelist():
@@ -87,9 +87,9 @@ def _check_size(path: Path) -> None:
         for member in archive.infolist():
             with archive.open(member) as file:
                 cells += _cells_spanned(file)
-    if cells > limits.MOST_SHEET_CELLS:
+    if cells > capacity.MOST_SHEET_CELLS:
         raise DriftwiseError(
-            f"The sheets span {cells:,} cells, and the limit is {limits.MOST_SHEET_CELLS:,}. "
+            f"The sheets span {cells:,} cells, and the limit is {capacity.MOST_SHEET_CELLS:,}. "
             "Delete stray cells far from the table, or save it as CSV."
         )
 

@@ -16,8 +16,8 @@ from typing import IO, Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from driftwise.data.parsing.cells import as_text
 from driftwise.data.table import distinct_names
-from driftwise.data.text import as_text
 from driftwise.errors import DriftwiseError
 from driftwise.io.atomic import atomic_write
 

@@ -3,9 +3,10 @@
 from importlib import import_module
 from typing import Any
 
-from driftwise.methods.base import Context, Method, State
+from driftwise.data.context import Context
+from driftwise.methods.base import Method, State
 from driftwise.methods.registry import BUILT_IN, make_method, method_class, method_names, register
-from driftwise.methods.search import Choice, LogUniform, Uniform, tunable
+from driftwise.methods.search_space import Choice, LogUniform, Uniform, tunable
 
 __all__ = [
     "Choice",

@@ -10,13 +10,14 @@ import torch
 from torch import Tensor
 from torch.optim import Optimizer
 
-from driftwise.data.dense import Scaling
+from driftwise.data.context import Context
 from driftwise.data.domains import Domains, Rows
 from driftwise.errors import ModelFileError
-from driftwise.methods.base import Context, Method, State
+from driftwise.features.dense import Scaling
+from driftwise.methods.base import Method, State
 from driftwise.methods.limits import Count, Fraction, Limits, Positive, Weight, check_settings
 from driftwise.methods.registry import name_of
-from driftwise.methods.search import Choice, LogUniform, tunable
+from driftwise.methods.search_space import Choice, LogUniform, tunable
 from driftwise.nn import Blueprint, Classifier, Network, risk
 from driftwise.nn.batches import Feed, PeriodSampler, Sampler
 from driftwise.nn.device import resolve_device

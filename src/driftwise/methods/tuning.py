@@ -5,10 +5,11 @@ from typing import Any, Self
 
 from sklearn.base import clone
 
+from driftwise.data.context import Context
 from driftwise.data.domains import Domains
-from driftwise.methods.base import Context, Method
+from driftwise.methods.base import Method
 from driftwise.methods.limits import check_settings
-from driftwise.validation.origins import recent_folds
+from driftwise.model_selection.origins import recent_folds
 
 _MOST_HALVINGS = 8
 

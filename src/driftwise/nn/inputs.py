@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from driftwise.data.dense import DenseEncoder, Scaling
 from driftwise.data.domains import Rows
+from driftwise.features.dense import DenseEncoder, Scaling
 from driftwise.nn.encoders import Shape
 
 _MOST_VALUES_KEPT = 50_000_000

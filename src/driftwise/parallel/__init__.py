@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from typing import Any
 
 from driftwise.errors import DriftwiseError
-from driftwise.parallel.worker import Call, Outcome, attempt
+from driftwise.parallel.worker import Call, Reply, attempt
 
 
 def run_tasks(
@@ -40,9 +40,7 @@ def run_tasks(
         yield outcome.index, outcome.result
 
 
-def _outcomes(
-    calls: list[Call], shared: dict[Any, Any], jobs: int, scheduler: str | None
-) -> Iterator[Outcome]:
+def _outcomes(calls: list[Call], shared: dict[Any, Any], jobs: int, scheduler: str | None) -> Iterator[Reply]:
     if scheduler is not None:
         try:
             from driftwise.parallel.cluster import run_on_cluster

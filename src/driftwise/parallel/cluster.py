@@ -14,7 +14,7 @@ from distributed import Client, Future, KilledWorker, Scheduler, WorkerPlugin, a
 import driftwise
 from driftwise.errors import DriftwiseError, DriftwiseWarning
 from driftwise.parallel.packing import pack
-from driftwise.parallel.worker import Call, Outcome, attempt_elsewhere
+from driftwise.parallel.worker import Call, Reply, attempt_elsewhere
 
 _SECONDS_TO_CONNECT = 10
 _PREFIX = "driftwise-data"
@@ -41,7 +41,7 @@ class SharedData(WorkerPlugin):
         return pickle.loads(vars(self).pop("packed"))
 
 
-def run_on_cluster(calls: list[Call], shared: dict[Any, Any], address: str) -> Iterator[Outcome]:
+def run_on_cluster(calls: list[Call], shared: dict[Any, Any], address: str) -> Iterator[Reply]:
     with _connect(address) as client, _sharing(client, shared) as names:
         pending = {
             client.submit(_work, pack(call), names[call.key], key=f"task-{client.id}-{call.index}"): call
@@ -95,19 +95,19 @@ def _abandoned_data(dask_scheduler: Scheduler) -> list[str]:
     return [name for name in ours if name.split("/")[1] not in dask_scheduler.clients]
 
 
-def _work(packed_call: bytes, name: str) -> Outcome:
+def _work(packed_call: bytes, name: str) -> Reply:
     data = get_worker().plugins[name]
     assert isinstance(data, SharedData)
     with _one_at_a_time:
         return attempt_elsewhere(pickle.loads(packed_call), data.value)
 
 
-def _collect(future: Future, call: Call, address: str) -> Outcome:
+def _collect(future: Future, call: Call, address: str) -> Reply:
     try:
         return future.result()
     except CancelledError as error:
         raise DriftwiseError(f"Lost the Dask scheduler at {address}. Start it and run this again.") from error
     except KilledWorker:
-        return Outcome(call.index, RuntimeError("Each worker that ran it died, perhaps for lack of memory."))
+        return Reply(call.index, RuntimeError("Each worker that ran it died, perhaps for lack of memory."))
     except Exception as error:
-        return Outcome(call.index, error)
+        return Reply(call.index, error)

@@ -11,10 +11,10 @@ from typing import Any
 from joblib import Parallel, cpu_count, delayed, parallel_config
 
 from driftwise.parallel.packing import pack
-from driftwise.parallel.worker import Call, Outcome, attempt_elsewhere
+from driftwise.parallel.worker import Call, Reply, attempt_elsewhere
 
 
-def run_on_cores(calls: list[Call], shared: dict[Any, Any], jobs: int) -> Iterator[Outcome]:
+def run_on_cores(calls: list[Call], shared: dict[Any, Any], jobs: int) -> Iterator[Reply]:
     if jobs == -1:
         jobs = cpu_count() // calls[0].threads
     jobs = max(1, min(jobs, len(calls)))
@@ -34,21 +34,21 @@ def run_on_cores(calls: list[Call], shared: dict[Any, Any], jobs: int) -> Iterat
                     yield _run_alone(waiting.pop(index), files)
 
 
-def _run_together(calls: list[Call], files: dict[Any, Path], jobs: int) -> Iterator[Outcome]:
+def _run_together(calls: list[Call], files: dict[Any, Path], jobs: int) -> Iterator[Reply]:
     with parallel_config("loky", inner_max_num_threads=calls[0].threads):
         pool = Parallel(jobs, return_as="generator_unordered", batch_size=1)
     return pool(delayed(_work)(pack(call), files[call.key]) for call in calls)
 
 
-def _run_alone(call: Call, files: dict[Any, Path]) -> Outcome:
+def _run_alone(call: Call, files: dict[Any, Path]) -> Reply:
     try:
         [outcome] = _run_together([call], files, jobs=2)  # with one job, joblib would use this process
     except BrokenExecutor:
-        return Outcome(call.index, RuntimeError("Its process died, perhaps for lack of memory."))
+        return Reply(call.index, RuntimeError("Its process died, perhaps for lack of memory."))
     return outcome
 
 
-def _work(packed_call: bytes, data_file: Path) -> Outcome:
+def _work(packed_call: bytes, data_file: Path) -> Reply:
     return attempt_elsewhere(pickle.loads(packed_call), _load(data_file))
 
 

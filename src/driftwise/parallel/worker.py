@@ -25,7 +25,7 @@ class Call:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Reply:
     """A call's result or exception, and the warnings that another process kept for the caller."""
 
     index: int
@@ -33,15 +33,15 @@ class Outcome:
     warnings: tuple[Warning, ...] = ()
 
 
-def attempt(call: Call, data: Any) -> Outcome:
+def attempt(call: Call, data: Any) -> Reply:
     try:
         with _thread_limit(call.threads), show_progress(False):
-            return Outcome(call.index, call.function(data, call.task))
+            return Reply(call.index, call.function(data, call.task))
     except Exception as error:
-        return Outcome(call.index, error)
+        return Reply(call.index, error)
 
 
-def attempt_elsewhere(call: Call, data: Any) -> Outcome:
+def attempt_elsewhere(call: Call, data: Any) -> Reply:
     """`attempt`, with an outcome that can be sent back to the caller."""
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", DriftwiseWarning)
@@ -50,7 +50,7 @@ def attempt_elsewhere(call: Call, data: Any) -> Outcome:
         result = _portable(result)
     messages = dict.fromkeys((item.category is DriftwiseWarning, str(item.message)) for item in caught)
     kept = tuple((DriftwiseWarning if ours else UserWarning)(message) for ours, message in messages)
-    return Outcome(call.index, result, kept)
+    return Reply(call.index, result, kept)
 
 
 def _portable(error: Exception) -> Exception:

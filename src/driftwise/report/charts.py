@@ -8,11 +8,12 @@ from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from matplotlib.ticker import PercentFormatter
 
-from driftwise.evaluation.diagnosis import Diagnosis
-from driftwise.evaluation.diagnosis.view import ClassPaths
-from driftwise.evaluation.exhibits import Boundaries
+from driftwise.drift.diagnosis import Diagnosis
+from driftwise.drift.diagnosis.view import ClassPaths
 from driftwise.evaluation.naming import METRIC_NAMES
+from driftwise.evaluation.plot_data import Boundaries
 from driftwise.evaluation.scoring import average
+from driftwise.model_selection.metrics import LOWER_IS_BETTER
 from driftwise.report.drawing import (
     GRID,
     HOLLOW,
@@ -24,7 +25,6 @@ from driftwise.report.drawing import (
     new_axes,
     whole_numbers,
 )
-from driftwise.validation.metrics import LOWER_IS_BETTER
 
 Styles = Mapping[str, Style]
 

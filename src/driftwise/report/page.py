@@ -11,12 +11,12 @@ from matplotlib.axes import Axes
 from PIL import Image
 
 from driftwise import __version__
-from driftwise.data.text import counted
 from driftwise.evaluation.naming import METRIC_NAMES, TRAINED_ONCE, USUAL
 from driftwise.evaluation.result import BacktestResult
-from driftwise.evaluation.text import number
 from driftwise.report import charts
 from driftwise.report.drawing import HOLLOW, Style, assign_styles, to_svg
+from driftwise.report.terminal import number
+from driftwise.wording import counted
 
 _SPARKLINE_SIZE = (90, 22)
 

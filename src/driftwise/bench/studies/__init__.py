@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from driftwise.bench.studies import ablations, pictures, rotations
+from driftwise.bench.studies import ablations, internals, rotations
 from driftwise.bench.studies.findings import Findings
 from driftwise.bench.sweep import Sweep
 from driftwise.errors import DriftwiseError, suggest
@@ -18,15 +18,15 @@ class Study:
 
 
 STUDIES = {
-    "boundaries": Study(pictures.boundaries, ("erm", "lssae", "dpnets", "transport")),
-    "generation": Study(pictures.generation),
+    "boundaries": Study(internals.boundaries, ("erm", "lssae", "dpnets", "transport")),
+    "generation": Study(internals.generation),
     "prior": Study(ablations.prior),
     "smoothness": Study(ablations.smoothness),
     "domain-count": Study(rotations.domain_count, ("erm", "dpnets")),
     "domain-distance": Study(rotations.domain_distance, ("erm", "dpnets")),
     "interpolation": Study(rotations.interpolation, ("erm", "dpnets")),
     "index": Study(ablations.index, ("erm", "erm-scalar", "erm-onehot", "erm-outer", "dpnets")),
-    "embedding": Study(pictures.embedding, ("erm", "protonet", "dpnets")),
+    "embedding": Study(internals.embedding, ("erm", "protonet", "dpnets")),
 }
 
 

@@ -4,10 +4,10 @@ import numpy as np
 
 from driftwise.bench import published
 from driftwise.bench.results import Result
-from driftwise.bench.studies.findings import Chart, Findings, Series
+from driftwise.bench.studies.findings import Chart, Findings, Line
 from driftwise.bench.sweep import Entrant, Sweep
-from driftwise.bench.tables import Table, cell
 from driftwise.datasets import CATALOG
+from driftwise.text_tables import TextTable, cell
 
 _LAST_CHECKPOINTS = 5
 
@@ -16,9 +16,9 @@ def prior(sweep: Sweep) -> Findings:
     figures = published.PRIOR_ACCURACY
     results = sweep.run([Entrant("powersupply", "lssae", {"prior": name}) for name in figures])
     rows = [[name, result.cell, cell(figures[name])] for name, result in zip(figures, results, strict=True)]
-    series = Series("lssae", [result.accuracy for result in results], list(figures.values()))
+    series = Line("lssae", [result.accuracy for result in results], list(figures.values()))
     return Findings(
-        Table(
+        TextTable(
             "Accuracy (%) on powersupply with each prior of z^v.", ["prior", "accuracy", "published"], rows
         ),
         [[Chart("powersupply", "prior of z^v", list(figures), [series])]],
@@ -38,7 +38,7 @@ def smoothness(sweep: Sweep) -> Findings:
     title = "Target accuracy (%), and the variance of intermediate accuracy over the last five checkpoints."
     header = ["data set", "constraint", "accuracy", "published", "variance", "published"]
     charts = [_training_curves(results[dataset, False], results[dataset, True]) for dataset in datasets]
-    return Findings(Table(title, header, rows, n_labels=2), [charts])
+    return Findings(TextTable(title, header, rows, n_labels=2), [charts])
 
 
 def index(sweep: Sweep, methods: list[str]) -> Findings:
@@ -53,12 +53,12 @@ def index(sweep: Sweep, methods: list[str]) -> Findings:
             dataset,
             "method",
             [result.method for result in results],
-            [Series("measured", [each.accuracy for each in results], [each.published for each in results])],
+            [Line("measured", [each.accuracy for each in results], [each.published for each in results])],
         )
         for dataset, results in zip(datasets, grid, strict=True)
     ]
     header = ["method", *(text for dataset in datasets for text in (dataset, "published"))]
-    return Findings(Table("Accuracy (%) when ERM is given the domain's index.", header, rows), [charts])
+    return Findings(TextTable("Accuracy (%) when ERM is given the domain's index.", header, rows), [charts])
 
 
 def _late_variance(result: Result) -> float | None:
@@ -70,7 +70,7 @@ def _training_curves(off: Result, on: Result) -> Chart | None:
     if not (off.scores and on.scores):
         return None
     series = [
-        Series(label, np.mean([score.checkpoints for score in result.scores], axis=0).tolist())
+        Line(label, np.mean([score.checkpoints for score in result.scores], axis=0).tolist())
         for label, result in (("without the constraint", off), ("with it", on))
     ]
     checkpoints = range(1, len(series[0].measured) + 1)

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from driftwise.bench.tables import Table
+from driftwise.text_tables import TextTable
 
 
 @dataclass(frozen=True)
-class Series:
+class Line:
     """Accuracies, with None where there is none. The published ones are drawn beside the measured."""
 
     label: str
@@ -24,7 +24,7 @@ class Chart:
     title: str
     x_label: str
     x: Sequence[float] | Sequence[str]
-    series: list[Series]
+    series: list[Line]
 
 
 @dataclass(frozen=True)
@@ -62,5 +62,5 @@ Panel = Chart | Regions | Scatter | Strip
 class Findings:
     """`panels` are in rows. None stands for one whose trial failed."""
 
-    table: Table
+    table: TextTable
     panels: Sequence[Sequence[Panel | None]]

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from driftwise.bench.published import DOMAIN_COUNTS, DOMAIN_STEPS
 from driftwise.bench.results import Result
-from driftwise.bench.studies.findings import Chart, Findings, Series
+from driftwise.bench.studies.findings import Chart, Findings, Line
 from driftwise.bench.sweep import Sweep
-from driftwise.bench.tables import Table, cell
 from driftwise.methods.registry import BUILT_IN
+from driftwise.text_tables import TextTable, cell
 
 Datasets = Sequence[str | None]
 """A data set for each place on a chart's axis, or None to leave the place empty."""
@@ -57,16 +57,14 @@ def interpolation(sweep: Sweep, methods: list[str]) -> Findings:
     ]
     title = "Accuracy (%) on rotated digits by where the target lies. The paper only plots these."
     header = ["varied", "value", *(series.label for series in charts[0].series)]
-    return Findings(Table(title, header, rows), [charts])
+    return Findings(TextTable(title, header, rows), [charts])
 
 
-def _measure(sweep: Sweep, datasets: Datasets, methods: list[str], where: str) -> list[Series]:
+def _measure(sweep: Sweep, datasets: Datasets, methods: list[str], where: str) -> list[Line]:
     series = []
     for results in zip(*sweep.grid(list(filter(None, datasets)), methods), strict=True):
         accuracy = {result.dataset: result.accuracy for result in results}
-        series.append(
-            Series(f"{results[0].method}, {where}", [accuracy.get(name or "") for name in datasets])
-        )
+        series.append(Line(f"{results[0].method}, {where}", [accuracy.get(name or "") for name in datasets]))
     return series
 
 
@@ -74,9 +72,9 @@ def _against_published(grid: list[list[Result]], axis: str, x: Sequence[int]) ->
     series, rows = [], []
     for results in zip(*grid, strict=True):
         method, figures = results[0].method, [each.published for each in results]
-        series.append(Series(method, [each.accuracy for each in results], figures))
+        series.append(Line(method, [each.accuracy for each in results], figures))
         rows.append([method, *(each.cell for each in results)])
         if any(figures):
             rows.append([f"{method}, published", *map(cell, figures)])
-    table = Table("Accuracy (%) on the last domain of rotated digits.", [axis, *map(str, x)], rows)
+    table = TextTable("Accuracy (%) on the last domain of rotated digits.", [axis, *map(str, x)], rows)
     return Findings(table, [[Chart("rmnist-small", axis, x, series)]])

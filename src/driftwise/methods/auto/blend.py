@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from driftwise.data.domains import Domains
-from driftwise.validation.blending import best_temperature, mixture_weights, without_slivers
-from driftwise.validation.metrics import log_loss
+from driftwise.model_selection.blending import best_temperature, mixture_weights, without_slivers
+from driftwise.model_selection.metrics import log_loss
 
 _OLDER_FOLD_WEIGHT = 0.5
 # How far weights are shrunk with endless evidence and with none, and the rows that go half the way.

@@ -2,23 +2,23 @@
 
 import numpy as np
 
+from driftwise.data.context import Context
 from driftwise.data.domains import Domains
+from driftwise.drift.cycles import CALENDAR
+from driftwise.drift.pipeline import DriftSpec
 from driftwise.methods.auto.member import Member
-from driftwise.methods.base import Context
-from driftwise.methods.evolving.cycles import CALENDAR
 from driftwise.methods.evolving.transport.method import Transport
-from driftwise.methods.evolving.transport.routes import Option
 from driftwise.methods.registry import make_method
-from driftwise.methods.simple.linear import Linear
-from driftwise.methods.simple.network import Network
-from driftwise.methods.simple.trees import Trees
+from driftwise.methods.tabular.linear import Linear
+from driftwise.methods.tabular.network import Network
+from driftwise.methods.tabular.trees import Trees
 
 _LARGE_TABLE = 30_000
 _CELLS_FOR_MORE_TREES = 250_000
 _SECONDS_FOR_PAPER_METHODS = 60.0
 
 
-def table_candidates(data: Domains, cycles: list[float], drift: Option, abrupt: bool) -> list[Member]:
+def table_candidates(data: Domains, cycles: list[float], drift: DriftSpec, abrupt: bool) -> list[Member]:
     """`drift` is what `transport` made of the newest fold; `abrupt` says that the rule once jumped."""
     span = float(np.ptp(data.period) + 1)
     found = tuple(cycles)
@@ -41,11 +41,11 @@ def table_candidates(data: Domains, cycles: list[float], drift: Option, abrupt: 
     if data.x.size * data.n_classes <= _CELLS_FOR_MORE_TREES:
         trees = _trees(column_share=0.8, l2=1.0, half_life=span / 3)
         candidates.append(Member(label="trees", method=trees, cycles=found))
-        if drift == Option() and len(data.periods) > 2:
-            recentred = Transport(**vars(Option("wander")), classifier="trees")
+        if drift == DriftSpec() and len(data.periods) > 2:
+            recentred = Transport(**vars(DriftSpec("wander")), classifier="trees")
             candidates.append(Member(label="re-centred trees", method=recentred))
     # On a large table a mere window of recent rows is not worth a fit beside the recency weights.
-    if drift != Option() and not (large and drift.family == "none" and not abrupt):
+    if drift != DriftSpec() and not (large and drift.family == "none" and not abrupt):
         classifier = "network" if large and drift.family != "classes" else None
         transport = Transport(**vars(drift), classifier=classifier)
         candidates.insert(1, Member(label="transport", method=transport))

@@ -6,13 +6,14 @@ from typing import Any, Self, TypeVar
 import numpy as np
 from sklearn.utils.extmath import randomized_svd
 
-from driftwise.data.dense import DenseEncoder
+from driftwise.data.context import Context
 from driftwise.data.domains import Domains, Rows
-from driftwise.methods.base import Context, Method, State
+from driftwise.features.dense import DenseEncoder
+from driftwise.methods.base import Method, State
 from driftwise.methods.evolving.seasonal import with_phases
 from driftwise.methods.registry import make_method
 from driftwise.methods.stored import pack, unpack
-from driftwise.validation.blending import tempered
+from driftwise.model_selection.blending import tempered
 
 R = TypeVar("R", bound=Rows)
 

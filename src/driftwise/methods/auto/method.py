@@ -5,10 +5,11 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from driftwise.data.context import Context
 from driftwise.data.domains import Domains, Rows
 from driftwise.errors import DriftwiseError
 from driftwise.methods.auto.member import Blend, Member
-from driftwise.methods.base import Context, Method, State
+from driftwise.methods.base import Method, State
 from driftwise.methods.registry import method_class
 
 
@@ -25,7 +26,9 @@ class Auto(Method):
     candidates: str | list[str] | None = None
 
     def fit(self, data: Domains, context: Context) -> Self:
-        from driftwise.methods.auto.search import fit_blend  # it imports torch, which predicting may not need
+        from driftwise.methods.auto.fitting import (
+            fit_blend,  # it imports torch, which predicting may not need
+        )
 
         named = self._named()
         for member in named:

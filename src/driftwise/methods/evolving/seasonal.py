@@ -5,10 +5,11 @@ from typing import ClassVar, Literal, Self, TypeVar
 
 import numpy as np
 
+from driftwise.data.context import Context
 from driftwise.data.domains import Domains, Rows
+from driftwise.drift.cycles import CALENDAR, find_cycles, phases
 from driftwise.errors import DriftwiseError
-from driftwise.methods.base import Context, Method, State
-from driftwise.methods.evolving.cycles import CALENDAR, find_cycles, phases
+from driftwise.methods.base import Method, State
 from driftwise.methods.limits import check_settings
 from driftwise.methods.registry import make_method
 from driftwise.methods.stored import pack, unpack

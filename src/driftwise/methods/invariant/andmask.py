@@ -8,7 +8,7 @@ from torch.optim import Optimizer
 
 from driftwise.methods.limits import Share
 from driftwise.methods.neural import NeuralMethod
-from driftwise.methods.search import Uniform, tunable
+from driftwise.methods.search_space import Uniform, tunable
 from driftwise.nn import Classifier, PeriodBatch, risk_per_period
 from driftwise.nn.period_gradients import period_gradients
 

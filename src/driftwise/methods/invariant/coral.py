@@ -4,7 +4,7 @@ from torch import Tensor
 
 from driftwise.methods.limits import Weight
 from driftwise.methods.neural import NeuralMethod
-from driftwise.methods.search import LogUniform, tunable
+from driftwise.methods.search_space import LogUniform, tunable
 from driftwise.nn import Classifier, PeriodBatch, risk
 
 

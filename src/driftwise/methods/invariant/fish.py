@@ -6,7 +6,7 @@ from torch.optim import Optimizer
 
 from driftwise.methods.limits import Count, Positive
 from driftwise.methods.neural import NeuralMethod
-from driftwise.methods.search import Choice, tunable
+from driftwise.methods.search_space import Choice, tunable
 from driftwise.nn import Classifier, PeriodBatch, risk
 
 

@@ -5,7 +5,7 @@ from torch import Tensor
 
 from driftwise.methods.limits import Weight
 from driftwise.methods.neural import NeuralMethod
-from driftwise.methods.search import LogUniform, tunable
+from driftwise.methods.search_space import LogUniform, tunable
 from driftwise.nn import Blueprint, Classifier, PeriodBatch, risk_per_period
 
 

@@ -6,7 +6,7 @@ from torch.distributions import Beta
 
 from driftwise.methods.limits import Positive
 from driftwise.methods.neural import NeuralMethod
-from driftwise.methods.search import LogUniform, tunable
+from driftwise.methods.search_space import LogUniform, tunable
 from driftwise.nn import Classifier, PeriodBatch, risk_per_period
 
 

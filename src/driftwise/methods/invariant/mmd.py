@@ -6,7 +6,7 @@ from torch import Tensor
 
 from driftwise.methods.limits import Weight
 from driftwise.methods.neural import NeuralMethod
-from driftwise.methods.search import LogUniform, tunable
+from driftwise.methods.search_space import LogUniform, tunable
 from driftwise.nn import Classifier, PeriodBatch, risk
 
 _PRECISIONS = (0.001, 0.01, 0.1, 1.0, 10.0, 100.0, 1000.0)

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from driftwise.methods.limits import Fraction
 from driftwise.methods.neural import NeuralMethod
-from driftwise.methods.search import Choice, tunable
+from driftwise.methods.search_space import Choice, tunable
 from driftwise.nn import Blueprint, Classifier, PeriodBatch, risk
 
 

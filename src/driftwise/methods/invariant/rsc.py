@@ -5,7 +5,7 @@ from torch import Tensor
 
 from driftwise.methods.limits import Fraction, Share
 from driftwise.methods.neural import NeuralMethod
-from driftwise.methods.search import Uniform, tunable
+from driftwise.methods.search_space import Uniform, tunable
 from driftwise.nn import Classifier, PeriodBatch, risk
 
 

@@ -7,7 +7,7 @@ from torch.optim import Optimizer
 
 from driftwise.methods.limits import Share, Weight
 from driftwise.methods.neural import NeuralMethod
-from driftwise.methods.search import Uniform, tunable
+from driftwise.methods.search_space import Uniform, tunable
 from driftwise.nn import Classifier, PeriodBatch
 
 

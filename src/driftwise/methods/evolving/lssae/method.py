@@ -8,19 +8,20 @@ import torch
 from sklearn.base import clone
 from torch import Tensor
 
+from driftwise.data.context import Context
 from driftwise.data.domains import Domains, Rows
 from driftwise.errors import DriftwiseError
-from driftwise.methods.base import Context, State
+from driftwise.methods.base import State
 from driftwise.methods.evolving.lssae.network import Autoencoder, Prior
 from driftwise.methods.evolving.lssae.sequences import Sequences, SequenceSampler, Stages
 from driftwise.methods.limits import Limits, Positive, Share, Weight, check_settings
 from driftwise.methods.neural import NeuralMethod, Observer, best_of
-from driftwise.methods.search import Choice, LogUniform, tunable
+from driftwise.methods.search_space import Choice, LogUniform, tunable
+from driftwise.model_selection.origins import recent_folds
 from driftwise.nn import Blueprint
 from driftwise.nn.batches import Feed
 from driftwise.nn.inference import map_rows
 from driftwise.nn.presets import Plan
-from driftwise.validation.origins import recent_folds
 
 _PAPER_STEPS = 10_000
 _PATHS_DRAWN = 256

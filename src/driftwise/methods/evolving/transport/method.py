@@ -6,18 +6,19 @@ from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar, get_args
 
 import numpy as np
 
+from driftwise.data.context import Context
 from driftwise.data.domains import Domains, Rows
+from driftwise.drift.change_points import abrupt_change
+from driftwise.drift.pipeline import DriftSpec, ShareModel, TableFamily
+from driftwise.drift.selection import Selection
+from driftwise.drift.warps import ImageFamily
 from driftwise.errors import DriftwiseError, suggest
-from driftwise.methods.base import Context, State
-from driftwise.methods.evolving.transport.judge import Judge
-from driftwise.methods.evolving.transport.pictures import PictureModel, judge_warps, simplest_warp
-from driftwise.methods.evolving.transport.routes import Option, ShareModel, TableFamily
-from driftwise.methods.evolving.transport.tables import CLASSIFIERS, TableModel
-from driftwise.methods.evolving.transport.warps import ImageFamily
-from driftwise.methods.evolving.transport.wording import describe_table, describe_warp
+from driftwise.methods.base import State
+from driftwise.methods.evolving.transport.findings import describe_table, describe_warp
+from driftwise.methods.evolving.transport.image_model import ImageModel, judge_warps, simplest_warp
+from driftwise.methods.evolving.transport.table_model import CLASSIFIERS, TableModel
 from driftwise.methods.limits import Count, Limits
 from driftwise.methods.tuning import SelfTuningMethod
-from driftwise.validation.breaks import abrupt_change
 
 R = TypeVar("R", bound=Rows)
 Period = Annotated[int, Limits(0)]
@@ -61,7 +62,7 @@ class Transport(SelfTuningMethod):
                 f"transport has no family {self.family!r} for {kind}. Choose from: {', '.join(families)}."
             )
         self.chosen_ = {}
-        for name, weight in self._blend(Option()).items():
+        for name, weight in self._blend(DriftSpec()).items():
             if name not in CLASSIFIERS or not (isinstance(weight, Real) and weight > 0):
                 advice = (
                     suggest(str(name), CLASSIFIERS)
@@ -88,14 +89,14 @@ class Transport(SelfTuningMethod):
         option = self.diagnose(past, newest, context.share(0.4))
         self._learn_table(past, option, replace(context, validation=newest))
 
-    def diagnose(self, past: Domains, newest: Domains, context: Context) -> Option:
+    def diagnose(self, past: Domains, newest: Domains, context: Context) -> DriftSpec:
         """The account of a table's drift that the newest periods bear out, from quick fits alone."""
         fixed = {
-            item.name: value for item in fields(Option) if (value := getattr(self, item.name)) is not None
+            item.name: value for item in fields(DriftSpec) if (value := getattr(self, item.name)) is not None
         }
-        if len(fixed) == len(fields(Option)):
-            return Option(**fixed)
-        judge = Judge(past, newest, context, fixed)
+        if len(fixed) == len(fields(DriftSpec)):
+            return DriftSpec(**fixed)
+        judge = Selection(past, newest, context, fixed)
         option = judge.best_option()
         best_of_family: dict[str, dict[str, Any]] = {}
         for entry in sorted(judge.judged, key=lambda entry: entry.loss):
@@ -106,23 +107,23 @@ class Transport(SelfTuningMethod):
         return option
 
     def learn(self, data: Domains, context: Context) -> None:
-        settings = {item.name: self.setting(item.name) for item in fields(Option)}
-        option = Option(**{name: value for name, value in settings.items() if value is not None})
+        settings = {item.name: self.setting(item.name) for item in fields(DriftSpec)}
+        option = DriftSpec(**{name: value for name, value in settings.items() if value is not None})
         context = replace(context, validation=None)
         if data.images is None:
             self._learn_table(data, option, context)
         else:
-            pictures = PictureModel.fit(data, option.family, self.steps, context)
-            self.model_: TableModel | PictureModel = pictures
+            pictures = ImageModel.fit(data, option.family, self.steps, context)
+            self.model_: TableModel | ImageModel = pictures
             self.findings_ = describe_warp(pictures.warp, data.images.shape)
 
-    def _learn_table(self, data: Domains, option: Option, context: Context) -> None:
+    def _learn_table(self, data: Domains, option: DriftSpec, context: Context) -> None:
         model = TableModel.fit(data, option, self._blend(option), context)
         self.model_ = model
         self.chosen_ = vars(option) | {"classifier": model.blend}
         self.findings_ = describe_table(model, data, option.since)
 
-    def _blend(self, option: Option) -> dict[str, float]:
+    def _blend(self, option: DriftSpec) -> dict[str, float]:
         wanted = self.setting("classifier")
         if wanted is None:
             return dict.fromkeys(["mixture"] if option.family == "classes" else CLASSIFIERS, 1.0)
@@ -130,7 +131,7 @@ class Transport(SelfTuningMethod):
 
     def carry(self, rows: R) -> R:
         """The rows as they would look in the newest past period."""
-        if isinstance(self.model_, PictureModel):
+        if isinstance(self.model_, ImageModel):
             return self.model_.inward(rows)
         return self.model_.route.frame.carry(rows)
 
@@ -145,7 +146,7 @@ class Transport(SelfTuningMethod):
 
     def get_state(self) -> State:
         return {
-            "images": isinstance(self.model_, PictureModel),
+            "images": isinstance(self.model_, ImageModel),
             "model": self.model_.get_state(),
             "chosen": self.chosen_,
             "findings": self.findings_,
@@ -153,5 +154,5 @@ class Transport(SelfTuningMethod):
         }
 
     def set_state(self, state: State) -> None:
-        self.model_ = (PictureModel if state["images"] else TableModel).from_state(state["model"])
+        self.model_ = (ImageModel if state["images"] else TableModel).from_state(state["model"])
         self.chosen_, self.findings_, self.evidence_ = state["chosen"], state["findings"], state["evidence"]

@@ -1,0 +1,94 @@
+"""A file scored a batch at a time, so that memory does not grow with it."""
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from driftwise.cli.options import naming
+from driftwise.data.notices import tallied
+from driftwise.data.table import Table, distinct_names
+from driftwise.errors import DriftwiseError, DriftwiseWarning
+from driftwise.estimators.classifier import EvolvingClassifier
+from driftwise.features.schema import Schema
+from driftwise.io import folders
+from driftwise.io.readers import read_batches
+from driftwise.progress import track
+
+_IMAGES_IN_A_BATCH = 1024
+
+
+def scored_batches(
+    model: EvolvingClassifier, data: Path, sheet: str | None, date_format: str | None, decimal: str | None
+) -> Iterator[pa.Table]:
+    """The rows of `data`, each followed by its prediction and the probability of every class."""
+    schema, labels = model.schema_, pa.array(model.classes_.tolist())
+    first: Table | None = None
+    rows_before, newest = 0, 0
+    with naming(data):
+        for batch in track(_batches(schema, data, sheet), "Scoring batches"):
+            table = replace(_as_input(schema, batch, data), rows_before=rows_before)
+            adapted = schema.adapted(table, date_format, decimal)
+            if first is None:
+                first, added = table, _added_names(batch.column_names, model.classes_)
+            else:
+                _refuse_late_change(first, schema, adapted, rows_before)
+            schema = adapted
+            rows = schema.rows(table, adapt=False)
+            proba = model.predict_encoded(rows)
+            columns = [*batch.columns, labels.take(proba.argmax(axis=1)), *map(pa.array, proba.T)]
+            yield pa.Table.from_arrays(columns, [*batch.column_names, *added])
+            rows_before, newest = rows_before + len(rows), rows.period.max(initial=newest)
+    model.warn_beyond_horizon(np.array([newest]))
+
+
+def _batches(schema: Schema, data: Path, sheet: str | None) -> Iterator[pa.Table]:
+    for batch in read_batches(data, sheet):
+        size = _IMAGES_IN_A_BATCH if schema.image else max(1, 4_000_000 // len(schema.classes))
+        for start in range(0, max(1, batch.num_rows), size):
+            yield batch.slice(start, size)
+
+
+def _as_input(schema: Schema, batch: pa.Table, data: Path) -> Table:
+    """A batch as the model reads it: a folder's columns under the model's names, and whole image paths."""
+    if data.is_dir():
+        if schema.image is None or len(schema.time) > 1:
+            raise DriftwiseError("This is a folder, but the model reads a table. Name the table's file.")
+        columns = dict.fromkeys(schema.time, batch[folders.TIME]) | {schema.image.name: batch[folders.IMAGE]}
+        batch = pa.table(columns)
+    table = Table.of(batch)
+    if schema.image is None or (at := table.position(schema.image.name)) is None:
+        return table
+    paths = folders.located(table.column(at), data)
+    return replace(table, sources=(*table.sources[:at], paths, *table.sources[at + 1 :]))
+
+
+def _added_names(inputs: list[str], classes: np.ndarray) -> list[str]:
+    wanted = ["prediction", *(f"proba_{label}" for label in classes)]
+    names = list(distinct_names([*inputs, *wanted])[len(inputs) :])
+    if renamed := [name for name, usual in zip(names, wanted, strict=True) if name != usual]:
+        message = (
+            f"The input has columns named like the new ones, which are therefore {', '.join(renamed[:5])}."
+        )
+        warnings.warn(message, DriftwiseWarning, stacklevel=2)
+    return names
+
+
+def _refuse_late_change(first: Table, before: Schema, after: Schema, rows_before: int) -> None:
+    """Refuse if rows far down the file show that the first ones, now scored, were spelled another way."""
+    if (before.rules, before.clock) == (after.rules, after.clock):
+        return
+    with tallied(keep=False):
+        old, new = (
+            replace(schema, image=None, encoder=None).rows(first, adapt=False) for schema in (before, after)
+        )
+    same_numbers = np.array_equal(old.x, new.x, equal_nan=True)
+    if not (same_numbers and np.array_equal(old.time, new.time)):
+        what, option = ("dates", "--date-format") if same_numbers else ("numbers", "--decimal")
+        raise DriftwiseError(
+            f"After row {rows_before:,} it turns out that {what} are spelled otherwise than in training, so "
+            f"earlier rows may have been misread. Run again with {option}."
+        )

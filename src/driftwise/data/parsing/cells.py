@@ -1,0 +1,56 @@
+"""Cells as text: their distinct values, and the spellings of "missing"."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+# Words that may be a real value (Namibia, no insurance), and marks that never are.
+MISSING_WORDS = frozenset(
+    {"na", "n/a", "n.a.", "n.a", "none", "null", "nil", "missing", "nan", "nat", "k.a.", "n/d", "n.d."}
+    | {"-", "--", "---", "–", "—", "."}
+)
+MISSING_MARKS = frozenset(
+    {"", "?", "<na>", "\\n", "(null)", "(blank)", "#n/a", "#na", "#nv", "#n/d", "#n/b", "#null!", "#div/0!"}
+    | {"#value!", "#num!", "#ref!", "#name?", "#wert!"}
+)
+_MISSING = pa.array(sorted(MISSING_WORDS | MISSING_MARKS))
+
+
+def is_text(cells: pa.Array) -> bool:
+    return pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type)
+
+
+def is_number(cells: pa.Array) -> bool:
+    return pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type)
+
+
+def as_text(cells: pa.Array) -> pa.Array:
+    """Cells of any type as text."""
+    if is_text(cells):
+        return cells
+    try:
+        return cells.cast(pa.string())
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):  # lists, structures and bytes
+        return pa.array([None if cell is None else str(cell) for cell in cells.to_pylist()], pa.string())
+
+
+def distinct(cells: pa.Array) -> tuple[pa.Array, np.ndarray]:
+    """The distinct cells as trimmed text, with null as empty text, and each cell's index among them."""
+    if pa.types.is_nested(cells.type) or pa.types.is_null(cells.type):
+        cells = as_text(cells)
+    encoded = pc.dictionary_encode(cells, null_encoding="encode")
+    values = pc.fill_null(as_text(encoded.dictionary), "").cast(pa.string())
+    return pc.utf8_trim_whitespace(values), encoded.indices.to_numpy()
+
+
+def is_missing(trimmed: pa.Array) -> np.ndarray:
+    return as_mask(pc.is_in(pc.utf8_lower(trimmed), _MISSING))
+
+
+def matches(text: pa.Array, pattern: str) -> np.ndarray:
+    """Which cells match the whole of a regular expression."""
+    return as_mask(pc.match_substring_regex(text, f"^(?:{pattern})$"))
+
+
+def as_mask(flags: pa.Array) -> np.ndarray:
+    return pc.fill_null(flags, False).to_numpy(zero_copy_only=False)

@@ -1,0 +1,303 @@
+"""How a time column is spelled: decided once for the whole column, then replayed."""
+
+import re
+from dataclasses import dataclass, replace
+from typing import NoReturn, Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from driftwise.data.parsing import dates
+from driftwise.data.parsing.cells import as_text, distinct, is_missing, is_number, matches
+from driftwise.data.parsing.date_parts import joined_date
+from driftwise.data.parsing.dates import DAY, ORDERS, Stamps
+from driftwise.data.parsing.numbers import decimal_implied, decimal_shown, read_numbers
+from driftwise.data.stored import require
+from driftwise.data.table import Table
+from driftwise.errors import DriftwiseError, suggest
+from driftwise.wording import shown
+
+# Numbers that count time from a moment: seconds in a unit, the moment, and the range that suggests the unit.
+_COUNTS = {
+    "excel": (DAY, -25_569 * DAY, 3_000, 100_000),
+    "epoch": (1, 0, 1e8, 5e9),
+    "epoch-ms": (1e-3, 0, 1e11, 5e12),
+    "epoch-us": (1e-6, 0, 1e14, 5e15),
+    "epoch-ns": (1e-9, 0, 1e17, 5e18),
+}
+NAMED_FORMATS = (*ORDERS, *_COUNTS, "number")
+_MONTH, _DAY = "(?:0[1-9]|1[0-2])", r"(?:0[1-9]|[12]\d|3[01])"
+_DIGIT_DATE = rf"[12]\d{{3}}(?:{_MONTH}(?:{_DAY}(?:\d{{6}})?)?)?"
+# Read as numbers, these would keep neither their distances nor, in part, their order.
+_PACKED_DATES = {
+    "%d%m%Y": rf"[0-3]?\d{_DAY}(?:19|20)\d\d",
+    "%G%V": r"(?:19|20)\d\d(?:0[1-9]|[1-4]\d|5[0-3])",
+    "%y%m%d": rf"\d\d{_MONTH}{_DAY}",
+}
+_EARLIEST, _LATEST = -62_135_596_800, 253_402_300_800  # the years 1 to 9999
+_HOUR = 3600
+_DATE_NAME = re.compile(r"(?i)date|datum|fecha|timestamp")
+
+
+@dataclass(frozen=True)
+class TimeColumn:
+    """The cells that give each row its time, and the table they came from, for messages."""
+
+    name: str
+    cells: pa.Array
+    table: Table
+
+    @classmethod
+    def of(cls, table: Table, positions: list[int]) -> Self:
+        names = [table.names[at] for at in positions]
+        columns = [table.column(at) for at in positions]
+        return cls(",".join(names), columns[0] if len(columns) == 1 else joined_date(names, columns), table)
+
+    def has_time(self) -> np.ndarray:
+        if is_number(self.cells) or pa.types.is_temporal(self.cells.type):
+            return self.cells.is_valid().to_numpy(zero_copy_only=False)
+        text, index = distinct(self.cells)
+        return ~is_missing(text)[index]
+
+    def quote(self, row: int) -> str:
+        cell = as_text(self.cells[row : row + 1])[0].as_py()
+        return f"{shown(cell)} in row {self.table.row_number(row)} of the time column {self.name!r}"
+
+
+@dataclass(frozen=True)
+class TimeSpelling:
+    """What it takes to read a time column again.
+
+    Attributes:
+        dated: whether times are dates, read as wall-clock seconds since 1970, or bare numbers.
+        date_format: a `strptime` format, one of `NAMED_FORMATS`, or None if each cell speaks for itself.
+        zone: the time zone whose wall clock counts, if the times had one.
+        offsets: failing that, the offsets from UTC that are taken as local, in seconds, the commonest first.
+    """
+
+    dated: bool
+    date_format: str | None = None
+    decimal: str = "."
+    zone: str | None = None
+    offsets: tuple[float, ...] = ()
+
+    def __post_init__(self) -> None:
+        require(re.fullmatch(r"[\w+-][\w/:+-]{0,60}", self.zone or "UTC"), "the time zone")
+        check_date_format(self.date_format)
+
+    @classmethod
+    def fit(
+        cls, column: TimeColumn, dated: bool | None, date_format: str | None, decimal: str | None
+    ) -> Self:
+        """`dated` is what the period implies, or None if no period was given."""
+        check_date_format(date_format)
+        cells = column.cells
+        if pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):
+            return cls(True, date_format, zone=getattr(cells.type, "tz", None))
+        if date_format is None or date_format == "number" or date_format in _COUNTS:
+            numbers, stray = read_numbers(cells)
+            if date_format or len(stray) <= np.isfinite(numbers).sum():
+                mark = decimal or decimal_shown(cells)
+                mark = mark or decimal_implied(column.name, cells, column.table.separator) or "."
+                date_format = date_format or _format_of_numbers(column, read_numbers(cells, mark)[0], dated)
+                if date_format != "year-first":
+                    return cls(date_format != "number", date_format, mark)
+                date_format = None
+        spelling = cls(True, date_format or _order_shown(column, None))
+        return replace(spelling, offsets=_local_offsets(spelling._stamps(column).offset))
+
+    def adapted(self, column: TimeColumn, date_format: str | None = None) -> Self:
+        """The spelling for new rows: this one, unless they are plainly written another way."""
+        check_date_format(date_format)
+        cells = column.cells
+        if pa.types.is_temporal(cells.type) or not column.has_time().any():
+            return self
+        if not self.dated:
+            return replace(self, decimal=decimal_shown(cells) or self.decimal)
+        if date_format:
+            return replace(self, date_format=date_format)
+        stored = self.date_format or ""
+        if "%" in stored and not _unread(column, self._stamps(column).seconds).any():
+            return self
+        numbers, stray = read_numbers(cells[:1000], self.decimal)
+        if len(stray) == 0 and np.isfinite(numbers).any():
+            found = _format_of_numbers(column, numbers, None if stored in _COUNTS else True)
+            if found in _COUNTS or (found == "number" and stored in _COUNTS):
+                mark = decimal_shown(cells) or self.decimal
+                return replace(self, date_format=found if found in _COUNTS else stored, decimal=mark)
+        order = _order_shown(column, ORDERS.get(stored) or dates.order_of_format(stored))
+        return replace(self, date_format=order or (stored if stored in ORDERS else None))
+
+    def read(self, column: TimeColumn) -> np.ndarray:
+        """Each row's time as a number or as wall-clock seconds, NaN where it has none."""
+        if self.dated:
+            values = self._wall_clock(self._stamps(column))
+            values = np.where((values >= _EARLIEST) & (values < _LATEST), values, np.nan)
+        else:
+            cells = column.cells
+            exact = as_text(cells) if pa.types.is_float32(cells.type) else cells  # so that 0.1 stays 0.1
+            values = read_numbers(exact, self.decimal)[0]
+            values = np.where(np.abs(values) < 1e100, values, np.nan)
+        unread = _unread(column, values)
+        if unread.any():
+            self._refuse(column, int(unread.argmax()))
+        return values
+
+    def _refuse(self, column: TimeColumn, row: int) -> NoReturn:
+        if not self.dated:
+            raise DriftwiseError(
+                f"Cannot read {column.quote(row)} as a number, like the other times. Correct it."
+            )
+        spelled = f" ({self.date_format})" if self.date_format else ""
+        raise DriftwiseError(
+            f"Cannot read {column.quote(row)} as a date{spelled}. Correct it, or give the spelling with "
+            "--date-format, as in --date-format %d/%m/%Y."
+        )
+
+    def _stamps(self, column: TimeColumn) -> Stamps:
+        cells, date_format = column.cells, self.date_format or ""
+        no_offset = np.full(len(cells), np.nan)
+        if pa.types.is_timestamp(cells.type) and cells.type.tz:
+            local = dates.seconds_of(pc.local_timestamp(cells))
+            return Stamps(local, np.round(local - dates.seconds_of(cells)))
+        if pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):
+            return Stamps(dates.seconds_of(cells), no_offset)
+        if date_format in _COUNTS:
+            unit, start, _, _ = _COUNTS[date_format]
+            seconds = read_numbers(cells, self.decimal)[0].clip(-1e30, 1e30) * unit + start
+            if date_format == "excel":  # a fraction of a day is seldom exact
+                return Stamps(seconds.round(), no_offset)
+            return Stamps(seconds.round(6), np.zeros(len(cells)))
+        if "%" not in date_format and (iso := dates.read_iso(as_text(cells))):
+            return iso
+        text, index = _date_text(cells)
+        if "%" in date_format:
+            stamps = dates.read_formatted(text, date_format)
+        else:
+            [stamps] = dates.read_dates(text, [ORDERS.get(date_format, "dmy")])
+        return Stamps(stamps.seconds[index], stamps.offset[index])
+
+    def _wall_clock(self, stamps: Stamps) -> np.ndarray:
+        """Times from another zone are moved to the zone of the training data."""
+        seconds, offset = stamps
+        zoned = ~np.isnan(offset) & (np.abs(seconds) < _LATEST)
+        if self.zone and zoned.any():
+            instants = np.where(zoned, (seconds - offset) * 1e6, 0).round().astype(np.int64)
+            local = pc.local_timestamp(pa.array(instants, pa.timestamp("us", self.zone)))
+            return np.where(zoned, dates.seconds_of(local), seconds)
+        if not self.offsets:
+            return seconds
+        home = self.offsets[0]
+        local = np.isin(offset, self.offsets)
+        if len(self.offsets) == 1 and home != 0:  # the clocks may have changed since
+            local |= (np.abs(offset - home) == _HOUR) & (offset != 0)
+        return np.where(zoned & ~local, seconds - offset + home, seconds)
+
+
+def check_date_format(date_format: str | None) -> None:
+    if (
+        date_format is not None
+        and date_format not in NAMED_FORMATS
+        and not re.fullmatch(r"[^%]{0,40}%.{1,60}", date_format)
+    ):
+        raise DriftwiseError(
+            f"--date-format {date_format!r} is neither a format like %d/%m/%Y nor a known name. "
+            + suggest(date_format, NAMED_FORMATS)
+        )
+
+
+def _unread(column: TimeColumn, values: np.ndarray) -> np.ndarray:
+    blank = np.isnan(values)
+    return blank & column.has_time() if blank.any() else blank
+
+
+def _date_text(cells: pa.Array) -> tuple[pa.Array, np.ndarray]:
+    if pa.types.is_floating(cells.type):  # 20240315.0, from a column with gaps
+        cells = cells.cast(pa.int64(), safe=False)
+    text, index = distinct(cells)
+    return pc.replace_substring_regex(text, r"^'|^(\d+)\.0$", r"\1"), index
+
+
+def _local_offsets(offset: np.ndarray) -> tuple[float, ...]:
+    """One place's offsets, summer and winter. Times from many places go by UTC."""
+    found, counts = np.unique(offset[~np.isnan(offset)], return_counts=True)
+    if len(found) and np.ptp(found) > _HOUR:
+        return (0.0,)
+    return tuple(found[np.argsort(-counts, kind="stable")].tolist())
+
+
+def _format_of_numbers(column: TimeColumn, numbers: np.ndarray, dated: bool | None) -> str:
+    """What a column of numbers counts. Digits like 20240315 are "year-first"."""
+    values = np.unique(numbers[np.isfinite(numbers)])
+    if len(values) == 0:
+        return "number"
+    middle = values[len(values) // 2]
+    sample = as_text(
+        pa.array(values[:: max(1, len(values) // 1000)].clip(-1e15, 1e15).round().astype(np.int64))
+    )
+    whole = not (values % 1).any()
+    if whole and matches(sample, _DIGIT_DATE).mean() >= 0.9 and 1800 <= int(f"{middle:.0f}"[:4]) < 2200:
+        crosses_a_year = 1e5 < middle < 1e6 and len(np.unique(values // 100)) > 1 and len(values) > 3
+        if dated or middle > 1e7 or crosses_a_year:
+            return "year-first"
+    if (dated or len(values) > 3) and matches(_date_text(column.cells)[0], rf"(19|20)\d\d\.{_MONTH}|").all():
+        return "year-first"
+    for example, pattern in _PACKED_DATES.items():
+        if (
+            whole
+            and len(values) > 20
+            and len(np.unique(values // 100)) > 1
+            and matches(sample, pattern).all()
+        ):
+            raise DriftwiseError(
+                f"Times such as {column.quote(int(np.isfinite(numbers).argmax()))} look like dates without "
+                f"separators. Give their spelling, as in --date-format {example}, or --date-format number."
+            )
+    for name, (_, _, low, high) in _COUNTS.items():
+        if name == "excel":  # unless the column's name says otherwise, 45000 is more likely a count
+            likely = 20_000 < middle < 60_000 and _DATE_NAME.search(column.name) is not None
+        else:
+            likely = low <= values[len(values) // 10]
+        if low <= middle <= high and (dated or (likely and dated is None)):
+            return name
+    return "number"
+
+
+def _order_shown(column: TimeColumn, usual: str | None) -> str | None:
+    """The order of day, month and year that reads the most cells. None when the order makes no difference."""
+    if dates.read_iso(as_text(column.cells)):
+        return None
+    text, index = _date_text(column.cells)
+    readings = {
+        name: stamps.seconds
+        for name, stamps in zip(ORDERS, dates.read_dates(text, list(ORDERS.values())), strict=True)
+    }
+    read = {name: int(np.isfinite(seconds).sum()) for name, seconds in readings.items()}
+    best = [name for name in ORDERS if read[name] == max(read.values())]
+    if all(np.array_equal(readings[name], readings[best[0]], equal_nan=True) for name in best):
+        return best[0] if len(best) < len(ORDERS) else None
+    for name in best:
+        if ORDERS[name] == usual:
+            return name
+
+    if "year-first" in best and not _may_be_year_first(text, [readings[name] for name in best]):
+        best.remove("year-first")
+    differs = np.zeros(len(text), bool)
+    for name in best:
+        differs |= np.nan_to_num(readings[name]) != np.nan_to_num(readings[best[0]])
+    if not differs.any():
+        return best[0]
+    options = " or ".join(f"--date-format {name}" for name in best)
+    raise DriftwiseError(
+        f"Day and month cannot be told apart in dates such as {column.quote(int(differs[index].argmax()))}. "
+        f"Say which comes first with {options}, or give a format such as %d/%m/%Y."
+    )
+
+
+def _may_be_year_first(text: pa.Array, readings: list[np.ndarray]) -> bool:
+    """Whether 15/03/24 may be in 2015. Days taken for years would scatter the dates over decades."""
+    if not matches(text, r"\d\d[-/.]\d\d?[-/.]\d\d?\b.*").any():
+        return False
+    *other_spans, span = (np.nanmax(seconds) - np.nanmin(seconds) for seconds in readings)
+    return span < min(other_spans) or (span == min(other_spans) and bool(matches(text, r"\d\d-.*").any()))

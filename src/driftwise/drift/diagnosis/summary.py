@@ -1,0 +1,170 @@
+"""The drift diagnosis as a whole."""
+
+import math
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from driftwise.data.domains import Domains
+from driftwise.drift.diagnosis.course import Forecasts, measure
+from driftwise.drift.diagnosis.divergence import divergences
+from driftwise.drift.diagnosis.movement import Movement, column_movement, find_movement
+from driftwise.drift.diagnosis.timeline import Timeline
+from driftwise.drift.diagnosis.view import ClassPaths
+
+Kind = Literal["steady", "jumps", "none", "unknown"]
+
+_FEWEST_STRETCHES = 5
+_LEAST_EVIDENCE = 1.0
+_DIVERGENCE_NOISE = 0.02
+
+
+@dataclass(frozen=True, kw_only=True)
+class Diagnosis:
+    """What drifts, and whether it can be foreseen. Every figure is an estimate from a sample of the rows.
+
+    Attributes:
+        kind: "steady" (a trend or a cycle that earlier periods foretell), "jumps" (any other movement),
+            "none", or "unknown" (too few periods).
+        periods: the first period of each stretch that was compared.
+        width: the periods in a stretch.
+        evidence: the log odds that the movement follows a course, rather than jumps or a random walk.
+        cycle: the length in periods of the cycle that the forecast follows, if it follows one.
+        divergence: for each `period`, the Jensen-Shannon divergence in bits from the one before it,
+            `before` and `after` the map learned from earlier periods.
+        columns: how far each column moves; see `column_movement`.
+        class_shares: a row for each stretch, a column for each class.
+    """
+
+    kind: Kind
+    movement: Movement | None = None
+    periods: tuple[str, ...] = ()
+    width: int = 1
+    evidence: float = math.nan
+    cycle: float | None = None
+    divergence: pd.DataFrame = field(
+        default_factory=lambda: pd.DataFrame(columns=["period", "before", "after"])
+    )
+    columns: pd.DataFrame = field(default_factory=pd.DataFrame)
+    class_shares: pd.DataFrame = field(default_factory=pd.DataFrame)
+    paths: ClassPaths | None = None
+
+    @property
+    def js_before(self) -> float:
+        return float(self.divergence["before"].mean())
+
+    @property
+    def js_after(self) -> float:
+        return float(self.divergence["after"].mean())
+
+    @property
+    def spread(self) -> float:
+        """λ of DPNets' definition 1: the most by which two steps' divergences differ after the map."""
+        return float(self.divergence["after"].max() - self.divergence["after"].min())
+
+    @property
+    def moving_columns(self) -> list[str]:
+        """The columns that move by more than noise, the furthest first."""
+        if self.kind == "none" or self.columns.empty:
+            return []
+        return list(self.columns.loc[self.columns["moves"], "column"])
+
+    @property
+    def predictability(self) -> str:
+        if self.kind == "steady":
+            course = "steady" if self.cycle is None else f"cyclic (about {self.cycle:.3g} periods a turn)"
+            return (
+                f"The drift is {course} and looks predictable: earlier periods foretold where the next lay."
+            )
+        if self.kind == "jumps":
+            return "The data drifts, but in irregular jumps. Earlier periods did not foretell the next one."
+        if self.kind == "none":
+            return "No drift found. The periods differ no more than random samples of one table would."
+        if self.movement is None:
+            return "Too few past periods or rows to look for drift."
+        return "The data drifts, but there are too few past periods to tell whether that can be foreseen."
+
+    @property
+    def what_moves(self) -> str:
+        moved = self.movement
+        if moved is None or not moved.any:
+            return ""
+        if moved.shares and not moved.classes:
+            return "The class shares move, while each class looks as it did."
+        if moved.inputs and moved.rule:
+            cause = "Both the inputs and the rule move: the same inputs get other labels in other periods."
+        elif moved.inputs:
+            cause = "The inputs move. Where periods overlap, the rule from inputs to label appears to hold."
+        else:
+            cause = "The rule moves while the inputs stand still: the same inputs get other labels later on."
+        return f"{cause} The class shares {'move too' if moved.shares else 'are stable'}."
+
+    @property
+    def text(self) -> str:
+        return f"{self.predictability} {self.what_moves}".strip()
+
+    def __str__(self) -> str:
+        return self.text
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "kind": self.kind,
+            "text": self.text,
+            "moves": None if self.movement is None else vars(self.movement),
+            "evidence": self.evidence,
+            "cycle": self.cycle,
+            "js_before": self.js_before,
+            "js_after": self.js_after,
+            "lambda": self.spread,
+            "periods": list(self.periods),
+            "periods_per_stretch": self.width,
+            "divergence": self.divergence.to_dict("records"),
+            "columns": self.columns.to_dict("records"),
+            "class_shares": self.class_shares.to_dict("list"),
+        }
+
+
+def diagnose(
+    data: Domains,
+    *,
+    horizon: int = 1,
+    label: Callable[[int], str] = str,
+    categories: Mapping[str, Sequence[str]] | None = None,
+    without: Collection[str] = (),
+    seed: int = 0,
+) -> Diagnosis:
+    """Diagnose the drift in `data`, less the columns named in `without`.
+
+    `label` names a period, and `categories` the codes of each categorical column.
+    """
+    rng = np.random.default_rng(seed)
+    line = Timeline.of(data, without, rng)
+    if line is None:
+        return Diagnosis(kind="unknown")
+    periods = tuple(label(int(max(start, data.period.min()))) for start in line.starts)
+    movement = find_movement(line, rng)
+    forecasts = Forecasts.of(measure(line), line.times)
+    first = max(2, len(line) // 3)  # the stretches before it only teach the map
+    before, after = divergences(line, forecasts, first).reshape(-1, 2).T
+    kind: Kind = "unknown" if movement.any else "none"
+    if movement.any and len(line) >= _FEWEST_STRETCHES:
+        harmless = after.mean() <= before.mean() + _DIVERGENCE_NOISE
+        kind = "steady" if forecasts.evidence > _LEAST_EVIDENCE and harmless else "jumps"
+    process = forecasts.course if kind == "steady" else forecasts.courseless
+    shares = pd.crosstab(line.stretch, line.data.y, normalize="index")
+    return Diagnosis(
+        kind=kind,
+        movement=movement,
+        periods=periods,
+        width=line.width,
+        # Less than two turns could as well be a bend in a trend.
+        cycle=process.cycle * line.width if 0 < process.cycle <= process.span / 2 else None,
+        columns=column_movement(line, categories or {}) if data.images is None else pd.DataFrame(),
+        class_shares=pd.DataFrame(shares.to_numpy(), periods, [data.classes[k] for k in shares.columns]),
+        paths=ClassPaths.of(line, process, horizon),
+        evidence=forecasts.evidence,
+        divergence=pd.DataFrame({"period": periods[first:], "before": before, "after": after}),
+    )

@@ -1,0 +1,187 @@
+"""Means and spreads of each class in each period: all that a map's first fit looks at."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import pandas as pd
+import torch
+from scipy.sparse import csr_array
+from torch import Tensor
+
+from driftwise.data.domains import Domains, Rows
+from driftwise.drift.forecasts import Series
+
+MOST_ROWS = 30_000
+_FEWEST_VALUES = 9
+_OUTLIER_SPREADS = 8.0
+
+
+def moving_columns(rows: Rows) -> np.ndarray:
+    """The columns that a map may move: measurements, not categories, flags or mostly missing values."""
+    x = rows.x[:: 1 + len(rows) // 4000]
+    present = [values[~np.isnan(values)] for values in x.T]
+    return np.flatnonzero(
+        [
+            not column.categorical and 2 * len(values) > len(x) and len(np.unique(values)) >= _FEWEST_VALUES
+            for column, values in zip(rows.columns, present, strict=True)
+        ]
+    )
+
+
+def newest_time(rows: Rows) -> float:
+    """The mean time in the newest period, to which every map carries its rows."""
+    return float(rows.time[rows.period == rows.period.max()].mean())
+
+
+def blocks_of(period: np.ndarray, at_most: int) -> np.ndarray:
+    """Each row's block, numbered from 0: its period, or a run of periods if there are too many."""
+    periods, rank = np.unique(period, return_inverse=True)
+    return rank * min(at_most, len(periods)) // len(periods)
+
+
+def group_means(values: np.ndarray, group: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """(group, column) weighted means that skip missing values; NaN where a group has none."""
+    members = csr_array((weight, (group, np.arange(len(group)))))
+    present = ~np.isnan(values)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        return (members @ np.where(present, values, 0)) / (members @ present.astype(np.float64))
+
+
+@dataclass(frozen=True)
+class Moments:
+    """Rows in groups, one for each class in each block of periods.
+
+    Attributes:
+        residuals: each row less its group's mean, with wild values clipped and missing ones at zero.
+        count: the rows that each group stands for.
+    """
+
+    residuals: np.ndarray
+    group: np.ndarray
+    mean: np.ndarray
+    count: np.ndarray
+    time: np.ndarray
+    block: np.ndarray
+    label: np.ndarray
+
+    @classmethod
+    def of(cls, values: np.ndarray, data: Domains, time: np.ndarray, blocks: int) -> Self:
+        block = blocks_of(data.period, blocks)
+        keys, group = np.unique(block * data.n_classes + data.y, return_inverse=True)
+        weight = data.weight / data.weight.mean()
+        values = _tamed(values, block)
+        mean = group_means(values, group, weight)
+        mean = np.where(np.isnan(mean), np.nan_to_num(group_means(values, 0 * group, weight)), mean)
+        return cls(
+            residuals=np.nan_to_num(values - mean[group]),
+            group=group,
+            mean=mean,
+            count=np.bincount(group, weight),
+            time=group_means(time[:, None], block, weight)[keys // data.n_classes, 0],
+            block=keys // data.n_classes,
+            label=keys % data.n_classes,
+        )
+
+    @property
+    def variance(self) -> np.ndarray:
+        """Of each column, within a group."""
+        freedom = max(len(self.group) - len(self.mean), 1)
+        return (self.residuals**2).sum(axis=0) / freedom + 1e-6 * self.mean.var(axis=0) + 1e-12
+
+    def projected(self, basis: np.ndarray) -> Self:
+        return replace(self, residuals=self.residuals @ basis, mean=self.mean @ basis)
+
+    def covariances(self) -> np.ndarray:
+        order = np.argsort(self.group, kind="stable")
+        parts = np.split(self.residuals[order], np.bincount(self.group).cumsum()[:-1])
+        return np.array([part.T @ part / len(part) for part in parts])
+
+    def contrasts(self) -> np.ndarray:
+        """Each group's mean less that of its block."""
+        return self.mean - group_means(self.mean, self.block, self.count)[self.block]
+
+    def moves(self) -> np.ndarray:
+        """Each group's mean less that of its class."""
+        return self.mean - group_means(self.mean, self.label, self.count)[self.label]
+
+    def common_path(self) -> Series:
+        """Where all classes are together in each block. A change in their shares does not move it."""
+        offsets = np.zeros_like(self.mean)
+        # Classes count by their usual shares, which also holds the path steady when labels swap places.
+        usual = (
+            np.bincount(self.label, self.count)[self.label] * np.bincount(self.block, self.count)[self.block]
+        )
+        weight = np.minimum(usual / self.count.sum(), 1.5 * self.count)
+        for _ in range(12):
+            path = group_means(self.mean - offsets, self.block, weight)
+            offsets = group_means(self.mean - path[self.block], self.label, weight)[self.label]
+        time = self.time[np.unique(self.block, return_index=True)[1]]
+        return Series(time, path, np.bincount(self.block, self.count), self.variance)
+
+    def class_path(self, label: int) -> Series:
+        own = self.label == label
+        return Series(self.time[own], self.mean[own], self.count[own], self.variance)
+
+    def outline(self, correlated: bool) -> "SigmaPoints":
+        if correlated:
+            spread, axes = np.linalg.eigh(self.covariances())
+            arms = (axes * np.sqrt(spread.clip(0) * spread.shape[1])[:, None]).swapaxes(1, 2)
+        else:
+            arms = np.sqrt(group_means(self.residuals**2, self.group, np.ones(len(self.group))))[:, None]
+        shares = (self.label == np.unique(self.label)[:, None]) * self.count
+        return SigmaPoints(
+            points=torch.tensor(self.mean[:, None] + np.concatenate([arms, -arms], axis=1)),
+            time=torch.tensor(self.time),
+            membership=torch.tensor(shares / shares.sum()),
+            floor=torch.tensor(0.01 * self.variance),
+            correlated=correlated,
+            n_rows=len(self.group),
+        )
+
+
+@dataclass(frozen=True)
+class SigmaPoints:
+    """A few points for each group that have its mean and covariance, so they stand in for all its rows.
+
+    Attributes:
+        membership: (class, group) shares of all rows.
+        floor: added to each variance, so that no map gains by flattening a class.
+    """
+
+    points: Tensor
+    time: Tensor
+    membership: Tensor
+    floor: Tensor
+    correlated: bool
+    n_rows: int
+
+    def scatter(self, points: Tensor) -> Tensor:
+        """Negative log likelihood a row, up to a constant, if each class is one Gaussian at all times."""
+        shares = self.membership.sum(dim=1)
+        average = self.membership / shares[:, None]
+        mean = average @ points.mean(dim=1)
+        if not self.correlated:
+            variance = average @ points.square().mean(dim=1) - mean.square()
+            return shares @ (variance + self.floor).log().sum(dim=1) / 2
+        second = torch.einsum("kg,gij->kij", average, points.mT @ points) / points.shape[1]
+        covariance = second - mean[:, :, None] * mean[:, None] + self.floor.diag()
+        return shares @ torch.linalg.slogdet(covariance)[1] / 2
+
+    def unrest(self, points: Tensor) -> float:
+        """The part of `scatter` that is due to means that still move, beyond what sampling explains."""
+        shares, means = self.membership.sum(dim=0), points.mean(dim=1)
+        of_class = self.membership.argmax(dim=0)
+        moves = means - (self.membership @ means / self.membership.sum(dim=1, keepdim=True))[of_class]
+        within = shares @ points.var(dim=1, correction=0) + self.floor
+        chance = (len(means) - len(self.membership)) / max(self.n_rows - len(means), 1)
+        return max(0.0, float(((shares @ moves.square() / within).log1p() - np.log1p(chance)).sum() / 2))
+
+
+def _tamed(values: np.ndarray, block: np.ndarray) -> np.ndarray:
+    """The values, each clipped to within several spreads of its block's median."""
+    medians = pd.DataFrame(values).groupby(block).transform("median").to_numpy()
+    distances = np.nan_to_num(np.abs(values - medians))
+    reach = _OUTLIER_SPREADS * np.quantile(distances[:: 1 + len(values) // 4000], 0.9, axis=0) / 1.645
+    reach[reach == 0] = np.inf
+    return values.clip(medians - reach, medians + reach)

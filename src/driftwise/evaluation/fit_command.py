@@ -1,0 +1,71 @@
+"""The command, and the Python, that fit the recommended model."""
+
+import shlex
+import sys
+from dataclasses import dataclass
+from typing import Any
+
+from driftwise.evaluation.candidates import changed_settings
+from driftwise.methods import Method
+from driftwise.methods.registry import BUILT_IN, name_of
+
+
+@dataclass(frozen=True)
+class FitCommand:
+    """How to fit a method on all the rows, as the backtest fitted it on some.
+
+    Attributes:
+        keywords: those of `EvolvingClassifier`.
+        file_options: the options of `driftwise fit` that say how to read `data`.
+        data: the file, if the rows came from one.
+    """
+
+    method: Method
+    keywords: dict[str, Any]
+    file_options: dict[str, Any]
+    data: str | None = None
+
+    @property
+    def command(self) -> str:
+        """For a POSIX shell."""
+        options = self.file_options | {
+            key: self.keywords.get(key) for key in ("period", "horizon", "date_format")
+        }
+        options |= {
+            "method": _reference(type(self.method)),
+            "set": [f"{key}={_typed(value)}" for key, value in changed_settings(self.method).items()],
+            "time_budget": self.keywords.get("time_budget"),
+            "seed": self.keywords.get("random_state") or None,
+            "device": self.keywords.get("device"),
+            "out": "model.dw",
+        }
+        data = self.data or "data.csv"
+        words = ["driftwise", "fit", f"./{data}" if data.startswith("-") and data != "-" else data]
+        for key, given in options.items():
+            flag = f"--{key.replace('_', '-')}"
+            for value in given if isinstance(given, list) else [] if given is None else [given]:
+                words += [f"{flag}={value}"] if str(value).startswith("-") else [flag, str(value)]
+        return shlex.join(words)
+
+    @property
+    def python(self) -> str:
+        kind, settings = type(self.method), changed_settings(self.method)
+        imports, method = "from driftwise import EvolvingClassifier\n", repr(name_of(kind))
+        if settings or name_of(kind) not in BUILT_IN:
+            method = f"{kind.__name__}({', '.join(f'{key}={value!r}' for key, value in settings.items())})"
+            imports += f"from driftwise.methods import {kind.__name__}\n" * (name_of(kind) in BUILT_IN)
+        arguments = ", ".join([method, *(f"{key}={value!r}" for key, value in self.keywords.items())])
+        return f"{imports}\nmodel = EvolvingClassifier({arguments}).fit(X, y)"
+
+
+def _typed(value: Any) -> str:
+    """A setting as `--set` reads it back."""
+    word = isinstance(value, str) and value.isidentifier() and value.islower()
+    return value if word and value not in ("true", "false", "null") else repr(value)
+
+
+def _reference(kind: type[Method]) -> str:
+    """What `--method` takes for a class: its name, or the file that defines it."""
+    if name_of(kind) in BUILT_IN:
+        return name_of(kind)
+    return f"{getattr(sys.modules.get(kind.__module__), '__file__', None) or 'my_method.py'}:{kind.__name__}"

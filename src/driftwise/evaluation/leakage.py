@@ -1,0 +1,118 @@
+"""Columns that look as if they give the answer away, are identifiers, or are time in disguise."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+from sklearn.tree import DecisionTreeClassifier
+
+from driftwise.data.domains import Column, Domains
+from driftwise.wording import shown
+
+_ROWS = 20_000
+_ROWS_FOR_A_TREE = 3_000
+_FEWEST_ROWS = 40
+_FEWEST_ROWS_A_CLASS = 5
+_GIVEAWAY_SKILL = 0.88
+_TRACKS_TIME = 0.98
+_NEARLY_ALL = 0.95
+_MANY_VALUES = 50
+_NAMES_AN_IDENTIFIER = re.compile(r"(?i:(.*[\W_])?(id|key|uuid|guid))|.*[a-z]I[dD]")
+
+
+@dataclass(frozen=True)
+class Suspect:
+    """A column to check. If it `only_tells_rows_apart`, its movement says nothing about drift."""
+
+    column: str
+    kind: Literal["leak", "identifier", "time"]
+    message: str
+    only_tells_rows_apart: bool = False
+
+    def __str__(self) -> str:
+        return f"Column {shown(self.column)} {self.message}"
+
+
+def find_suspects(data: Domains, left_out: Mapping[str, str]) -> list[Suspect]:
+    """The suspects among the columns of `data`, and among those that its schema left out."""
+    suspects: list[Suspect] = []
+    data = data.sample(_ROWS)
+    if len(data) >= _FEWEST_ROWS:
+        for column, values in zip(data.columns, data.x.T.astype(np.float64), strict=True):
+            found = (
+                _leak(column, values, data),
+                _identifier(column, values),
+                _disguised_time(column, values, data),
+            )
+            suspects += filter(None, found)
+    already = "driftwise's methods leave it out."
+    for name, reason in left_out.items():
+        if "identifier" in reason:
+            suspects.append(Suspect(name, "identifier", f"looks like {reason}; {already}"))
+        elif reason == "dates":
+            suspects.append(Suspect(name, "time", f"holds dates, which are time in disguise; {already}"))
+    return sorted(suspects, key=lambda suspect: suspect.kind != "leak")
+
+
+def _leak(column: Column, values: np.ndarray, data: Domains) -> Suspect | None:
+    """Whether a small tree on this column alone gets nearly every class right on unseen rows."""
+    order = np.random.default_rng(0).permutation(len(values))
+    y = pd.Series(data.y[order])
+    sizes = y.map(y.value_counts())
+    rank = y.groupby(y).cumcount()
+    kept = (sizes >= 2 * _FEWEST_ROWS_A_CLASS) & (rank < _ROWS_FOR_A_TREE / data.n_classes)
+    x, y, learn = values[order][kept], y[kept], (rank[kept] % 2 == 0).to_numpy()
+    n_classes = y.nunique()
+    if n_classes < 2:
+        return None
+    leaves = 2 * n_classes + column.n_categories
+    tree = DecisionTreeClassifier(max_leaf_nodes=leaves, class_weight="balanced", random_state=0)
+    right = y[~learn] == tree.fit(x[learn, None], y[learn]).predict(x[~learn, None])
+    recall = right.groupby(y[~learn]).mean().mean()
+    if (recall - 1 / n_classes) / (1 - 1 / n_classes) < _GIVEAWAY_SKILL:
+        return None
+    message = (
+        f"may give the answer away: alone it predicts the label with {recall:.0%} balanced accuracy. "
+        "Drop it unless it is known before the label is."
+    )
+    return Suspect(column.name, "leak", message)
+
+
+def _identifier(column: Column, values: np.ndarray) -> Suspect | None:
+    present = values[~np.isnan(values)]
+    distinct = np.unique(present)
+    if len(distinct) < _MANY_VALUES or (present % 1).any():
+        return None
+    # Amounts can all differ too, but they bunch; serial numbers and random keys lie evenly.
+    unevenness = np.abs((distinct - distinct[0]) / np.ptp(distinct) - np.linspace(0, 1, len(distinct))).max()
+    serial = len(distinct) >= 0.995 * len(present) and unevenness < 0.02 + 1.5 / np.sqrt(len(distinct))
+    if not (serial or _NAMES_AN_IDENTIFIER.fullmatch(column.name)):
+        return None
+    why = "every row has its own whole number" if serial else "by its name and its many values"
+    message = f"looks like an identifier ({why}). A model can memorize it; drop it unless it means something."
+    return Suspect(column.name, "identifier", message, only_tells_rows_apart=True)
+
+
+def _disguised_time(column: Column, values: np.ndarray, data: Domains) -> Suspect | None:
+    rows = pd.DataFrame({"value": values, "time": data.time, "period": data.period}).dropna()
+    if rows["value"].nunique() < 2 or rows["period"].nunique() < 3:
+        return None
+    advice = "Later rows may bring values that no model has seen; consider dropping it."
+    commonest = rows.groupby(["period", "value"]).size().groupby("period").max()
+    varied = rows["value"].value_counts(normalize=True).iloc[0] < 0.9
+    if varied and len(rows) >= 5 * len(commonest) and commonest.sum() >= _NEARLY_ALL * len(rows):
+        message = f"looks like time in disguise: it takes one value in each period. {advice}"
+        return Suspect(column.name, "time", message, only_tells_rows_apart=True)
+    correlation = 0.0 if column.categorical else rows["value"].corr(rows["time"], method="spearman")
+    ranges = (np.sign(correlation) * rows["value"]).groupby(rows["period"]).quantile([0.05, 0.95]).unstack()
+    apart = (ranges[0.95].to_numpy()[:-1] < ranges[0.05].to_numpy()[1:]).mean() >= _NEARLY_ALL
+    if abs(correlation) < _TRACKS_TIME and not apart:
+        return None
+    way = "rises" if correlation > 0 else "falls"
+    message = (
+        f"looks like time in disguise: it {way} with time (rank correlation {correlation:.2f}). {advice}"
+    )
+    return Suspect(column.name, "time", message, bool(apart or abs(correlation) > 0.999))

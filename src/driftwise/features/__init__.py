@@ -1,0 +1,1 @@
+"""Column encoders, and transforms of encoded rows."""

@@ -1,1 +1,0 @@
-"""What practitioners do today."""

@@ -1,0 +1,98 @@
+"""An ensemble of small networks on robustly scaled columns."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import ClassVar, Self
+
+import numpy as np
+from scipy.special import expit, softmax
+
+from driftwise.data.context import Context
+from driftwise.data.domains import Domains, Rows
+from driftwise.features.dense import DenseEncoder, Scaling
+from driftwise.features.piecewise_linear import PiecewiseLinearEncoding
+from driftwise.methods.base import Method, State
+from driftwise.methods.limits import Count, Positive, Weight, check_settings
+from driftwise.methods.search_space import Choice, LogUniform, tunable
+from driftwise.methods.tabular.jitter import class_mean_moves
+from driftwise.methods.tuning import favour_recent
+
+_MOST_CELLS = 30_000_000
+_ROWS_FOR_STATISTICS = 20_000
+_ROWS_AT_ONCE = 4096
+
+
+@dataclass(kw_only=True)
+class Network(Method):
+    """An ensemble of small networks on robustly scaled columns, blind to time.
+
+    Unlike trees, it follows values outside their past range. Each member holds out its own random rows
+    to know when to stop.
+
+    Attributes:
+        steps: the most training steps; None scales them with the rows.
+        jitter: shake each row along the ways that class means have moved between periods, by this multiple.
+        ramps: also give it each numeric column as ramps between quantiles.
+        half_life: periods over which a row's weight halves; None weights all rows alike.
+    """
+
+    name: ClassVar[str] = "network"
+
+    members: Count = 4
+    width: Count = tunable(64, Choice(32, 64, 128))
+    steps: Count | None = None
+    lr: Positive = tunable(0.006, LogUniform(1e-3, 2e-2))
+    weight_decay: Weight = tunable(0.05, LogUniform(1e-3, 1.0))
+    scaling: Scaling = "log"
+    jitter: Weight = 0.0
+    ramps: bool = False
+    half_life: Positive | None = None
+
+    def fit(self, data: Domains, context: Context) -> Self:
+        from driftwise.nn.batch_ensemble import train_ensemble  # predicting needs no torch
+
+        check_settings(self)
+        data = favour_recent(data, self.half_life).as_table()
+        self.ramps_ = PiecewiseLinearEncoding.fit(data) if self.ramps else None
+        self.encoder_ = DenseEncoder.fit(self._extended(data.sample(_ROWS_FOR_STATISTICS)), self.scaling)
+        data = data.sample(_MOST_CELLS // self.encoder_.width, context.seed)
+        x = np.concatenate(list(self._encoded(data)))
+        self.layers_ = train_ensemble(
+            x,
+            data,
+            context,
+            sizes=(x.shape[1], self.width, self.width, data.n_classes),
+            members=self.members,
+            steps=self.steps,
+            lr=self.lr,
+            weight_decay=self.weight_decay,
+            shakes=self.jitter * class_mean_moves(x, data) if self.jitter else None,
+        )
+        return self
+
+    def predict_proba(self, rows: Rows) -> np.ndarray:
+        return np.concatenate([self._forward(x) for x in self._encoded(rows.as_table())])
+
+    def _encoded(self, rows: Rows) -> Iterator[np.ndarray]:
+        for start in range(0, max(1, len(rows)), _ROWS_AT_ONCE):
+            yield self.encoder_.transform(self._extended(rows.take(slice(start, start + _ROWS_AT_ONCE))).x)
+
+    def _extended(self, rows: Rows) -> Rows:
+        return rows if self.ramps_ is None else self.ramps_.extend(rows)
+
+    def _forward(self, x: np.ndarray) -> np.ndarray:
+        hidden = x.astype(np.float64)
+        for depth, (weights, bias) in enumerate(self.layers_):
+            hidden = (hidden * expit(hidden) if depth else hidden) @ weights.astype(np.float64) + bias
+        return softmax(hidden, axis=-1).mean(axis=0)
+
+    def get_state(self) -> State:
+        return {
+            "encoder": self.encoder_.get_state(),
+            "ramps": self.ramps_ and vars(self.ramps_),
+            "layers": [list(layer) for layer in self.layers_],
+        }
+
+    def set_state(self, state: State) -> None:
+        self.encoder_, self.layers_ = DenseEncoder(**state["encoder"]), state["layers"]
+        self.ramps_ = state["ramps"] and PiecewiseLinearEncoding(**state["ramps"])

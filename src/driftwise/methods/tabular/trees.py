@@ -1,0 +1,106 @@
+"""Boosted trees on all past rows, with and without recency weights."""
+
+from dataclasses import dataclass, replace
+from typing import Annotated, ClassVar
+
+import numpy as np
+
+from driftwise.data.context import Context
+from driftwise.data.domains import Domains, Rows
+from driftwise.methods.base import State
+from driftwise.methods.limits import Count, Limits, Positive, Weight
+from driftwise.methods.search_space import Choice, LogUniform, tunable
+from driftwise.methods.tabular.boosted_trees import BoostedTrees, grow_trees
+from driftwise.methods.tuning import SelfTuningMethod, favour_recent
+from driftwise.model_selection.metrics import log_loss
+
+_MOST_ROUNDS = 600
+_MOST_TREES = 1500
+_TREES_WITHOUT_VALIDATION = 100
+
+
+@dataclass(kw_only=True)
+class Trees(SelfTuningMethod):
+    """Boosted trees on all past rows, blind to time (scikit-learn's histogram boosting).
+
+    Attributes:
+        n_trees: boosting rounds; None chooses them on the newest periods.
+        half_life: periods over which a row's weight halves; None weights all rows alike.
+    """
+
+    name: ClassVar[str] = "trees"
+
+    n_trees: Count | None = None
+    learning_rate: Positive = tunable(0.08, LogUniform(0.02, 0.2))
+    max_leaves: Annotated[int, Limits(2)] = tunable(31, Choice(7, 15, 31, 63))
+    column_share: Annotated[float, Limits(0, 1, open_low=True)] = tunable(0.5, Choice(0.3, 0.5, 1.0))
+    l2: Weight = tunable(1.0, LogUniform(0.1, 30.0))
+    half_life: Positive | None = None
+
+    def undecided(self) -> bool:
+        return self.n_trees is None
+
+    def half_lives(self, data: Domains) -> list[float | None]:
+        return [self.half_life]
+
+    def choose(self, past: Domains, newest: Domains, context: Context) -> None:
+        past, newest = past.as_table(), newest.as_table()
+        options, most = self.half_lives(past), min(_MOST_ROUNDS, 50 + _MOST_TREES // past.n_classes)
+        context = replace(context, validation=newest if self.n_trees is None else None)
+        forests = [
+            self._grow(past, context.share(1 / (len(options) - done)), self.n_trees or most, half_life)
+            for done, half_life in enumerate(options)
+        ]
+        losses = [log_loss(newest.y, forest.predict_proba(newest.x), newest.weight) for forest in forests]
+        best = int(np.argmin(losses))
+        self.forest_ = forests[best]
+        self.chosen_ = {"n_trees": self.n_trees or self.forest_.rounds or None, "half_life": options[best]}
+
+    def learn(self, data: Domains, context: Context) -> None:
+        rounds = self.setting("n_trees") or _TREES_WITHOUT_VALIDATION
+        context = replace(context, validation=None)
+        self.forest_ = self._grow(data.as_table(), context, rounds, self.setting("half_life"))
+
+    def _grow(self, data: Domains, context: Context, rounds: int, half_life: float | None) -> BoostedTrees:
+        data = favour_recent(data, half_life)
+        return grow_trees(
+            data,
+            context,
+            rounds,
+            patience=20,
+            learning_rate=self.learning_rate,
+            max_leaf_nodes=self.max_leaves,
+            max_features=float(self.column_share) if data.x.shape[1] > 4 else 1.0,
+            min_samples_leaf=int(np.clip(len(data) // 20, 1, 20)),
+            l2_regularization=self.l2,
+        )
+
+    def predict_proba(self, rows: Rows) -> np.ndarray:
+        return self.forest_.predict_proba(rows.as_table().x)
+
+    def get_state(self) -> State:
+        return {"forest": dict(vars(self.forest_)), "chosen": self.chosen_}
+
+    def set_state(self, state: State) -> None:
+        self.forest_, self.chosen_ = BoostedTrees(**state["forest"]), state["chosen"]
+
+    def findings(self) -> list[str]:
+        half_life = self.setting("half_life")
+        weights = "" if half_life is None else f"; a row's weight halves every {half_life:.3g} periods"
+        return [f"Grew {self.forest_.rounds} rounds of trees{weights}."]
+
+
+@dataclass(kw_only=True)
+class RecentTrees(Trees):
+    """Boosted trees that favour recent rows; the half-life is chosen on the newest periods."""
+
+    name: ClassVar[str] = "recent-trees"
+
+    def undecided(self) -> bool:
+        return self.n_trees is None or self.half_life is None
+
+    def half_lives(self, data: Domains) -> list[float | None]:
+        if self.half_life is not None:
+            return [self.half_life]
+        span = float(np.ptp(data.period) + 1)
+        return [3 * span, span / 3, span / 10]

@@ -1,0 +1,39 @@
+"""Mixture weights and a temperature, fitted to predictions that were made out of time."""
+
+import numpy as np
+from scipy.optimize import minimize_scalar
+from scipy.special import softmax
+
+from driftwise.model_selection.metrics import PROBABILITY_FLOOR, log_loss
+
+_EM_STEPS = 150
+
+
+def mixture_weights(given: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """The weights that minimize log loss. `given` (candidate, row) is the probability of the true class."""
+    given = np.maximum(given, PROBABILITY_FLOOR)
+    weights = np.full(len(given), 1 / len(given))
+    for _ in range(_EM_STEPS):
+        weights = weights * (given @ (weight / (weights @ given))) / weight.sum()
+    return weights
+
+
+def without_slivers(weights: np.ndarray, smallest: float) -> np.ndarray:
+    """The weights less those too small to be worth a fit, scaled back to a sum of 1."""
+    kept = np.where(weights >= min(smallest, weights.max()), weights, 0.0)
+    return kept / kept.sum()
+
+
+def tempered(proba: np.ndarray, temperature: float) -> np.ndarray:
+    """Probabilities made softer (above 1) or sharper (below 1)."""
+    return softmax(np.log(np.maximum(proba, 1e-12)) / temperature, axis=-1)
+
+
+def best_temperature(y: np.ndarray, proba: np.ndarray, weight: np.ndarray, widest: float = 4.0) -> float:
+    """The temperature with the least log loss, within a factor `widest` of 1."""
+    found = minimize_scalar(
+        lambda log: log_loss(y, tempered(proba, np.exp(log)), weight),
+        bounds=(-np.log(widest), np.log(widest)),
+        options={"xatol": 0.01},
+    )
+    return float(np.exp(found.x))

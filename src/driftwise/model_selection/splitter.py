@@ -1,0 +1,198 @@
+"""Rolling origins: train on every period up to an origin, and test on the periods that follow."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from sklearn.model_selection import BaseCrossValidator
+
+from driftwise.data.parsing.times import TimeColumn
+from driftwise.data.periods import Clock
+from driftwise.data.table import Table
+from driftwise.errors import DriftwiseError
+from driftwise.features.schema import TimeColumns, time_positions
+from driftwise.tasks.labels import read_labels
+from driftwise.wording import counted
+
+_FEWEST_ORIGINS_WANTED = 5
+_TEST_PERIODS_WANTED = 8
+_TRAINING_PERIODS_WANTED = 3
+
+
+@dataclass(frozen=True)
+class Fold:
+    """Row numbers to train and to test on. `origin` is the last training period."""
+
+    origin: int
+    train: np.ndarray
+    test: np.ndarray
+
+
+@dataclass(frozen=True)
+class FoldPlan:
+    """The folds, oldest first, on one grid of periods.
+
+    Attributes:
+        period: each row's period, or -1 for a row that has no time, no label or no weight.
+    """
+
+    clock: Clock
+    period: np.ndarray
+    folds: tuple[Fold, ...]
+
+
+class RollingOrigin(BaseCrossValidator):
+    """A scikit-learn splitter that never trains on the future. Rows may come in any order.
+
+    Args:
+        origins: how many origins, placed on the newest periods; or the times that they hold. None takes
+            five to eight, or as many as there is room for.
+        time, period, date_format, decimal: as for `EvolvingClassifier`.
+        horizon: the periods tested after each origin.
+        gap: the periods skipped before those, for labels that arrive late.
+
+    >>> days = [[day, 0.5] for day in range(8)]
+    >>> for train, test in RollingOrigin(2, time=0, period=1, horizon=2, gap=1).split(days):
+    ...     print(train, test)
+    [0 1 2] [4 5]
+    [0 1 2 3 4] [6 7]
+    """
+
+    def __init__(
+        self,
+        origins: int | Sequence[Any] | None = None,
+        *,
+        time: TimeColumns = None,
+        period: str | float | None = None,
+        horizon: int = 1,
+        gap: int = 0,
+        date_format: str | None = None,
+        decimal: str | None = None,
+    ) -> None:
+        self.origins = origins
+        self.time = time
+        self.period = period
+        self.horizon = horizon
+        self.gap = gap
+        self.date_format = date_format
+        self.decimal = decimal
+
+    def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Training and test row numbers for each origin. A row without a time or a label is in neither."""
+        for fold in self.plan(X, y).folds:
+            yield fold.train, fold.test
+
+    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+        if X is None and isinstance(self.origins, Integral):
+            return int(self.origins)
+        if X is None:
+            raise DriftwiseError("The number of origins depends on the data. Pass X, or a number of origins.")
+        return len(self.plan(X, y).folds)
+
+    def plan(self, X: Any, y: Any = None, usable: np.ndarray | None = None) -> FoldPlan:
+        """The folds with their origins and periods, using only the rows of the mask `usable`."""
+        self.check_settings()
+        table = Table.of(X)
+        labels = np.zeros(len(table)) if y is None or np.ndim(y) != 1 else read_labels(y)[1]
+        if len(labels) != len(table):
+            raise DriftwiseError(
+                f"X has {len(table):,} rows and y has {len(labels):,}. Give one label a row."
+            )
+        clock, period = self._place(table, (labels >= 0) & (True if usable is None else usable))
+        placed = period >= 0
+        # Nothing can be learned before a second class has been seen.
+        other = placed & (labels != labels[placed][period[placed].argmin()])
+        origins = self._origins(clock, np.unique(period[placed]), period[other].min() if other.any() else 0)
+        folds = (
+            Fold(
+                origin,
+                np.flatnonzero(placed & (period <= origin)),
+                np.flatnonzero(self._tested(period, origin)),
+            )
+            for origin in origins
+        )
+        return FoldPlan(clock, period, tuple(folds))
+
+    def check_settings(self) -> None:
+        counts = {"horizon": (self.horizon, 1), "gap": (self.gap, 0)}
+        if self.origins is not None and np.ndim(self.origins) == 0:
+            counts["origins"] = (self.origins, 1)  # type: ignore[assignment]
+        for name, (value, least) in counts.items():
+            if not isinstance(value, Integral) or value < least:
+                raise DriftwiseError(f"--{name} must be a whole number from {least} up, not {value!r}.")
+
+    def _place(self, table: Table, usable: np.ndarray) -> tuple[Clock, np.ndarray]:
+        positions = time_positions(table, self.time)
+        rows = np.flatnonzero(usable & TimeColumn.of(table, positions).has_time() if positions else usable)
+        if len(rows) == 0:
+            raise DriftwiseError("No row has both a time and a label. Check --time and --target.")
+        period = np.full(len(table), -1)
+        if positions:
+            times = TimeColumn.of(table.take(rows), positions)
+            clock = Clock.fit(times, self.period, self.date_format, self.decimal)
+            period[rows] = clock.place(times).period
+        else:
+            clock = Clock.for_row_order(len(rows), self.period)
+            period[rows] = clock.place_in_order(len(rows), new=False).period
+        return clock, period
+
+    def _tested(self, period: np.ndarray, origin: int | np.ndarray) -> np.ndarray:
+        return (period > origin + self.gap) & (period <= origin + self.gap + self.horizon)
+
+    def _origins(self, clock: Clock, periods: np.ndarray, earliest: int) -> list[int]:
+        if self.origins is not None and not isinstance(self.origins, Integral):
+            return self._named_origins(clock, periods)
+        following = periods[np.searchsorted(periods, periods + self.gap, "right").clip(max=len(periods) - 1)]
+        possible = periods[self._tested(following, periods) & (periods >= earliest)]
+        if len(possible) < int(self.origins or 1):
+            room = f"only {counted(len(possible), 'origin')}" if len(possible) else "no origin"
+            fewer = "fewer --origins, " if len(possible) else ""
+            raise DriftwiseError(
+                f"Too few periods: the data has {len(periods)}, which with a gap of {self.gap} leaves "
+                f"room for {room}. Choose {fewer}a shorter --period or a smaller --gap."
+            )
+        trained = np.searchsorted(periods, possible) + 1
+        roomy = possible[trained >= max(_TRAINING_PERIODS_WANTED, len(periods) // 3)]
+        if self.origins is None:
+            count = max(_FEWEST_ORIGINS_WANTED, math.ceil(_TEST_PERIODS_WANTED / self.horizon))
+            count = max(1, min(count, len(roomy)))
+            # Where periods are many, the last few alone would be a poor sample.
+            stride = max(self.horizon, int(periods[-1]) // 3 // count)
+        else:
+            count, stride = int(self.origins), self.horizon
+        # Windows that neither overlap nor run past the data are best, if they leave enough to train on.
+        whole = roomy[: np.searchsorted(roomy, periods[-1] - self.gap - self.horizon) + 1]
+        for step in range(min(stride, int(periods[-1])), 0, -1):
+            if len(chosen := _newest(whole, count, step)) == count:
+                return chosen
+        return _newest(possible, count, 1)
+
+    def _named_origins(self, clock: Clock, periods: np.ndarray) -> list[int]:
+        times = list(self.origins)  # type: ignore[arg-type]
+        if clock.spelling is None or not times:
+            raise DriftwiseError(
+                "Origins given as times need `time`, and at least one time. Or give a number."
+            )
+        column = TimeColumn.of(Table(("origins",), (times,), len(times)), [0])
+        origins = np.unique(
+            replace(clock, spelling=clock.spelling.adapted(column)).place(column).period
+        ).tolist()
+        for origin in origins:
+            if origin < 0 or not self._tested(periods, origin).any():
+                raise DriftwiseError(
+                    f"The origin {clock.label(origin)} has no rows to train on or none to test on: "
+                    f"the data runs from {clock.label(0)} to {clock.label(clock.last)}. Choose another."
+                )
+        return origins
+
+
+def _newest(candidates: np.ndarray, count: int, step: int) -> list[int]:
+    """Up to `count` of the newest candidates, at least `step` periods apart, oldest first."""
+    chosen: list[int] = []
+    for origin in reversed(candidates.tolist()):
+        if len(chosen) < count and (not chosen or origin <= chosen[-1] - step):
+            chosen.append(origin)
+    return chosen[::-1]

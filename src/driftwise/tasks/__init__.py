@@ -1,0 +1,1 @@
+"""All that differs between classes and numbers."""

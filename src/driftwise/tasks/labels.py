@@ -1,0 +1,118 @@
+"""The target column: which rows have a label, and what the classes are."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from driftwise.data.capacity import MOST_CLASSES, MOST_LABEL_BYTES
+from driftwise.data.parsing.cells import MISSING_MARKS, as_text, distinct, is_number, is_text, matches
+from driftwise.data.parsing.numbers import read_numbers
+from driftwise.data.table import as_arrow
+from driftwise.errors import DriftwiseError, DriftwiseWarning
+from driftwise.features.columns import CODE
+from driftwise.wording import shown
+
+_MOST_USUAL_CLASSES = 50
+# Halves or tenths may be grades, if each comes up often.
+_MOST_FRACTIONAL_CLASSES = 20
+_ROWS_FOR_A_FRACTIONAL_CLASS = 10
+
+
+def read_labels(y: Any) -> tuple[np.ndarray, np.ndarray]:
+    """The sorted classes exactly as `y` has them, and each row's index among them, -1 for no label."""
+    cells = as_arrow(y)
+    if not (is_number(cells) or pa.types.is_boolean(cells.type)):
+        cells = as_text(cells)
+    found = cells.unique().drop_null().sort()
+    if is_text(found):
+        found = found.filter(~matches(found, r"\s*"))
+    classes = found.to_numpy(zero_copy_only=False, writable=True)
+    if getattr(getattr(y, "dtype", None), "kind", "") == "U" and isinstance(y, np.ndarray):
+        classes = classes.astype(str)
+    return classes, pc.fill_null(pc.index_in(cells, found), -1).to_numpy().astype(np.int64)
+
+
+def labels_from_file(cells: pa.Array) -> pa.Array:
+    """A file's labels, trimmed, and as numbers or booleans where they would be written back the same."""
+    if not is_text(cells):
+        return cells
+    classes, index = _text_labels(cells)
+    values = pa.array(classes, pa.string())
+    for convert in (int, float, {"True": True, "False": False}.__getitem__):
+        try:
+            converted = pa.array(list(map(convert, classes)))
+        except (ValueError, KeyError, OverflowError):
+            continue
+        if classes and list(map(str, converted.to_pylist())) == classes:
+            values = converted
+    return values.take(pa.array(index, mask=index < 0))
+
+
+def check_classes(classes: np.ndarray, n_rows: int, target: str) -> None:
+    """Refuse a target that a classifier cannot learn."""
+    if len(classes) < 2:
+        raise DriftwiseError(
+            f"{target} has only one class, {shown(classes[0])}. A classifier needs two or more: "
+            "check the column, or add rows of another class."
+        )
+    numbers, stray = read_numbers(as_arrow(classes))
+    if np.isinf(numbers).any() and classes.dtype.kind == "f":
+        raise DriftwiseError(f"{target} contains infinity. Leave the cell empty where a row has no label.")
+    numeric = len(stray) <= len(classes) // 10
+    fractions = numbers[np.isfinite(numbers)] % 1
+    grades = len(classes) <= min(_MOST_FRACTIONAL_CLASSES, n_rows // _ROWS_FOR_A_FRACTIONAL_CLASS)
+    mostly_unique = len(classes) > max(_MOST_USUAL_CLASSES, n_rows // 2)
+    if numeric and ((fractions.any() and not grades) or mostly_unique):
+        raise DriftwiseError(
+            f"{target} has continuous values ({len(classes):,} different ones, such as "
+            f"{shown(classes[-1])}), not classes. Choose another target, or cut this one into bands."
+        )
+    if len(classes) > MOST_CLASSES or mostly_unique:
+        raise DriftwiseError(
+            f"{target} has {len(classes):,} different values in {n_rows:,} rows: an identifier or a "
+            f"continuous quantity rather than classes (the limit is {MOST_CLASSES:,}). "
+            "Choose another, or merge rare classes."
+        )
+    if max(len(str(label).encode()) for label in classes) > MOST_LABEL_BYTES:
+        raise DriftwiseError(
+            f"{target} has a label longer than {MOST_LABEL_BYTES:,} bytes, the limit. Shorten it."
+        )
+    if numeric and len(classes) > _MOST_USUAL_CLASSES:
+        message = f"{target} has {len(classes):,} different numbers. Each is taken as a class, in no order."
+        warnings.warn(message, DriftwiseWarning, stacklevel=2)
+    by_folded: dict[str, str] = {}
+    for label in map(str, classes):
+        if by_folded.setdefault(label.casefold(), label) != label and len(label) > 1:
+            warnings.warn(
+                f"{target} has both {by_folded[label.casefold()]!r} and {label!r}, which count as two "
+                "classes.",
+                DriftwiseWarning,
+                stacklevel=2,
+            )
+            break
+
+
+def _text_labels(cells: pa.Array) -> tuple[list[str], np.ndarray]:
+    text, index = distinct(cells)
+    spellings = text.to_pylist()
+    numbers, stray = read_numbers(text)
+    keys: list[Any]
+    # Among numbers NA is a gap and 1.0 is 1. Among words or codes, NA and None are classes like any other.
+    if len(stray) == 0 and len(set(numbers[~np.isnan(numbers)])) > 1 and not _are_codes(text):
+        keys = [None if np.isnan(number) else number for number in numbers.tolist()]
+    else:
+        keys = [None if cell.lower() in MISSING_MARKS or cell == "NaN" else cell for cell in spellings]
+    names: dict[Any, str] = {}
+    for at in np.argsort(-np.bincount(index, minlength=len(keys)), kind="stable"):
+        if keys[at] is not None:
+            names.setdefault(keys[at], spellings[at])
+    codes = {key: code for code, key in enumerate(sorted(names))}
+    return [names[key] for key in codes], np.array([codes.get(key, -1) for key in keys], np.int64)[index]
+
+
+def _are_codes(text: pa.Array) -> bool:
+    """Whether reading these as numbers could merge two: 01 and 1, sections 1.1 and 1.10, or long keys."""
+    return bool(matches(text, rf"{CODE}|\d+\.\d*[1-9]0+|\d{{16,}}|\d+[eE]\d+").any())

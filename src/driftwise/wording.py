@@ -1,0 +1,23 @@
+"""Counts, lists and users' text, as messages write them."""
+
+from collections.abc import Sequence
+
+
+def shown(cell: object) -> str:
+    """A cell as a message quotes it."""
+    text = str(cell)
+    return repr(text if len(text) <= 60 else f"{text[:57]}...")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(words: Sequence[str], at_most: int = 3) -> str:
+    """Words joined as in a sentence.
+
+    >>> listed(["a", "b", "c", "d", "e"])
+    'a, b, c and 2 more'
+    """
+    named = [*words[:at_most], f"{len(words) - at_most} more"] if len(words) > at_most else list(words)
+    return " and ".join(filter(None, [", ".join(named[:-1]), *named[-1:]]))

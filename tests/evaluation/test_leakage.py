@@ -1,0 +1,34 @@
+import numpy as np
+import pandas as pd
+
+from driftwise import EvolvingClassifier
+from driftwise.evaluation.leakage import find_suspects
+
+
+def test_suspect_columns_are_named_and_honest_ones_are_not():
+    rng = np.random.default_rng(0)
+    n = 2000
+    day = np.sort(rng.integers(0, 730, n))
+    dates = pd.Timestamp("2022-01-01") + pd.to_timedelta(day, "D")
+    y = rng.random(n) < 0.15
+    honest = {
+        "useful": 1.5 * y + rng.normal(size=n),
+        "drifting": day / 200 + rng.normal(size=n),
+        "income": rng.lognormal(14, 0.6, n).round(),
+        "city": rng.choice(list("abcdefgh"), n),
+        "rare flag": 1 * (rng.random(n) < 0.01),
+    }
+    suspect = {
+        ("refund", "leak"): y * rng.uniform(1, 50, n),
+        ("closed after", "leak"): np.where(y, rng.normal(size=n), np.nan),
+        ("status", "leak"): np.where(y ^ (rng.random(n) < 0.02), rng.choice(["lost", "gone"], n), "open"),
+        ("ticket", "identifier"): rng.permutation(n) + 70_000,
+        ("token", "identifier"): [f"t{at}x" for at in range(n)],
+        ("customer_id", "identifier"): rng.integers(0, 400, n),
+        ("uptime", "time"): 3.7 * day + rng.normal(0, 5, n),
+        ("season", "time"): dates.year,
+        ("logged", "time"): dates,
+    }
+    X = pd.DataFrame({"date": dates} | honest | {name: values for (name, _), values in suspect.items()})
+    schema, data = EvolvingClassifier("trees", time="date", period="month").encode(X, y)
+    assert {(one.column, one.kind) for one in find_suspects(data, schema.left_out)} == set(suspect)
