@@ -1,6 +1,15 @@
 """Counts, lists and users' text, as messages write them."""
 
+import re
 from collections.abc import Sequence
+
+# Control codes, line separators, overrides of the writing direction, and halves of surrogate pairs.
+_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """Text with control characters spelled out, so that a name in a file cannot drive the terminal."""
+    return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def shown(cell: object) -> str:
