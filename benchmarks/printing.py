@@ -1,11 +1,13 @@
-"""Results as Markdown, ready for the docs."""
+"""A data frame of results as one of driftwise's Markdown tables, ready for the docs."""
 
 import pandas as pd
 
+from driftwise.text_tables import TextTable, as_markdown
+
 
 def markdown(frame: pd.DataFrame, corner: str, digits: int) -> str:
-    def cell(value: object) -> str:
-        return f"{value:.{digits}f}" if isinstance(value, float) else str(value)
-
-    rows = [[corner, *frame.columns], ["---"] * (1 + len(frame.columns)), *frame.itertuples()]
-    return "\n".join(f"| {' | '.join(map(cell, row))} |" for row in rows)
+    rows = [
+        [f"{value:.{digits}f}" if isinstance(value, float) else str(value) for value in row]
+        for row in frame.itertuples()
+    ]
+    return as_markdown(TextTable("", [corner, *frame.columns], rows)).strip()

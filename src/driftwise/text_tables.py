@@ -2,9 +2,14 @@
 
 import csv
 import io
+import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+
+from rich.cells import cell_len
+
+from driftwise.wording import printable
 
 _LATEX = {"±": r"$\pm$", "°": r"$^\circ$", "\\": r"\textbackslash{}", "~": r"\~{}", "^": r"\^{}"}
 
@@ -18,14 +23,6 @@ class TextTable:
     rows: list[list[str]]
     n_labels: int = 1
 
-    def padded(self) -> list[list[str]]:
-        lines = [self.header, *self.rows]
-        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-        return [
-            [(cell.ljust if at < self.n_labels else cell.rjust)(widths[at]) for at, cell in enumerate(line)]
-            for line in lines
-        ]
-
 
 def cell(value: float | None, spread: float | None = None) -> str:
     if value is None:
@@ -33,9 +30,24 @@ def cell(value: float | None, spread: float | None = None) -> str:
     return f"{value:.1f}" if spread is None else f"{value:.1f} ± {spread:.1f}"
 
 
+def score_cell(value: float, sign: str = "") -> str:
+    return "n/a" if math.isnan(value) else f"{value:{sign}.3f}"
+
+
+def aligned(rows: Sequence[Sequence[str]], n_labels: int | None = None) -> list[str]:
+    """Plain columns, which cut nothing off. Any after the first `n_labels` are aligned to the right."""
+    columns = []
+    for at, column in enumerate(zip(*rows, strict=True)):
+        cells = list(map(printable, column))
+        width = max(map(cell_len, cells))
+        pad = str.ljust if n_labels is None or at < n_labels else str.rjust
+        columns.append([pad(cell, width + len(cell) - cell_len(cell)) for cell in cells])
+    return ["  ".join(line).rstrip() for line in zip(*columns, strict=True)]
+
+
 def as_text(table: TextTable) -> str:
-    header, *rows = ["  ".join(line).rstrip() for line in table.padded()]
-    return "\n".join([table.title, "", header, "-" * max(map(len, [header, *rows])), *rows])
+    header, *rows = lines = aligned([table.header, *table.rows], table.n_labels)
+    return "\n".join([table.title, "", header, "-" * max(map(cell_len, lines)), *rows])
 
 
 def as_markdown(table: TextTable) -> str:

@@ -22,11 +22,12 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def listed(words: Sequence[str], at_most: int = 3) -> str:
+def listed(words: Sequence[str], at_most: int = 3, last: str = " and ") -> str:
     """Words joined as in a sentence.
 
     >>> listed(["a", "b", "c", "d", "e"])
     'a, b, c and 2 more'
     """
-    named = [*words[:at_most], f"{len(words) - at_most} more"] if len(words) > at_most else list(words)
-    return " and ".join(filter(None, [", ".join(named[:-1]), *named[-1:]]))
+    if len(words) > at_most:
+        return f"{', '.join(words[:at_most])} and {len(words) - at_most:,} more"
+    return last.join(filter(None, [", ".join(words[:-1]), *words[-1:]]))

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from driftwise.bench.settings import benchmark_settings, candidates
+from driftwise.bench.settings import benchmark_settings, search_changes
 from driftwise.bench.store import TrialStore
 from driftwise.datasets import load_benchmark
 from driftwise.errors import DriftwiseError
@@ -128,7 +128,9 @@ def test_the_papers_settings_reach_only_the_papers_kind_of_method():
 
 
 def test_the_search_starts_from_the_defaults_and_leaves_fixed_settings_alone():
-    free, fixed = (candidates(make_method("erm"), settings, 4) for settings in ({}, {"lr": 0.5, "other": 1}))
+    free, fixed = (
+        search_changes(make_method("erm"), settings, 4) for settings in ({}, {"lr": 0.5, "other": 1})
+    )
     assert (free[0], fixed[0]) == ({}, {"lr": 0.5})
     assert len({changes["lr"] for changes in free[1:]}) == 3
     assert fixed == [changes | {"lr": 0.5} for changes in free]

@@ -71,7 +71,7 @@ def test_too_few_periods_are_called_that(ours):
 
 def test_a_user_whose_own_model_loses_is_not_told_to_keep_it():
     scores = ledger(mine=0.7 + ZIGZAG, trees=[0.5] * 8)
-    assert decide(scores, "log_loss", ["mine"], own=["mine"]).headline == "Use retrained trees."
+    assert decide(scores, "log_loss", ["mine"], external=["mine"]).headline == "Use retrained trees."
 
 
 def test_a_challenger_that_never_ran_gets_no_verdict():

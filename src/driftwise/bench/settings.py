@@ -41,18 +41,18 @@ def benchmark_settings(method: Method, dataset: str, preset: str) -> dict[str, A
     return settings
 
 
-def candidates(method: Method, fixed: dict[str, Any], trials: int) -> list[dict[str, Any]]:
+def search_changes(method: Method, fixed: dict[str, Any], trials: int) -> list[dict[str, Any]]:
     """The distinct changes that a random search tries. The first is no change beyond the user's own."""
-    own = {key: value for key, value in fixed.items() if key in method.get_params()}
-    found = [own]
+    given = {key: value for key, value in fixed.items() if key in method.get_params()}
+    found = [given]
     for trial in range(1, trials):
         # A stream for each setting, so that fixing one leaves the draws of the others as they were.
         drawn = {
             key: space.draw(np.random.default_rng([trial, zlib.crc32(key.encode())]))
             for key, space in search_space(method).items()
         }
-        if own != drawn | own and drawn | own not in found:
-            found.append(drawn | own)
+        if drawn | given not in found:
+            found.append(drawn | given)
     return found
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from driftwise.bench.results import Result, mean_or_none
-from driftwise.bench.settings import benchmark_settings, candidates, check_settings_apply
+from driftwise.bench.settings import benchmark_settings, check_settings_apply, search_changes
 from driftwise.bench.store import TrialStore
 from driftwise.bench.trial import Probe, Score, Trial, name_of_trial, run_trial
 from driftwise.datasets import Benchmark, load_benchmark
@@ -19,7 +19,7 @@ from driftwise.progress import track
 
 
 @dataclass(frozen=True)
-class Entrant:
+class Experiment:
     """A method on a data set, with any settings that a study fixes."""
 
     dataset: str
@@ -65,15 +65,19 @@ class Sweep:
         self, datasets: Sequence[str], methods: Sequence[str], probe: Probe | None = None
     ) -> list[list[Result]]:
         """For each data set, each method's result."""
-        results = iter(self.run([Entrant(each, name, probe=probe) for each in datasets for name in methods]))
+        results = iter(
+            self.run([Experiment(each, name, probe=probe) for each in datasets for name in methods])
+        )
         return [[next(results) for _ in methods] for _ in datasets]
 
-    def run(self, entrants: Sequence[Entrant]) -> list[Result]:
-        if not entrants:
+    def run(self, experiments: Sequence[Experiment]) -> list[Result]:
+        if not experiments:
             return []
-        methods = [make_method(entrant.method) for entrant in entrants]
+        methods = [make_method(experiment.method) for experiment in experiments]
         check_settings_apply(self.settings, list({method.name: method for method in methods}.values()))
-        searches = [self._search(entrant, method) for entrant, method in zip(entrants, methods, strict=True)]
+        searches = [
+            self._search(experiment, method) for experiment, method in zip(experiments, methods, strict=True)
+        ]
 
         contested = [self._for_selection(trial) for search in searches if len(search) > 1 for trial in search]
         validated = iter(self._over_seeds(contested))
@@ -87,20 +91,20 @@ class Sweep:
             for trial, scores in zip(winners, self._over_seeds(winners), strict=True)
         ]
 
-    def _search(self, entrant: Entrant, method: Method) -> list[Trial]:
-        usual = benchmark_settings(method, entrant.dataset, self.preset)
+    def _search(self, experiment: Experiment, method: Method) -> list[Trial]:
+        usual = benchmark_settings(method, experiment.dataset, self.preset)
         return [
             Trial(
-                dataset=entrant.dataset,
+                dataset=experiment.dataset,
                 method=make_method(method, **usual | changes),
                 preset=self.preset,
                 changes=changes,
                 seed=0,
                 device=self._device(),
                 threads=self.threads,
-                probe=entrant.probe,
+                probe=experiment.probe,
             )
-            for changes in candidates(method, self.settings | entrant.settings, self.trials)
+            for changes in search_changes(method, self.settings | experiment.settings, self.trials)
         ]
 
     def _device(self) -> str:

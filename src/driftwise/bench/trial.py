@@ -120,11 +120,6 @@ def _accuracies(method: Method, data: Domains) -> dict[str, float]:
 
 def _source_hash(method: type[Method]) -> str | None:
     """Of the files that define a user's method. The package's version stands for a built-in one."""
-    own = [
-        base
-        for base in method.__mro__
-        if issubclass(base, Method) and not base.__module__.startswith("driftwise.")
-    ]
-    if not own:
-        return None
-    return hashlib.sha256(b"".join(Path(inspect.getfile(base)).read_bytes() for base in own)).hexdigest()
+    bases = (base for base in method.__mro__ if issubclass(base, Method))
+    files = [Path(inspect.getfile(base)) for base in bases if not base.__module__.startswith("driftwise.")]
+    return hashlib.sha256(b"".join(map(Path.read_bytes, files))).hexdigest() if files else None

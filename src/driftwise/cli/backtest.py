@@ -74,14 +74,14 @@ def backtest(
     options = options or DataOptions()
     names = list(dict.fromkeys(filter(None, map(str.strip, methods.split(",")))))
     refuse_overwriting(report, data, options.encoder, *(name.rsplit(":", 1)[0] for name in names))
-    entered, metric = _configure(names, parse_settings(settings)), run.check_metric(metric)
+    challengers, metric = _configure(names, parse_settings(settings)), run.check_metric(metric)
     X, y, keywords = options.read(data)
     with naming(data):
         result = run.backtest(
             X,
             y,
             **keywords,
-            methods=entered,
+            methods=challengers,
             origins=origins,
             gap=gap,
             metric=metric,
@@ -92,10 +92,10 @@ def backtest(
             scheduler=scheduler,
         )
     assert result.recipe is not None
-    recipe = replace(result.recipe, data=str(data), file_options=vars(options))
-    result = replace(result, recipe=recipe)
+    fit = replace(result.recipe, data=str(data), file_options=vars(options))
+    result = replace(result, recipe=fit)
     if options.period is None:
-        print(f"Chose --period {recipe.keywords['period']}.", file=sys.stderr)
+        print(f"Chose --period {fit.keywords['period']}.", file=sys.stderr)
     # Printed first, so that a report that cannot be written does not cost the results.
     print(result.to_json() if json else result, flush=True)
     if report is not None:
@@ -111,5 +111,5 @@ def _configure(names: list[str], settings: dict[str, Any]) -> list[Any]:
     offered = {key for keys in known.values() for key in keys}
     for key in settings.keys() - offered:
         raise DriftwiseError(f"None of --methods has the setting {key!r}. {suggest(key, sorted(offered))}")
-    own = {name: {key: value for key, value in settings.items() if key in known[name]} for name in names}
-    return [configured(name, own[name]) if own[name] else name for name in names]
+    given = {name: {key: value for key, value in settings.items() if key in known[name]} for name in names}
+    return [configured(name, given[name]) if given[name] else name for name in names]

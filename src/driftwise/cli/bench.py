@@ -86,7 +86,7 @@ def bench(
     json
         The same as --format json.
     """
-    from driftwise.bench.results import render
+    from driftwise.report.sweep_tables import render
 
     sweep = (options or SweepOptions()).sweep()
     grid = sweep.grid(_expand(datasets), split_methods(methods))

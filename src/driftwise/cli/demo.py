@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from driftwise.errors import DriftwiseError
+from driftwise.text_tables import aligned
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -58,12 +59,12 @@ def demo(*, out: Path = Path("driftwise-demo")) -> None:
     print(f"  {result.diagnosis.predictability}")
 
     assert result.recipe is not None
-    recipe = replace(result.recipe, data=str(past_file))
-    replace(result, recipe=recipe).to_html(report_file)
-    models[recipe.method.name].save(model_file)
+    fit = replace(result.recipe, data=str(past_file))
+    replace(result, recipe=fit).to_html(report_file)
+    models[fit.method.name].save(model_file)
     predict(model_file, future_file, out=predictions_file)
     print(f"\nWrote {', '.join(_FILES)} in {out}.")
-    print(f"Open {report_file} in a browser, or do it yourself:\n  {recipe.command}")
+    print(f"Open {report_file} in a browser, or do it yourself:\n  {fit.command}")
     print(f"  driftwise predict model.dw {shlex.quote(str(future_file))}")
 
 
@@ -118,11 +119,10 @@ def _fit_each(X: "pd.DataFrame", y: "pd.Series") -> dict[str, "EvolvingClassifie
 
 
 def _print_scores(models: dict[str, "EvolvingClassifier"], future: "pd.DataFrame") -> None:
-    from driftwise.cli.inspect import print_table
     from driftwise.model_selection.metrics import score
 
-    rows = []
+    rows = [["method", "kind", "accuracy on the future", "log loss"]]
     for name, model in models.items():
         scores = score(model.classes_.searchsorted(future["state"]), model.predict_proba(future))
         rows.append([name, _METHODS[name][0], f"{scores['accuracy']:.1%}", f"{scores['log_loss']:.3f}"])
-    print_table(["method", "kind", "accuracy on the future", "log loss"], rows)
+    print(*aligned(rows), sep="\n")

@@ -2,15 +2,20 @@
 
 import json
 import math
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
 
+from driftwise.io.strict_json import json_ready
+from driftwise.text_tables import aligned
+from driftwise.wording import listed, printable
+
 if TYPE_CHECKING:
     from driftwise.estimators.classifier import EvolvingClassifier
 
-_MOST_LISTED = 12
+_listed = partial(listed, at_most=12, last=", ")
 
 
 def inspect(
@@ -33,15 +38,15 @@ def inspect(
     """
     description = load_with_plugins(model, plugin).describe()
     if as_json:
-        print(json.dumps(_plain(description), indent=2))
+        print(json.dumps(json_ready(description), indent=2))
         return
     settings = [f"{key}={value}" for key, value in description["settings"].items()]
     written = f"format {description['format_version']}, by driftwise {description['driftwise_version']}"
     print("\n".join(summary(description, {"Settings": ", ".join(settings), "File": written})))
     if evidence := description["evidence"]:
         headings = list(dict.fromkeys(key for row in evidence for key in row))
-        print()
-        print_table(headings, [[row.get(heading) for heading in headings] for row in evidence])
+        rows = [[_cell(row.get(heading)) for heading in headings] for row in evidence]
+        print("", *aligned([headings, *rows]), sep="\n")
 
 
 def load_with_plugins(path: Path, plugins: list[str] | None) -> "EvolvingClassifier":
@@ -71,39 +76,10 @@ def summary(description: dict[str, Any], more: dict[str, str] | None = None) -> 
         "Left out": _listed([f"{name} ({why})" for name, why in description["left_out"].items()]),
     } | (more or {})
     lines = [f"{name:<11} {fact}" for name, fact in facts.items() if fact]
-    return [_printable(line) for line in (*lines, *description["findings"])]
-
-
-def print_table(headings: list[str], rows: list[list[Any]]) -> None:
-    """Plain aligned columns, which cut nothing off however narrow the terminal is."""
-    cells = [[_printable(_cell(value)) for value in row] for row in (headings, *rows)]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    for row in cells:
-        print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+    return [printable(line) for line in (*lines, *description["findings"])]
 
 
 def _cell(value: Any) -> str:
     if isinstance(value, float):
         return "" if math.isnan(value) else f"{value:.4g}"
     return "" if value is None else str(value)
-
-
-def _listed(items: list[str]) -> str:
-    rest = len(items) - _MOST_LISTED
-    return ", ".join(items[:_MOST_LISTED]) + (f" and {rest:,} more" if rest > 0 else "")
-
-
-def _printable(text: str) -> str:
-    """Text from a stranger's file must not steer the terminal."""
-    return "".join(letter if letter.isprintable() else " " for letter in text)
-
-
-def _plain(value: Any) -> Any:
-    """A value as strict JSON has it, with null for NaN and infinity."""
-    if hasattr(value, "tolist"):
-        value = value.tolist()
-    if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value

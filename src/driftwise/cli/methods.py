@@ -1,6 +1,6 @@
 """`driftwise methods`."""
 
-from driftwise.cli.inspect import print_table
+from driftwise.text_tables import aligned
 
 
 def methods(name: str | None = None, /) -> None:
@@ -22,10 +22,10 @@ def methods(name: str | None = None, /) -> None:
             [name, home.split(".")[0], " ".join((getdoc(method_class(name)) or "").split("\n\n")[0].split())]
             for name, home in BUILT_IN.items()
         ]
-        print_table(["method", "family", "what it does"], rows)
+        print(*aligned([["method", "family", "what it does"], *rows]), sep="\n")
         return
     method = make_method(name)
     ranges = search_space(method)
     print(getdoc(method), end="\n\n")
-    settings = [[key, str(value), ranges.get(key)] for key, value in method.get_params().items()]
-    print_table(["setting", "default", "search range"], settings)
+    settings = [[key, str(value), str(ranges.get(key, ""))] for key, value in method.get_params().items()]
+    print(*aligned([["setting", "default", "search range"], *settings]), sep="\n")

@@ -28,7 +28,7 @@ def study(
     """
     from driftwise.bench.studies import run_study
     from driftwise.io.atomic import atomic_write
-    from driftwise.report.studies import save_figure
+    from driftwise.report.study_figure import save_figure
     from driftwise.text_tables import RENDERERS, as_markdown
 
     sweep = (options or SweepOptions()).sweep()

@@ -13,7 +13,7 @@ DRIFT_KINDS = ("shift", "turn", "ageing", "classes", "cycle", "abrupt", "shares"
 
 
 @dataclass(frozen=True)
-class _Sample:
+class _StillRows:
     """Rows before they drift.
 
     Attributes:
@@ -84,7 +84,7 @@ def make_drift(
     centres = _spread_out(rng, 2 * n_classes, informative.shape[1]) * (0.45 if kind == "shares" else 1)
     blob = y + n_classes * rng.integers(0, rng.integers(1, 3), len(y))
     x = centres[blob] @ informative.T + rng.normal(size=(len(y), n_features))
-    sample = _Sample(x, y, period, progress, informative, strength, rng)
+    sample = _StillRows(x, y, period, progress, informative, strength, rng)
     x = _MOVES[kind](sample) if kind in _MOVES else x
     frame = pd.DataFrame(x, columns=[f"x{number}" for number in range(1, n_features + 1)])
     frame.insert(0, "period", period)
@@ -109,15 +109,15 @@ def _spread_out(rng: np.random.Generator, count: int, width: int) -> np.ndarray:
     return 3 * (drawn / nearest[:, None, None])[evenness.argmax()]
 
 
-def _shift(sample: _Sample) -> np.ndarray:
+def _shift(sample: _StillRows) -> np.ndarray:
     return sample.x + np.outer(sample.progress, sample.offset(12, 24))
 
 
-def _turn(sample: _Sample) -> np.ndarray:
+def _turn(sample: _StillRows) -> np.ndarray:
     return sample.turned(sample.progress * sample.rng.uniform(2.5, 7))
 
 
-def _ageing(sample: _Sample) -> np.ndarray:
+def _ageing(sample: _StillRows) -> np.ndarray:
     rng, width = sample.rng, sample.x.shape[1]
     age = sample.strength * sample.progress[:, None]
     return (sample.x + rng.normal(0, 2, width)) * np.exp(
@@ -125,12 +125,12 @@ def _ageing(sample: _Sample) -> np.ndarray:
     ) + age * rng.normal(0, 6, width)
 
 
-def _classes(sample: _Sample) -> np.ndarray:
+def _classes(sample: _StillRows) -> np.ndarray:
     velocities = np.array([sample.offset(10, 18) for _ in range(sample.y.max() + 1)])
     return sample.x + (sample.progress[:, None] - 0.75) * velocities[sample.y]
 
 
-def _cycle(sample: _Sample) -> np.ndarray:
+def _cycle(sample: _StillRows) -> np.ndarray:
     length = sample.rng.uniform(3.5, max(4, sample.period.max() / 2.5))
     phase = 2 * np.pi * (sample.period / length + sample.rng.random())
     return (
@@ -140,17 +140,17 @@ def _cycle(sample: _Sample) -> np.ndarray:
     )
 
 
-def _abrupt(sample: _Sample) -> np.ndarray:
+def _abrupt(sample: _StillRows) -> np.ndarray:
     after = sample.progress > sample.rng.uniform(0.45, 0.7)
     return sample.turned(after * sample.rng.uniform(2, np.pi)) + np.outer(after, sample.offset(0, 2))
 
 
-def _jumps(sample: _Sample) -> np.ndarray:
+def _jumps(sample: _StillRows) -> np.ndarray:
     places = np.array([sample.offset(1, 4) for _ in range(sample.period.max() + 1)])
     return sample.x + places[sample.period]
 
 
-_MOVES: dict[str, Callable[[_Sample], np.ndarray]] = {
+_MOVES: dict[str, Callable[[_StillRows], np.ndarray]] = {
     "shift": _shift,
     "turn": _turn,
     "ageing": _ageing,

@@ -5,11 +5,18 @@ from dataclasses import dataclass
 from typing import Any
 
 from driftwise.errors import DriftwiseError
-from driftwise.evaluation.naming import TRAINED_ONCE, USUAL
 from driftwise.methods import Method, make_method
 from driftwise.methods.registry import name_of
 
 Methods = str | Sequence[Any] | Mapping[str, Any] | Any
+
+TRAINED_ONCE = "trees-once"
+RETRAINED = "trees"
+USUAL = {
+    TRAINED_ONCE: "trees trained once",
+    RETRAINED: "retrained trees",
+    "recent-trees": "recency-weighted trees",
+}
 
 
 @dataclass(frozen=True)
@@ -20,7 +27,7 @@ class Candidate:
     model: Any
 
     @property
-    def own(self) -> bool:
+    def external(self) -> bool:
         return not isinstance(self.model, Method)
 
 
@@ -29,7 +36,7 @@ def changed_settings(method: Method) -> dict[str, Any]:
     return {key: value for key, value in method.get_params(deep=False).items() if value != defaults[key]}
 
 
-def enter(methods: Methods) -> list[Candidate]:
+def candidates_for(methods: Methods) -> list[Candidate]:
     """The challengers in the order given, and then the usual approaches that are fitted at each origin."""
     candidates: dict[str, Candidate] = {}
     for given_name, item in _pairs(methods):

@@ -24,7 +24,7 @@ _NAMES_AN_IDENTIFIER = re.compile(r"(?i:(.*[\W_])?(id|key|uuid|guid))|.*[a-z]I[d
 
 
 @dataclass(frozen=True)
-class Suspect:
+class ColumnWarning:
     """A column to check. If it `only_tells_rows_apart`, its movement says nothing about drift."""
 
     column: str
@@ -36,28 +36,28 @@ class Suspect:
         return f"Column {shown(self.column)} {self.message}"
 
 
-def find_suspects(data: Domains, left_out: Mapping[str, str]) -> list[Suspect]:
-    """The suspects among the columns of `data`, and among those that its schema left out."""
-    suspects: list[Suspect] = []
+def check_columns(data: Domains, left_out: Mapping[str, str]) -> list[ColumnWarning]:
+    """Warnings about the columns of `data`, and about those that its schema left out."""
+    found: list[ColumnWarning] = []
     data = data.sample(_ROWS)
     if len(data) >= _FEWEST_ROWS:
         for column, values in zip(data.columns, data.x.T.astype(np.float64), strict=True):
-            found = (
+            checked = (
                 _leak(column, values, data),
                 _identifier(column, values),
                 _disguised_time(column, values, data),
             )
-            suspects += filter(None, found)
+            found += filter(None, checked)
     already = "driftwise's methods leave it out."
     for name, reason in left_out.items():
         if "identifier" in reason:
-            suspects.append(Suspect(name, "identifier", f"looks like {reason}; {already}"))
+            found.append(ColumnWarning(name, "identifier", f"looks like {reason}; {already}"))
         elif reason == "dates":
-            suspects.append(Suspect(name, "time", f"holds dates, which are time in disguise; {already}"))
-    return sorted(suspects, key=lambda suspect: suspect.kind != "leak")
+            found.append(ColumnWarning(name, "time", f"holds dates, which are time in disguise; {already}"))
+    return sorted(found, key=lambda warning: warning.kind != "leak")
 
 
-def _leak(column: Column, values: np.ndarray, data: Domains) -> Suspect | None:
+def _leak(column: Column, values: np.ndarray, data: Domains) -> ColumnWarning | None:
     """Whether a small tree on this column alone gets nearly every class right on unseen rows."""
     order = np.random.default_rng(0).permutation(len(values))
     y = pd.Series(data.y[order])
@@ -78,10 +78,10 @@ def _leak(column: Column, values: np.ndarray, data: Domains) -> Suspect | None:
         f"may give the answer away: alone it predicts the label with {recall:.0%} balanced accuracy. "
         "Drop it unless it is known before the label is."
     )
-    return Suspect(column.name, "leak", message)
+    return ColumnWarning(column.name, "leak", message)
 
 
-def _identifier(column: Column, values: np.ndarray) -> Suspect | None:
+def _identifier(column: Column, values: np.ndarray) -> ColumnWarning | None:
     present = values[~np.isnan(values)]
     distinct = np.unique(present)
     if len(distinct) < _MANY_VALUES or (present % 1).any():
@@ -93,10 +93,10 @@ def _identifier(column: Column, values: np.ndarray) -> Suspect | None:
         return None
     why = "every row has its own whole number" if serial else "by its name and its many values"
     message = f"looks like an identifier ({why}). A model can memorize it; drop it unless it means something."
-    return Suspect(column.name, "identifier", message, only_tells_rows_apart=True)
+    return ColumnWarning(column.name, "identifier", message, only_tells_rows_apart=True)
 
 
-def _disguised_time(column: Column, values: np.ndarray, data: Domains) -> Suspect | None:
+def _disguised_time(column: Column, values: np.ndarray, data: Domains) -> ColumnWarning | None:
     rows = pd.DataFrame({"value": values, "time": data.time, "period": data.period}).dropna()
     if rows["value"].nunique() < 2 or rows["period"].nunique() < 3:
         return None
@@ -105,7 +105,7 @@ def _disguised_time(column: Column, values: np.ndarray, data: Domains) -> Suspec
     varied = rows["value"].value_counts(normalize=True).iloc[0] < 0.9
     if varied and len(rows) >= 5 * len(commonest) and commonest.sum() >= _NEARLY_ALL * len(rows):
         message = f"looks like time in disguise: it takes one value in each period. {advice}"
-        return Suspect(column.name, "time", message, only_tells_rows_apart=True)
+        return ColumnWarning(column.name, "time", message, only_tells_rows_apart=True)
     correlation = 0.0 if column.categorical else rows["value"].corr(rows["time"], method="spearman")
     ranges = (np.sign(correlation) * rows["value"]).groupby(rows["period"]).quantile([0.05, 0.95]).unstack()
     apart = (ranges[0.95].to_numpy()[:-1] < ranges[0.05].to_numpy()[1:]).mean() >= _NEARLY_ALL
@@ -115,4 +115,4 @@ def _disguised_time(column: Column, values: np.ndarray, data: Domains) -> Suspec
     message = (
         f"looks like time in disguise: it {way} with time (rank correlation {correlation:.2f}). {advice}"
     )
-    return Suspect(column.name, "time", message, bool(apart or abs(correlation) > 0.999))
+    return ColumnWarning(column.name, "time", message, bool(apart or abs(correlation) > 0.999))

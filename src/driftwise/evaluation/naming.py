@@ -1,12 +1,5 @@
-"""The usual approaches, and how they and the metrics are written in a sentence."""
+"""How the metrics are written in a sentence."""
 
-TRAINED_ONCE = "trees-once"
-RETRAINED = "trees"
-USUAL = {
-    TRAINED_ONCE: "trees trained once",
-    RETRAINED: "retrained trees",
-    "recent-trees": "recency-weighted trees",
-}
 METRIC_NAMES = {
     "accuracy": "accuracy",
     "balanced_accuracy": "balanced accuracy",

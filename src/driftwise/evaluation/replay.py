@@ -10,9 +10,8 @@ from sklearn.utils import _safe_indexing
 
 from driftwise.data.domains import Domains
 from driftwise.errors import DriftwiseError
-from driftwise.evaluation.candidates import Candidate
+from driftwise.evaluation.candidates import RETRAINED, TRAINED_ONCE, USUAL, Candidate
 from driftwise.evaluation.history import History
-from driftwise.evaluation.naming import RETRAINED, TRAINED_ONCE, USUAL
 from driftwise.evaluation.sklearn_adapter import SklearnAdapter
 from driftwise.features.schema import Schema
 from driftwise.model_selection.splitter import Fold, FoldPlan
@@ -84,7 +83,7 @@ def replay(history: History, task: Job) -> Replayed:
         try:
             model = _fit(history, candidate, fold, schema, data)
             for name, tested in duties:
-                if candidate.own:
+                if candidate.external:
                     proba = model.predict_proba(_safe_indexing(history.X, tested.test))
                 else:
                     proba = model.predict_encoded(schema.rows(history.rows(tested.test)))
@@ -93,7 +92,7 @@ def replay(history: History, task: Job) -> Replayed:
                         outcome.probed[name] = _for_all_classes(probed, model.classes_, history.classes)
                 outcome.proba[name, tested.origin] = _for_all_classes(proba, model.classes_, history.classes)
                 if task.keep_models:
-                    outcome.models[name, tested.origin] = model.model if candidate.own else model
+                    outcome.models[name, tested.origin] = model.model if candidate.external else model
         except Exception as error:  # one method's failure must not cost the others their results
             keys = ((name, tested.origin) for name, tested in duties)
             outcome.failures |= {key: _explain(error) for key in keys if key not in outcome.proba}
@@ -107,7 +106,7 @@ def _explain(error: Exception) -> str:
 
 
 def _fit(history: History, candidate: Candidate, fold: Fold, schema: Schema, data: Domains) -> Any:
-    if candidate.own:
+    if candidate.external:
         return SklearnAdapter(candidate.model, schema, data, history.seed).fit(
             _safe_indexing(history.X, fold.train), history.labels(fold.train), history.weights(fold.train)
         )

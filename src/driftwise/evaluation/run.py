@@ -12,15 +12,15 @@ from driftwise.data.table import Table
 from driftwise.drift.diagnosis import diagnose
 from driftwise.errors import DriftwiseError, DriftwiseWarning, suggest
 from driftwise.estimators.classifier import EvolvingClassifier
-from driftwise.evaluation.candidates import Candidate, Methods, enter
+from driftwise.evaluation.candidates import RETRAINED, TRAINED_ONCE, USUAL, Candidate, Methods, candidates_for
 from driftwise.evaluation.fit_command import FitCommand
 from driftwise.evaluation.history import History
-from driftwise.evaluation.leakage import find_suspects
-from driftwise.evaluation.naming import RETRAINED, TRAINED_ONCE, USUAL
+from driftwise.evaluation.leakage import check_columns
 from driftwise.evaluation.plot_data import Boundaries, Gallery
+from driftwise.evaluation.record import Setup
 from driftwise.evaluation.replay import replay_all
-from driftwise.evaluation.result import BacktestResult, Setup
-from driftwise.evaluation.tally import period_name, tally
+from driftwise.evaluation.result import BacktestResult
+from driftwise.evaluation.scoring import period_name, score_replay
 from driftwise.evaluation.verdict import decide, staleness
 from driftwise.features.columns import CategoryRule
 from driftwise.features.schema import TimeColumns, time_positions
@@ -66,7 +66,7 @@ def backtest(
         scheduler: the address of a Dask scheduler to use instead.
         keep_models: keep what was fitted at each origin, in `models`.
     """
-    metric, candidates = check_metric(metric), enter(methods)
+    metric, candidates = check_metric(metric), candidates_for(methods)
     reading: dict[str, Any] = {"time": time, "period": period, "date_format": date_format, "decimal": decimal}
     splitter = RollingOrigin(origins, horizon=horizon, gap=gap, **reading)
     splitter.check_settings()
@@ -91,19 +91,19 @@ def backtest(
     gallery = None if image is None else Gallery.of(history, table.find(image, "image"))
     if image is not None:
         history = history.with_images_read()
-    if not any(candidate.own for candidate in candidates):
+    if not any(candidate.external for candidate in candidates):
         history = replace(history, X=None)
 
     schema, past = history.encode(last.train)
-    suspects = [one for one in find_suspects(past, schema.left_out) if one.column in table.names]
-    for suspect in suspects:  # before the long wait, which they may make pointless
-        warnings.warn(str(suspect), DriftwiseWarning, stacklevel=2)
+    flagged = [one for one in check_columns(past, schema.left_out) if one.column in table.names]
+    for one in flagged:  # before the long wait, which they may make pointless
+        warnings.warn(str(one), DriftwiseWarning, stacklevel=2)
     diagnosis = diagnose(
         past,
         horizon=horizon + gap,
         label=clock.label,
         categories={rule.name: rule.categories for rule in schema.rules if isinstance(rule, CategoryRule)},
-        without={suspect.column for suspect in suspects if suspect.only_tells_rows_apart},
+        without={one.column for one in flagged if one.only_tells_rows_apart},
         seed=history.seed,
     )
     del past
@@ -115,11 +115,11 @@ def backtest(
     history = replace(history, probe=None if boundaries is None else boundaries.probe(history.rows(final)))
     outcome = replay_all(history, candidates, keep_models, jobs, scheduler)
     names = [candidate.name for candidate in candidates] + [TRAINED_ONCE]
-    ledger, predictions, calibration, failures = tally(history, outcome, names)
+    ledger, predictions, calibration, failures = score_replay(history, outcome, names)
 
     challengers = [name for name in names if name not in USUAL]
     verdict = decide(
-        ledger, metric, challengers, [candidate.name for candidate in candidates if candidate.own]
+        ledger, metric, challengers, [candidate.name for candidate in candidates if candidate.external]
     )
     chosen = candidates[
         names.index(RETRAINED if verdict.recommended == TRAINED_ONCE else verdict.recommended)
@@ -141,11 +141,11 @@ def backtest(
         verdict=verdict,
         staleness=staleness(ledger, metric),
         diagnosis=diagnosis,
-        warnings=tuple(suspects),
+        warnings=tuple(flagged),
         failures=failures,
         predictions=predictions,
         calibration=calibration,
-        recipe=None if chosen.own else _recipe(chosen, estimator, table, target),
+        recipe=None if chosen.external else _fit_command(chosen, estimator, table, target),
         models={
             (name, period_name(clock, origin)): model for (name, origin), model in outcome.models.items()
         },
@@ -165,7 +165,9 @@ def check_metric(metric: str) -> str:
     return name
 
 
-def _recipe(candidate: Candidate, estimator: EvolvingClassifier, table: Table, target: Any) -> FitCommand:
+def _fit_command(
+    candidate: Candidate, estimator: EvolvingClassifier, table: Table, target: Any
+) -> FitCommand:
     defaults = EvolvingClassifier().get_params(deep=False) | {"method": RETRAINED, "horizon": None}
     keywords = {key: getattr(estimator, key) for key in defaults if getattr(estimator, key) != defaults[key]}
     if isinstance(estimator.period, float) and estimator.period.is_integer():

@@ -7,8 +7,9 @@ from typing import Literal
 
 import pandas as pd
 
+from driftwise.evaluation.candidates import RETRAINED, TRAINED_ONCE, USUAL
 from driftwise.evaluation.comparison import CONFIDENCE, FEWEST_UNITS, Comparison, compare
-from driftwise.evaluation.naming import METRIC_NAMES, RETRAINED, TRAINED_ONCE, USUAL
+from driftwise.evaluation.naming import METRIC_NAMES
 from driftwise.evaluation.scoring import average, ranked
 from driftwise.model_selection.metrics import LOWER_IS_BETTER
 from driftwise.wording import counted, listed
@@ -46,9 +47,9 @@ class Verdict:
 
 
 def decide(
-    scores: pd.DataFrame, metric: str, challengers: Sequence[str], own: Collection[str] = ()
+    scores: pd.DataFrame, metric: str, challengers: Sequence[str], external: Collection[str] = ()
 ) -> Verdict:
-    """The verdict on a table of scores. `own` names the challengers that are the user's own classifiers."""
+    """The verdict on a table of scores. `external` names the challengers that are the user's own."""
     baseline = next(name for name in ranked(scores, metric) if name in USUAL)
     scored = [name for name in challengers if (scores["method"] == name).any()]
     comparisons = sorted(
@@ -74,7 +75,7 @@ def decide(
     if leader.gain > 0 and leader.n_periods < _PERIODS_TO_DISMISS_A_LEAD:
         reason = f"Against {usual}, the lead of {leader.method} could be luck: {_evidence(leader)}."
         return verdict("too_few_periods", "Too few periods to tell.", reason)
-    if any(rival.method in own and rival.finding == "worse" for rival in comparisons):
+    if any(rival.method in external and rival.finding == "worse" for rival in comparisons):
         headline = f"Use {USUAL[baseline]}."  # what the user has is not worth keeping
     else:
         headline = "Keep what you have."

@@ -1,1 +1,1 @@
-"""Figures and the HTML page, drawn from plain result objects."""
+"""Tables, figures and the HTML page, drawn from plain results."""

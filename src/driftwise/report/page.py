@@ -11,23 +11,24 @@ from matplotlib.axes import Axes
 from PIL import Image
 
 from driftwise import __version__
-from driftwise.evaluation.naming import METRIC_NAMES, TRAINED_ONCE, USUAL
-from driftwise.evaluation.result import BacktestResult
+from driftwise.evaluation.candidates import TRAINED_ONCE, USUAL
+from driftwise.evaluation.naming import METRIC_NAMES
+from driftwise.evaluation.record import BacktestRecord
 from driftwise.report import charts
 from driftwise.report.drawing import HOLLOW, Style, assign_styles, to_svg
-from driftwise.report.terminal import number
+from driftwise.text_tables import score_cell
 from driftwise.wording import counted
 
 _SPARKLINE_SIZE = (90, 22)
 
 
 @dataclass(frozen=True)
-class Chart:
+class SvgChart:
     svg: Markup
     legend: dict[str, Style]
 
 
-def render(result: BacktestResult) -> str:
+def render(result: BacktestRecord) -> str:
     scored = list(result.overall["method"])
     styles = assign_styles([name for name in scored if name not in USUAL]) | dict(
         zip(USUAL, HOLLOW, strict=True)
@@ -41,7 +42,7 @@ def render(result: BacktestResult) -> str:
         lstrip_blocks=True,
     )
     environment.filters |= {
-        "number": number,
+        "number": score_cell,
         "counted": counted,
         "sparkline": _sparkline,
         "picture": _picture,
@@ -60,7 +61,7 @@ def render(result: BacktestResult) -> str:
     )
 
 
-def _score_charts(result: BacktestResult, styles: dict[str, Style]) -> dict[str, Chart]:
+def _score_charts(result: BacktestRecord, styles: dict[str, Style]) -> dict[str, SvgChart]:
     ledger, metric, baseline = result.ledger, result.setup.metric, result.verdict.baseline
     usual = {name: style for name, style in styles.items() if name in USUAL}
     # Trees trained once are often so far behind that the differences that matter would vanish.
@@ -76,7 +77,7 @@ def _score_charts(result: BacktestResult, styles: dict[str, Style]) -> dict[str,
     return _finished(drawn)
 
 
-def _drift_charts(result: BacktestResult) -> dict[str, Chart]:
+def _drift_charts(result: BacktestRecord) -> dict[str, SvgChart]:
     diagnosis, drawn = result.diagnosis, {}
     if len(diagnosis.divergence):
         drawn["divergence"] = charts.divergence(diagnosis), charts.DIVERGENCE_STYLES
@@ -88,32 +89,32 @@ def _drift_charts(result: BacktestResult) -> dict[str, Chart]:
     return _finished(drawn)
 
 
-def _boundary_charts(result: BacktestResult) -> dict[str, Chart]:
+def _boundary_charts(result: BacktestRecord) -> dict[str, SvgChart]:
     if (boundaries := result.boundaries) is None:
         return {}
     styles = _class_styles(result)
     each = [styles[name] for name in result.setup.classes]
     legend = {result.setup.classes[k]: each[k] for k in np.unique(boundaries.y)}
     return {
-        name: Chart(to_svg(charts.decision_regions(boundaries, name, each), f"regions{at}"), legend)
+        name: SvgChart(to_svg(charts.decision_regions(boundaries, name, each), f"regions{at}"), legend)
         for at, name in enumerate(_leading(result))
         if name in boundaries.proba
     }
 
 
-def _leading(result: BacktestResult) -> list[str]:
+def _leading(result: BacktestRecord) -> list[str]:
     """The methods that the verdict speaks of."""
     return [*(one.method for one in result.verdict.comparisons[:1]), result.verdict.baseline]
 
 
-def _class_styles(result: BacktestResult) -> dict[str, Style]:
+def _class_styles(result: BacktestRecord) -> dict[str, Style]:
     """The commonest classes come first, so that no two of those share a style."""
     commonest = result.diagnosis.paths.classes if result.diagnosis.paths else ()
     return assign_styles(list(dict.fromkeys([*commonest, *result.setup.classes])))
 
 
-def _finished(drawn: dict[str, tuple[Axes, dict[str, Style]]]) -> dict[str, Chart]:
-    return {key: Chart(to_svg(axes, key), legend) for key, (axes, legend) in drawn.items()}
+def _finished(drawn: dict[str, tuple[Axes, dict[str, Style]]]) -> dict[str, SvgChart]:
+    return {key: SvgChart(to_svg(axes, key), legend) for key, (axes, legend) in drawn.items()}
 
 
 def _sparkline(series: list[list[float]]) -> list[str]:

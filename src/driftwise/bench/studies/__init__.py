@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from driftwise.bench.studies import ablations, internals, rotations
-from driftwise.bench.studies.findings import Findings
+from driftwise.bench.studies.panels import Findings
 from driftwise.bench.sweep import Sweep
 from driftwise.errors import DriftwiseError, suggest
 

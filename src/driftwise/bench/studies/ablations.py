@@ -4,8 +4,8 @@ import numpy as np
 
 from driftwise.bench import published
 from driftwise.bench.results import Result
-from driftwise.bench.studies.findings import Chart, Findings, Line
-from driftwise.bench.sweep import Entrant, Sweep
+from driftwise.bench.studies.panels import Chart, Findings, Line
+from driftwise.bench.sweep import Experiment, Sweep
 from driftwise.datasets import CATALOG
 from driftwise.text_tables import TextTable, cell
 
@@ -14,7 +14,7 @@ _LAST_CHECKPOINTS = 5
 
 def prior(sweep: Sweep) -> Findings:
     figures = published.PRIOR_ACCURACY
-    results = sweep.run([Entrant("powersupply", "lssae", {"prior": name}) for name in figures])
+    results = sweep.run([Experiment("powersupply", "lssae", {"prior": name}) for name in figures])
     rows = [[name, result.cell, cell(figures[name])] for name, result in zip(figures, results, strict=True)]
     series = Line("lssae", [result.accuracy for result in results], list(figures.values()))
     return Findings(
@@ -28,8 +28,8 @@ def prior(sweep: Sweep) -> Findings:
 def smoothness(sweep: Sweep) -> Findings:
     datasets = ["rmnist", "caltran"] if CATALOG["caltran"].present else ["rmnist"]
     cases = [(dataset, on) for dataset in datasets for on in (False, True)]
-    entrants = [Entrant(dataset, "lssae", {"smoothness": on}) for dataset, on in cases]
-    results = dict(zip(cases, sweep.run(entrants), strict=True))
+    experiments = [Experiment(dataset, "lssae", {"smoothness": on}) for dataset, on in cases]
+    results = dict(zip(cases, sweep.run(experiments), strict=True))
     rows = []
     for (dataset, on), (accuracy, variance) in published.SMOOTHNESS.items():
         result = results.get((dataset, on))

@@ -9,8 +9,8 @@ from sklearn.manifold import TSNE
 from sklearn.model_selection import KFold, cross_val_score
 
 from driftwise.bench.results import Result
-from driftwise.bench.studies.findings import Findings, Regions, Scatter, Strip
-from driftwise.bench.sweep import Entrant, Sweep
+from driftwise.bench.studies.panels import Findings, Regions, Scatter, Strip
+from driftwise.bench.sweep import Experiment, Sweep
 from driftwise.data.domains import Rows
 from driftwise.datasets import Benchmark
 from driftwise.errors import DriftwiseError
@@ -39,7 +39,7 @@ def boundaries(sweep: Sweep, methods: list[str]) -> Findings:
 
 
 def generation(sweep: Sweep) -> Findings:
-    [result] = sweep.run([Entrant("rmnist", "lssae", probe=_probe_digits)])
+    [result] = sweep.run([Experiment("rmnist", "lssae", probe=_probe_digits)])
     benchmark = sweep.benchmark("rmnist")
     cuts = (benchmark.intermediate_periods[0], benchmark.target_periods[0])
     probed = result.scores[0].probed if result.scores else {}

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 
-from driftwise.bench.studies.findings import Chart, Findings, Regions, Scatter, Strip
+from driftwise.bench.studies.panels import Chart, Findings, Regions, Scatter, Strip
 from driftwise.io.atomic import atomic_write
 
 _PANEL_INCHES = {Chart: (4.8, 3.4), Regions: (2.5, 1.7), Scatter: (3.8, 3.2), Strip: (9.0, 1.35)}

@@ -1,0 +1,122 @@
+"""Everything that a backtest found, as plain data that the reports are drawn from."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import pandas as pd
+
+from driftwise.drift.diagnosis import Diagnosis
+from driftwise.evaluation.fit_command import FitCommand
+from driftwise.evaluation.leakage import ColumnWarning
+from driftwise.evaluation.plot_data import Boundaries, Gallery
+from driftwise.evaluation.scoring import average, ranked, worst_periods
+from driftwise.evaluation.verdict import Verdict
+from driftwise.model_selection.metrics import METRICS
+
+SCORE_COLUMNS = ("method", "origin", "period", "steps_ahead", "n_rows", *METRICS)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Setup:
+    """What was tested. `rows_left_out` counts the rows with no label, no time or no weight."""
+
+    target: str | None
+    classes: tuple[str, ...]
+    n_rows: int
+    rows_left_out: dict[str, int]
+    period: str
+    first_period: str
+    last_period: str
+    origins: tuple[Any, ...]
+    horizon: int
+    gap: int
+    metric: str
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class BacktestRecord:
+    """What `backtest` measured and concluded.
+
+    Attributes:
+        staleness: what it cost never to retrain, in a sentence.
+        warnings: the columns that should be checked.
+        failures: the `method`, `origin` and `reason` of each fit that failed.
+        predictions: for each method, origin and test `row`, its `label` and a `proba_<class>` column a class.
+        calibration: for each method, `predicted` against `observed` frequency.
+        recipe: how to fit the recommended model; None if that is one of the user's own classifiers.
+        models: with `keep_models`, what was fitted, by method and origin.
+        ledger: `scores`, with each row's `weight`, its period's `index`, and the `age` of the first origin.
+    """
+
+    setup: Setup
+    verdict: Verdict
+    staleness: str
+    diagnosis: Diagnosis
+    warnings: tuple[ColumnWarning, ...]
+    failures: pd.DataFrame
+    predictions: pd.DataFrame
+    calibration: pd.DataFrame
+    recipe: FitCommand | None
+    models: dict[tuple[str, Any], Any]
+    ledger: pd.DataFrame
+    boundaries: Boundaries | None
+    gallery: Gallery | None
+
+    @property
+    def scores(self) -> pd.DataFrame:
+        """A row for each method, origin and test period. A metric that a period does not define is NaN."""
+        return self.ledger[list(SCORE_COLUMNS)].copy()
+
+    @property
+    def overall(self) -> pd.DataFrame:
+        """Each method's mean over `scores`, weighted by rows, the best first."""
+        return self._best_first(average(self.ledger))
+
+    @property
+    def by_period(self) -> pd.DataFrame:
+        return average(self.ledger, "period")
+
+    @property
+    def by_steps_ahead(self) -> pd.DataFrame:
+        return self._best_first(average(self.ledger.sort_values("steps_ahead", kind="stable"), "steps_ahead"))
+
+    @property
+    def worst_period(self) -> pd.DataFrame:
+        """Each method's worst score on each metric, and in `<metric>_period` when that was."""
+        return self._best_first(worst_periods(self.ledger))
+
+    @property
+    def comparisons(self) -> pd.DataFrame:
+        """Each challenger minus the best usual approach, with its interval."""
+        return pd.DataFrame([asdict(one) | {"finding": one.finding} for one in self.verdict.comparisons])
+
+    @property
+    def calibration_error(self) -> dict[str, float]:
+        """Each method's mean distance between predicted and observed frequency, the smallest first."""
+        bins = self.calibration
+        misses = (bins["predicted"] - bins["observed"]).abs() * bins["n_rows"]
+        means = misses.groupby(bins["method"]).sum() / bins.groupby("method")["n_rows"].sum()
+        return means.sort_values().to_dict()
+
+    @property
+    def command(self) -> str | None:
+        """The shell command that fits the recommended model."""
+        return None if self.recipe is None else self.recipe.command
+
+    @property
+    def notes(self) -> list[str]:
+        """What was left out or failed, in sentences."""
+        left_out = [f"{count:,} with {lack}" for lack, count in self.setup.rows_left_out.items() if count]
+        notes = [f"Rows left out: {', '.join(left_out)}."] if left_out else []
+        for method, failed in self.failures.groupby("method", sort=False):
+            where = f"{len(failed)} of {len(self.setup.origins)} origins"
+            notes.append(
+                f"{method} failed at {where}, first at {failed['origin'].iloc[0]}: {failed['reason'].iloc[0]}"
+            )
+        return notes
+
+    def _best_first(self, frame: pd.DataFrame) -> pd.DataFrame:
+        rank = {name: at for at, name in enumerate(ranked(self.ledger, self.setup.metric))}
+        return frame.sort_values(
+            "method", key=lambda names: names.map(rank), kind="stable", ignore_index=True
+        )
