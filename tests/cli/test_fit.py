@@ -69,7 +69,7 @@ def test_predictions_keep_the_rows_and_their_text(run, sales, model, monkeypatch
         ("out.csv.gz", as_text),
         ("out.tsv", lambda name: as_text(name, sep="\t")),
         ("out.parquet", pd.read_parquet),
-        ("out.jsonl", lambda name: pd.read_json(name, lines=True, dtype=False, convert_dates=False)),
+        ("out.jsonl", lambda name: pd.read_json(name, lines=True, dtype=False)),
         (
             "out.xlsx",
             lambda name: pd.read_excel(name, engine="calamine", dtype=object, keep_default_na=False),
@@ -81,6 +81,18 @@ def test_each_output_format_keeps_text_as_text(name, read, run, sales, model):
     written = read(name).fillna("")
     assert (list(written.note), list(written.label)) == (list(sales.note), list(sales.label))
     assert set(written.prediction) == {"01", "02"}
+
+
+@pytest.mark.parametrize("note", ["a\rb", "{=1+1}"])
+def test_a_cell_cannot_break_a_row_or_become_a_formula(note, run, sales, model):
+    sales.assign(note=note).to_parquet("new.parquet")
+    for name in ("out.csv", "out.xlsx"):
+        assert run(f"predict model.dw new.parquet --out {name}").status == 0
+    assert (
+        list(as_text("out.csv").note)
+        == list(pd.read_excel("out.xlsx", engine="calamine").note)
+        == [note] * 300
+    )
 
 
 def test_an_input_column_is_never_overwritten(run, sales, model):

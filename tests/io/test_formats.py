@@ -202,6 +202,15 @@ def test_a_late_accent_decides_the_encoding(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
+    ("mark", "encoding"),
+    [("", "cp1252"), ("", "utf-16-le"), ("\ufeff", "utf-16-be"), ("\ufeff", "utf-32-be")],
+)
+def test_a_short_file_that_starts_like_an_image_is_text(mark, encoding, tmp_path):
+    (tmp_path / "t.csv").write_bytes(f"{mark}BMI,é\n1,é\n".encode(encoding))
+    assert readers.read_table(tmp_path / "t.csv").to_pylist() == [{"BMI": "1", "é": "é"}]
+
+
+@pytest.mark.parametrize(
     ("name", "target", "time", "shape", "first", "first_row"),
     [
         ("occupancy.txt", "Occupancy", "date", (8143, 5), "2015-02-04", [23.18, 27.272, 426]),

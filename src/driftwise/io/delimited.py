@@ -5,7 +5,6 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import chain, islice
 
 import pyarrow as pa
@@ -16,18 +15,12 @@ from driftwise.data import capacity
 from driftwise.data.notices import warn_about_rows
 from driftwise.data.table import refuse_too_many_columns
 from driftwise.errors import DriftwiseError
-from driftwise.io.encodings import count_lines
 from driftwise.io.layout import ROWS_AT_THE_TOP, find_header, is_value, tidied
+from driftwise.io.sources import count_lines
 
 _SEPARATORS = "\t;|,"
 _DECLARATION = re.compile(rb'\s*"?sep=(\\t|[\t -/:-@|~^])"?[,;\t]*(?:\r\n?|\n)', re.IGNORECASE)
 _BYTES_AT_THE_TOP = 1 << 17
-
-
-@dataclass(frozen=True)
-class _Layout:
-    separator: str
-    names: list[str]
 
 
 def read_delimited(blocks: Iterator[bytes]) -> Iterator[pa.Table]:
@@ -40,24 +33,18 @@ def read_delimited(blocks: Iterator[bytes]) -> Iterator[pa.Table]:
     separator = declared[1].decode().replace("\\t", "\t") if declared else _find_separator(top)
     rows, ends = _parse_top(top, separator)
     at = find_header(rows)
-    layout = _Layout(
-        separator, _names(rows[at], [row for row in rows[at + 1 :] if any(row)], top[ends[at] :])
-    )
-    refuse_too_many_columns(len(layout.names))
+    names = _names(rows[at], [row for row in rows[at + 1 :] if any(row)], top[ends[at] :])
+    refuse_too_many_columns(len(names))
     body = first[len("".join(top[: ends[at]]).encode()) :]
     records = _whole_records(chain([body], blocks), separator, line + ends[at])
-    for batch in tidied(_parse(block, layout, start) for block, start in records):
+    for batch in tidied(_parse(block, names, separator, start) for block, start in records):
         yield batch.replace_schema_metadata({"separator": separator})
 
 
 def _top_lines(block: bytes) -> list[str]:
     """Enough of the first lines to find the layout by; few, if they are very long."""
-    lines, size = [], 0
-    for line in islice(io.TextIOWrapper(io.BytesIO(block), "utf-8", newline=""), 5 * ROWS_AT_THE_TOP):
-        lines.append(line)
-        size += len(line)
-        if size > _BYTES_AT_THE_TOP and len(lines) > 12:
-            break
+    text = io.TextIOWrapper(io.BytesIO(block), "utf-8", newline="")
+    lines = [*islice(text, 12), *text.readlines(_BYTES_AT_THE_TOP)][: 5 * ROWS_AT_THE_TOP]
     if lines and (cells := max(line.count(mark) for line in lines[:12] for mark in _SEPARATORS)) > 1_000_000:
         refuse_too_many_columns(cells + 1)
     return lines
@@ -123,7 +110,7 @@ def _whole_records(blocks: Iterator[bytes], separator: str, line: int) -> Iterat
     rest = b""
     for block in blocks:
         block = rest + block
-        end = len(block) if b'"' not in block else _matched_length(records, block)
+        end = len(block) if b'"' not in block else len(records.findall(block)[0])
         rest = block[end:]
         yield block[:end], line
         line += count_lines(block[:end])
@@ -136,16 +123,11 @@ def _whole_records(blocks: Iterator[bytes], separator: str, line: int) -> Iterat
         )
 
 
-def _matched_length(pattern: re.Pattern[bytes], block: bytes) -> int:
-    found = pattern.match(block)
-    return found.end() if found else 0
-
-
-def _parse(block: bytes, layout: _Layout, line: int) -> pa.Table:
-    columns = _parse_regular(block, layout) or _parse_ragged(block, layout, line)
-    for name, cells in zip(layout.names, columns, strict=True):
+def _parse(block: bytes, names: list[str], separator: str, line: int) -> pa.Table:
+    columns = _parse_regular(block, names, separator) or _parse_ragged(block, names, separator, line)
+    for name, cells in zip(names, columns, strict=True):
         check_cell_length(name, cells)
-    return pa.Table.from_arrays(columns, layout.names)
+    return pa.Table.from_arrays(columns, names)
 
 
 def check_cell_length(name: str, cells: pa.Array) -> None:
@@ -159,15 +141,15 @@ def check_cell_length(name: str, cells: pa.Array) -> None:
         )
 
 
-def _parse_regular(block: bytes, layout: _Layout) -> list[pa.ChunkedArray] | None:
-    if layout.separator == " " or (b'"' in block and f'{layout.separator} "'.encode() in block):
+def _parse_regular(block: bytes, names: list[str], separator: str) -> list[pa.ChunkedArray] | None:
+    if separator == " " or (b'"' in block and f'{separator} "'.encode() in block):
         return None
-    keys = [str(at) for at in range(len(layout.names))]
+    keys = [str(at) for at in range(len(names))]
     try:
         return pyarrow.csv.read_csv(
             pa.py_buffer(block),
             pyarrow.csv.ReadOptions(column_names=keys, block_size=len(block) + 1, use_threads=False),
-            pyarrow.csv.ParseOptions(delimiter=layout.separator, newlines_in_values=True),
+            pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=True),
             pyarrow.csv.ConvertOptions(
                 check_utf8=False,
                 column_types=dict.fromkeys(keys, pa.string()),
@@ -179,9 +161,9 @@ def _parse_regular(block: bytes, layout: _Layout) -> list[pa.ChunkedArray] | Non
         return None
 
 
-def _parse_ragged(block: bytes, layout: _Layout, first_line: int) -> list[pa.Array]:
-    width, rows, short = len(layout.names), [], []
-    reader = _reader(io.StringIO(block.decode(), newline=""), layout.separator)
+def _parse_ragged(block: bytes, names: list[str], separator: str, first_line: int) -> list[pa.Array]:
+    width, rows, short = len(names), [], []
+    reader = _reader(io.StringIO(block.decode(), newline=""), separator)
     for row in reader:
         line = first_line + reader.line_num - 1
         if not any(row) or (len(row) != width and row[0].startswith("#")):
@@ -189,9 +171,9 @@ def _parse_ragged(block: bytes, layout: _Layout, first_line: int) -> list[pa.Arr
         if any(cell.strip() for cell in row[width:]):
             raise DriftwiseError(
                 f"Line {line} has {len(row)} cells, and the header has {width}. Put quotation marks around "
-                f"any cell that holds a {layout.separator!r}, or add the missing names to the header."
+                f"any cell that holds a {separator!r}, or add the missing names to the header."
             )
-        if len(row) < width and any(layout.names[len(row) :]) and any(row[1:]):
+        if len(row) < width and any(names[len(row) :]) and any(row[1:]):
             short.append(line)
         rows.append(row[:width] + [""] * (width - len(row)))
         if len(rows) * width > capacity.MOST_SHEET_CELLS:

@@ -72,16 +72,7 @@ def _images_under(folder: Path) -> list[tuple[str, ...]]:
 
 def _period_names(names: list[str]) -> list[str]:
     """`week_07` is 07, when all the folders are named so."""
-    numbered = [
-        re.fullmatch(
-            r"(period|domain|time|day|week|month|year|batch|session|step|[a-z])[ _=-]?(\d.*)", name.lower()
-        )
-        for name in names
-    ]
-    if (
-        all(numbered)
-        and len({found[1] for found in numbered if found}) == 1
-        and not re.match(r"(?i)q\d\D", names[0])
-    ):
-        return [found[2] for found in numbered if found]
-    return names
+    pattern = r"(period|domain|time|day|week|month|year|batch|session|step|[a-z])[ _=-]?(\d.*)"
+    numbered = [found for name in names if (found := re.fullmatch(pattern, name.lower()))]
+    alike = len(numbered) == len(names) and len({found[1] for found in numbered}) == 1
+    return [found[2] for found in numbered] if alike and not re.match(r"(?i)q\d\D", names[0]) else names

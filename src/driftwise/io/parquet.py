@@ -1,6 +1,7 @@
 """Parquet files, a batch at a time."""
 
 from collections.abc import Iterator
+from itertools import repeat
 from pathlib import Path
 
 import pyarrow as pa
@@ -28,17 +29,12 @@ def read_parquet(path: Path) -> Iterator[pa.Table]:
         # Text comes as dictionaries, so that one long cell repeated can be measured before it is unpacked.
         texts = [field.name for field in schema if field.type in _TEXT]
         size = min(_MOST_ROWS_IN_A_BATCH, _CELLS_IN_A_BATCH // max(1, len(schema)))
-        empty = True
         with pq.ParquetFile(path, read_dictionary=texts, buffer_size=1 << 20, pre_buffer=False) as file:
             for batch in file.iter_batches(size):
                 batch.validate(full=True)
-                columns = [
-                    _unpacked(cells, field, packed_size)
-                    for cells, field in zip(batch.columns, schema, strict=True)
-                ]
-                empty = False
-                yield pa.Table.from_arrays(columns, schema.names)
-        if empty:
+                columns = map(_unpacked, batch.columns, schema, repeat(packed_size))
+                yield pa.Table.from_arrays(list(columns), schema.names)
+        if about.num_rows == 0:
             yield schema.remove_metadata().empty_table()
     except DriftwiseError:
         raise

@@ -15,10 +15,11 @@ from driftwise.data.table import fold_name
 from driftwise.errors import DriftwiseError
 from driftwise.features.columns import has_codes
 from driftwise.io.delimited import read_delimited
-from driftwise.io.encodings import as_utf8
 from driftwise.io.folders import read_folder
+from driftwise.io.parquet import read_parquet
 from driftwise.io.records import read_arff, read_json_lines
 from driftwise.io.sources import Source, open_source
+from driftwise.io.workbooks import read_workbook
 
 _ARFF = re.compile(rb"(?i)(?:\s++|%[^\r\n]*+)*+@(?:relation|attribute)\s")
 _JSON = re.compile(rb'\s*(?:\{\s*["}]|\[\s*\{)')
@@ -42,14 +43,7 @@ def read_batches(path: Path, sheet: str | None = None) -> Iterator[pa.Table]:
             yield from _read_text(source)
             return
         with source.unpacked() as plain:
-            if kind == "parquet":
-                from driftwise.io.parquet import read_parquet
-
-                yield from read_parquet(plain)
-            else:
-                from driftwise.io.workbooks import read_workbook
-
-                yield from read_workbook(plain, sheet)
+            yield from read_parquet(plain) if kind == "parquet" else read_workbook(plain, sheet)
 
 
 def read_table(path: Path, sheet: str | None = None, verbatim: Collection[str] = ()) -> pa.Table:
@@ -61,38 +55,34 @@ def read_table(path: Path, sheet: str | None = None, verbatim: Collection[str] =
     size = cells = 0
     for batch in chain([first], batches):
         size, cells = size + batch.nbytes, cells + batch.num_rows * batch.num_columns
-        _refuse_too_many_cells(cells)
+        if cells > capacity.MOST_TRAINING_CELLS:
+            raise DriftwiseError(
+                f"The table has more than {capacity.MOST_TRAINING_CELLS:,} cells, the limit for training. "
+                "Train on a sample of its rows."
+            )
         for name, column, parts in zip(names, batch.columns, chunks, strict=True):
             shrink = size > _BYTES_KEPT_AS_READ and fold_name(name) not in kept
             parts.extend(map(_shrunk, column.chunks) if shrink else column.chunks)
     columns = [_unified(chunks.pop(0), field.type) for field in first.schema]
-    separator = (first.schema.metadata or {}).get(b"separator")
-    return pa.Table.from_arrays(columns, names, metadata=separator and {"separator": separator})
+    return pa.Table.from_arrays(columns, names, metadata=first.schema.metadata)
 
 
 def _read_text(source: Source) -> Iterator[pa.Table]:
-    blocks = as_utf8(source.blocks())
+    encoding = source.encoding()
+    blocks = filter(None, source.lines(encoding))
     first = next(blocks, b"")
     if _JSON.match(first):
-        return read_json_lines(lambda: as_utf8(source.blocks()))
+        return read_json_lines(lambda: source.lines(encoding))
     return (read_arff if _ARFF.match(first) else read_delimited)(chain([first], blocks))
 
 
-def _refuse_too_many_cells(cells: int) -> None:
-    if cells > capacity.MOST_TRAINING_CELLS:
-        raise DriftwiseError(
-            f"The table has more than {capacity.MOST_TRAINING_CELLS:,} cells, the limit for training. "
-            "Train on a sample of its rows."
-        )
-
-
 def _shrunk(cells: pa.Array) -> pa.Array:
-    """Numbers as floats, if they can be read one way only, and other text as a dictionary."""
+    """Numbers as floats, if they can be read one way only."""
     if is_text(cells):
         numbers = plain_numbers(cells)
         has_points = b"." in bytes(cells.buffers()[2] or b"")
         if numbers is None or has_codes(cells) or (has_points and decimal_shown(cells) != "."):
-            return cells.dictionary_encode()
+            return cells
     elif cells.type in (pa.float64(), pa.int64()):
         numbers = cells
     else:
@@ -110,9 +100,5 @@ def _unified(chunks: list[pa.Array], original: pa.DataType) -> pa.ChunkedArray:
         return pa.chunked_array(chunks, original)
     chunks = [_shrunk(chunk) if chunk.type == original else chunk for chunk in chunks]
     kinds = {chunk.type for chunk in chunks}
-    if len(kinds) == 1:
-        return pa.chunked_array(chunks)
-    if any(map(pa.types.is_dictionary, kinds)):
-        return pa.chunked_array([chunk.cast(original).dictionary_encode() for chunk in chunks])
-    [wide] = kinds - {pa.float32()}
-    return pa.chunked_array([chunk.cast(wide) for chunk in chunks])
+    widest = next((kind for kind in (original, pa.float64()) if kind in kinds), pa.float32())
+    return pa.chunked_array([chunk.cast(widest) for chunk in chunks])

@@ -1,6 +1,5 @@
 """JSON Lines and ARFF, and columns made of Python values."""
 
-import datetime
 import json
 import re
 from collections import defaultdict
@@ -25,12 +24,10 @@ _ARFF_ATTRIBUTE = re.compile(rf"(?i)@attribute\s+({_QUOTED}|[^\s{{]+)\s*(.*)")
 def column_of(name: str, values: Sequence[Any], kinds: set[type] | None = None) -> pa.Array:
     """Values of one kind in their own type, and mixed ones as text. `kinds` are those of the whole column."""
     kinds = (set(map(_kind, values)) if kinds is None else kinds) - {type(None)}
+    if kinds in ({int}, {bool}):
+        return pa.array(values, pa.int64() if int in kinds else pa.bool_())
     if kinds and kinds <= {int, float}:
-        if kinds == {int}:
-            return pa.array(values, pa.int64())
         return pa.array([None if value is None else float(value) for value in values], pa.float64())
-    if kinds == {bool}:
-        return pa.array(values, pa.bool_())
     cells = pa.array([None if value is None else _as_text(value) for value in values], pa.string())
     check_cell_length(name, cells)
     return cells
@@ -45,8 +42,6 @@ def _as_text(value: Any) -> str:
         value = json.dumps(value, ensure_ascii=False)
     if isinstance(value, float) and re.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}", str(value)):
         return f"{value}0"  # so that the point cannot pass for a thousands mark
-    if isinstance(value, datetime.datetime):
-        value = value.isoformat(" ")
     return str(value).encode(errors="replace").decode()
 
 

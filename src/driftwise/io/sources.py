@@ -1,18 +1,21 @@
 """A file's bytes, whether it is plain, compressed or a pipe, and what kind of table they hold."""
 
 import bz2
+import codecs
 import gzip
 import lzma
-import shutil
+import re
 import sys
 import tempfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
-from typing import IO, Any
+from typing import Any
+
+import chardet
 
 from driftwise.data import capacity
 from driftwise.errors import DriftwiseError, suggest
@@ -24,6 +27,10 @@ _KINDS = {b"PAR1": "parquet", b"PK\x03\x04": "workbook", b"\xd0\xcf\x11\xe0": "w
 _WORKBOOK_PARTS = {"[Content_Types].xml", "META-INF/manifest.xml"}
 _TABLE_SUFFIXES = {".csv", ".tsv", ".parquet", ".xlsx", ".xls", ".ods", ".jsonl", ".ndjson", ".arff"}
 _UNPACKING_ERRORS = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, RuntimeError)
+_ENCODINGS = "utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 utf-32-le utf-32-be cp1252"
+_THROUGH_FIRST_ACCENT = re.compile(rb"[\0-\x7f]*+[^\r\n]*+[\r\n]?")
+# Zero bytes at the end of a cell, as fixed-width exports leave them.
+_PADDING = re.compile(rb'(?<!\0)\0++(?=[,;|"\t\r\n]|\Z)')
 
 
 @dataclass(frozen=True)
@@ -50,19 +57,37 @@ class Source:
         """Whether the bytes are `parquet`, a `workbook` or `text`, whatever the file's name says."""
         return _KINDS.get(next(self.blocks(), b"")[:4], "text")
 
-    @contextmanager
-    def unpacked(self) -> Iterator[Path]:
+    def unpacked(self) -> AbstractContextManager[Path]:
         """A plain file with these bytes, for readers that need to seek."""
-        if self.unpack is None:
-            yield self.path
-            return
-        with _scratch_file() as (path, file):
-            try:
-                file.writelines(self.blocks())
-                file.close()
-            except OSError as error:
-                raise _no_room(error) from error
-            yield path
+        return _scratch_copy(self.blocks()) if self.unpack else nullcontext(self.path)
+
+    def encoding(self) -> str:
+        """Going by the first line that is not ASCII, so that a later one in another encoding is refused."""
+        block = next((block for block in self.blocks() if not block.isascii()), next(self.blocks(), b""))
+        sample = block if b"\0" in block else _THROUGH_FIRST_ACCENT.findall(block)[0]
+        # In lower case, a header such as BMI does not pass for the signature of an image.
+        found = chardet.detect(sample.lower(), max_bytes=BLOCK_BYTES, include_encodings=_ENCODINGS.split())
+        return found["encoding"] or "utf-8"
+
+    def lines(self, encoding: str) -> Iterator[bytes]:
+        """The text as UTF-8, in blocks of whole lines."""
+        rest, line = b"", 1
+        try:
+            for text in codecs.iterdecode(self.blocks(), encoding):
+                block = rest + text.encode()
+                end = block.rfind(b"\n") + 1 or block.rfind(b"\r", 0, -1) + 1
+                rest, line = block[end:], line + count_lines(block[:end])
+                if len(rest) > capacity.MOST_LINE_BYTES:
+                    raise DriftwiseError(
+                        f"A line is longer than {capacity.MOST_LINE_BYTES >> 20} MiB, the limit. "
+                        "Check that this is a table."
+                    )
+                yield _without_padding(block[:end])
+        except UnicodeDecodeError as error:
+            _without_padding(error.object if encoding == "utf-8" else b"")
+            line += count_lines(error.object[: error.start])
+            raise DriftwiseError(f"Line {line} is not {encoding.upper()}. Save the file as UTF-8.") from error
+        yield _without_padding(rest).rstrip(b"\x1a")  # the end-of-file mark of DOS
 
 
 @contextmanager
@@ -78,13 +103,24 @@ def open_source(path: Path) -> Iterator[Source]:
                 )
             if str(path) == "-" or not path.is_file():
                 stream = sys.stdin.buffer if str(path) == "-" else stack.enter_context(path.open("rb"))
-                path, copy = stack.enter_context(_scratch_file())
-                shutil.copyfileobj(stream, copy)
-                copy.close()
+                path = stack.enter_context(_scratch_copy(iter(lambda: stream.read(BLOCK_BYTES), b"")))
             source = Source(path, _unpacker(path))
         except (*_UNPACKING_ERRORS, UnicodeDecodeError) as error:
             raise _unreadable(error) from error
         yield source
+
+
+def count_lines(text: bytes) -> int:
+    return text.count(b"\n") or text.count(b"\r")
+
+
+def _without_padding(block: bytes) -> bytes:
+    if b"\0" in block and b"\0" in (block := _PADDING.sub(b"", block)):
+        raise DriftwiseError(
+            "This is not text, or it is damaged: it has zero bytes. "
+            "Give a CSV, TSV, Parquet, Excel, JSON Lines or ARFF file."
+        )
+    return block
 
 
 def check_unpacked_size(size: int, packed_size: int) -> None:
@@ -107,13 +143,7 @@ def _unpacker(path: Path) -> Callable[[Path], Any] | None:
             return None
         member = _only_table(archive)
     check_unpacked_size(member.file_size, path.stat().st_size)
-
-    @contextmanager
-    def open_member(path: Path) -> Iterator[IO[bytes]]:
-        with zipfile.ZipFile(path) as archive, archive.open(member) as file:
-            yield file
-
-    return open_member
+    return lambda path: zipfile.Path(path, member.filename).open("rb")
 
 
 def _only_table(archive: zipfile.ZipFile) -> zipfile.ZipInfo:
@@ -135,19 +165,20 @@ def _only_table(archive: zipfile.ZipFile) -> zipfile.ZipInfo:
 
 
 @contextmanager
-def _scratch_file() -> Iterator[tuple[Path, IO[bytes]]]:
-    with tempfile.TemporaryDirectory(prefix="driftwise-") as folder, open(Path(folder, "data"), "wb") as file:
-        yield Path(folder, "data"), file
+def _scratch_copy(blocks: Iterator[bytes]) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="driftwise-") as folder:
+        try:
+            with Path(folder, "data").open("wb") as file:
+                file.writelines(blocks)
+        except OSError as error:
+            raise DriftwiseError(
+                f"Cannot copy the data to {tempfile.gettempdir()}: {error.strerror}. "
+                "Free some space, or set TMPDIR to another folder."
+            ) from error
+        yield Path(folder, "data")
 
 
 def _unreadable(error: Exception) -> DriftwiseError:
     if isinstance(error, OSError) and error.strerror:
         return DriftwiseError(f"Cannot read the file: {error.strerror}. Check the path and its permissions.")
     return DriftwiseError(f"Cannot unpack the file: {error}. It is damaged or cut short; get a fresh copy.")
-
-
-def _no_room(error: OSError) -> DriftwiseError:
-    return DriftwiseError(
-        f"Cannot unpack the file in {tempfile.gettempdir()}: {error.strerror}. "
-        "Free some space, or set TMPDIR to another folder."
-    )
