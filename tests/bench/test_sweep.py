@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -136,9 +137,18 @@ def test_the_search_starts_from_the_defaults_and_leaves_fixed_settings_alone():
     assert fixed == [changes | {"lr": 0.5} for changes in free]
 
 
-def test_stored_trials_stay_readable_and_newer_ones_are_refused(tmp_path):
-    [(trial, score)] = TrialStore(Path(__file__).parent / "fixtures")
-    assert (trial["dataset"], trial["method"], score.accuracy) == ("moons", "linear", 43.0)
+def test_the_trials_of_release_0_1_open_and_are_not_run_again(run, tmp_path):
+    shutil.copytree(Path(__file__).parent / "fixtures", tmp_path / "out")
+    stored = [
+        (trial["method"], score.accuracy, score.seconds) for trial, score in TrialStore(tmp_path / "out")
+    ]
+    assert len(stored) == 4
+    printed = run("bench moons --methods linear,trees,erm --set steps=20 --device cpu --json")
+    assert "3 of 3 trials are already" in printed.err
+    assert all((row["method"], row["accuracy"], row["seconds"]) in stored for row in json.loads(printed.out))
+
+
+def test_trials_of_a_newer_release_are_refused(tmp_path):
     (tmp_path / "trials").mkdir()
     (tmp_path / "trials" / "name.json").write_text('{"format": 2}')
     with pytest.raises(DriftwiseError, match="newer release"):
