@@ -62,8 +62,8 @@ def cost_table(runs: pd.DataFrame) -> TextTable:
     }
     rows = []
     for method in BUILT_IN:
-        own = runs[runs.method == method]
-        seconds = [own[own.dataset.isin(names)].cpu_seconds for names in groups.values()]
+        its = runs[runs.method == method]
+        seconds = [its[its.dataset.isin(names)].cpu_seconds for names in groups.values()]
         rows.append([f"`{method}`", *(cell(each.mean() if len(each) else None) for each in seconds)])
     return TextTable("", ["method", *groups], rows)
 

@@ -1,4 +1,4 @@
-"""Time and peak memory of `fit` on the largest tables that driftwise promises to take.
+"""Time and peak memory of `fit` on the largest tables that driftwise takes.
 
     python benchmarks/scale.py [rows] [periods]
 

@@ -1,8 +1,8 @@
-"""Every speed target, as a ratio to a reference that is timed beside it. Run it on an idle machine.
+"""Each speed, as a ratio to a reference that is timed beside it. Run it on an idle machine.
 
     python benchmarks/speed.py [steps] [fit] [predict] [help] [growth] [jobs]
 
-`fit` reads the real tables under DRIFTWISE_DATA. It exits with 1 if a ratio misses its limit.
+`fit` reads the real tables under DRIFTWISE_DATA. It exits with 1 if a ratio is beyond its bound.
 """
 
 import argparse
@@ -83,14 +83,17 @@ def main() -> int:
     wanted = parser.parse_args().parts or list(PARTS)
     for name in set(wanted) - set(PARTS):
         parser.error(f"There is no part {name!r}. Choose from: {', '.join(PARTS)}.")
-    print("| what | against | ratio | limit | detail |\n|---|---|---|---|---|")
-    missed = False
+    print("| what | against | ratio | detail |\n|---|---|---|---|")
+    ratios = []
     with tempfile.TemporaryDirectory() as folder:
         for name in filter(wanted.__contains__, PARTS):
             for ratio in PARTS[name](Path(folder)):
                 print(ratio, flush=True)
-                missed |= not ratio.holds
-    return int(missed)
+                ratios.append(ratio)
+    slow = [ratio for ratio in ratios if not ratio.holds]
+    for ratio in slow:
+        print(f"{ratio.what}: {ratio.value:.2f} is beyond its bound of {ratio.bound:g}.", file=sys.stderr)
+    return int(bool(slow))
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Whole processes timed from outside, and ratios held against their limits."""
+"""Whole processes timed from outside, and ratios held against their bounds."""
 
 import os
 import statistics
@@ -16,22 +16,21 @@ DRIFTWISE = (sys.executable, "-m", "driftwise")
 
 @dataclass(frozen=True)
 class Ratio:
-    """`limit` is the most that `value` may be, or the least if it is a speed-up."""
+    """`bound` is the most that `value` may be, or the least if it is a speed-up."""
 
     what: str
     against: str
     value: float
-    limit: float
+    bound: float
     detail: str
     speed_up: bool = False
 
     @property
     def holds(self) -> bool:
-        return self.value >= self.limit if self.speed_up else self.value <= self.limit
+        return self.value >= self.bound if self.speed_up else self.value <= self.bound
 
     def __str__(self) -> str:
-        limit = f"{'≥' if self.speed_up else '≤'} {self.limit:g}{'' if self.holds else ', missed'}"
-        return f"| {self.what} | {self.against} | {self.value:.2f} | {limit} | {self.detail} |"
+        return f"| {self.what} | {self.against} | {self.value:.2f} | {self.detail} |"
 
 
 @dataclass(frozen=True)

@@ -81,12 +81,12 @@ def baselines() -> list[Ratio]:
     data = Domains.from_arrays(data.x, data.y, np.arange(len(data)) * 30 // len(data))
     erm = stepper(prepare("erm", data))
     rows = []
-    for kind, names, limit in (("plain", PLAIN_BASELINES, 2), ("heavy", HEAVY_BASELINES, 4)):
+    for kind, names, bound in (("plain", PLAIN_BASELINES, 2), ("heavy", HEAVY_BASELINES, 4)):
         ratios = {name: compare(stepper(prepare(name, data)), erm, rounds=9)[2] for name in names}
         slowest = sorted(ratios, key=ratios.__getitem__, reverse=True)
         detail = ", ".join(f"{name} {ratios[name]:.2f}" for name in slowest)
         what = f"One step of the slowest {kind} baseline, 30 periods"
-        rows.append(Ratio(what, "an `erm` step", ratios[slowest[0]], limit, detail))
+        rows.append(Ratio(what, "an `erm` step", ratios[slowest[0]], bound, detail))
     return rows
 
 
