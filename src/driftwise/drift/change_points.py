@@ -1,11 +1,11 @@
-"""Finds the period at which the link between inputs and label changed."""
+"""Finds the period at which the link between inputs and target changed."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from driftwise.data.domains import Domains
-from driftwise.features.dense import DenseEncoder
+from driftwise.drift.narrowing import narrow_inputs, narrow_responses
 
 _MOST_ROWS = 12_000
 _MOST_BLOCKS = 64
@@ -19,7 +19,7 @@ _MOST_LIKENESS = 0.6
 
 @dataclass(frozen=True)
 class _Links:
-    """For each block of periods, the covariance of the label with many features of the inputs.
+    """For each block of periods, the covariance of the target with many features of the inputs.
 
     Attributes:
         products: inner products of the blocks' covariances.
@@ -32,9 +32,9 @@ class _Links:
 
     @classmethod
     def of(cls, data: Domains) -> "_Links":
-        data = data.sample(_MOST_ROWS).as_table()
-        x = DenseEncoder.fit(data).transform(data.x)
-        x = (x - x.mean(axis=0)) / (np.sqrt(x.var(axis=0).sum()) + 1e-9)
+        data = data.sample(_MOST_ROWS)
+        x, responses = narrow_inputs(data), narrow_responses(data)
+        x /= np.sqrt(x.var(axis=0).sum()) + 1e-9
         waves = x @ np.random.default_rng(0).normal(0, 1.5, (x.shape[1], _WAVES // 2)).astype(np.float32)
         features = np.hstack([x, np.hstack([np.cos(waves), np.sin(waves)]) * 2 / np.sqrt(_WAVES)])
         periods, sizes = np.unique(data.period, return_counts=True)
@@ -43,11 +43,11 @@ class _Links:
         block = np.searchsorted(periods[firsts], data.period, side="right") - 1
         links, noise = [], []
         for number in range(len(firsts)):
-            inputs, labels = features[block == number], np.eye(data.n_classes)[data.y[block == number]]
-            inputs, labels = inputs - inputs.mean(axis=0), labels - labels.mean(axis=0)
-            links.append((inputs.T @ labels).ravel() / len(inputs))
+            inputs, targets = features[block == number], responses[block == number].astype(np.float64)
+            inputs, targets = inputs - inputs.mean(axis=0), targets - targets.mean(axis=0)
+            links.append((inputs.T @ targets).ravel() / len(inputs))
             noise.append(
-                ((inputs**2).sum(1) @ (labels**2).sum(1) / len(inputs) - links[-1] @ links[-1]) / len(inputs)
+                ((inputs**2).sum(1) @ (targets**2).sum(1) / len(inputs) - links[-1] @ links[-1]) / len(inputs)
             )
         return cls(periods[firsts], np.array(links) @ np.array(links).T, np.array(noise))
 

@@ -1,4 +1,4 @@
-"""Finds the cycles with which the link between inputs and label repeats."""
+"""The search for cycles: in any series of readings, and in the link between a table's inputs and target."""
 
 import numpy as np
 from scipy.fft import next_fast_len, rfft, rfftfreq
@@ -7,13 +7,14 @@ from scipy.signal import find_peaks
 from scipy.stats import f, gamma
 
 from driftwise.data.domains import Domains, Rows
-from driftwise.features.dense import DenseEncoder
+from driftwise.drift.narrowing import narrow_inputs, narrow_responses
 
 CALENDAR = {"day": 1.0, "week": 7.0, "month": 365.2425 / 12, "year": 365.2425}
 
 _MOST_ROWS = 60_000
 _MOST_SLOTS = 30_000
 _MOST_SIGNALS = 12
+_MOST_RESPONSES = 3
 _OVERSAMPLING = 8
 _FEWEST_REPEATS = 1.8
 _MOST_CYCLES = 3
@@ -34,6 +35,26 @@ def phases(rows: Rows, lengths: list[float]) -> np.ndarray:
     return np.hstack([np.cos(angles), np.sin(angles)]).round(4)
 
 
+def spectrum(
+    time: np.ndarray, signals: np.ndarray, oversampling: int = _OVERSAMPLING
+) -> tuple[np.ndarray, np.ndarray]:
+    """The frequencies that readings (time, signal) can show, and the power of all signals together at each.
+
+    Times may repeat and have gaps. There are `oversampling` frequencies across the width of a peak.
+    """
+    time = time - time.min()
+    gaps = np.diff(np.unique(time))
+    spacing, multiples = np.median(gaps), gaps / gaps.min()
+    regular = np.allclose(multiples, multiples.round(), atol=0.01)
+    tick = max(gaps.min() if regular else spacing / 8, (time.max() + spacing) / _MOST_SLOTS)
+    slot = np.round(time / tick).astype(np.int64)
+    size = 2 * next_fast_len(oversampling * (slot.max() + 1) // 2)
+    power = sum((abs(rfft(np.bincount(slot, signal), size)) ** 2 for signal in signals.T), np.array(1e-300))
+    frequency = rfftfreq(size, tick)
+    usable = frequency <= 0.5 / max(spacing, tick) * 1.001
+    return frequency[usable], power[usable]
+
+
 def find_cycles(data: Domains) -> list[float]:
     """Cycle lengths, in days for dates and otherwise in periods, the clearest first.
 
@@ -46,14 +67,8 @@ def find_cycles(data: Domains) -> list[float]:
     if len(gaps) < 7:
         return []
     span, spacing = clock.max() + np.median(gaps), float(np.median(gaps))
-    tick = max(
-        gaps.min() if np.allclose(gaps / gaps.min(), np.round(gaps / gaps.min()), atol=0.01) else spacing / 8,
-        span / _MOST_SLOTS,
-    )
-    signals = _without_trend(_surprises(data.as_table()), clock)
-    frequency, power = _spectrum(signals, clock, tick)
-    usable = frequency <= 0.5 / max(spacing, tick) * 1.001
-    frequency, power = frequency[usable], power[usable] + 1e-300
+    signals = _without_trend(_surprises(data), clock)
+    frequency, power = spectrum(clock, signals)
 
     # Slow changes fill the low frequencies, so a peak is measured against its neighbours.
     coarse = slice(_OVERSAMPLING, None, _OVERSAMPLING // 2)
@@ -95,15 +110,12 @@ def find_cycles(data: Domains) -> list[float]:
 
 def _surprises(data: Domains) -> np.ndarray:
     """(row, signal): a linear model's errors, alone and times the main directions of the inputs."""
-    x = DenseEncoder.fit(data).transform(data.x)
-    x -= x.mean(axis=0)
-    common = np.argsort(-np.bincount(data.y))[: min(data.n_classes - 1, 3)]
-    labels = (data.y[:, None] == common).astype(np.float32)
-    labels -= labels.mean(axis=0)
+    x, responses = narrow_inputs(data), narrow_responses(data)
+    responses = responses[:, : np.clip(responses.shape[1] - 1, 1, _MOST_RESPONSES)]  # the rest imply the last
     gram = (x.T @ x).astype(np.float64) / len(x)
-    slopes = np.linalg.solve(gram + 0.01 * np.eye(len(gram)), x.T @ labels / len(x)).astype(np.float32)
-    errors = labels - x @ slopes
-    axes = np.linalg.eigh(gram)[1][:, ::-1][:, : _MOST_SIGNALS // len(common)].astype(np.float32)
+    slopes = np.linalg.solve(gram + 0.01 * np.eye(len(gram)), x.T @ responses / len(x)).astype(np.float32)
+    errors = responses - x @ slopes
+    axes = np.linalg.eigh(gram)[1][:, ::-1][:, : _MOST_SIGNALS // errors.shape[1]].astype(np.float32)
     factors = x @ np.hstack([slopes, axes])
     products = (errors[:, :, None] * (factors / (factors.std(axis=0) + 1e-9))[:, None]).reshape(len(x), -1)
     return np.hstack([2 * errors, products])
@@ -135,14 +147,6 @@ def _repeating_steps(signals: np.ndarray, step: np.ndarray) -> int | None:
             chances[length] = f.sf(ratio, 2 * (n_phases - 1), 2 * (n_steps - n_phases))
     best = min(chances, key=chances.__getitem__, default=None)
     return best if best and chances[best] < _FALSE_ALARMS / n_steps else None
-
-
-def _spectrum(signals: np.ndarray, clock: np.ndarray, tick: float) -> tuple[np.ndarray, np.ndarray]:
-    """Frequencies, and the power of all signals together at each."""
-    slot = np.round(clock / tick).astype(np.int64)
-    size = 2 * next_fast_len(_OVERSAMPLING * (slot.max() + 1) // 2)
-    powers = [abs(rfft(np.bincount(slot, signal), size)) ** 2 for signal in signals.T]
-    return rfftfreq(size, tick), np.sum(powers, axis=0)
 
 
 def _snapped(length: float, span: float, spacing: float, dated: bool) -> float:

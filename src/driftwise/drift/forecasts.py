@@ -6,9 +6,12 @@ from typing import Self
 
 import numpy as np
 
+from driftwise.drift.cycles import spectrum
+
 _COST_OF_A_COEFFICIENT = 5.0
 _COST_OF_A_SEARCH = 12.0
-_RATES_PER_PEAK = 6
+_RATES_PER_PEAK = 48
+_RATES_TRIED = 120
 _LONGEST_CYCLE_IN_SPANS = 3.0
 _MOST_SERIES_SEARCHED = 48
 _WIDESPREAD = 0.35
@@ -41,12 +44,13 @@ class Curve:
         rates = np.zeros(0)
         cost, coefficients = _select(series, rates[None])
         while len(rates) < cycles and len(series.time) >= 6 + 4 * len(rates):
-            more = np.append(rates, _best_rate(series, rates))
-            new_cost, new_coefficients = _select(series, more[None])
-            echo = (abs(rates - more[-1]) * np.ptp(series.time) < np.pi).any()
-            if echo or new_cost[0] + _COST_OF_A_SEARCH >= cost[0]:
+            tried = _with_another_rate(series, rates)
+            costs, fits = _select(series, tried)
+            best = costs.argmin()
+            echo = (abs(rates - tried[best, -1]) * np.ptp(series.time) < np.pi).any()
+            if echo or costs[best] + _COST_OF_A_SEARCH >= cost[0]:
                 break
-            rates, cost, coefficients = more, new_cost, new_coefficients
+            rates, cost, coefficients = tried[best], costs[[best]], fits[[best]]
         # A term that many series need is likely in the rest too, only smaller.
         users = np.count_nonzero(coefficients[0], axis=1)
         widespread = users >= max(_FEWEST_USERS, _WIDESPREAD * series.values.shape[1])
@@ -124,17 +128,17 @@ def _select(
     return best_cost.sum(axis=1), best
 
 
-def _best_rate(series: Series, known: np.ndarray) -> float:
-    restless = np.argsort(-series.values.var(axis=0) / (series.variance + 1e-12))[:_MOST_SERIES_SEARCHED]
-    series = Series(series.time, series.values[:, restless], series.count, series.variance[restless])
-    peak_width = 2 * np.pi / np.ptp(series.time)
-    slowest, fastest = peak_width / _LONGEST_CYCLE_IN_SPANS, np.pi / np.median(np.diff(series.time))
-    grid = np.linspace(slowest, fastest, min(int(_RATES_PER_PEAK * fastest / peak_width) + 2, 4000))
-    for _ in range(2):
-        rates = np.column_stack([np.tile(known, (len(grid), 1)), grid])
-        costs = np.concatenate(
-            [_select(series, part)[0] for part in np.array_split(rates, 1 + len(grid) // 200)]
-        )
-        best, step = grid[costs.argmin()], grid[1] - grid[0]
-        grid = np.linspace(max(best - step, slowest), min(best + step, fastest), 25)
-    return float(best)
+def _with_another_rate(series: Series, known: np.ndarray) -> np.ndarray:
+    """(try, cycle): the known rates, beside each of the strongest in what they and a line leave."""
+    root = np.sqrt(series.count)[:, None]
+    basis, values = root * _basis(series.time, known), root * series.values
+    left = values - basis @ np.linalg.lstsq(basis, values)[0]
+    unrest = (left**2).mean(axis=0) / (series.variance + 1e-12)
+    left /= np.sqrt((series.variance + 1e-12) * np.maximum(unrest, 1))
+    restless = np.argsort(-unrest)[:_MOST_SERIES_SEARCHED]
+    frequency, power = spectrum(series.time, root * left[:, restless], _RATES_PER_PEAK)
+    turns = frequency * np.ptp(series.time)
+    # The line has taken the power of a cycle that was seen about once or less, so those are always tried.
+    tried = (turns < 1.25) | (power >= np.sort(power)[-_RATES_TRIED:][0])
+    rates = 2 * np.pi * frequency[tried & (turns * _LONGEST_CYCLE_IN_SPANS >= 1)]
+    return np.column_stack([np.tile(known, (len(rates), 1)), rates])

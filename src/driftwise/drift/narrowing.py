@@ -1,0 +1,30 @@
+"""A table as matrices of bounded width, so that a search costs no more on many categories or classes."""
+
+import numpy as np
+
+from driftwise.data.domains import Domains, Rows
+from driftwise.features.dense import DenseEncoder
+
+_MOST_INPUTS = 400
+_MOST_RESPONSES = 12
+_ROWS_AT_ONCE = 2000
+
+
+def narrow_inputs(rows: Rows) -> np.ndarray:
+    """(row, input), centred: the encoded columns that vary most, which leaves out rare categories first."""
+    rows = rows.as_table()
+    encoder, parts = DenseEncoder.fit(rows), 1 + len(rows) // _ROWS_AT_ONCE
+    kept = np.sort(_most_varied(encoder.transform(rows.x[::parts]), _MOST_INPUTS))
+    x = np.vstack([encoder.transform(part)[:, kept] for part in np.array_split(rows.x, parts)])
+    return x - x.mean(axis=0)
+
+
+def narrow_responses(data: Domains) -> np.ndarray:
+    """(row, response), centred: the target's columns that vary most, so the commonest classes first."""
+    responses = (data.y[:, None] == np.arange(data.n_classes)).astype(np.float32)
+    responses = responses[:, _most_varied(responses, _MOST_RESPONSES)]
+    return responses - responses.mean(axis=0)
+
+
+def _most_varied(values: np.ndarray, count: int) -> np.ndarray:
+    return np.argsort(-values.var(axis=0), kind="stable")[:count]
