@@ -195,6 +195,13 @@ def test_duplicate_names_stay_apart(clean, encode, tmp_path):
     np.testing.assert_array_equal(data.x[:, 1], clean["count"])
 
 
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("cell", ["0.123", "98765"])
+def test_digits_in_utf16_without_a_mark(cell, encoding, tmp_path):
+    (tmp_path / "t.csv").write_bytes(("a,b\n" + f"{cell},1\n" * 99).encode(encoding))
+    assert readers.read_table(tmp_path / "t.csv").to_pylist() == [{"a": cell, "b": "1"}] * 99
+
+
 def test_a_late_accent_decides_the_encoding(tmp_path, monkeypatch):
     monkeypatch.setattr(sources, "BLOCK_BYTES", 64)
     (tmp_path / "t.csv").write_bytes(("a,b\n" + "1,x\n" * 99 + "2,é€\n").encode("cp1252"))

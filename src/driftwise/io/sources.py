@@ -67,7 +67,8 @@ class Source:
         sample = block if b"\0" in block else _THROUGH_FIRST_ACCENT.findall(block)[0]
         # In lower case, a header such as BMI does not pass for the signature of an image.
         found = chardet.detect(sample.lower(), max_bytes=BLOCK_BYTES, include_encodings=_ENCODINGS.split())
-        if (found["encoding"] or "").lower().startswith("utf-16-"):  # swapped digits pass for Chinese letters
+        # Among digits, and with no byte-order mark, chardet misses UTF-16 or swaps its bytes.
+        if found["encoding"] in (None, "utf-16-le", "utf-16-be") and sample.count(0) > len(sample) / 4:
             return "utf-16-be" if sample[::2].count(0) > sample[1::2].count(0) else "utf-16-le"
         return found["encoding"] or "utf-8"
 
