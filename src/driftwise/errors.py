@@ -1,5 +1,6 @@
 """Errors that a user can mend. The command line prints them without a traceback and exits with 2."""
 
+import errno
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -18,6 +19,15 @@ class TrainingError(DriftwiseError):
 
 class DriftwiseWarning(UserWarning):
     """The work went on, but the user should know something about it."""
+
+
+def output_error(error: OSError) -> Exception:
+    """What a failed write to a stream means. Windows calls a closed pipe an invalid argument."""
+    if isinstance(error, BrokenPipeError) or error.errno == errno.EINVAL:
+        return BrokenPipeError(errno.EPIPE, "The reader has closed the pipe")
+    return DriftwiseError(
+        f"Cannot write the output: {error.strerror}. Free some space, or send it elsewhere."
+    )
 
 
 def suggest(name: str, known: Iterable[str]) -> str:

@@ -1,6 +1,5 @@
 """The command line. Each command is the function of its name in the module of its name."""
 
-import os
 import signal
 import sys
 import threading
@@ -12,8 +11,10 @@ from typing import Any
 from cyclopts import App, CycloptsError, Parameter
 
 from driftwise import __version__
+from driftwise.cli.streams import forgiving_streams
 from driftwise.errors import DriftwiseError, DriftwiseWarning
 from driftwise.progress import show_progress
+from driftwise.wording import printable
 
 COMMANDS = {
     "demo": "Make a drifting data set and compare methods on its future.",
@@ -30,23 +31,29 @@ COMMANDS = {
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status: 0, 2 for a mistake that the user can mend, 130 for Ctrl-C."""
-    try:
-        with _plain_warnings(), _orderly_termination(), show_progress():
-            status = _app()(sys.argv[1:] if argv is None else list(argv))
-            sys.stdout.flush()
-    except (DriftwiseError, CycloptsError) as error:
-        print(f"error: {error}", file=sys.stderr)
-        return 2
-    except KeyboardInterrupt:
-        print("Interrupted.", file=sys.stderr)
-        return 130
-    except BrokenPipeError:  # as under `| head`; Python would complain again when it flushes at exit
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 141
-    except MemoryError:
-        print("error: Out of memory. Use fewer rows or columns, or a larger machine.", file=sys.stderr)
-        return 2
+    with forgiving_streams() as check_output:
+        try:
+            with _plain_warnings(), _orderly_termination(), show_progress():
+                status = _app()(sys.argv[1:] if argv is None else list(argv))
+            check_output()
+        except (DriftwiseError, CycloptsError) as error:
+            _say("error", error)
+            return 2
+        except KeyboardInterrupt:
+            print("Interrupted.", file=sys.stderr)
+            return 130
+        except BrokenPipeError:  # as under `| head`
+            return 141
+        except MemoryError:
+            _say("error", "Out of memory. Use fewer rows or columns, or a larger machine.")
+            return 2
     return status if isinstance(status, int) else 0
+
+
+def _say(kind: str, message: object) -> None:
+    """Messages quote names and cells from files, which must reach the terminal as text."""
+    lines = str(message).splitlines() if isinstance(message, CycloptsError) else [str(message)]
+    print(f"{kind}:", "\n".join(map(printable, lines)), file=sys.stderr)
 
 
 def _app() -> App:
@@ -73,7 +80,7 @@ def _plain_warnings() -> Iterator[None]:
     def show(message: Warning | str, *_: Any, **__: Any) -> None:
         if str(message) not in seen:
             seen.add(str(message))
-            print(f"warning: {message}", file=sys.stderr)
+            _say("warning", message)
 
     with warnings.catch_warnings():
         warnings.simplefilter("always", DriftwiseWarning)
