@@ -8,16 +8,26 @@ from driftwise.errors import DriftwiseError, DriftwiseWarning
 if TYPE_CHECKING:
     from driftwise.estimators.classifier import EvolvingClassifier, load
     from driftwise.evaluation import backtest
+    from driftwise.io.frames import read_table
     from driftwise.model_selection.splitter import RollingOrigin
 
 __version__ = "0.1.0"
-__all__ = ["DriftwiseError", "DriftwiseWarning", "EvolvingClassifier", "RollingOrigin", "backtest", "load"]
+__all__ = [
+    "DriftwiseError",
+    "DriftwiseWarning",
+    "EvolvingClassifier",
+    "RollingOrigin",
+    "backtest",
+    "load",
+    "read_table",
+]
 
 # Imported on first use, so that `driftwise --help` starts at once.
 _HOMES = {
     "EvolvingClassifier": "driftwise.estimators.classifier",
     "load": "driftwise.estimators.classifier",
     "backtest": "driftwise.evaluation",
+    "read_table": "driftwise.io.frames",
     "RollingOrigin": "driftwise.model_selection.splitter",
 }
 

@@ -95,6 +95,32 @@ def test_a_cell_cannot_break_a_row_or_become_a_formula(note, run, sales, model):
     )
 
 
+def test_an_encoding_is_named_at_fit_and_at_predict(run, sales):
+    sales["label"] = sales.label.map({"01": "Казань", "02": "Омск"})
+    sales.to_csv("sales.csv", index=False, encoding="cp1251")
+    assert "--encoding" in run(FIT).err
+    assert "--encoding" not in run(f"{FIT} --encoding cp1251").err
+    assert "--encoding" in run("predict model.dw sales.csv").err
+    written = as_text(io.StringIO(run("predict model.dw sales.csv --encoding cp1251").out))
+    assert (written.prediction == sales.label).mean() > 0.95 and list(written.label) == list(sales.label)
+
+
+def test_a_folder_of_parquet_files_is_fitted_scored_and_not_overwritten(run, sales):
+    sales.assign(half=np.arange(300) // 150).to_parquet("parts", partition_cols=["half"])
+    assert run(FIT.replace("sales.csv", "parts")).status == 0
+    assert list(as_text(io.StringIO(run("predict model.dw parts").out)).date) == list(sales.date)
+    assert "also an input" in run(f"predict model.dw parts --out {next(Path('parts').glob('*/*'))}").err
+
+
+def test_weights_from_a_file_reach_the_model(run):
+    header = "@relation r\n@attribute date real\n@attribute x real\n@attribute label {a,b}\n@data\n"
+    Path("w.arff").write_text(header + "".join(f"{t},{t % 2},a,{{9}}\n{t},{t % 2},b\n" for t in range(20)))
+    assert run(FIT.replace("sales.csv", "w.arff")).status == 0
+    written = pd.read_csv(io.StringIO(run("predict model.dw w.arff").out))
+    assert list(written)[:4] == ["date", "x", "label", "prediction"]
+    np.testing.assert_allclose(written.proba_a, [0.9] * 40, atol=0.03)
+
+
 def test_an_input_column_is_never_overwritten(run, sales, model):
     sales.assign(prediction="mine").to_csv("new.csv", index=False)
     _, out, err = run("predict model.dw new.csv")

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from driftwise import EvolvingClassifier
 from driftwise.cli.options import DataOptions
-from driftwise.features.schema import Schema
 
 
 @pytest.fixture
@@ -28,15 +28,14 @@ def clean():
     return table
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
 def encode():
     """Reads a file as `driftwise fit` does, up to the rows that a method would get."""
 
     def read(path, target="label", time="date", **options):
         X, y, keywords = DataOptions(target=target, time=time, **options).read(path)
-        del keywords["horizon"]
-        schema = Schema.fit(X, y, **keywords)
-        return schema, schema.domains(X, y)
+        weights = keywords.pop("sample_weight", None)
+        return EvolvingClassifier("linear", **keywords).encode(X, y, weights)
 
     return read
 
@@ -61,6 +60,17 @@ def reads_as_clean(clean, encode, tmp_path):
             np.testing.assert_array_equal(getattr(found, field), getattr(expected, field))
 
     return check
+
+
+@pytest.fixture
+def saved(tmp_path):
+    """Puts text or bytes in a file, and gives its path."""
+
+    def save(content):
+        (tmp_path / "table").write_bytes(content.encode() if isinstance(content, str) else content)
+        return tmp_path / "table"
+
+    return save
 
 
 @pytest.fixture

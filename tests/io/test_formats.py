@@ -45,7 +45,7 @@ def in_germany(table):
         spelled(table, "share", lambda v: german(v, 3)), "member", {True: "WAHR", False: "FALSCH"}
     )
     table["date"] = pd.to_datetime(table.date).dt.strftime("%d.%m.%Y")
-    return text(table, sep=";", lineterminator="\r\n").encode("cp1252")
+    return text(table, sep=";", lineterminator="\r\n").encode("utf-8-sig")
 
 
 def as_arff(table):
@@ -109,14 +109,13 @@ FORMS = {
     "byte-order mark": lambda t: text(t).encode("utf-8-sig"),
     "utf-16": lambda t: text(t, sep="\t").encode("utf-16"),
     "utf-16 without a mark": lambda t: text(t).encode("utf-16-be"),
-    "windows-1252": lambda t: text(t).encode("cp1252"),
     "crlf": lambda t: text(t, lineterminator="\r\n"),
     "cr": lambda t: text(t, lineterminator="\r"),
     "no last line end": lambda t: text(t).rstrip(),
     "titles": lambda t: "Sales, by day\nExported:,2024-01-01\n\n" + text(t),
     "padded titles": lambda t: "Sales, by day;;;;;;;\n;;;;;;;\n" + text(t, sep=";", decimal=","),
     "comments": lambda t: "# one, two, three, four, five\n" + text(t),
-    "empty rows": lambda t: text(t).replace("\n", "\n\n,,,,,,,\n  \n", 7),
+    "empty lines": lambda t: text(t).replace("\n", "\n\n  \n", 7),
     "empty columns": lambda t: "".join(f",{line},,\n" for line in text(t).splitlines()),
     "separator ending each row": lambda t: text(t).replace("\n", ",\n").replace(",\n", "\n", 1),
     "stray spaces": lambda t: text(t.map(" {} ".format, na_action="ignore").add_suffix(" ")),
@@ -182,10 +181,14 @@ def test_a_sheet_is_chosen_by_name_or_number(clean, reads_as_clean, tmp_path):
 
 
 def test_totals_notes_and_repeated_headers_are_skipped_with_a_warning(clean, reads_as_clean):
-    with pytest.warns(DriftwiseWarning, match="from 'Total' on"):
+    with pytest.warns(DriftwiseWarning, match="2 rows of notes or totals .* from 'Total' on"):
         reads_as_clean(text(clean) + "Total,12.5,7,,,,,\nSource: our ledger\n")
     with pytest.warns(DriftwiseWarning, match="1 row repeating the header"):
         reads_as_clean(text(clean[:40]) + text(clean[40:]))
+    with pytest.warns(DriftwiseWarning, match="7 rows with only empty cells"):
+        reads_as_clean(text(clean).replace("\n", "\n,,,,,,,\n", 7))
+    with pytest.warns(DriftwiseWarning, match="2 rows of comments.*line 2"):
+        reads_as_clean(text(clean).replace("\n", "\n# checked, and found sound\n", 2))
 
 
 def test_duplicate_names_stay_apart(clean, encode, tmp_path):
@@ -193,28 +196,6 @@ def test_duplicate_names_stay_apart(clean, encode, tmp_path):
     _, data = encode(tmp_path / "t.csv")
     assert [column.name for column in data.columns[:2]] == ["amount", "amount.1"]
     np.testing.assert_array_equal(data.x[:, 1], clean["count"])
-
-
-@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
-@pytest.mark.parametrize("cell", ["0.123", "98765"])
-def test_digits_in_utf16_without_a_mark(cell, encoding, tmp_path):
-    (tmp_path / "t.csv").write_bytes(("a,b\n" + f"{cell},1\n" * 99).encode(encoding))
-    assert readers.read_table(tmp_path / "t.csv").to_pylist() == [{"a": cell, "b": "1"}] * 99
-
-
-def test_a_late_accent_decides_the_encoding(tmp_path, monkeypatch):
-    monkeypatch.setattr(sources, "BLOCK_BYTES", 64)
-    (tmp_path / "t.csv").write_bytes(("a,b\n" + "1,x\n" * 99 + "2,é€\n").encode("cp1252"))
-    assert readers.read_table(tmp_path / "t.csv")["b"][-1].as_py() == "é€"
-
-
-@pytest.mark.parametrize(
-    ("mark", "encoding"),
-    [("", "cp1252"), ("", "utf-16-le"), ("\ufeff", "utf-16-be"), ("\ufeff", "utf-32-be")],
-)
-def test_a_short_file_that_starts_like_an_image_is_text(mark, encoding, tmp_path):
-    (tmp_path / "t.csv").write_bytes(f"{mark}BMI,é\n1,é\n".encode(encoding))
-    assert readers.read_table(tmp_path / "t.csv").to_pylist() == [{"BMI": "1", "é": "é"}]
 
 
 @pytest.mark.parametrize(

@@ -3,8 +3,11 @@
 import csv
 import gzip
 import io
+import os
 import random
+import sys
 import zipfile
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -14,16 +17,13 @@ from hypothesis import strategies as st
 
 from driftwise import DriftwiseError, DriftwiseWarning
 from driftwise.data import capacity
-from driftwise.io.readers import read_table
+from driftwise.io import arff
+from driftwise.io.readers import read_whole
 
 
 @pytest.fixture
-def read(tmp_path):
-    def read(content):
-        (tmp_path / "table").write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_table(tmp_path / "table")
-
-    return read
+def read(saved):
+    return lambda content: read_whole(saved(content))
 
 
 ROWS = "a,b,c\n" + "1,2,3\n" * 20
@@ -39,6 +39,11 @@ REFUSED = {
     "two encodings": ("a,b\né,é\n".encode() + b"\xe9,1\n", "Line 3 is not UTF-8"),
     "bad json": ('{"a": 1}\n{"a": \n', "Line 2 is not one JSON object"),
     "a short arff row": ("@relation r\n@attribute a real\n@attribute b real\n@data\n1\n", "Line 5"),
+    "an arff date in another format": (
+        '@relation r\n@attribute a date "dd/MM/yyyy"\n@data\n12/31/2024\n',
+        "declared as dates like 'dd/MM/yyyy', but has '12/31/2024'",
+    ),
+    "a relational attribute": ("@relation r\n@attribute bag relational\n@data\n", "Line 2 declares a table"),
     "too many columns": (("a," * 20_001 + "a\n") * 2, "20,002 columns"),
     "a long cell": (ROWS + "1,2," + "x" * (2 << 20), "column 'c' is longer than 1 MiB"),
     "a long cell, repeated": (
@@ -65,10 +70,30 @@ def test_a_company_called_total_is_not_a_totals_row(read):
     assert read("firm,t,v\nEni,1,2\nTotal,1,3\nEni,2,4\nTotal,2,4\n").num_rows == 4
 
 
+def test_too_many_cells_are_refused_before_they_are_read(read, monkeypatch):
+    monkeypatch.setattr(capacity, "MOST_TRAINING_CELLS", 999)
+    monkeypatch.setattr(arff, "_CELLS_IN_A_BATCH", 10)
+    header = "@relation r\n" + "@attribute a real\n" * 10 + "@data\n"
+    with pytest.raises(DriftwiseError, match="more than 999 cells"):  # and not for the broken second row
+        read(header + "{0 1}\n" + "{77 1}\n" * 99)
+
+
+def test_a_full_disk_under_standard_input_is_named(monkeypatch):
+    if not os.path.exists("/dev/full"):
+        pytest.skip("There is no /dev/full")
+    opener = Path.open
+    monkeypatch.setattr(
+        Path, "open", lambda path, mode: opener(Path("/dev/full") if "w" in mode else path, mode)
+    )
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(ROWS.encode())))
+    with pytest.raises(DriftwiseError, match=r"No space left.*TMPDIR"):
+        read_whole(Path("-"))
+
+
 def test_a_missing_file_suggests_its_neighbour(tmp_path):
     (tmp_path / "sales.csv").touch()
     with pytest.raises(DriftwiseError, match=r"Did you mean 'sales\.csv'"):
-        read_table(tmp_path / "sale.csv")
+        read_whole(tmp_path / "sale.csv")
 
 
 def archive_of(members):
@@ -114,11 +139,12 @@ CELLS = st.text('ab ,;"\n\té1.', max_size=8).map(lambda text: f"x{text}")
     ending=st.sampled_from(["\n", "\r\n"]),
     encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]),
 )
+@pytest.mark.filterwarnings("ignore:The file is not UTF-8")
 def test_any_cells_come_back_as_written(rows, separator, ending, encoding, tmp_path_factory):
     path = tmp_path_factory.getbasetemp() / "written.csv"
     with path.open("w", encoding=encoding, newline="") as file:
         csv.writer(file, delimiter=separator, lineterminator=ending).writerows([("p", "q", "r"), *rows])
-    assert read_table(path).to_pylist() == [dict(zip("pqr", row, strict=True)) for row in rows]
+    assert read_whole(path).to_pylist() == [dict(zip("pqr", row, strict=True)) for row in rows]
 
 
 def mutated(content, rng):

@@ -10,6 +10,7 @@ from cyclopts import Parameter
 from driftwise.cli.options import (
     DataOptions,
     DataPath,
+    check_writable,
     configured,
     naming,
     parse_settings,
@@ -73,6 +74,7 @@ def backtest(
 
     options = options or DataOptions()
     names = list(dict.fromkeys(filter(None, map(str.strip, methods.split(",")))))
+    check_writable(report)
     refuse_overwriting(report, data, options.encoder, *(name.rsplit(":", 1)[0] for name in names))
     challengers, metric = _configure(names, parse_settings(settings)), run.check_metric(metric)
     X, y, keywords = options.read(data)

@@ -15,22 +15,23 @@ from driftwise.errors import DriftwiseError, DriftwiseWarning
 from driftwise.estimators.classifier import EvolvingClassifier
 from driftwise.features.schema import Schema
 from driftwise.io import folders
-from driftwise.io.readers import read_batches
+from driftwise.io.readers import Reading, read_batches, split_weights
 from driftwise.progress import track
 
 _IMAGES_IN_A_BATCH = 1024
 
 
 def scored_batches(
-    model: EvolvingClassifier, data: Path, sheet: str | None, date_format: str | None, decimal: str | None
+    model: EvolvingClassifier, data: Path, reading: Reading, date_format: str | None, decimal: str | None
 ) -> Iterator[pa.Table]:
     """The rows of `data`, each followed by its prediction and the probability of every class."""
     schema, labels = model.schema_, pa.array(model.classes_.tolist())
     first: Table | None = None
     rows_before, newest = 0, 0
     with naming(data):
-        for batch in track(_batches(schema, data, sheet), "Scoring batches"):
-            table = replace(_as_input(schema, batch, data), rows_before=rows_before)
+        of_images = folders.holds_images(data)
+        for batch in track(_batches(schema, data, reading), "Scoring batches"):
+            table = replace(_as_input(schema, batch, data, of_images), rows_before=rows_before)
             adapted = schema.adapted(table, date_format, decimal)
             if first is None:
                 first, added = table, _added_names(batch.column_names, model.classes_)
@@ -39,22 +40,28 @@ def scored_batches(
             schema = adapted
             rows = schema.rows(table, adapt=False)
             proba = model.predict_encoded(rows)
-            columns = [*batch.columns, labels.take(proba.argmax(axis=1)), *map(pa.array, proba.T)]
-            yield pa.Table.from_arrays(columns, [*batch.column_names, *added])
+            columns = [labels.take(proba.argmax(axis=1)), *map(pa.array, proba.T)]
+            yield _extended(batch, dict(zip(added, columns, strict=True)))
             rows_before, newest = rows_before + len(rows), rows.period.max(initial=newest)
     model.warn_beyond_horizon(np.array([newest]))
 
 
-def _batches(schema: Schema, data: Path, sheet: str | None) -> Iterator[pa.Table]:
-    for batch in read_batches(data, sheet):
+def _extended(batch: pa.Table, added: dict[str, pa.Array]) -> pa.Table:
+    """The input's fields are kept, since they tell the writer what was text and what was not."""
+    schema = pa.schema([*batch.schema, *pa.table(added).schema], batch.schema.metadata)
+    return pa.Table.from_arrays([*batch.columns, *added.values()], schema=schema)
+
+
+def _batches(schema: Schema, data: Path, reading: Reading) -> Iterator[pa.Table]:
+    for batch, _ in map(split_weights, read_batches(data, reading)):
         size = _IMAGES_IN_A_BATCH if schema.image else max(1, 4_000_000 // len(schema.classes))
         for start in range(0, max(1, batch.num_rows), size):
             yield batch.slice(start, size)
 
 
-def _as_input(schema: Schema, batch: pa.Table, data: Path) -> Table:
+def _as_input(schema: Schema, batch: pa.Table, data: Path, of_images: bool) -> Table:
     """A batch as the model reads it: a folder's columns under the model's names, and whole image paths."""
-    if data.is_dir():
+    if of_images:
         if schema.image is None or len(schema.time) > 1:
             raise DriftwiseError("This is a folder, but the model reads a table. Name the table's file.")
         columns = dict.fromkeys(schema.time, batch[folders.TIME]) | {schema.image.name: batch[folders.IMAGE]}

@@ -35,7 +35,7 @@ def fit(
     Parameters
     ----------
     data
-        A table, a folder of images laid out period/class/, or - for standard input.
+        A table, a folder of Parquet files or of images laid out period/class/, or - for standard input.
     out
         The model file to write.
     method
@@ -65,7 +65,8 @@ def fit(
     model.check_settings()
     with naming(data):
         X, y, keywords = options.read(data)
-        schema, domains = model.set_params(**keywords).encode(X, y)
+        weights = keywords.pop("sample_weight", None)
+        schema, domains = model.set_params(**keywords).encode(X, y, weights)
         del X, y
         pa.default_memory_pool().release_unused()  # training may need what the table took
         if options.period is None:

@@ -3,9 +3,10 @@
 import ast
 import os
 import sys
+import tempfile
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
     from driftwise.methods import Method
 
 DataPath = Annotated[Path, Parameter(allow_leading_hyphen=True)]
-"""A file, a folder of images, or `-` for standard input."""
+"""A file, a folder of images or of Parquet files, or `-` for standard input."""
 
 
 @Parameter(name="*")
@@ -45,6 +46,8 @@ class DataOptions:
         A format such as %d/%m/%Y, or day-first, month-first, year-first, epoch, excel or number.
     decimal
         The decimal mark, where the file does not show it: a point or a comma.
+    encoding
+        That of a text file, such as windows-1250 or shift_jis. UTF-8, UTF-16 and UTF-32 need none.
     sheet
         The sheet of a workbook, by name or by number from 1.
     encoder
@@ -59,31 +62,38 @@ class DataOptions:
     drop: Annotated[list[str], Parameter(show_default=False)] = field(default_factory=list)
     date_format: str | None = None
     decimal: str | None = None
+    encoding: str | None = None
     sheet: str | None = None
     encoder: str | None = None
 
     def read(self, path: Path) -> tuple[Any, Any, dict[str, Any]]:
-        """A pandas frame, its labels, and the keywords with which `EvolvingClassifier` reads them."""
+        """A pandas frame, its labels, and the keywords with which `backtest` reads them.
+
+        They are also the estimator's, but for `sample_weight`, which is there if the file has weights.
+        """
         import pandas as pd
-        import pyarrow as pa
 
         from driftwise.data.table import Table
         from driftwise.features.schema import time_positions
         from driftwise.io import folders
-        from driftwise.io.readers import read_table
+        from driftwise.io.frames import as_frame
+        from driftwise.io.readers import Reading, read_whole, split_weights
         from driftwise.tasks.labels import labels_from_file
 
         options = self
-        if path.is_dir():
-            options = replace(self, target=folders.TARGET, time=folders.TIME, image=folders.IMAGE)
+        with naming(path):
+            if folders.holds_images(path):
+                options = replace(self, target=folders.TARGET, time=folders.TIME, image=folders.IMAGE)
         if options.target is None:
             raise DriftwiseError("Name the column to predict with --target.")
         if options.time is None:
             message = "No --time was given, so the rows are taken to be in time order."
             warnings.warn(message, DriftwiseWarning, stacklevel=2)
-        times = options.time or ""
+        times = [options.time, *options.time.split(",")] if options.time else []
+        reading = Reading(encoding=self.encoding, sheet=self.sheet, time=times)
         with naming(path):
-            table = Table.of(read_table(path, self.sheet, [options.target, times, *times.split(",")]))
+            whole, weights = split_weights(read_whole(path, reading, [options.target, *times]))
+            table = Table.of(whole)
             target = table.find(options.target, "target")
             image = None if options.image is None else table.find(options.image, "image")
             dropped = {at for names in self.drop for at in table.find_all(names, "--drop")}
@@ -103,13 +113,14 @@ class DataOptions:
             for at, name in enumerate(table.names)
             if at != target and at not in dropped
         }
-        X = pa.table(columns).to_pandas(types_mapper=pd.ArrowDtype)
-        X.attrs["separator"] = table.separator
         y = pd.Series(
             pd.arrays.ArrowExtensionArray(labels_from_file(table.column(target))), name=table.names[target]
         )
-        keywords = ("time", "period", "horizon", "image", "date_format", "decimal", "encoder")
-        return X, y, {name: getattr(options, name) for name in keywords}
+        names = ("time", "period", "horizon", "image", "date_format", "decimal", "encoder")
+        keywords = {name: getattr(options, name) for name in names}
+        if weights is not None:
+            keywords["sample_weight"] = weights.to_numpy()
+        return as_frame(columns, table.separator), y, keywords
 
 
 def configured(method: str, settings: dict[str, Any]) -> "Method":
@@ -157,12 +168,12 @@ def _parse_value(text: str) -> Any:
 
 def refuse_overwriting(output: str | os.PathLike[str] | None, *inputs: str | os.PathLike[str] | None) -> None:
     """Refuse an output path that names an input, under any spelling or link."""
-    from driftwise.io.folders import IMAGE_SUFFIXES
+    from driftwise.io.folders import IMAGE_SUFFIXES, parquet_parts
 
     if output is None or not os.path.isfile(output):
         return
     for source in filter(None, inputs):
-        if _same_file(output, source):
+        if any(_same_file(output, file) for file in parquet_parts(Path(source)) or [Path(source)]):
             raise DriftwiseError(f"The output {output} is also an input. Choose another path for it.")
     if Path(output).suffix.lower() in IMAGE_SUFFIXES:
         raise DriftwiseError(
@@ -179,17 +190,26 @@ def _same_file(output: str | os.PathLike[str], source: str | os.PathLike[str]) -
         return False
 
 
-def check_writable(output: Path | None) -> None:
-    """Refuse now a path that could only fail once the work has been done."""
+def check_writable(output: Path | None, *, streamed: bool = False) -> None:
+    """Refuse now a path that could only fail once the work has been done.
+
+    Only output that is `streamed` may go to a device or a pipe.
+    """
     if output is None:
         return
     if os.path.isdir(output):
         raise DriftwiseError(f"The output {output} is a folder. Name a file in it.")
-    folder = next(folder for folder in output.absolute().parents if os.path.exists(folder))
-    if not os.path.exists(output) and not (folder.is_dir() and os.access(folder, os.W_OK)):
-        raise DriftwiseError(
-            f"Cannot write {output}: {folder} is not a folder that you may write in. Choose another."
-        )
+    if os.path.exists(output) and not os.path.isfile(output):
+        if streamed:
+            return
+        raise DriftwiseError(f"The output {output} is a device or a pipe. Name a file.")
+    folder = next(folder for folder in Path(os.path.realpath(output)).parents if os.path.exists(folder))
+    try:
+        with tempfile.TemporaryFile(dir=folder), suppress(FileNotFoundError):
+            output.stat()  # fails if the name is too long
+    except OSError as error:
+        cause = error.strerror if folder.is_dir() else f"{folder} is not a folder"
+        raise DriftwiseError(f"Cannot write {output}: {cause}. Choose another path.") from error
 
 
 @contextmanager

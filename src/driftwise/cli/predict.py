@@ -14,6 +14,7 @@ def predict(
     out: Path | None = None,
     date_format: str | None = None,
     decimal: str | None = None,
+    encoding: str | None = None,
     sheet: str | None = None,
     plugin: list[str] | None = None,
 ) -> None:
@@ -24,13 +25,15 @@ def predict(
     model
         A file that `driftwise fit` wrote.
     data
-        A table, a folder of images laid out period/ or period/class/, or - for standard input.
+        A table, a folder of Parquet files or of images (period/ or period/class/), or - for standard input.
     out
         A .csv, .tsv, .csv.gz, .parquet, .xlsx or .jsonl file. Left out, CSV goes to standard output.
     date_format
         As for fit, when the dates are spelled otherwise than in training and could be misread.
     decimal
         The decimal mark, likewise.
+    encoding
+        That of a text file, such as windows-1250 or shift_jis. UTF-8, UTF-16 and UTF-32 need none.
     sheet
         The sheet of a workbook, by name or by number from 1.
     plugin
@@ -38,11 +41,13 @@ def predict(
     """
     from driftwise.cli.batches import scored_batches
     from driftwise.data.notices import tallied
+    from driftwise.io.readers import Reading
     from driftwise.io.writers import write_batches
 
     out = None if str(out) == "-" else out
-    check_writable(out)
+    check_writable(out, streamed=True)
     refuse_overwriting(out, model, data, *(plugin or []))
     fitted = load_with_plugins(model, plugin)
+    reading = Reading(encoding=encoding, sheet=sheet, time=fitted.schema_.time)
     with tallied():
-        write_batches(scored_batches(fitted, data, sheet, date_format, decimal), out)
+        write_batches(scored_batches(fitted, data, reading, date_format, decimal), out)

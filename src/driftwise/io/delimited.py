@@ -15,7 +15,7 @@ from driftwise.data import capacity
 from driftwise.data.notices import warn_about_rows
 from driftwise.data.table import refuse_too_many_columns
 from driftwise.errors import DriftwiseError
-from driftwise.io.layout import ROWS_AT_THE_TOP, find_header, is_value, tidied
+from driftwise.io.layout import ROWS_AT_THE_TOP, find_header, is_datum, is_value
 from driftwise.io.sources import count_lines
 
 _SEPARATORS = "\t;|,"
@@ -37,8 +37,8 @@ def read_delimited(blocks: Iterator[bytes]) -> Iterator[pa.Table]:
     refuse_too_many_columns(len(names))
     body = first[len("".join(top[: ends[at]]).encode()) :]
     records = _whole_records(chain([body], blocks), separator, line + ends[at])
-    for batch in tidied(_parse(block, names, separator, start) for block, start in records):
-        yield batch.replace_schema_metadata({"separator": separator})
+    for block, start in records:
+        yield _parse(block, names, separator, start).replace_schema_metadata({"separator": separator})
 
 
 def _top_lines(block: bytes) -> list[str]:
@@ -66,21 +66,33 @@ def _find_separator(lines: list[str]) -> str:
     """The one that gives rows of one length, whose cells hold no other separator."""
     lines = [re.sub(r'"[^"]*"', "q", line) for line in lines]
 
-    def fitness(separator: str) -> float:
-        rows = [row for row in _parse_top(lines, separator)[0] if any(row)]
-        lengths = Counter(len(row) for row in rows if len(row) > 1)
-        if not lengths:
-            return 0
-        [(length, count)] = lengths.most_common(1)
-        cells = [cell for row in rows if len(row) == length for cell in row[:50]]
-        whole = sum(
-            not re.search(r"[\t;|]", cell) and ("," not in cell or _is_number(cell)) for cell in cells
-        )
-        return count / len(rows) * (0.1 + whole / len(cells)) * (1.5 if len(rows[0]) == length else 1)
-
-    scores = {separator: fitness(separator) for separator in _SEPARATORS}
+    parsed = {mark: _parse_top(lines, mark)[0] for mark in f"{_SEPARATORS} "}
+    scores = {mark: _fitness(parsed[mark]) for mark in _SEPARATORS}
+    # A mark that the header lacks is inside the cells, if another parts the header and the rows alike.
+    spans = {mark: _full_rows(parsed[mark]) for mark in _SEPARATORS if scores[mark]}
+    for mark, own in spans.items():
+        for rival, other in spans.items():
+            parted = {at for at, row in enumerate(parsed[rival]) if len(row) > 1}
+            if other[0] == own[0] - 1 and len(parsed[mark][other[0]]) == 1 and parted.issuperset(own):
+                scores[mark] = 0
     best = max(scores, key=scores.__getitem__)
-    return " " if scores[best] < 0.1 and fitness(" ") > 0.8 else best
+    return " " if scores[best] < 0.1 and _fitness(parsed[" "]) > 0.8 else best
+
+
+def _full_rows(rows: list[list[str]]) -> list[int]:
+    """Which rows have the commonest length above 1."""
+    lengths = Counter(len(row) for row in rows if len(row) > 1 and any(row))
+    usual = max(lengths, key=lengths.__getitem__, default=None)
+    return [at for at, row in enumerate(rows) if len(row) == usual and any(row)]
+
+
+def _fitness(rows: list[list[str]]) -> float:
+    rows = [row for row in rows if any(row)]
+    if not (full := _full_rows(rows)):
+        return 0
+    cells = [cell for at in full for cell in rows[at][:50]]
+    whole = sum(not re.search(r"[\t;|]", cell) and ("," not in cell or _is_number(cell)) for cell in cells)
+    return len(full) / len(rows) * (0.1 + whole / len(cells)) * (1.5 if full[0] == 0 else 1)
 
 
 def _is_number(cell: str) -> bool:
@@ -162,11 +174,14 @@ def _parse_regular(block: bytes, names: list[str], separator: str) -> list[pa.Ch
 
 
 def _parse_ragged(block: bytes, names: list[str], separator: str, first_line: int) -> list[pa.Array]:
-    width, rows, short = len(names), [], []
+    width, rows, short, comments = len(names), [], [], []
     reader = _reader(io.StringIO(block.decode(), newline=""), separator)
     for row in reader:
         line = first_line + reader.line_num - 1
-        if not any(row) or (len(row) != width and row[0].startswith("#")):
+        if len(row) < 2 and not any(row):
+            continue
+        if len(row) != width and _is_comment(row):
+            comments.append(line)
             continue
         if any(cell.strip() for cell in row[width:]):
             raise DriftwiseError(
@@ -180,7 +195,15 @@ def _parse_ragged(block: bytes, names: list[str], separator: str, first_line: in
             raise DriftwiseError(
                 f"Lines such as {line} have far fewer cells than the header's {width:,}. Check it."
             )
+    if comments:
+        warn_about_rows("Skipped {rows} of comments that start with #", len(comments), f"line {comments[0]}")
     if short:
         message = "Found {rows} with fewer cells than the header, and took the last cells as empty"
         warn_about_rows(message, len(short), f"line {short[0]}")
     return [pa.array([row[at] or None for row in rows], pa.string()) for at in range(width)]
+
+
+def _is_comment(row: list[str]) -> bool:
+    """An order `#1001` or a tag `#red` is data, and so is any row with a number or a date in a later cell."""
+    marked = re.match(r"#+(\s|$)", row[0]) or (row[0].startswith("#") and len(row) == 1)
+    return bool(marked) and not any(map(is_datum, row[1:]))

@@ -1,7 +1,8 @@
-"""Images on disk: folders laid out period/class/, and paths in a table."""
+"""Folders of images laid out period/class/ or of Parquet files, and image paths in a table."""
 
 import os
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
 import pyarrow as pa
@@ -9,9 +10,39 @@ import pyarrow as pa
 from driftwise.data.notices import warn_about_rows
 from driftwise.data.parsing.cells import distinct
 from driftwise.errors import DriftwiseError
+from driftwise.io.sources import open_source
 
 TIME, TARGET, IMAGE = "period", "class", "path"
 IMAGE_SUFFIXES = {".png", ".jpg", ".jpeg", ".jfif", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".pgm", ".ppm"}
+_PARQUET_SUFFIXES = {".parquet", ".parq", ".pq"}
+
+
+def parquet_parts(path: Path) -> list[Path]:
+    """The files of a table that is stored as a folder. A folder of images has none."""
+    if str(path) == "-" or not path.is_dir() or any(len(parts) > 1 for parts in _images_under(path)):
+        return []
+    # Spark and Hive keep their own records under names such as _SUCCESS.
+    files = [path.joinpath(*parts) for parts in _files_under(path) if not any(map(_is_record, parts))]
+    found = [file for file in files if file.suffix.lower() in _PARQUET_SUFFIXES or _is_unnamed_parquet(file)]
+    if found and (path / "_delta_log").exists():
+        raise DriftwiseError("A Delta table's folder also holds deleted rows. Export the table as Parquet.")
+    return found
+
+
+def holds_images(path: Path) -> bool:
+    return str(path) != "-" and path.is_dir() and not parquet_parts(path)
+
+
+def _is_record(name: str) -> bool:
+    return name.startswith("_") and "=" not in name
+
+
+def _is_unnamed_parquet(file: Path) -> bool:
+    """Hive's files have no suffix."""
+    if file.suffix or not file.is_file():
+        return False
+    with open_source(file) as source:
+        return source.kind() == "parquet"
 
 
 def read_folder(folder: Path) -> pa.Table:
@@ -20,7 +51,8 @@ def read_folder(folder: Path) -> pa.Table:
     placed = [parts for parts in found if len(parts) > 1]
     if not placed:
         raise DriftwiseError(
-            "The folder has no images in subfolders. Lay it out as period/class/image.png, or name a table."
+            "The folder has no Parquet files, and no images in subfolders. Lay it out as "
+            "period/class/image.png, or name a table."
         )
     if loose := [parts[0] for parts in found if len(parts) == 1]:
         warn_about_rows(
@@ -50,11 +82,14 @@ def located(paths: pa.Array, data: Path) -> pa.Array:
     return pa.array([locate(path) if path else None for path in text.to_pylist()], pa.string()).take(index)
 
 
-def _images_under(folder: Path) -> list[tuple[str, ...]]:
+def _images_under(folder: Path) -> Iterator[tuple[str, ...]]:
+    return (parts for parts in _files_under(folder) if Path(parts[-1]).suffix.lower() in IMAGE_SUFFIXES)
+
+
+def _files_under(folder: Path) -> Iterator[tuple[str, ...]]:
     def refuse(error: OSError) -> None:
         raise DriftwiseError(f"Cannot list {error.filename}: {error.strerror}. Check its permissions.")
 
-    found = []
     for root, folders, files in os.walk(folder, onerror=refuse, followlinks=True):
         here = Path(root).resolve()
         folders[:] = [
@@ -64,10 +99,7 @@ def _images_under(folder: Path) -> list[tuple[str, ...]]:
             and not here.is_relative_to(Path(root, name).resolve())  # a link that loops
         ]
         parts = Path(root).relative_to(folder).parts
-        found += [
-            (*parts, name) for name in files if name[0] != "." and Path(name).suffix.lower() in IMAGE_SUFFIXES
-        ]
-    return found
+        yield from ((*parts, name) for name in files if name[0] != ".")
 
 
 def _period_names(names: list[str]) -> list[str]:

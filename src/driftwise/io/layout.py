@@ -1,8 +1,7 @@
 """Where the table is on a page: below the titles, and without empty rows, notes or totals."""
 
 import re
-import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -10,7 +9,9 @@ import pyarrow.compute as pc
 
 from driftwise.data.notices import warn_about_rows
 from driftwise.data.parsing.cells import as_mask, is_text
-from driftwise.errors import DriftwiseError, DriftwiseWarning
+from driftwise.data.parsing.dates import look_like_dates
+from driftwise.data.table import fold_name
+from driftwise.errors import DriftwiseError
 from driftwise.wording import shown
 
 ROWS_AT_THE_TOP = 200
@@ -23,6 +24,15 @@ _ROWS_AT_THE_BOTTOM = 30
 def is_value(cell: str) -> bool:
     """Whether a cell looks like a number or a date rather than a name."""
     return len(cell) < 50 and _VALUE.fullmatch(cell) is not None
+
+
+def is_datum(cell: str) -> bool:
+    """`is_value`, or a date with the name of its month."""
+    return is_value(cell) or _is_date(cell)
+
+
+def _is_date(cell: str) -> bool:
+    return bool(cell.strip()) and look_like_dates(pa.array([cell.strip()]))
 
 
 def find_header(rows: Sequence[Sequence[str]]) -> int:
@@ -61,7 +71,7 @@ def _is_caption(cells: list[str], below: list[list[str]]) -> bool:
     return not any(map(is_value, below[0])) and any(map(is_value, below[1]))
 
 
-def tidied(batches: Iterator[pa.Table]) -> Iterator[pa.Table]:
+def tidied(batches: Iterator[pa.Table], time: Collection[str]) -> Iterator[pa.Table]:
     """The batches without empty rows, repeats of the header, or notes and totals at the end."""
     held = _without_spare_rows(next(batches))
     for batch in map(_without_spare_rows, batches):
@@ -69,7 +79,7 @@ def tidied(batches: Iterator[pa.Table]) -> Iterator[pa.Table]:
             if held.num_rows:
                 yield held
             held = batch
-    yield _without_footer(held)
+    yield _without_footer(held, time)
 
 
 def _without_spare_rows(batch: pa.Table) -> pa.Table:
@@ -86,30 +96,37 @@ def _without_spare_rows(batch: pa.Table) -> pa.Table:
             return batch
     if (repeats := int((heading & ~blank).sum())) > 0:
         warn_about_rows("Skipped {rows} repeating the header", repeats)
+    if blank.any():
+        warn_about_rows("Skipped {rows} with only empty cells", int(blank.sum()))
     return batch.filter(~(blank | heading))
 
 
-def _without_footer(batch: pa.Table) -> pa.Table:
+def _without_footer(batch: pa.Table, time: Collection[str]) -> pa.Table:
     last = batch.slice(max(0, batch.num_rows - _ROWS_AT_THE_BOTTOM))
-    columns = [cells.to_pylist() for cells in last.columns]
-    rows = [
-        [text for cell in row if cell is not None and (text := str(cell).strip())]
-        for row in zip(*columns, strict=True)
+    columns = [
+        ["" if cell is None else str(cell).strip() for cell in cells.to_pylist()] for cells in last.columns
     ]
+    rows, named = list(zip(*columns, strict=True)), set(map(fold_name, time))
+    time_at = [at for at, name in enumerate(batch.column_names) if fold_name(name) in named]
     end = len(rows)
-    while end > 1 and _is_footer(rows[end - 1], batch.num_columns):
+    while end > 1 and _is_footer(rows[end - 1], rows[0], time_at):
         end -= 1
     # Such rows higher up as well are data: Total may be a company.
-    if end == len(rows) or any(_is_footer(row, batch.num_columns) for row in rows[:end]):
+    if end == len(rows) or any(_is_footer(row, rows[0], time_at) for row in rows[:end]):
         return batch
-    message = f"Skipped notes or totals below the table, from {shown(rows[end][0])} on."
-    warnings.warn(message, DriftwiseWarning, stacklevel=2)
+    first = shown(next(filter(None, rows[end])))
+    warn_about_rows(f"Skipped {{rows}} of notes or totals below the table, from {first} on", len(rows) - end)
     return batch.slice(0, batch.num_rows - (len(rows) - end))
 
 
-def _is_footer(cells: list[str], width: int) -> bool:
-    if not cells or width < 3:
+def _is_footer(row: Sequence[str], above: Sequence[str], time_at: list[int]) -> bool:
+    """Whether a row is a total or a note. `above` is a row of the table."""
+    cells = list(dict.fromkeys(filter(None, row)))  # a merged cell comes several times
+    if not cells or len(row) < 3:
+        return False
+    if any(is_datum(row[at]) for at in time_at) if time_at else any(map(_is_date, cells)):
         return False
     if _TOTAL.fullmatch(cells[0]):
-        return all(map(is_value, cells[1:]))
+        fits_the_table = all(row) and not time_at and not is_datum(above[0]) and row[0] != row[1]
+        return not fits_the_table and all(map(is_value, cells[1:]))
     return len(cells) == 1 and not cells[0][0].isdigit() and _NOTE.fullmatch(cells[0][:200]) is not None

@@ -1,7 +1,9 @@
 """Any table file, as a stream of Arrow batches or whole."""
 
 import re
+import warnings
 from collections.abc import Collection, Iterator
+from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 
@@ -12,50 +14,84 @@ from driftwise.data import capacity
 from driftwise.data.parsing.cells import is_text
 from driftwise.data.parsing.numbers import decimal_shown, plain_numbers
 from driftwise.data.table import fold_name
-from driftwise.errors import DriftwiseError
+from driftwise.errors import DriftwiseError, DriftwiseWarning
 from driftwise.features.columns import has_codes
+from driftwise.io import folders
+from driftwise.io.arff import read_arff
 from driftwise.io.delimited import read_delimited
-from driftwise.io.folders import read_folder
-from driftwise.io.parquet import read_parquet
-from driftwise.io.records import read_arff, read_json_lines
+from driftwise.io.json_lines import read_json_lines
+from driftwise.io.layout import tidied
+from driftwise.io.parquet import read_parquet, read_partitioned
 from driftwise.io.sources import Source, open_source
 from driftwise.io.workbooks import read_workbook
+from driftwise.wording import listed, shown
 
 _ARFF = re.compile(rb"(?i)(?:\s++|%[^\r\n]*+)*+@(?:relation|attribute)\s")
 _JSON = re.compile(rb'\s*(?:\{\s*["}]|\[\s*\{)')
+_ACCENTED_WORD = re.compile(r"[A-Za-z]{0,20}[^\0-\x7f](?:[A-Za-z]|[^\0-\x7f]){0,20}")
 
 _BYTES_KEPT_AS_READ = 128 << 20
 
 
-def read_batches(path: Path, sheet: str | None = None) -> Iterator[pa.Table]:
-    """The rows of a file, of a folder of images or of standard input (`-`), in at least one batch.
+@dataclass(frozen=True, kw_only=True)
+class Reading:
+    """What the user says about a file.
 
-    Text files give text, exactly as it was written. Columns keep their names, blank or repeated.
+    Attributes:
+        time: the names of the time columns. A row with a time is never taken for a note or a total.
     """
+
+    encoding: str | None = None
+    sheet: str | None = None
+    time: Collection[str] = ()
+
+    def __post_init__(self) -> None:
+        try:
+            "a".encode("utf-8" if self.encoding is None else self.encoding)
+        except (LookupError, ValueError) as error:
+            raise DriftwiseError(
+                f"There is no encoding {self.encoding!r}. Give --encoding a name such as utf-8, "
+                "windows-1250, windows-1251, shift_jis or gb18030."
+            ) from error
+
+
+def read_batches(path: Path, reading: Reading | None = None) -> Iterator[pa.Table]:
+    """The rows of a file, of a folder or of standard input (`-`), in at least one batch.
+
+    Columns keep their names, blank or repeated. They have the type that the file declares, or are text as
+    it was written. The schema's metadata may give the `separator`, the count of `rows`, and the name of a
+    last column that holds `weights`.
+    """
+    reading = reading or Reading()
     if str(path) != "-" and path.is_dir():
-        yield read_folder(path)
+        parts = folders.parquet_parts(path)
+        yield from read_partitioned(path, parts) if parts else [folders.read_folder(path)]
         return
     with open_source(path) as source:
         kind = source.kind()
-        if sheet is not None and kind != "workbook":
+        if reading.sheet is not None and kind != "workbook":
             raise DriftwiseError("This is not a workbook, so it has no sheets. Leave out --sheet.")
         if kind == "text":
-            yield from _read_text(source)
+            yield from _read_text(source, reading)
             return
         with source.unpacked() as plain:
-            yield from read_parquet(plain) if kind == "parquet" else read_workbook(plain, sheet)
+            if kind == "parquet":
+                yield from read_parquet(plain)
+            else:
+                yield from tidied(iter([read_workbook(plain, reading.sheet)]), reading.time)
 
 
-def read_table(path: Path, sheet: str | None = None, verbatim: Collection[str] = ()) -> pa.Table:
-    """A whole file. In a large one, columns other than the `verbatim` ones are stored compactly."""
-    batches = read_batches(path, sheet)
+def read_whole(path: Path, reading: Reading | None = None, verbatim: Collection[str] = ()) -> pa.Table:
+    """A file to train on. In a large one, numbers outside the `verbatim` columns are stored compactly."""
+    batches = read_batches(path, reading)
     first = next(batches)
-    names, kept = first.column_names, set(map(fold_name, verbatim))
+    names, about = first.column_names, first.schema.metadata or {}
+    kept = set(map(fold_name, [*verbatim, about.get(b"weights", b"").decode()]))
     chunks: list[list[pa.Array]] = [[] for _ in names]
-    size = cells = 0
+    size = n_rows = 0
     for batch in chain([first], batches):
-        size, cells = size + batch.nbytes, cells + batch.num_rows * batch.num_columns
-        if cells > capacity.MOST_TRAINING_CELLS:
+        size, n_rows = size + batch.nbytes, n_rows + batch.num_rows
+        if max(n_rows, int(about.get(b"rows", 0))) * len(names) > capacity.MOST_TRAINING_CELLS:
             raise DriftwiseError(
                 f"The table has more than {capacity.MOST_TRAINING_CELLS:,} cells, the limit for training. "
                 "Train on a sample of its rows."
@@ -64,16 +100,41 @@ def read_table(path: Path, sheet: str | None = None, verbatim: Collection[str] =
             shrink = size > _BYTES_KEPT_AS_READ and fold_name(name) not in kept
             parts.extend(map(_shrunk, column.chunks) if shrink else column.chunks)
     columns = [_unified(chunks.pop(0), field.type) for field in first.schema]
-    return pa.Table.from_arrays(columns, names, metadata=first.schema.metadata)
+    return pa.Table.from_arrays(columns, names, metadata=about)
 
 
-def _read_text(source: Source) -> Iterator[pa.Table]:
-    encoding = source.encoding()
+def split_weights(table: pa.Table) -> tuple[pa.Table, pa.ChunkedArray | None]:
+    """The table's own columns, and the rows' weights if its file gave any."""
+    if b"weights" not in (table.schema.metadata or {}):
+        return table, None
+    return table.remove_column(table.num_columns - 1), table.columns[-1]
+
+
+def _read_text(source: Source, reading: Reading) -> Iterator[pa.Table]:
+    encoding = reading.encoding or source.encoding()
+    if reading.encoding is None and encoding.lower() == "windows-1252":
+        _warn_of_guess(source.lines(encoding))
     blocks = filter(None, source.lines(encoding))
     first = next(blocks, b"")
     if _JSON.match(first):
         return read_json_lines(lambda: source.lines(encoding))
-    return (read_arff if _ARFF.match(first) else read_delimited)(chain([first], blocks))
+    if _ARFF.match(first):
+        return read_arff(lambda: source.lines(encoding))
+    return tidied(read_delimited(chain([first], blocks)), reading.time)
+
+
+def _warn_of_guess(blocks: Iterator[bytes]) -> None:
+    """Nearly any bytes are valid Windows-1252, so only the user can tell that they were meant otherwise."""
+    text = next((block.decode() for block in blocks if not block.isascii()), "")
+    words = list(dict.fromkeys(_ACCENTED_WORD.findall(text)))[:3]
+    if not words:
+        return
+    warnings.warn(
+        f"The file is not UTF-8, and was read as Windows-1252: {listed([shown(word) for word in words])}. "
+        "If that is garbled, name the encoding with --encoding; if not, --encoding windows-1252 says so.",
+        DriftwiseWarning,
+        stacklevel=2,
+    )
 
 
 def _shrunk(cells: pa.Array) -> pa.Array:
@@ -90,6 +151,8 @@ def _shrunk(cells: pa.Array) -> pa.Array:
     # Features end up as float32, but large or close-lying values must first be told apart or rescaled.
     low, high = (bound.as_py() or 0 for bound in pc.min_max(numbers).values())
     size = max(abs(low), abs(high))
+    if size >= 2**53:  # long codes keep every digit
+        return cells
     fits = size < 1e7 and high - low >= max(1e-2 * size, 1e-15)
     return numbers.cast(pa.float32()) if fits else numbers
 

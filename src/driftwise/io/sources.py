@@ -12,6 +12,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -27,7 +28,7 @@ _KINDS = {b"PAR1": "parquet", b"PK\x03\x04": "workbook", b"\xd0\xcf\x11\xe0": "w
 _WORKBOOK_PARTS = {"[Content_Types].xml", "META-INF/manifest.xml"}
 _TABLE_SUFFIXES = {".csv", ".tsv", ".parquet", ".xlsx", ".xls", ".ods", ".jsonl", ".ndjson", ".arff"}
 _UNPACKING_ERRORS = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, RuntimeError)
-_ENCODINGS = "utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 utf-32-le utf-32-be cp1252"
+_ENCODINGS = "ascii utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 utf-32-le utf-32-be cp1252"
 _THROUGH_FIRST_ACCENT = re.compile(rb"[\0-\x7f]*+[^\r\n]*+[\r\n]?")
 # Zero bytes at the end of a cell, as fixed-width exports leave them.
 _PADDING = re.compile(rb'(?<!\0)\0++(?=[,;|"\t\r\n]|\Z)')
@@ -78,6 +79,7 @@ class Source:
         try:
             for text in codecs.iterdecode(self.blocks(), encoding):
                 block = rest + text.encode()
+                block = block.removeprefix(codecs.BOM_UTF8) if line == 1 else block
                 end = block.rfind(b"\n") + 1 or block.rfind(b"\r", 0, -1) + 1
                 rest, line = block[end:], line + count_lines(block[:end])
                 if len(rest) > capacity.MOST_LINE_BYTES:
@@ -86,10 +88,14 @@ class Source:
                         "Check that this is a table."
                     )
                 yield _without_padding(block[:end])
-        except UnicodeDecodeError as error:
-            _without_padding(error.object if encoding == "utf-8" else b"")
-            line += count_lines(error.object[: error.start])
-            raise DriftwiseError(f"Line {line} is not {encoding.upper()}. Save the file as UTF-8.") from error
+        except UnicodeError as error:
+            if isinstance(error, UnicodeDecodeError):
+                _without_padding(error.object if encoding == "utf-8" else b"")
+                line += count_lines(error.object[: error.start])
+            raise DriftwiseError(
+                f"Line {line} is not {encoding.upper()}. Name the file's encoding with --encoding (such as "
+                "windows-1250 or shift_jis), or save the whole file as UTF-8."
+            ) from error
         yield _without_padding(rest).rstrip(b"\x1a")  # the end-of-file mark of DOS
 
 
@@ -115,6 +121,13 @@ def open_source(path: Path) -> Iterator[Source]:
 
 def count_lines(text: bytes) -> int:
     return text.count(b"\n") or text.count(b"\r")
+
+
+def numbered_lines(blocks: Iterator[bytes]) -> Iterator[tuple[int, str]]:
+    """The lines that are not blank, with their numbers."""
+    for number, line in enumerate(chain.from_iterable(map(bytes.splitlines, blocks)), start=1):
+        if text := line.decode().strip():
+            yield number, text
 
 
 def _without_padding(block: bytes) -> bytes:
@@ -169,13 +182,14 @@ def _only_table(archive: zipfile.ZipFile) -> zipfile.ZipInfo:
 
 @contextmanager
 def _scratch_copy(blocks: Iterator[bytes]) -> Iterator[Path]:
-    with tempfile.TemporaryDirectory(prefix="driftwise-") as folder:
+    with ExitStack() as stack:
         try:
+            folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="driftwise-"))
             with Path(folder, "data").open("wb") as file:
                 file.writelines(blocks)
         except OSError as error:
             raise DriftwiseError(
-                f"Cannot copy the data to {tempfile.gettempdir()}: {error.strerror}. "
+                f"Cannot copy the data to a temporary file: {error.strerror}. "
                 "Free some space, or set TMPDIR to another folder."
             ) from error
         yield Path(folder, "data")

@@ -3,30 +3,34 @@
 import re
 import warnings
 import zipfile
-from collections.abc import Iterator
+from datetime import datetime, time, timedelta
 from pathlib import Path
 from typing import IO, Any
 
 import pyarrow as pa
-from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from driftwise.data import capacity
 from driftwise.data.table import fold_name, refuse_too_many_columns
 from driftwise.errors import DriftwiseError, DriftwiseWarning, suggest
-from driftwise.io.layout import ROWS_AT_THE_TOP, find_header, tidied
-from driftwise.io.records import column_of
+from driftwise.io.layout import ROWS_AT_THE_TOP, find_header
+from driftwise.io.merged_cells import fill_across, fill_down, merged_ranges
 from driftwise.io.sources import BLOCK_BYTES, check_unpacked_size
+from driftwise.io.values import column_of, field_for, kind_of
 
 # The place of a cell that has content. Cells that are only formatted take no memory.
 _FILLED_CELL = re.compile(rb"""\sr=["']([A-Za-z]+)(\d+)["'][^<>]{0,200}(?<!/)>""")
+# The reader leaves an OpenDocument duration as this text, unless it could be a time of day.
+_DURATION = re.compile(r"(-?)P(?:(\d{1,5})D)?T(\d{1,6})H(\d\d?)M(\d\d?(?:\.\d+)?)S")
 
 
-def read_workbook(path: Path, sheet: str | None) -> Iterator[pa.Table]:
+def read_workbook(path: Path, sheet: str | None) -> pa.Table:
     try:
         if zipfile.is_zipfile(path):
             _check_size(path)
         with path.open("rb") as file:
-            rows = _chosen_sheet(CalamineWorkbook.from_filelike(file), sheet)
+            page = _chosen_sheet(CalamineWorkbook.from_filelike(file), sheet)
+        rows, merged = (page.to_python(), merged_ranges(path, page)) if page else ([], [])
     except (DriftwiseError, DriftwiseWarning, KeyboardInterrupt, SystemExit):
         raise
     except BaseException as error:  # a panic in the Rust reader is not an Exception
@@ -34,29 +38,48 @@ def read_workbook(path: Path, sheet: str | None) -> Iterator[pa.Table]:
             f"Cannot read the workbook: {error}. If it opens in a spreadsheet, save it again without a "
             "password."
         ) from error
+    fill_down(rows, merged)
     at = find_header([[str(cell) for cell in row] for row in rows[:ROWS_AT_THE_TOP]])
+    fill_across(rows, merged)  # only now, or a title would pass for the header
+    while any(at in down and at + 1 in down for down, _ in merged):  # names that are two rows high
+        at += 1
     names = ["" if cell == "" else str(_value(cell)) for cell in rows[at]]
     refuse_too_many_columns(len(names))
-    columns = [
-        column_of(name, [_value(row[place]) for row in rows[at + 1 :]]) for place, name in enumerate(names)
+    fields, columns = [], []
+    for place, name in enumerate(names):
+        values = _values([row[place] for row in rows[at + 1 :]])
+        fields.append(field_for(name, set(map(kind_of, values))))
+        columns.append(column_of(fields[-1], values))
+    return pa.Table.from_arrays(columns, schema=pa.schema(fields))
+
+
+def _values(cells: list[Any]) -> list[Any]:
+    values = list(map(_value, cells))
+    if timedelta not in map(type, values):
+        return values
+    # Among durations, one shorter than a day comes as a time of day.
+    return [
+        datetime.combine(datetime.min, cell) - datetime.min if type(cell) is time else cell for cell in values
     ]
-    yield from tidied(iter([pa.Table.from_arrays(columns, names)]))
 
 
 def _value(cell: Any) -> Any:
     if isinstance(cell, float) and cell.is_integer() and abs(cell) < 2**53:
         return int(cell)
+    if isinstance(cell, str) and (found := _DURATION.fullmatch(cell)):
+        days, hours, minutes, seconds = map(float, found.groups("0")[1:])
+        return timedelta(days, seconds, minutes=minutes, hours=hours) * (-1 if found[1] else 1)
     return None if cell == "" else cell
 
 
-def _chosen_sheet(workbook: CalamineWorkbook, sheet: str | None) -> list[list[Any]]:
+def _chosen_sheet(workbook: CalamineWorkbook, sheet: str | None) -> CalamineSheet | None:
     names = workbook.sheet_names
     if sheet is not None:
         numbered = {str(number): name for number, name in enumerate(names, start=1)}
         name = (numbered | {fold_name(name): name for name in names}).get(fold_name(sheet))
         if name is None:
             raise DriftwiseError(f"There is no sheet {sheet!r}. {suggest(sheet, names)}")
-        return workbook.get_sheet_by_name(name).to_python()
+        return workbook.get_sheet_by_name(name)
     sheets = [
         workbook.get_sheet_by_name(about.name)
         for about in workbook.sheets_metadata
@@ -68,7 +91,7 @@ def _chosen_sheet(workbook: CalamineWorkbook, sheet: str | None) -> list[list[An
         others = ", ".join(repr(page.name) for page in tables[1:])
         message = f"Read the sheet {tables[0].name!r}, and not {others}. Choose with --sheet."
         warnings.warn(message, DriftwiseWarning, stacklevel=2)
-    return tables[0].to_python() if tables else []
+    return tables[0] if tables else None
 
 
 def _check_size(path: Path) -> None:

@@ -3,10 +3,8 @@
 import csv
 import gzip
 import io
-import math
 import re
 import sys
-import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import nullcontext
 from functools import partial
@@ -17,19 +15,17 @@ from typing import IO, Any
 
 import msgspec
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet
 
-from driftwise.data.parsing.cells import as_text
 from driftwise.data.table import distinct_names
-from driftwise.errors import DriftwiseError
+from driftwise.errors import DriftwiseError, output_error
 from driftwise.io.atomic import atomic_write
+from driftwise.io.spelling import plain_values, spelled
+from driftwise.io.values import LITERAL, MIXED
+from driftwise.io.xlsx_writer import write_workbook
 
 Writer = Callable[[Iterator[pa.Table], IO[bytes]], None]
-
-_EXCEL_LETTERS = 32_767
-_SHORT_NUMBER = re.compile(r"-?(0|[1-9]\d{0,10})(\.\d{0,14}[1-9])?")
 
 
 def write_batches(batches: Iterable[pa.Table], path: Path | None) -> None:
@@ -43,12 +39,8 @@ def write_batches(batches: Iterable[pa.Table], path: Path | None) -> None:
             with gzip.GzipFile("", "wb", 3, file, 0) if packed else nullcontext(file) as out:
                 write(batches, out)  # type: ignore[arg-type]
             file.flush()
-    except BrokenPipeError:
-        raise
     except OSError as error:
-        raise DriftwiseError(
-            f"Cannot write the output: {error.strerror}. Free some space, or use --out."
-        ) from error
+        raise output_error(error) from error
 
 
 def writer_for(path: Path) -> Writer:
@@ -61,7 +53,7 @@ def writer_for(path: Path) -> Writer:
         ".tsv": partial(_write_delimited, separator="\t"),
         ".parquet": _write_parquet,
         ".pq": _write_parquet,
-        ".xlsx": _write_workbook,
+        ".xlsx": write_workbook,
         ".jsonl": _write_json_lines,
         ".ndjson": _write_json_lines,
     }
@@ -80,7 +72,7 @@ def _write_delimited(batches: Iterator[pa.Table], file: IO[bytes], separator: st
     for number, batch in enumerate(batches):
         if number == 0:
             file.write(_lines([pa.array([name]) for name in batch.column_names], separator))
-        file.write(_lines([_written(cells) for cells in batch.columns], separator))
+        file.write(_lines(list(map(spelled, batch.columns)), separator))
 
 
 def _lines(columns: list[pa.Array], separator: str) -> bytes:
@@ -98,77 +90,27 @@ def _lines(columns: list[pa.Array], separator: str) -> bytes:
     return lines.getvalue()
 
 
-def _written(cells: pa.ChunkedArray) -> pa.ChunkedArray:
-    text = as_text(cells).cast(pa.string())
-    if pa.types.is_timestamp(cells.type):
-        return pc.replace_substring_regex(text, r"\.0+($|[Z+-])", r"\1")
-    return pc.utf8_capitalize(text) if pa.types.is_boolean(cells.type) else text
-
-
 def _write_parquet(batches: Iterator[pa.Table], file: IO[bytes]) -> None:
-    renamed = (batch.rename_columns(list(distinct_names(batch.column_names))) for batch in batches)
-    first = next(renamed)
-    with pyarrow.parquet.ParquetWriter(file, first.schema.remove_metadata()) as writer:
-        for batch in chain([first], renamed):
-            writer.write_table(batch)
-
-
-def _rows(batch: pa.Table) -> Iterator[tuple[Any, ...]]:
-    """Rows of numbers, booleans, text and None."""
-    plain = (pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean)
-    columns = [
-        cells if any(test(cells.type) for test in plain) else _written(cells) for cells in batch.columns
-    ]
-    return zip(*(map(_finite, cells.to_pylist()) for cells in columns), strict=True)
-
-
-def _finite(cell: Any) -> Any:
-    if isinstance(cell, float) and not math.isfinite(cell):
-        return None if math.isnan(cell) else str(cell)
-    return cell
+    first = next(batches)
+    schema = pa.schema(map(pa.Field.with_name, first.schema, distinct_names(first.column_names)))
+    with pyarrow.parquet.ParquetWriter(file, schema) as writer:
+        for batch in chain([first], batches):
+            writer.write_table(pa.Table.from_arrays(batch.columns, schema=schema))
 
 
 def _write_json_lines(batches: Iterator[pa.Table], file: IO[bytes]) -> None:
     """Not by pandas, which rounds numbers to 15 places."""
+    encoder = msgspec.json.Encoder(enc_hook=str, decimal_format="number")
     for batch in batches:
-        names = distinct_names(batch.column_names)
+        names, columns = distinct_names(batch.column_names), map(_json_values, batch.schema, batch.columns)
         file.write(
-            msgspec.json.Encoder().encode_lines(dict(zip(names, row, strict=True)) for row in _rows(batch))
+            encoder.encode_lines(dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True))
         )
 
 
-def _write_workbook(batches: Iterator[pa.Table], file: IO[bytes]) -> None:
-    """Not by pandas, which holds every cell in memory and takes `{=1+1}` for a formula."""
-    import xlsxwriter
-
-    first, packed = next(batches), io.BytesIO()
-    rows = chain([first.column_names], chain.from_iterable(map(_rows, chain([first], batches))))
-    try:
-        with (
-            tempfile.TemporaryDirectory(prefix="driftwise-") as folder,
-            xlsxwriter.Workbook(packed, {"constant_memory": True, "tmpdir": folder}) as workbook,
-        ):
-            sheet = workbook.add_worksheet("predictions")
-            sheet.add_write_handler(str, _write_text)
-            sheet.add_write_handler(int, _write_text)
-            for number, row in enumerate(rows):
-                if sheet.write_row(number, 0, row):
-                    raise DriftwiseError(
-                        "There are more rows or columns than Excel holds. Write .csv or .parquet."
-                    )
-    except xlsxwriter.exceptions.FileCreateError as error:
-        raise error.args[0] from None  # the OSError, which the caller explains
-    file.write(packed.getbuffer())
-
-
-def _write_text(sheet: Any, row: int, column: int, cell: str | int, _format: None = None) -> int:
-    """Text stays text, so `=1+1` is never a formula, unless it is a number that Excel shows unchanged."""
-    text = str(cell)
-    if row and len(text) <= 16 and _SHORT_NUMBER.fullmatch(text):
-        return sheet.write_number(row, column, float(text))
-    if len(text) > _EXCEL_LETTERS:
-        raise DriftwiseError(f"A cell in row {row} is longer than Excel holds. Write .csv or .parquet.")
-    # The library takes text in these tags for ready-made XML; as a rich string it is escaped.
-    if text.startswith("<r>") and text.endswith("</r>"):
-        return sheet.write_rich_string(row, column, text[:1], text[1:2], text[2:])
-    return sheet.write_string(row, column, text)
+def _json_values(field: pa.Field, cells: pa.ChunkedArray) -> list[Any]:
+    if field.metadata == MIXED:
+        return [msgspec.Raw(cell) if cell and LITERAL.fullmatch(cell) else cell for cell in cells.to_pylist()]
+    if pa.types.is_nested(field.type) or pa.types.is_decimal(field.type):
+        return cells.to_pylist()
+    return plain_values(cells)

@@ -1,0 +1,44 @@
+"""Table files as pandas frames."""
+
+import os
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+
+from driftwise.data.table import distinct_names
+from driftwise.io import folders
+from driftwise.io.readers import Reading, read_batches
+
+
+def read_table(
+    path: str | os.PathLike[str], *, encoding: str | None = None, sheet: str | int | None = None
+) -> pd.DataFrame:
+    """Read a file or a folder as the command line does.
+
+    Cells of text files stay text, for the estimator to decide how each column is spelled. Types that a
+    file declares are kept, and an ARFF file's row weights are the column `sample_weight`.
+
+    Args:
+        encoding: of a text file, such as `windows-1250`. UTF-8, UTF-16 and UTF-32 need none.
+        sheet: of a workbook, by name or by number from 1.
+    """
+    path = Path(path)
+    reading = Reading(encoding=encoding, sheet=None if sheet is None else str(sheet))
+    table = pa.concat_tables(read_batches(path, reading))
+    columns = dict(zip(distinct_names(table.column_names), table.columns, strict=True))
+    if folders.holds_images(path):
+        columns[folders.IMAGE] = folders.located(columns[folders.IMAGE].combine_chunks(), path)
+    return as_frame(columns, (table.schema.metadata or {}).get(b"separator", b"").decode() or None)
+
+
+def as_frame(columns: dict[str, pa.ChunkedArray], separator: str | None) -> pd.DataFrame:
+    """Columns stay Arrow's, uncopied, but for the categories, periods and intervals that are pandas' own."""
+    frame = pa.table(columns).to_pandas(types_mapper=_arrow_backed)
+    frame.attrs["separator"] = separator
+    return frame
+
+
+def _arrow_backed(kind: pa.DataType) -> pd.ArrowDtype | None:
+    of_pandas = pa.types.is_dictionary(kind) or getattr(kind, "extension_name", "").startswith("pandas.")
+    return None if of_pandas else pd.ArrowDtype(kind)

@@ -1,0 +1,75 @@
+"""Arrow columns made of Python values, such as a sheet or JSON gives."""
+
+import json
+import re
+from collections.abc import Collection, Sequence
+from datetime import date, datetime, time, timedelta
+from typing import Any
+
+import pyarrow as pa
+
+from driftwise.io.delimited import check_cell_length
+
+MIXED = {b"mixed": b"true"}
+"""Marks a text column whose cells were numbers, lists or records wherever they are `LITERAL`."""
+LITERAL = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?(e[+-]?\d+)?|[\[{].*", re.DOTALL | re.ASCII)
+
+_TYPES: list[tuple[set[type], pa.DataType]] = [
+    ({bool}, pa.bool_()),
+    ({int}, pa.int64()),
+    ({int, float}, pa.float64()),
+    ({date}, pa.date32()),
+    ({date, datetime}, pa.timestamp("us")),
+    ({time}, pa.time64("us")),
+    ({timedelta}, pa.duration("us")),
+]
+
+
+class _LiteralText:
+    """The kind of text, such as "12", that must not be written back as a number."""
+
+
+class _LongInteger:
+    """The kind of an integer that int64 cannot hold."""
+
+
+def kind_of(value: Any) -> type:
+    if type(value) is str and LITERAL.fullmatch(value):
+        return _LiteralText
+    return _LongInteger if type(value) is int and abs(value) >= 2**63 else type(value)
+
+
+def field_for(name: str, kinds: Collection[type]) -> pa.Field:
+    """Values of one kind keep their type, and mixed ones become text."""
+    present = set(kinds) - {type(None)}
+    for held, arrow_type in _TYPES:
+        if present and present <= held:
+            return pa.field(_as_text(name), arrow_type)
+    mixed = present - {str} and _LiteralText not in present
+    return pa.field(_as_text(name), pa.string(), metadata=MIXED if mixed else None)
+
+
+def column_of(field: pa.Field, values: Sequence[Any]) -> pa.Array:
+    convert = {pa.string(): _as_text, pa.float64(): float, pa.timestamp("us"): _as_datetime}.get(field.type)
+    if convert:
+        values = [None if value is None else convert(value) for value in values]
+    cells = pa.array(values, field.type)
+    if field.type == pa.string():
+        check_cell_length(field.name, cells)
+    return cells
+
+
+def _as_datetime(day: date) -> datetime:
+    return day if isinstance(day, datetime) else datetime.combine(day, time())
+
+
+def _as_text(value: Any) -> str:
+    if isinstance(value, dict | list):
+        value = json.dumps(value, ensure_ascii=False)
+    elif isinstance(value, float) and re.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}", str(value)):
+        return f"{value}0"  # so that the point cannot pass for a thousands mark
+    elif isinstance(value, timedelta):
+        import pandas as pd
+
+        value = pd.Timedelta(value)
+    return str(value).encode(errors="replace").decode()
