@@ -3,9 +3,12 @@
 import shlex
 import sys
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
-from driftwise.evaluation.candidates import changed_settings
+from driftwise.data.table import Table
+from driftwise.estimators.classifier import EvolvingClassifier
+from driftwise.evaluation.candidates import RETRAINED, USUAL, Candidate, changed_settings
+from driftwise.features.schema import time_positions
 from driftwise.methods import Method
 from driftwise.methods.registry import BUILT_IN, name_of
 
@@ -24,6 +27,25 @@ class FitCommand:
     keywords: dict[str, Any]
     file_options: dict[str, Any]
     data: str | None = None
+
+    @classmethod
+    def of(cls, candidate: Candidate, estimator: EvolvingClassifier, table: Table, target: Any) -> Self:
+        defaults = EvolvingClassifier().get_params(deep=False) | {"method": RETRAINED, "horizon": None}
+        keywords = {
+            key: getattr(estimator, key) for key in defaults if getattr(estimator, key) != defaults[key]
+        }
+        if isinstance(estimator.period, float) and estimator.period.is_integer():
+            keywords["period"] = int(estimator.period)
+        if candidate.name in USUAL:
+            keywords.pop("time_budget", None)
+        file_options = {
+            "target": "TARGET" if target is None else target,
+            "time": ",".join(table.names[at] for at in time_positions(table, estimator.time)) or None,
+            "image": None if estimator.image is None else table.names[table.find(estimator.image, "image")],
+            "decimal": estimator.decimal,
+            "encoder": estimator.encoder,
+        }
+        return cls(candidate.model, keywords, file_options)
 
     @property
     def command(self) -> str:

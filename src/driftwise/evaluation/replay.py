@@ -24,7 +24,7 @@ class Job:
     """Fit some candidates at the origin of fold number `fold`."""
 
     fold: int
-    candidates: tuple[Candidate, ...]
+    candidates: list[Candidate]
     keep_models: bool
 
     def duties(self, candidate: Candidate, plan: FoldPlan) -> list[tuple[str, Fold]]:
@@ -51,10 +51,8 @@ def replay_all(
     history: History, candidates: list[Candidate], keep_models: bool, jobs: int, scheduler: str | None
 ) -> Replayed:
     """Every candidate at every origin. A fit that fails is recorded, and the others go on."""
-    groups: list[tuple[Candidate, ...]] = [
-        (candidate,) for candidate in candidates if candidate.name not in USUAL
-    ]
-    groups.append(tuple(candidate for candidate in candidates if candidate.name in USUAL))
+    groups = [[candidate] for candidate in candidates if candidate.name not in USUAL]
+    groups.append([candidate for candidate in candidates if candidate.name in USUAL])
     # Challengers and new origins take longest, and starting with them keeps workers evenly busy.
     folds = range(len(history.plan.folds))[::-1]
     tasks = [Job(fold, group, keep_models) for group in groups for fold in folds]
@@ -62,11 +60,7 @@ def replay_all(
     outcome = Replayed()
     for at, found in track(ended, "Fitting at each origin", len(tasks)):
         if isinstance(found, Exception):
-            duties = (
-                duty
-                for candidate in tasks[at].candidates
-                for duty in tasks[at].duties(candidate, history.plan)
-            )
+            duties = (duty for one in tasks[at].candidates for duty in tasks[at].duties(one, history.plan))
             found = Replayed(failures={(name, fold.origin): _explain(found) for name, fold in duties})
         outcome.absorb(found)
     if not any(name in USUAL for name, _ in outcome.proba):

@@ -13,6 +13,7 @@ from driftwise.io.atomic import atomic_write
 from driftwise.io.strict_json import json_ready
 
 JSON_FORMAT_VERSION = 1
+_FRAMES = ("overall", "by_period", "by_steps_ahead", "worst_period", "scores", "calibration", "failures")
 
 
 class BacktestResult(BacktestRecord):
@@ -21,15 +22,6 @@ class BacktestResult(BacktestRecord):
     def to_dict(self) -> dict[str, Any]:
         """Plain data, with None for a missing value. `driftwise backtest --json` prints it."""
         verdict = self.verdict
-        frames = (
-            "overall",
-            "by_period",
-            "by_steps_ahead",
-            "worst_period",
-            "scores",
-            "calibration",
-            "failures",
-        )
         return json_ready(
             {
                 "format_version": JSON_FORMAT_VERSION,
@@ -48,7 +40,7 @@ class BacktestResult(BacktestRecord):
                 ],
                 "setup": asdict(self.setup),
                 "diagnosis": self.diagnosis.to_dict(),
-                **{name: getattr(self, name).to_dict("records") for name in frames},
+                **{name: getattr(self, name).to_dict("records") for name in _FRAMES},
             }
         )
 

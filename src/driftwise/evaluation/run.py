@@ -8,11 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from driftwise.data.table import Table
 from driftwise.drift.diagnosis import diagnose
 from driftwise.errors import DriftwiseError, DriftwiseWarning, suggest
 from driftwise.estimators.classifier import EvolvingClassifier
-from driftwise.evaluation.candidates import RETRAINED, TRAINED_ONCE, USUAL, Candidate, Methods, candidates_for
+from driftwise.evaluation.candidates import RETRAINED, TRAINED_ONCE, USUAL, Methods, candidates_for
 from driftwise.evaluation.fit_command import FitCommand
 from driftwise.evaluation.history import History
 from driftwise.evaluation.leakage import check_columns
@@ -23,7 +22,7 @@ from driftwise.evaluation.result import BacktestResult
 from driftwise.evaluation.scoring import period_name, score_replay
 from driftwise.evaluation.verdict import decide, staleness
 from driftwise.features.columns import CategoryRule
-from driftwise.features.schema import TimeColumns, time_positions
+from driftwise.features.schema import TimeColumns
 from driftwise.model_selection.metrics import METRICS
 from driftwise.model_selection.splitter import RollingOrigin
 
@@ -145,7 +144,7 @@ def backtest(
         failures=failures,
         predictions=predictions,
         calibration=calibration,
-        recipe=None if chosen.external else _fit_command(chosen, estimator, table, target),
+        recipe=None if chosen.external else FitCommand.of(chosen, estimator, table, target),
         models={
             (name, period_name(clock, origin)): model for (name, origin), model in outcome.models.items()
         },
@@ -163,22 +162,3 @@ def check_metric(metric: str) -> str:
     if name not in METRICS:
         raise DriftwiseError(f"There is no metric {metric!r}. {suggest(name, METRICS)}")
     return name
-
-
-def _fit_command(
-    candidate: Candidate, estimator: EvolvingClassifier, table: Table, target: Any
-) -> FitCommand:
-    defaults = EvolvingClassifier().get_params(deep=False) | {"method": RETRAINED, "horizon": None}
-    keywords = {key: getattr(estimator, key) for key in defaults if getattr(estimator, key) != defaults[key]}
-    if isinstance(estimator.period, float) and estimator.period.is_integer():
-        keywords["period"] = int(estimator.period)
-    if candidate.name in USUAL:
-        keywords.pop("time_budget", None)
-    file_options = {
-        "target": "TARGET" if target is None else target,
-        "time": ",".join(table.names[at] for at in time_positions(table, estimator.time)) or None,
-        "image": None if estimator.image is None else table.names[table.find(estimator.image, "image")],
-        "decimal": estimator.decimal,
-        "encoder": estimator.encoder,
-    }
-    return FitCommand(candidate.model, keywords, file_options)

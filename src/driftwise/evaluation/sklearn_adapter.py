@@ -41,7 +41,7 @@ class SklearnAdapter:
         self._dense = DenseEncoder.fit(data.sample(20_000).as_table(), "none")
 
     def fit(self, X: Any, y: np.ndarray, weight: np.ndarray | None) -> "SklearnAdapter":
-        forms: list[Form] = [self._without_time, _as_given]
+        forms: list[Form] = [self._without_time, lambda rows: rows]
         if _picks_columns(self._classifier):
             forms.reverse()
         errors = []
@@ -101,10 +101,6 @@ class SklearnAdapter:
         names = [rows.columns[at].name for at in self._dense.numeric]
         names += [f"indicator_{at}" for at in range(len(names), numbers.shape[1])]
         return pd.DataFrame(numbers, columns=names)
-
-
-def _as_given(X: Any) -> Any:
-    return X
 
 
 def _as_frame(inputs: Any) -> pd.DataFrame:

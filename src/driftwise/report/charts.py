@@ -1,12 +1,13 @@
 """The charts of a backtest report. Each takes plain results and returns its axes."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
-from matplotlib.ticker import PercentFormatter
+from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from driftwise.drift.diagnosis import Diagnosis
 from driftwise.drift.diagnosis.view import ClassPaths
@@ -14,17 +15,7 @@ from driftwise.evaluation.naming import METRIC_NAMES
 from driftwise.evaluation.plot_data import Boundaries
 from driftwise.evaluation.scoring import average
 from driftwise.model_selection.metrics import LOWER_IS_BETTER
-from driftwise.report.drawing import (
-    GRID,
-    HOLLOW,
-    INK,
-    MUTED,
-    SOLID,
-    Style,
-    name_places,
-    new_axes,
-    whole_numbers,
-)
+from driftwise.report.drawing import GRID, HOLLOW, INK, MUTED, SOLID, Style, name_places, new_axes
 
 Styles = Mapping[str, Style]
 
@@ -49,7 +40,7 @@ def gain_by_period(ledger: pd.DataFrame, metric: str, styles: Styles, baseline: 
 def score_by_count(ledger: pd.DataFrame, key: str, xlabel: str, metric: str, styles: Styles) -> Axes:
     """Scores against a number of periods: the `steps_ahead`, or the `age` of the first origin."""
     axes = _lines(_means(ledger, key, metric), styles, xlabel, _score_label(metric))
-    whole_numbers(axes)
+    axes.xaxis.set_major_locator(MaxNLocator(8, integer=True, min_n_ticks=1))
     return axes
 
 
@@ -89,18 +80,9 @@ def class_paths(paths: ClassPaths, styles: Styles) -> Axes:
     ):
         style = styles[name]
         path = centres[~np.isnan(centres).any(axis=1)]
-        axes.scatter(
-            rows[:, 0], rows[:, 1], s=7, color=style.colour, marker=style.marker, alpha=0.18, linewidths=0
-        )
+        _dots(axes, rows, style, s=7, alpha=0.18, linewidths=0)
         axes.plot(*path.T, color=style.colour, linewidth=1, alpha=0.6)
-        axes.scatter(
-            path[:, 0],
-            path[:, 1],
-            s=np.linspace(5, 34, len(path)),
-            color=style.colour,
-            marker=style.marker,
-            zorder=3,
-        )
+        _dots(axes, path, style, s=np.linspace(5, 34, len(path)), zorder=3)
         ahead = np.vstack([path[-1:], forecast[1:]])
         axes.plot(*ahead.T, color=style.colour, linewidth=1.8, linestyle=(0, (2, 1.5)), zorder=4)
         axes.plot(*ahead[-1], marker=style.marker, color=style.colour, ms=9, mfc="white", mew=1.8, zorder=5)
@@ -118,16 +100,7 @@ def decision_regions(boundaries: Boundaries, method: str, styles: list[Style]) -
         if lead.min() < 0 < lead.max():
             axes.contour(*grid, lead, levels=[0], colors=INK, linewidths=1.2)
     for k in np.unique(boundaries.y):
-        points = boundaries.points[boundaries.y == k]
-        axes.scatter(
-            points[:, 0],
-            points[:, 1],
-            s=13,
-            color=styles[k].colour,
-            marker=styles[k].marker,
-            alpha=0.8,
-            linewidths=0,
-        )
+        _dots(axes, boundaries.points[boundaries.y == k], styles[k], s=13, alpha=0.8, linewidths=0)
     axes.set(xlim=boundaries.across[[0, -1]], ylim=boundaries.up[[0, -1]])
     return axes
 
@@ -146,6 +119,10 @@ def _lines(values: pd.DataFrame, styles: Styles, xlabel: str, ylabel: str) -> Ax
         if name in values:
             axes.plot(values.index, values[name], markevery=1 + len(values) // 25, **style.line)
     return axes
+
+
+def _dots(axes: Axes, points: np.ndarray, style: Style, **look: Any) -> None:
+    axes.scatter(points[:, 0], points[:, 1], color=style.colour, marker=style.marker, **look)
 
 
 def _plane(ticks: bool) -> Axes:

@@ -13,7 +13,6 @@ from typing import Any
 from markupsafe import Markup
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 INK, MUTED, GRID = "#1c2430", "#5b6573", "#e4e7eb"
 # Small enough that the lettering keeps its size on a phone.
@@ -98,12 +97,7 @@ def name_places(axes: Axes, names: Mapping[int, Any]) -> None:
     for place in places[1:]:
         if place - ticks[-1] >= apart:
             ticks.append(place)
-    axes.set_xticks(ticks)
-    axes.xaxis.set_major_formatter(FuncFormatter(lambda place, _: str(names[round(place)])))
-
-
-def whole_numbers(axes: Axes) -> None:
-    axes.xaxis.set_major_locator(MaxNLocator(8, integer=True, min_n_ticks=1))
+    axes.set_xticks(ticks, [str(names[place]) for place in ticks])
 
 
 def to_svg(axes: Axes, key: str) -> Markup:

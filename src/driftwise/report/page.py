@@ -30,9 +30,8 @@ class SvgChart:
 
 def render(result: BacktestRecord) -> str:
     scored = list(result.overall["method"])
-    styles = assign_styles([name for name in scored if name not in USUAL]) | dict(
-        zip(USUAL, HOLLOW, strict=True)
-    )
+    styles = assign_styles([name for name in scored if name not in USUAL])
+    styles |= zip(USUAL, HOLLOW, strict=True)
     styles = {name: styles[name] for name in scored}
     environment = Environment(
         loader=PackageLoader("driftwise.report"),

@@ -1,6 +1,7 @@
 """The figure of a study."""
 
 from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -21,33 +22,25 @@ def save_figure(findings: Findings, path: Path) -> None:
     kind = next((type(panel) for row in rows for panel in row if panel is not None), Chart)
     width, height = _PANEL_INCHES[kind]
     figure = Figure(figsize=(width * len(rows[0]), height * len(rows)), layout="constrained")
-    for panels, row_of_axes in zip(
-        rows, figure.subplots(len(rows), len(rows[0]), squeeze=False), strict=True
-    ):
-        for panel, axes in zip(panels, row_of_axes, strict=True):
-            axes.set_title("failed" if panel is None else panel.title, fontsize=10)
-            if not isinstance(panel, Chart):
-                axes.set(xticks=[], yticks=[])
-            match panel:
-                case Chart():
-                    _draw_chart(axes, panel)
-                case Regions():
-                    _draw_regions(axes, panel)
-                case Scatter():
-                    dots = axes.scatter(
-                        *panel.points.T, c=panel.domains, s=5, cmap="coolwarm_r", linewidths=0
-                    )
-                    figure.colorbar(dots, ax=axes, label="domain")
-                case Strip():
-                    _draw_strip(axes, panel)
+    grid = figure.subplots(len(rows), len(rows[0]), squeeze=False)
+    for panel, axes in zip(chain(*rows), grid.flat, strict=True):
+        axes.set_title("failed" if panel is None else panel.title, fontsize=10)
+        if not isinstance(panel, Chart):
+            axes.set(xticks=[], yticks=[])
+        match panel:
+            case Chart():
+                (_draw_bars if isinstance(panel.x[0], str) else _draw_lines)(axes, panel)
+                axes.set(xlabel=panel.x_label, ylabel="accuracy (%)")
+                axes.spines[["top", "right"]].set_visible(False)
+            case Regions():
+                _draw_regions(axes, panel)
+            case Scatter():
+                dots = axes.scatter(*panel.points.T, c=panel.domains, s=5, cmap="coolwarm_r", linewidths=0)
+                figure.colorbar(dots, ax=axes, label="domain")
+            case Strip():
+                _draw_strip(axes, panel)
     with atomic_write(path) as file:
         figure.savefig(file, format="png", dpi=90)
-
-
-def _draw_chart(axes: Axes, chart: Chart) -> None:
-    (_draw_bars if isinstance(chart.x[0], str) else _draw_lines)(axes, chart)
-    axes.set(xlabel=chart.x_label, ylabel="accuracy (%)")
-    axes.spines[["top", "right"]].set_visible(False)
 
 
 def _draw_lines(axes: Axes, chart: Chart) -> None:
