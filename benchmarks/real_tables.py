@@ -20,17 +20,17 @@ from table_files import table_path, table_setup, table_setups
 
 from driftwise import EvolvingClassifier
 from driftwise.data.periods import Clock
-from driftwise.methods.auto.member import Blend, Member
 from driftwise.methods.auto.method import Auto
-from driftwise.model_selection.metrics import log_loss
+from driftwise.methods.ensemble import Ensemble, Pipeline
+from driftwise.tasks.class_metrics import log_loss
 
 # Each ablation takes members out of the fitted blend and scales the others' weights up.
-ABLATIONS: dict[str, Callable[[Member], bool]] = {
+ABLATIONS: dict[str, Callable[[Pipeline], bool]] = {
     "without transport": lambda member: member.label != "transport",
     "without recency or time": lambda member: (
-        member.label != "transport" and not member.with_time and "recent" not in member.label
+        member.label != "transport" and "time" not in member.label and "recent" not in member.label
     ),
-    "trees only": lambda member: member.method.name == "trees",
+    "trees only": lambda member: member.learner.name == "trees",
 }
 
 
@@ -39,19 +39,14 @@ def read_table(name: str) -> tuple[pd.DataFrame, dict[str, Any], Clock]:
     return frame, setup, Clock.fit(frame[setup["time"]], setup["period"], None)
 
 
-def ablated(blend: Blend) -> Iterator[tuple[str, Blend]]:
+def ablated(blend: Ensemble) -> Iterator[tuple[str, Ensemble]]:
     choices = {
         name: [at for at, member in enumerate(blend.members) if keep(member)]
         for name, keep in ABLATIONS.items()
     }
     for name, kept in (choices | {"heaviest alone": [int(blend.weights.argmax())]}).items():
-        yield (
-            name,
-            replace(blend, members=[blend.members[at] for at in kept], weights=blend.weights[kept])
-            if kept
-            else blend,
-        )
-    yield "uncalibrated", replace(blend, temperature=1.0)
+        yield name, blend.only(kept) if kept else blend
+    yield "uncalibrated", replace(blend, calibration=None)
 
 
 def measure(name: str, seed: int) -> pd.Series:
@@ -84,8 +79,8 @@ def measure(name: str, seed: int) -> pd.Series:
         result["seconds"] = time.process_time() - started
         rows, known = model.schema_.rows(frame[future]), classes.get_indexer(model.classes_)
         assert isinstance(model.method_, Auto)
-        for label, method in [("auto", model.method_.blend_), *ablated(model.method_.blend_)]:
-            result[label] = loss(future, method.predict_proba(rows), known)
+        for label, method in [("auto", model.method_.ensemble_), *ablated(model.method_.ensemble_)]:
+            result[label] = loss(future, method.predict(rows), known)
         print(name, clock.label(origin), f"{result['auto']:.3f}", *model.method_.findings(), file=sys.stderr)
         results.append(result)
     return pd.DataFrame(results).mean()

@@ -26,7 +26,7 @@ from driftwise.drift.diagnosis import diagnose
 from driftwise.evaluation.verdict import decide
 from driftwise.methods import Context, make_method
 from driftwise.methods.tabular.trees import RecentTrees, Trees
-from driftwise.model_selection.metrics import METRICS, row_losses
+from driftwise.tasks.class_metrics import METRICS, row_losses
 
 MOST_FALSE_WINS, FEWEST_TRUE_WINS = 0.10, 0.90
 CHEAP_RUNS_FOR_ONE = 10

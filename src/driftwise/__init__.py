@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 from driftwise.errors import DriftwiseError, DriftwiseWarning
 
 if TYPE_CHECKING:
-    from driftwise.estimators.classifier import EvolvingClassifier, load
+    from driftwise.estimators.classifier import EvolvingClassifier
+    from driftwise.estimators.loading import load
     from driftwise.evaluation import backtest
     from driftwise.model_selection.splitter import RollingOrigin
 
@@ -16,7 +17,7 @@ __all__ = ["DriftwiseError", "DriftwiseWarning", "EvolvingClassifier", "RollingO
 # Imported on first use, so that `driftwise --help` starts at once.
 _HOMES = {
     "EvolvingClassifier": "driftwise.estimators.classifier",
-    "load": "driftwise.estimators.classifier",
+    "load": "driftwise.estimators.loading",
     "backtest": "driftwise.evaluation",
     "RollingOrigin": "driftwise.model_selection.splitter",
 }

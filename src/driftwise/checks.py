@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 import torch
 
-from driftwise.estimators.classifier import EvolvingClassifier, load
+from driftwise.estimators.classifier import EvolvingClassifier
+from driftwise.estimators.loading import load
 from driftwise.methods import Method, make_method
 
 _PAST_PERIODS = (0, 1, 2, 3, 6, 7, 8)

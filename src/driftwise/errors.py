@@ -20,6 +20,12 @@ class DriftwiseWarning(UserWarning):
     """The work went on, but the user should know something about it."""
 
 
+def require(condition: object, what: str) -> None:
+    """For a value that may come from a stranger's file. `load` names the file."""
+    if not condition:
+        raise ValueError(f"{what} cannot be right")
+
+
 def suggest(name: str, known: Iterable[str]) -> str:
     """A sentence that offers the nearest known name, or lists the choices."""
     by_folded = {str(choice).casefold(): str(choice) for choice in known}

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from driftwise import DriftwiseError, DriftwiseWarning
 from driftwise.data.parsing.numbers import read_numbers
 from driftwise.features.schema import Schema
-from driftwise.tasks.labels import labels_from_file, read_labels
+from driftwise.tasks.labels import ClassLabels, labels_from_file, read_labels
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -23,7 +23,7 @@ def table(separator=None, **columns):
 
 
 def fitted(X, **options):
-    return Schema.fit(X, np.arange(len(X)) % 2, time="t", **options)
+    return Schema.fit(X, np.arange(len(X)) % 2, target=ClassLabels, time="t", **options)
 
 
 @given(
@@ -130,7 +130,7 @@ def test_rows_without_a_label_or_a_time_are_counted():
     X = pd.DataFrame({"t": ["1", "2", "", "NA", "3", "4"], "a": range(6)})
     y = ["x", None, "x", "y", "y", " "]
     with pytest.warns(DriftwiseWarning) as caught:
-        schema = Schema.fit(X, y, time="t")
+        schema = Schema.fit(X, y, target=ClassLabels, time="t")
     assert [str(warning.message) for warning in caught] == [
         "Left out 2 rows with no label (first: row 2).",
         "Left out 2 rows with no time (first: row 3).",
@@ -142,8 +142,8 @@ def test_rows_without_a_label_or_a_time_are_counted():
 
 def test_rows_of_no_weight_teach_nothing():
     X = pd.DataFrame({"t": [0, 5, 6, 7], "a": ["z", "p", "q", "p"]})
-    weighted = Schema.fit(X, ["c", "a", "b", "a"], [0, 1, 1, 1], time="t")
-    assert weighted.get_state() == Schema.fit(X[1:], ["a", "b", "a"], time="t").get_state()
+    weighted = Schema.fit(X, ["c", "a", "b", "a"], [0, 1, 1, 1], target=ClassLabels, time="t")
+    assert weighted == Schema.fit(X[1:], ["a", "b", "a"], target=ClassLabels, time="t")
 
 
 @pytest.mark.parametrize(
@@ -176,4 +176,4 @@ def test_labels_in_a_file(cells, classes, index):
 )
 def test_a_target_that_cannot_be_learned(y, message):
     with pytest.raises(DriftwiseError, match=message):
-        Schema.fit(table(a=np.arange(4000) % 5), y, time="t")
+        Schema.fit(table(a=np.arange(4000) % 5), y, target=ClassLabels, time="t")

@@ -1,6 +1,8 @@
 import json
 import os
 import random
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -63,6 +65,31 @@ def test_stored_files_still_predict_and_say_what_they_did(name):
         assert {key: now[key] for key in said} == said
 
 
+def test_a_table_model_of_auto_needs_neither_torch_nor_private_names_of_scikit_learn(tmp_path):
+    old = STORED / "tables" / "auto-every-member.dw"
+    load(old).save(tmp_path / "new.dw")
+    turning = STORED / "tables" / "transport-affine.dw"
+    script = """
+import sys
+sys.modules["sklearn.ensemble"] = None
+from driftwise.cli import main
+rows, *models = sys.argv[1:]
+assert [main(["predict", model, rows]) for model in models] == [0, 0, 0]
+assert "torch" not in sys.modules
+"""
+    arguments = [old.with_name("rows.csv"), old, tmp_path / "new.dw", turning]
+    subprocess.run([sys.executable, "-c", script, *arguments], check=True)
+
+
+@pytest.mark.parametrize("name", stored_files())
+def test_a_stored_file_is_the_same_model_once_saved_again(name, tmp_path):
+    model, rows = load(FIXTURES / name), rows_for(FIXTURES / name)
+    model.save(tmp_path / "m.dw")
+    again = load(tmp_path / "m.dw")
+    np.testing.assert_array_equal(again.predict_proba(rows), model.predict_proba(rows))
+    assert again.describe() == model.describe() | {"format_version": 2}
+
+
 @pytest.fixture
 def saved(tmp_path):
     small_model("linear").save(tmp_path / "m.dw")
@@ -97,7 +124,7 @@ LEAVES = st.one_of(
 def test_any_state_comes_back_the_same(tmp_path_factory, state):
     path = tmp_path_factory.getbasetemp() / "state.dw"
     model_file.write_model(path, {"array": state, "scalar": np.float32(0.5)})
-    assert repr(model_file.read_model(path)) == repr({"array": state, "scalar": 0.5})
+    assert repr(model_file.read_model(path)[0]) == repr({"array": state, "scalar": 0.5})
 
 
 def test_the_same_fit_gives_the_same_bytes(saved, tmp_path):
@@ -124,11 +151,14 @@ def test_every_cut_or_flipped_bit_is_refused(saved):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"format_version": 1', '"format_version": 2', "newer driftwise"),
+        ('"format_version": 2', '"format_version": 3', "newer driftwise"),
         ('"name": "linear"', '"name": "antigravity:fly"', "not built in.*--plugin"),
-        ('"class_type": "object"', '"class_type": "U999999999"', "type of the classes"),
+        ('"dtype": "object"', '"dtype": "U999999999"', "type of the classes"),
         ('"zone": null', '"zone": "../secret"', "damaged"),
         ('"last": 11', '"last": 1000000000000', "damaged"),
+        ('"record": "clock"', '"record": "os:system"', "a record of the kind"),
+        ('"slack": 0.0', '"slack": {"float": "nan"}', "damaged"),
+        ('"name": "x"', '"name": "\\ud800"', "damaged"),
         ('{"array": "1"}', '{"array": "0"}', "does not match"),
     ],
 )

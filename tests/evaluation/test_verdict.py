@@ -5,7 +5,7 @@ from scipy import stats
 
 from driftwise.evaluation.comparison import compare
 from driftwise.evaluation.verdict import decide, staleness
-from driftwise.model_selection.metrics import METRICS
+from driftwise.tasks.class_metrics import METRICS
 
 ZIGZAG = np.array([1, -1, 2, -2, 1, -1, 0, 0]) / 100
 

@@ -6,6 +6,7 @@ import pytest
 
 from driftwise.cli.options import DataOptions
 from driftwise.features.schema import Schema
+from driftwise.tasks.labels import ClassLabels
 
 
 @pytest.fixture
@@ -35,7 +36,7 @@ def encode():
     def read(path, target="label", time="date", **options):
         X, y, keywords = DataOptions(target=target, time=time, **options).read(path)
         del keywords["horizon"]
-        schema = Schema.fit(X, y, **keywords)
+        schema = Schema.fit(X, y, target=ClassLabels, **keywords)
         return schema, schema.domains(X, y)
 
     return read

@@ -158,7 +158,7 @@ def test_the_clean_file_is_itself_read_rightly(clean, encode, tmp_path):
     numbers = clean[["amount", "count", "share", "member"]].to_numpy(np.float32)
     np.testing.assert_array_equal(data.x[:, [0, 1, 2, 5]], numbers)
     assert list(np.array(schema.rules[4].categories)[data.x[:, 4].astype(int)]) == list(clean.zip)
-    assert list(schema.classes[data.y]) == list(clean.label)
+    assert list(schema.target.classes[data.y]) == list(clean.label)
 
 
 def test_standard_input(clean, reads_as_clean, monkeypatch):

@@ -10,8 +10,10 @@ from driftwise import DriftwiseError
 from driftwise.data.domains import Domains
 from driftwise.methods import Auto, Context, Linear, registry
 from driftwise.methods.auto import threads
-from driftwise.methods.auto.blend import Backtest
-from driftwise.model_selection.blending import tempered
+from driftwise.model_selection import out_of_time
+from driftwise.model_selection.out_of_time import OutOfTime
+from driftwise.tasks import Classification
+from driftwise.tasks.probabilities import tempered
 
 
 def test_it_leans_on_transport_under_steady_drift_and_shows_why(drifting, accuracy):
@@ -88,18 +90,35 @@ def fold(seed):
     return data, np.column_stack([1 - truth, truth])
 
 
+def predicted(data, *candidates, origin=0):
+    return OutOfTime.of(Classification(2), np.array(candidates), data, origin)
+
+
 def test_a_candidate_far_ahead_takes_all_and_equals_share():
     data, truth = fold(0)
-    assert Backtest([data], [np.array([truth, np.full_like(truth, 0.5)])]).weights().tolist() == [1, 0]
-    assert Backtest([data], [np.array([truth, truth])]).weights().tolist() == [0.5, 0.5]
+    assert predicted(data, truth, np.full_like(truth, 0.5)).weights().tolist() == [1, 0]
+    assert predicted(data, truth, truth).weights().tolist() == [0.5, 0.5]
 
 
 def test_overconfidence_is_softened_only_if_the_folds_agree():
     (first, first_truth), (second, second_truth) = fold(0), fold(1)
 
-    def temperature(*sharpened):
-        proba = [tempered(*pair)[None] for pair in zip((first_truth, second_truth), sharpened, strict=True)]
-        return Backtest([first, second], proba).temperature(np.ones(1))
+    def temperature(newer, older):
+        tested = predicted(first, tempered(first_truth, newer), origin=1)
+        return tested.joined(predicted(second, tempered(second_truth, older))).calibration(np.ones(1)).value
 
     assert 1.5 < temperature(0.5, 0.5) <= 2.1
     assert temperature(0.5, 2.0) == 1
+
+
+def test_the_ensemble_keeps_a_bounded_sample_of_what_its_members_predicted(drifting, monkeypatch):
+    monkeypatch.setattr(out_of_time, "_MOST_ROWS_KEPT", 300)
+    past, _ = drifting("none", n_periods=15)
+    method = Auto(candidates="linear,trees").fit(past, Context(horizon=2))
+    restored = Auto()
+    restored.set_state(method.get_state())
+    kept, members = restored.ensemble_.out_of_time, restored.ensemble_.members
+    assert kept.predictions.shape == (len(members), 300, 2)
+    assert sorted(set(zip(kept.origin, kept.period, strict=True))) == [(7, 8), (7, 9), (9, 10), (9, 11)]
+    losses = {row["candidate"]: row["backtest_log_loss"] for row in method.evidence()}
+    assert kept.losses() == pytest.approx([losses[member.label] for member in members], rel=0.3)

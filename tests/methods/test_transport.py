@@ -9,7 +9,6 @@ from driftwise.data.domains import Domains
 from driftwise.data.images import Images
 from driftwise.datasets import make_image_drift
 from driftwise.methods import Context, Transport, Trees
-from driftwise.methods.stored import pack, unpack
 
 QUICK = {"classifier": "mixture", "refine": False}
 CONTEXT = Context(horizon=3)
@@ -48,7 +47,9 @@ def test_it_wins_back_most_of_what_each_kind_of_drift_costs(seed, kind, drifting
     method = Transport(**QUICK).fit(past, CONTEXT)
     assert oracle - stale > 0.03
     assert accuracy(method, scored) - stale > 0.7 * (oracle - stale)
-    np.testing.assert_array_equal(unpack(pack(method)).predict_proba(scored), method.predict_proba(scored))
+    restored = Transport()
+    restored.set_state(method.get_state())
+    np.testing.assert_array_equal(restored.predict_proba(scored), method.predict_proba(scored))
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -145,3 +146,15 @@ def test_a_table_with_nothing_to_move_is_still_learned(accuracy):
     data = two_blobs(turn)
     flags = replace(data, x=(data.x > 0).astype(np.float32))
     assert accuracy(Transport(**QUICK).fit(flags, CONTEXT), flags) > 0.85
+
+
+@pytest.mark.parametrize("classifier", ["trees", "linear"])
+def test_every_learner_follows_classes_that_move_apart(classifier, accuracy):
+    def passing(x, period):
+        x[:, 1] += np.sign(x[:, 0]) * (period - 10)
+        return x[:, 1:]
+
+    past, future = two_blobs(passing).split(9)
+    method = Transport(family="classes", since=0, classifier=classifier).fit(past, CONTEXT)
+    assert accuracy(method, future.split(11)[1]) > 0.9
+    assert "The classes move separately." in method.findings()

@@ -2,13 +2,15 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.special import softmax
 from sklearn.ensemble import HistGradientBoostingClassifier
 
 from driftwise.data.domains import Column, Domains
 from driftwise.errors import ModelFileError
 from driftwise.methods import Context, RecentTrees, Trees
 from driftwise.methods.tabular.bins import Bins
-from driftwise.methods.tabular.boosted_trees import BoostedTrees
+from driftwise.methods.tabular.boosting import extract_trees
+from driftwise.tasks import Classification
 
 COLUMNS = (Column("constant"), Column("size"), Column("colour", 9), Column("count"))
 
@@ -23,30 +25,34 @@ def mixed_table(n_classes, seed, colours=(0, 2, 3, 7)):
     return replace(Domains.from_arrays(x, y, np.arange(900) // 100), columns=COLUMNS)
 
 
-@pytest.mark.parametrize("n_classes", [2, 4])
-def test_the_stored_form_predicts_as_the_live_booster_does(n_classes):
+@pytest.mark.parametrize(
+    ("n_classes", "leaves", "rounds"), [(2, 31, 12), (4, 31, 40), (2, 100, 5), (3, 2, 3)]
+)
+def test_the_stored_form_predicts_as_the_live_booster_does(n_classes, leaves, rounds):
     past, future = mixed_table(n_classes, 0), mixed_table(n_classes, 1, colours=range(9))
     future.x[::7, 3] = np.nan
     bins = Bins.fit(past)
-    booster = HistGradientBoostingClassifier(max_iter=12, categorical_features=[0])
+    booster = HistGradientBoostingClassifier(
+        max_iter=rounds, max_leaf_nodes=leaves, min_samples_leaf=3, categorical_features=[0]
+    )
     booster.fit(bins.apply(past.x), past.y)
-    forest = BoostedTrees.of(booster, bins, n_classes, 12)
-    assert forest.nodes["is_categorical"].any()
+    trees = extract_trees(Classification(n_classes), booster, bins, rounds)
+    assert (trees.category_set >= 0).any() or leaves == 2
     np.testing.assert_allclose(
-        forest.predict_proba(future.x), booster.predict_proba(bins.apply(future.x)), atol=1e-12
+        softmax(trees.raw(future.x), axis=1), booster.predict_proba(bins.apply(future.x)), atol=1e-12
     )
 
 
 @pytest.mark.parametrize(
     ("field", "value"),
-    [("left", 10**6), ("right", -1), ("left", 0), ("feature_idx", 4), ("feature_idx", -1), ("value", np.inf)],
+    [("left", 10**6), ("right", -1), ("left", 0), ("column", 4), ("value", np.inf)],
 )
 def test_trees_that_would_read_out_of_bounds_or_loop_are_refused(field, value):
-    forest = Trees(n_trees=2).fit(mixed_table(2, 0), Context()).forest_
-    nodes = {name: array.copy() for name, array in forest.nodes.items()}
-    nodes[field][0] = value
+    trees = Trees(n_trees=2).fit(mixed_table(2, 0), Context()).trees_
+    forged = getattr(trees, field).copy()
+    forged[0] = value
     with pytest.raises(ModelFileError):
-        replace(forest, nodes=nodes)
+        replace(trees, **{field: forged})
 
 
 def test_a_class_that_the_past_lacks_keeps_its_column():

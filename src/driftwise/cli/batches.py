@@ -47,7 +47,7 @@ def scored_batches(
 
 def _batches(schema: Schema, data: Path, sheet: str | None) -> Iterator[pa.Table]:
     for batch in read_batches(data, sheet):
-        size = _IMAGES_IN_A_BATCH if schema.image else max(1, 4_000_000 // len(schema.classes))
+        size = _IMAGES_IN_A_BATCH if schema.image else max(1, 4_000_000 // len(schema.target.classes))
         for start in range(0, max(1, batch.num_rows), size):
             yield batch.slice(start, size)
 

@@ -119,7 +119,7 @@ def _fit_each(X: "pd.DataFrame", y: "pd.Series") -> dict[str, "EvolvingClassifie
 
 
 def _print_scores(models: dict[str, "EvolvingClassifier"], future: "pd.DataFrame") -> None:
-    from driftwise.model_selection.metrics import score
+    from driftwise.tasks.class_metrics import score
 
     rows = [["method", "kind", "accuracy on the future", "log loss"]]
     for name, model in models.items():

@@ -50,7 +50,7 @@ def inspect(
 
 
 def load_with_plugins(path: Path, plugins: list[str] | None) -> "EvolvingClassifier":
-    from driftwise.estimators.classifier import load
+    from driftwise.estimators.loading import load
     from driftwise.methods.registry import import_method
 
     for plugin in plugins or []:

@@ -12,9 +12,8 @@ import numpy as np
 from driftwise.data.capacity import MOST_PERIODS
 from driftwise.data.parsing.dates import DAY
 from driftwise.data.parsing.times import TimeColumn, TimeSpelling
-from driftwise.data.stored import require
 from driftwise.data.table import Table
-from driftwise.errors import DriftwiseError, DriftwiseWarning
+from driftwise.errors import DriftwiseError, DriftwiseWarning, require
 from driftwise.wording import counted
 
 _SECONDS = {"second": 1, "minute": 60, "hour": 3600, "day": DAY, "week": 7 * DAY}

@@ -5,9 +5,7 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
-import torch
 from scipy.sparse import csr_array
-from torch import Tensor
 
 from driftwise.data.domains import Domains, Rows
 from driftwise.drift.forecasts import Series
@@ -122,60 +120,6 @@ class Moments:
     def class_path(self, label: int) -> Series:
         own = self.label == label
         return Series(self.time[own], self.mean[own], self.count[own], self.variance)
-
-    def outline(self, correlated: bool) -> "SigmaPoints":
-        if correlated:
-            spread, axes = np.linalg.eigh(self.covariances())
-            arms = (axes * np.sqrt(spread.clip(0) * spread.shape[1])[:, None]).swapaxes(1, 2)
-        else:
-            arms = np.sqrt(group_means(self.residuals**2, self.group, np.ones(len(self.group))))[:, None]
-        shares = (self.label == np.unique(self.label)[:, None]) * self.count
-        return SigmaPoints(
-            points=torch.tensor(self.mean[:, None] + np.concatenate([arms, -arms], axis=1)),
-            time=torch.tensor(self.time),
-            membership=torch.tensor(shares / shares.sum()),
-            floor=torch.tensor(0.01 * self.variance),
-            correlated=correlated,
-            n_rows=len(self.group),
-        )
-
-
-@dataclass(frozen=True)
-class SigmaPoints:
-    """A few points for each group that have its mean and covariance, so they stand in for all its rows.
-
-    Attributes:
-        membership: (class, group) shares of all rows.
-        floor: added to each variance, so that no map gains by flattening a class.
-    """
-
-    points: Tensor
-    time: Tensor
-    membership: Tensor
-    floor: Tensor
-    correlated: bool
-    n_rows: int
-
-    def scatter(self, points: Tensor) -> Tensor:
-        """Negative log likelihood a row, up to a constant, if each class is one Gaussian at all times."""
-        shares = self.membership.sum(dim=1)
-        average = self.membership / shares[:, None]
-        mean = average @ points.mean(dim=1)
-        if not self.correlated:
-            variance = average @ points.square().mean(dim=1) - mean.square()
-            return shares @ (variance + self.floor).log().sum(dim=1) / 2
-        second = torch.einsum("kg,gij->kij", average, points.mT @ points) / points.shape[1]
-        covariance = second - mean[:, :, None] * mean[:, None] + self.floor.diag()
-        return shares @ torch.linalg.slogdet(covariance)[1] / 2
-
-    def unrest(self, points: Tensor) -> float:
-        """The part of `scatter` that is due to means that still move, beyond what sampling explains."""
-        shares, means = self.membership.sum(dim=0), points.mean(dim=1)
-        of_class = self.membership.argmax(dim=0)
-        moves = means - (self.membership @ means / self.membership.sum(dim=1, keepdim=True))[of_class]
-        within = shares @ points.var(dim=1, correction=0) + self.floor
-        chance = (len(means) - len(self.membership)) / max(self.n_rows - len(means), 1)
-        return max(0.0, float(((shares @ moves.square() / within).log1p() - np.log1p(chance)).sum() / 2))
 
 
 def _tamed(values: np.ndarray, block: np.ndarray) -> np.ndarray:

@@ -1,18 +1,18 @@
 """One account of a table's drift, and the fitted steps that carry it out."""
 
 from dataclasses import dataclass
-from typing import Literal, Self, TypeVar, get_args
+from typing import TYPE_CHECKING, Literal, Self, get_args
 
 import numpy as np
 
 from driftwise.data.domains import Domains, Rows
-from driftwise.drift.alignment import Alignment, AlignmentFitter
+from driftwise.drift.alignment import Alignment
 from driftwise.drift.moments import MOST_ROWS
-from driftwise.drift.refine import refined
 from driftwise.drift.rules import LabelShift, RuleTerms
-from driftwise.methods.base import State
+from driftwise.features.transforms import R, Transform
 
-R = TypeVar("R", bound=Rows)
+if TYPE_CHECKING:
+    from driftwise.drift.alignment_fitter import AlignmentFitter
 
 # Both from the simplest to the freest.
 TableFamily = Literal[
@@ -29,6 +29,7 @@ TableFamily = Literal[
     "glide",
     "affine",
 ]
+ImageFamily = Literal["none", "turn", "zoom", "slide", "shear", "affine"]
 ShareModel = Literal["steady", "trend", "level"]
 
 
@@ -55,43 +56,34 @@ def from_period(data: Domains, first: int) -> Domains:
 
 
 @dataclass(frozen=True)
-class DriftPipeline:
-    """From rows as they come to rows as the classifiers see them, and from their answer to ours."""
+class DriftPipeline(Transform):
+    """From rows as they come to rows as the learners see them, and from their answer to ours."""
 
-    frame: Alignment
+    alignment: Alignment
     terms: RuleTerms | None
-    shares: LabelShift | None
+    label_shift: LabelShift | None
 
     @classmethod
-    def fit(
-        cls, recent: Domains, fitter: AlignmentFitter, option: DriftSpec, seed: int, insist: bool = True
+    def of(
+        cls, recent: Domains, fitter: "AlignmentFitter", spec: DriftSpec, seed: int, insist: bool = True
     ) -> Self:
-        """`recent` holds the rows from `option.since` on, and `fitter` those from `option.map_since` on."""
-        tilting = option.family == "tilting-cycle"
-        frame, outline = fitter.fit("cycle" if tilting else option.family, insist)
-        if option.refine and outline is not None:
-            frame = refined(frame, outline, fitter.data, option.since, seed, tilting)
+        """`recent` holds the rows from `spec.since` on, and `fitter` those from `spec.map_since` on."""
+        from driftwise.drift.refine import refined  # predicting needs no torch
+
+        tilting = spec.family == "tilting-cycle"
+        alignment, points = fitter.fit("cycle" if tilting else spec.family, insist)
+        if spec.refine and points is not None:
+            alignment = refined(alignment, points, fitter.data, spec.since, seed, tilting)
         terms = None
-        if option.family in ("rule-trend", "rule-cycle") or (tilting and frame.motion is not None):
-            rates = None if option.family == "rule-cycle" else frame.rates
-            terms = RuleTerms.fit(frame.carry(recent.sample(MOST_ROWS)), rates)
-        shares = None if option.shares == "steady" else LabelShift.fit(recent, option.shares == "level")
-        return cls(frame, terms, shares)
+        if spec.family in ("rule-trend", "rule-cycle") or (tilting and alignment.map is not None):
+            rates = None if spec.family == "rule-cycle" else alignment.rates
+            terms = RuleTerms.of(alignment.apply(recent.sample(MOST_ROWS)), rates)
+        label_shift = None if spec.shares == "steady" else LabelShift.of(recent, spec.shares == "level")
+        return cls(alignment, terms, label_shift)
 
-    def inward(self, rows: R) -> R:
-        rows = self.frame.carry(rows)
-        return rows if self.terms is None else self.terms.extend(rows)
+    def apply(self, rows: R) -> R:
+        rows = self.alignment.apply(rows)
+        return rows if self.terms is None else self.terms.apply(rows)
 
-    def outward(self, proba: np.ndarray, rows: Rows) -> np.ndarray:
-        return proba if self.shares is None else self.shares.adjust(proba, rows.time)
-
-    def get_state(self) -> State:
-        return {name: part and part.get_state() for name, part in vars(self).items()}
-
-    @classmethod
-    def from_state(cls, state: State) -> Self:
-        return cls(
-            Alignment.from_state(state["frame"]),
-            state["terms"] and RuleTerms.from_state(state["terms"]),
-            state["shares"] and LabelShift.from_state(state["shares"]),
-        )
+    def restore(self, predictions: np.ndarray, rows: Rows) -> np.ndarray:
+        return predictions if self.label_shift is None else self.label_shift.restore(predictions, rows)

@@ -1,12 +1,14 @@
 """Finds the planes in which the data turns, and the rates, however wide the table."""
 
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
 from sklearn.utils.extmath import randomized_svd
 
 from driftwise.drift.maps import Flow, Turn
-from driftwise.drift.moments import Moments, SigmaPoints, group_means
+from driftwise.drift.moments import Moments, group_means
+from driftwise.drift.sigma_points import SigmaPoints
 
 _WIDEST_COVARIANCE = 48
 _WIDEST_FLOW = 10
@@ -25,48 +27,41 @@ def restless_subspace(moments: Moments) -> np.ndarray:
         basis = _orthonormal(_main_axes(centred, 16), _main_axes(spread, _WIDEST_COVARIANCE - 16))
     if basis.shape[1] <= _WIDEST_FLOW:
         return basis
-    return basis @ _suspects(moments.projected(basis), _WIDEST_FLOW - 3, 3)
+    return basis @ _telling_directions(moments.projected(basis), _WIDEST_FLOW - 3, 3)
 
 
-def fit_turn(moments: Moments, outline: SigmaPoints, span: float) -> Turn:
+def fit_turn(moments: Moments, points: SigmaPoints, span: float) -> Turn:
     """Add planes, each found in what the earlier ones leave unexplained, while they pay their way."""
     width, rows = moments.mean.shape[1], moments.count.sum()
     none, zero = np.zeros((width, 0)), np.zeros(width)
-    turn = Turn(span=span, p=none, q=none, push=zero, glide=zero, glides=0)
-    still = misfit = turn.misfit(outline).item()
+    turn = Turn(span=span, p=none, q=none, push=zero, glide=zero, glides=False)
+    explained = 0.0
     for planes in range(min(_MOST_PLANES, width // 2)):
-        known = turn.arrays()
-        free = np.linalg.svd(np.hstack([known["p"], known["q"], np.zeros((width, 1))]))[0][:, 2 * planes :]
+        free = np.linalg.svd(np.hstack([turn.p, turn.q, np.zeros((width, 1))]))[0][:, 2 * planes :]
         plane, rate, centre = _search(moments.projected(free))
         plane, reach = free @ plane, np.sqrt(abs(rate) * span)
         pushed = plane @ [centre.imag, -centre.real] * rate * span
-        wider = Turn(
-            **known
-            | {
-                "p": np.column_stack([known["p"], reach * plane[:, 0]]),
-                "q": np.column_stack([known["q"], reach * plane[:, 1] * np.sign(rate)]),
-                "push": known["push"] - plane @ (plane.T @ known["push"]) + pushed,
-            }
-        ).aligned(outline)
-        gain = misfit - wider.misfit(outline).item()
-        if planes and gain < max(
-            _COST_OF_A_PARAMETER * 2 * width / rows, _WORTHWHILE_SHARE * (still - misfit)
-        ):
+        p = np.column_stack([turn.p, reach * plane[:, 0]])
+        q = np.column_stack([turn.q, reach * plane[:, 1] * np.sign(rate)])
+        wider = points.aligned(
+            replace(turn, p=p, q=q, push=turn.push - plane @ (plane.T @ turn.push) + pushed)
+        )
+        gain = points.gain(wider) - explained
+        if planes and gain < max(_COST_OF_A_PARAMETER * 2 * width / rows, _WORTHWHILE_SHARE * explained):
             break
-        turn, misfit = wider, misfit - gain
+        turn, explained = wider, explained + gain
     return turn
 
 
-def with_glide(turn: Turn, outline: SigmaPoints) -> Turn:
+def with_glide(turn: Turn, points: SigmaPoints) -> Turn:
     """The turn, refitted with a centre that travels."""
-    return Turn(**turn.arrays() | {"glides": 1}).aligned(outline)
+    return points.aligned(replace(turn, glides=True))
 
 
-def loosened(turn: Turn, outline: SigmaPoints) -> Flow:
+def loosened(turn: Turn, points: SigmaPoints) -> Flow:
     """The turn, refitted so that it may also stretch and shear."""
-    known = turn.arrays()
-    p, q = np.hstack([known["q"], -known["p"]]), np.hstack([known["p"], known["q"]])
-    return Flow(**known | {"p": p, "q": q}).aligned(outline)
+    p, q = np.hstack([turn.q, -turn.p]), np.hstack([turn.p, turn.q])
+    return points.aligned(replace(Flow(**vars(turn)), p=p, q=q))
 
 
 def _main_axes(points: np.ndarray, count: int) -> np.ndarray:
@@ -77,7 +72,7 @@ def _orthonormal(*directions: np.ndarray) -> np.ndarray:
     return np.linalg.qr(np.hstack(directions))[0]
 
 
-def _suspects(moments: Moments, changing: int, fixed: int) -> np.ndarray:
+def _telling_directions(moments: Moments, changing: int, fixed: int) -> np.ndarray:
     """The directions in which means and covariances change most, then those in which classes differ.
 
     A slow turn shows only its direction of travel; the other side of its plane is where the classes lie.
@@ -115,7 +110,7 @@ def _search(moments: Moments) -> tuple[np.ndarray, float, complex]:
     covariances = moments.covariances()
 
     found = []
-    for pair in combinations(_suspects(moments, 3, 2).T, 2):
+    for pair in combinations(_telling_directions(moments, 3, 2).T, 2):
         axis = pair[0] + 1j * pair[1]
         variance = np.average((covariances @ axis @ axis.conj()).real, weights=moments.count) / 2 + 1e-9
         place, stretch = moments.mean @ axis, covariances @ axis @ axis

@@ -1,6 +1,5 @@
 """Trains a map together with a small classifier, since labels place a boundary better than moments do."""
 
-import copy
 from dataclasses import replace
 
 import numpy as np
@@ -9,11 +8,13 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 from driftwise.data.domains import Domains
-from driftwise.drift.alignment import Alignment
-from driftwise.drift.maps import Shift, minimize
-from driftwise.drift.moments import SigmaPoints, blocks_of, group_means
+from driftwise.drift.alignment import Alignment, moved_within
+from driftwise.drift.maps import Shift
+from driftwise.drift.moments import blocks_of, group_means
 from driftwise.drift.separation import separating_directions
+from driftwise.drift.sigma_points import SigmaPoints, frozen, parameters, trainable
 from driftwise.nn.batch_ensemble import forward, random_layers
+from driftwise.nn.lbfgs import minimize
 
 _MOST_ROWS = 3000
 _MOST_TIMES = 128
@@ -23,22 +24,24 @@ _WEIGHT_DECAY = 0.02
 
 
 def refined(
-    frame: Alignment, outline: SigmaPoints, data: Domains, since: int, seed: int, tilting: bool
+    alignment: Alignment, sigma_points: SigmaPoints, data: Domains, since: int, seed: int, tilting: bool
 ) -> Alignment:
-    """The frame after minimizing the classifier's loss, with the alignment kept as a penalty.
+    """The alignment after minimizing the classifier's loss, with the alignment kept as a penalty.
 
     Rows before period `since` follow another rule, so they get outputs of their own.
     With `tilting`, the classifier also gets weights that follow the cycles of the map.
     """
     data = data.sample(_MOST_ROWS, seed)
-    frame = replace(frame, motion=copy.deepcopy(frame.motion))
-    motion = frame.motion
-    assert motion is not None
-    scaled = torch.tensor(np.nan_to_num(frame.scaled(data)).clip(-1e3, 1e3))
-    time, y = torch.tensor(_coarse(data.time) - frame.now), torch.tensor(data.y)
+    assert alignment.map is not None
+    trained, basis = (
+        trainable(alignment.map),
+        None if alignment.basis is None else torch.tensor(alignment.basis),
+    )
+    scaled = torch.tensor(np.nan_to_num(alignment.scaled(data)).clip(-1e3, 1e3))
+    time, y = torch.tensor(_coarse(data.time) - alignment.now), torch.tensor(data.y)
     weight = torch.tensor(data.weight / data.weight.sum(), dtype=torch.float32)
     with torch.no_grad():
-        carried = frame.move(scaled, time).numpy()
+        carried = moved_within(basis, trained, scaled, time).numpy()
     regime = (data.period < since).astype(np.int64)
     group = data.y + data.n_classes * regime
     means = group_means(carried, group, data.weight)[group]
@@ -47,14 +50,14 @@ def refined(
     sizes = (directions.shape[1], _WIDTH, _WIDTH, data.n_classes * (1 + regime.max()))
     layers = random_layers(sizes, 1, np.random.default_rng(seed), torch.device("cpu"))
 
-    tilts = torch.zeros(2 * len(frame.rates) * tilting, *sizes[::3], requires_grad=True)
+    tilts = torch.zeros(2 * len(alignment.rates) * tilting, *sizes[::3], requires_grad=True)
 
     def risk(points: Tensor) -> Tensor:
         inside = points @ directions
         inside = (inside - inside.mean(dim=0)).float()
         logits = forward(layers, inside[None])[0]
-        if tilting and isinstance(motion, Shift):
-            logits = logits + torch.einsum("rw,wrk->rk", motion.waves(time).float(), inside @ tilts)
+        if tilting and isinstance(trained, Shift):
+            logits = logits + torch.einsum("rw,wrk->rk", trained.waves(time).float(), inside @ tilts)
         logits = logits.view(len(y), -1, data.n_classes)[np.arange(len(y)), regime]
         size = sum(weights.square().sum() for weights in layers[::2])
         return cross_entropy(logits, y, reduction="none") @ weight + decay * size / len(y)
@@ -64,15 +67,19 @@ def refined(
     minimize(lambda: risk(fixed), layers, 40)
     # Clean labels allow a sharp boundary; noisy ones would only be learned by heart.
     decay = float(np.clip(4 * risk(fixed).item() ** 2, _WEIGHT_DECAY, 1.0))
-    aligned = motion.misfit(outline).item()
+    aligned = sigma_points.misfit(trained).item()
 
     def joint_loss() -> Tensor:
         # The square keeps the map near where the moments put it, however much the labels would gain.
-        strayed = motion.misfit(outline) - aligned
-        return risk(frame.move(scaled, time)) + _ALIGNMENT_WEIGHT * strayed + strayed.clamp(min=0).square()
+        strayed = sigma_points.misfit(trained) - aligned
+        return (
+            risk(moved_within(basis, trained, scaled, time))
+            + _ALIGNMENT_WEIGHT * strayed
+            + strayed.clamp(min=0).square()
+        )
 
-    minimize(joint_loss, [*layers, tilts, *motion.parameters()], 160)
-    return frame
+    minimize(joint_loss, [*layers, tilts, *parameters(trained)], 160)
+    return replace(alignment, map=frozen(trained))
 
 
 def _coarse(time: np.ndarray) -> np.ndarray:

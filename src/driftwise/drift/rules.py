@@ -1,7 +1,7 @@
 """Drift that moves no row: a decision rule that trends or cycles, and class shares that change."""
 
 from dataclasses import dataclass
-from typing import Self, TypeVar
+from typing import Self
 
 import numpy as np
 from scipy.special import softmax
@@ -11,9 +11,7 @@ from driftwise.data.domains import Domains, Rows
 from driftwise.drift.forecasts import Curve, Level, Series
 from driftwise.drift.moments import blocks_of, group_means
 from driftwise.features.dense import DenseEncoder
-from driftwise.methods.base import State
-
-R = TypeVar("R", bound=Rows)
+from driftwise.features.transforms import R, Transform
 
 _MOST_BLOCKS = 512
 _MOST_DIRECTIONS = 4
@@ -21,7 +19,7 @@ _MOST_LINKS = 2000
 
 
 @dataclass(frozen=True, kw_only=True)
-class RuleTerms:
+class RuleTerms(Transform):
     """Columns that let a classifier's weights change: terms of time, alone and times a few directions of x.
 
     Attributes:
@@ -35,7 +33,7 @@ class RuleTerms:
     directions: np.ndarray
 
     @classmethod
-    def fit(cls, data: Domains, rates: np.ndarray | None) -> Self | None:
+    def of(cls, data: Domains, rates: np.ndarray | None) -> Self | None:
         """With `rates` None, look for cycles, and give None if there are none."""
         encoder = DenseEncoder.fit(data)
         x, block = encoder.transform(data.x).astype(np.float64), blocks_of(data.period, _MOST_BLOCKS)
@@ -60,7 +58,7 @@ class RuleTerms:
         span = max(float(np.ptp(data.time)), 1.0)
         return cls(now=float(data.time.max()), span=span, rates=rates, encoder=encoder, directions=directions)
 
-    def extend(self, rows: R) -> R:
+    def apply(self, rows: R) -> R:
         angles = np.outer(rows.time - self.now, self.rates)
         trend = (rows.time[:, None] - self.now) / self.span + 0.5
         terms = np.hstack([np.cos(angles), np.sin(angles)]) if len(self.rates) else trend
@@ -68,24 +66,16 @@ class RuleTerms:
         values = (terms[:, :, None] * factors[:, None]).reshape(len(rows), terms.shape[1] * factors.shape[1])
         return rows.with_columns(values, [f"rule term {number}" for number in range(values.shape[1])])
 
-    def get_state(self) -> State:
-        return vars(self) | {"encoder": self.encoder.get_state()}
-
-    @classmethod
-    def from_state(cls, state: State) -> Self:
-        parts: State = state | {"encoder": DenseEncoder(**state["encoder"])}
-        return cls(**parts)
-
 
 @dataclass(frozen=True)
-class LabelShift:
+class LabelShift(Transform):
     """A forecast of the log class shares, and those of the rows that a classifier learned from."""
 
     path: Curve | Level
     learned: np.ndarray
 
     @classmethod
-    def fit(cls, data: Domains, wandering: bool) -> Self:
+    def of(cls, data: Domains, wandering: bool) -> Self:
         block = blocks_of(data.period, _MOST_BLOCKS)
         counts = _class_counts(data, block)
         overall = (counts.sum(axis=0) + 0.5) / (counts.sum() + 0.5 * data.n_classes)
@@ -99,16 +89,9 @@ class LabelShift:
     def at(self, time: np.ndarray) -> np.ndarray:
         return softmax(self.learned + self.path.at(time), axis=1)
 
-    def adjust(self, proba: np.ndarray, time: np.ndarray) -> np.ndarray:
+    def restore(self, predictions: np.ndarray, rows: Rows) -> np.ndarray:
         """Bayes' rule: swap the shares that the classifier learned for those forecast."""
-        return softmax(np.log(np.maximum(proba, 1e-12)) + self.path.at(time).clip(-8, 8), axis=1)
-
-    def get_state(self) -> State:
-        return {"path": vars(self.path), "learned": self.learned}
-
-    @classmethod
-    def from_state(cls, state: State) -> Self:
-        return cls((Curve if "rates" in state["path"] else Level)(**state["path"]), state["learned"])
+        return softmax(np.log(np.maximum(predictions, 1e-12)) + self.path.at(rows.time).clip(-8, 8), axis=1)
 
 
 def shares_vary(data: Domains) -> bool:

@@ -9,15 +9,15 @@ import numpy as np
 
 from driftwise.data.context import Context
 from driftwise.data.domains import Domains
-from driftwise.drift.alignment import AlignmentFitter
+from driftwise.drift.alignment_fitter import AlignmentFitter
 from driftwise.drift.change_points import abrupt_change, likeliest_change
-from driftwise.drift.mixture import Mixture
+from driftwise.drift.mixture import ClassDensities
 from driftwise.drift.moments import group_means
 from driftwise.drift.pipeline import DriftPipeline, DriftSpec, ShareModel, TableFamily, from_period
 from driftwise.drift.rules import LabelShift, shares_vary
 from driftwise.drift.separation import PROBE_ROWS, probe
-from driftwise.model_selection.blending import best_temperature, tempered
-from driftwise.model_selection.metrics import row_losses
+from driftwise.tasks.class_metrics import row_losses
+from driftwise.tasks.probabilities import best_temperature, tempered
 
 _MOST_PAST_ROWS = 12_000
 _MOST_NEWEST_ROWS = 3000
@@ -172,7 +172,7 @@ class Selection:
         rows = self.rows_from(since)
         models = get_args(ShareModel) if shares_vary(rows) else ["steady"]
         return {
-            model: None if model == "steady" else LabelShift.fit(rows, wandering=model == "level")
+            model: None if model == "steady" else LabelShift.of(rows, wandering=model == "level")
             for model in ([self.fixed["shares"]] if "shares" in self.fixed else models)
         }
 
@@ -185,7 +185,7 @@ class Selection:
         for model, shares in self.shares_from(option.since).items():
             if shares and option.family.startswith("rule") and "shares" not in self.fixed:
                 continue  # its terms of time already move the shares
-            adjusted = proba if shares is None else shares.adjust(proba, self.newest.time)
+            adjusted = proba if shares is None else shares.restore(proba, self.newest)
             losses = row_losses(y, tempered(adjusted, best_temperature(y, adjusted, weight)))
             self.judged.append(Scored(replace(option, shares=model), losses, weight))
 
@@ -196,13 +196,15 @@ class Selection:
         if mapless and option.since != option.map_since and "map_since" not in self.fixed:
             return None
         if option.family == "classes":
-            return Mixture(moving=True).fit(past, self.context).predict_proba(self.newest)
+            return ClassDensities(moving=True).fit(past, self.context).predict_proba(self.newest)
         fitter = self.fitter_from(option.map_since)
-        route = DriftPipeline.fit(
+        route = DriftPipeline.of(
             past, fitter, replace(option, shares="steady"), self.context.seed, "family" in self.fixed
         )
-        if option.family != "none" and route.frame.motion is None and route.terms is None:
+        if option.family != "none" and route.alignment.map is None and route.terms is None:
             return None
         if with_mixture:
-            return Mixture().fit(route.inward(past), self.context).predict_proba(route.inward(self.newest))
-        return probe(route.inward(past.sample(PROBE_ROWS)), route.inward(self.newest))
+            return (
+                ClassDensities().fit(route.apply(past), self.context).predict_proba(route.apply(self.newest))
+            )
+        return probe(route.apply(past.sample(PROBE_ROWS)), route.apply(self.newest))

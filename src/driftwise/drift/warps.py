@@ -1,8 +1,8 @@
 """Drift in images: a flow of pixel coordinates and a fading of pixel values, fitted to class-mean images."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -12,10 +12,9 @@ from torch.nn.functional import affine_grid, conv2d, grid_sample, interpolate, p
 
 from driftwise.data.domains import Domains, Rows
 from driftwise.data.images import Images
-from driftwise.drift.maps import minimize
 from driftwise.drift.moments import blocks_of
-
-ImageFamily = Literal["none", "turn", "zoom", "slide", "shear", "affine"]
+from driftwise.features.transforms import R, Transform
+from driftwise.nn.lbfgs import minimize
 
 # Each family's generators, as multiples of the entries of the 2 by 3 matrix A.
 _UNIT = np.eye(6)
@@ -34,7 +33,7 @@ _SMALLEST_CONTRAST = 0.02
 
 
 @dataclass(frozen=True)
-class Warp:
+class Warp(Transform):
     """Carries an image to how it would look in the newest past period, `now`.
 
     Attributes:
@@ -47,7 +46,10 @@ class Warp:
     generator: np.ndarray
     tones: np.ndarray | None
 
-    def apply(self, pixels: np.ndarray, time: np.ndarray, shake: np.ndarray | float = 0.0) -> np.ndarray:
+    def apply(self, rows: R) -> R:
+        return replace(rows, images=self.carried(rows))
+
+    def on_pixels(self, pixels: np.ndarray, time: np.ndarray, shake: np.ndarray | float = 0.0) -> np.ndarray:
         """`shake` adds a small affine map to each image, for training."""
         ahead = time - self.now
         if self.tones is not None:
@@ -82,7 +84,7 @@ class _Warped:
     def __getitem__(self, index: Any) -> np.ndarray:
         time = self.time[index]
         shake = self.rng.normal(0, self.shake, (len(time), 2, 3)) if self.shake else 0.0
-        return self.warp.apply(self.images.read(index), time, shake)
+        return self.warp.on_pixels(self.images.read(index), time, shake)
 
 
 @dataclass(frozen=True)

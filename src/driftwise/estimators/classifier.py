@@ -1,48 +1,15 @@
-"""The scikit-learn classifier, and its way to and from a file."""
+"""The scikit-learn classifier."""
 
-import math
-import os
-import re
-import time
-import warnings
-from dataclasses import asdict, dataclass
-from numbers import Integral, Real
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted, column_or_1d
+from sklearn.base import ClassifierMixin
 
-from driftwise import __version__
-from driftwise.data.capacity import MOST_PERIODS
-from driftwise.data.domains import Domains, Rows
-from driftwise.data.stored import rebuilt, require
-from driftwise.data.table import is_column
-from driftwise.errors import DriftwiseError, DriftwiseWarning, ModelFileError
-from driftwise.features.image_column import ImageEncoder
-from driftwise.features.schema import Schema, TimeColumns
-from driftwise.io.model_file import FORMAT_VERSION, damaged, read_model, write_model
-from driftwise.methods import Context, Method, make_method, method_names
-from driftwise.methods.limits import check_settings
-from driftwise.methods.stored import pack, unpack
-from driftwise.wording import counted
-
-_ROWS_IN_A_BATCH = 65_536
+from driftwise.estimators.base import EvolvingEstimator
+from driftwise.tasks.labels import ClassLabels
 
 
-@dataclass(frozen=True)
-class TrainingFacts:
-    """What a model was fitted on, and for."""
-
-    n_rows: int
-    n_periods: int
-    class_rows: tuple[int, ...]
-    horizon: int
-    driftwise_version: str
-
-
-class EvolvingClassifier(ClassifierMixin, BaseEstimator):
+class EvolvingClassifier(ClassifierMixin, EvolvingEstimator):
     """A classifier for the periods after its training data.
 
     Args:
@@ -66,253 +33,17 @@ class EvolvingClassifier(ClassifierMixin, BaseEstimator):
         classes_: the labels, in the order of the columns of `predict_proba`.
     """
 
-    def __init__(
-        self,
-        method: str | Method = "auto",
-        *,
-        time: TimeColumns = None,
-        period: str | float | None = None,
-        horizon: int = 1,
-        image: str | int | None = None,
-        time_budget: float | None = None,
-        random_state: int | np.random.RandomState | None = None,
-        device: str = "auto",
-        date_format: str | None = None,
-        decimal: str | None = None,
-        encoder: str | os.PathLike[str] | None = None,
-    ) -> None:
-        self.method = method
-        self.time = time
-        self.period = period
-        self.horizon = horizon
-        self.image = image
-        self.time_budget = time_budget
-        self.random_state = random_state
-        self.device = device
-        self.date_format = date_format
-        self.decimal = decimal
-        self.encoder = encoder
+    target_type = ClassLabels
 
-    def set_params(self, **params: Any) -> Self:
-        """As in scikit-learn; `method__steps` also works when `method` is a name."""
-        method = params.get("method", self.method)
-        if isinstance(method, str) and any(key.startswith("method__") for key in params):
-            params["method"] = make_method(method)
-        return super().set_params(**params)
-
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Learn from past rows. Those without a label, a time or any weight are left out."""
-        started = time.monotonic()
-        return self.fit_encoded(*self.encode(X, y, sample_weight), started=started)
-
-    def encode(self, X: Any, y: Any, sample_weight: Any = None) -> tuple[Schema, Domains]:
-        """The first half of `fit`. After it, a large `X` can be freed."""
-        self.check_settings()
-        if y is None:
-            raise DriftwiseError("EvolvingClassifier requires y to be passed, but the target y is None.")
-        if not is_column(y):
-            y = np.asarray(y, object if isinstance(y, list | tuple) else None)
-            y = y if y.ndim == 1 else column_or_1d(y, warn=True)
-        schema = Schema.fit(
-            X,
-            y,
-            sample_weight,
-            time=self.time,
-            period=self.period,
-            image=self.image,
-            date_format=self.date_format,
-            decimal=self.decimal,
-            encoder=self._pretrained_encoder(),
-        )
-        return schema, schema.domains(X, y, sample_weight)
-
-    def fit_encoded(self, schema: Schema, data: Domains, started: float | None = None) -> Self:
-        """The second half of `fit`. The time budget runs from `started`, a `time.monotonic()` reading."""
-        method = make_method(self.method)
-        deadline = (time.monotonic() if started is None else started) + (self.time_budget or math.inf)
-        method.check_periods(data)
-        method.fit(
-            data, Context(seed=self._seed(), device=self.device, horizon=self.horizon, deadline=deadline)
-        )
-        class_rows = tuple(np.bincount(data.y, minlength=data.n_classes).tolist())
-        training = TrainingFacts(len(data), len(data.periods), class_rows, int(self.horizon), __version__)
-        return self._set_fitted(schema, method, training)
+    @property
+    def classes_(self) -> np.ndarray:
+        return self.schema_.target.classes
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """The probability of each class, with each row scored for its own time."""
-        check_is_fitted(self)
-        rows = self.schema_.rows(X)
-        self.warn_beyond_horizon(rows.period)
-        return self.predict_encoded(rows)
+        return self.predict_encoded(self._rows(X))
 
     def predict(self, X: Any) -> np.ndarray:
         """The likeliest class of each row."""
         likeliest = self.predict_proba(X).argmax(axis=1)
         return self.classes_[likeliest]
-
-    def predict_encoded(self, rows: Rows) -> np.ndarray:
-        """`predict_proba` for what `schema_.rows` returned."""
-        proba = np.empty((len(rows), len(self.classes_)))
-        for start in range(0, len(rows), _ROWS_IN_A_BATCH):
-            batch = slice(start, start + _ROWS_IN_A_BATCH)
-            proba[batch] = self.method_.predict_proba(rows.take(batch))
-        if not np.isfinite(proba).all():
-            raise DriftwiseError(
-                f"{self.method_.name} gave probabilities that are not numbers, so the model is damaged or "
-                "its training broke down. Fit it again."
-            )
-        return proba
-
-    def warn_beyond_horizon(self, periods: np.ndarray) -> None:
-        clock, horizon = self.schema_.clock, self.training_.horizon
-        if len(periods) and (furthest := int(periods.max())) > clock.last + horizon:
-            warnings.warn(
-                f"Some rows are beyond the fitted horizon of {counted(horizon, 'period')}: "
-                f"{clock.label(furthest)} is {furthest - clock.last:,} periods after the training data. They "
-                "are scored, but less reliably. Fit again with newer data or a longer --horizon.",
-                DriftwiseWarning,
-                stacklevel=3,
-            )
-
-    def describe(self) -> dict[str, Any]:
-        """What the model is, what it learned from, and what its method found."""
-        check_is_fitted(self)
-        schema, clock = self.schema_, self.schema_.clock
-        return {
-            "method": self.method_.name,
-            "settings": self.method_.get_params(),
-            "classes": self.classes_.tolist(),
-            "time": ",".join(schema.time) or None,
-            "date_format": clock.settings()["date_format"],
-            "period": clock.describe(),
-            "first_period": clock.label(0),
-            "last_period": clock.label(clock.last),
-            **asdict(self.training_),
-            "numeric_columns": [rule.name for rule in schema.rules if not rule.column.categorical],
-            "categorical_columns": [rule.name for rule in schema.rules if rule.column.categorical],
-            "left_out": dict(schema.left_out),
-            "image": schema.image and vars(schema.image).copy(),
-            "encoder": self.encoder and os.fspath(self.encoder),
-            "findings": self.method_.findings(),
-            "evidence": self.method_.evidence(),
-            "format_version": FORMAT_VERSION,
-        }
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model as one file. If that fails, whatever was at `path` stays whole."""
-        check_is_fitted(self)
-        settings = self.get_params(deep=False) | {"device": "auto"}
-        del settings["method"]
-        settings["encoder"] = self.encoder and os.fspath(self.encoder)
-        if not isinstance(self.random_state, Integral):
-            settings["random_state"] = None
-        encoder = self.schema_.encoder
-        content = {
-            "settings": settings,
-            "schema": self.schema_.get_state(),
-            "training": asdict(self.training_),
-            "method": pack(self.method_),
-            "encoder": encoder and encoder.get_state(),
-        }
-        write_model(path, content)
-
-    def check_settings(self) -> None:
-        """Refuse settings that cannot work, before any time is spent on data."""
-        check_settings(make_method(self.method))
-        if not isinstance(self.horizon, Integral) or not 1 <= self.horizon <= MOST_PERIODS:
-            raise DriftwiseError(
-                f"horizon must be a whole number from 1 to {MOST_PERIODS:,}, not {self.horizon!r}."
-            )
-        if self.time_budget is not None and not (isinstance(self.time_budget, Real) and self.time_budget > 0):
-            raise DriftwiseError(
-                f"The time budget must be a positive number of seconds, not {self.time_budget!r}."
-            )
-        seed = self.random_state
-        if not (seed is None or isinstance(seed, np.random.RandomState)) and not (
-            isinstance(seed, Integral) and 0 <= int(seed) < 2**32
-        ):
-            raise DriftwiseError(f"The seed must be a whole number from 0 to {2**32 - 1}, not {seed!r}.")
-        if self.encoder is not None and self.image is None:
-            raise DriftwiseError("--encoder turns images into features. Name their column with --image.")
-        if not re.fullmatch(r"auto|cpu|mps|cuda(:\d+)?", str(self.device)):
-            raise DriftwiseError(
-                f"There is no device {self.device!r}. Choose auto, cpu, cuda, cuda:N or mps."
-            )
-        if self.device not in ("auto", "cpu"):
-            from driftwise.nn.device import resolve_device
-
-            resolve_device(self.device)
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        tags.input_tags.string = True
-        return tags
-
-    def _seed(self) -> int:
-        if isinstance(self.random_state, np.random.RandomState):
-            return int(self.random_state.randint(2**31))
-        return int(self.random_state or 0)
-
-    def _pretrained_encoder(self) -> ImageEncoder | None:
-        if self.encoder is None:
-            return None
-        from driftwise.nn.pretrained import PretrainedEncoder
-
-        return PretrainedEncoder.fetch(self.encoder, self.device)
-
-    def _set_fitted(self, schema: Schema, method: Method, training: TrainingFacts) -> Self:
-        self.schema_, self.method_, self.training_ = schema, method, training
-        self.classes_ = schema.classes
-        self.n_features_in_ = len(schema.inputs)
-
-        if schema.named:
-            self.feature_names_in_ = np.array(schema.inputs, dtype=object)
-        elif hasattr(self, "feature_names_in_"):
-            del self.feature_names_in_
-        return self
-
-
-def load(path: str | os.PathLike[str]) -> EvolvingClassifier:
-    """Read a model that `save` or `driftwise fit` wrote. It runs no code from the file."""
-    content = read_model(path)
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return _restored(content, path)
-    except Exception as error:  # whatever a stranger's numbers set off in a method
-        if isinstance(error, ModelFileError) and os.fspath(path) in str(error):
-            raise
-        reason = (
-            str(error).split(". ")[0].rstrip(".") if isinstance(error, ValueError) else "its parts do not fit"
-        )
-        raise damaged(path, f"{reason:.200}") from error
-
-
-def _restored(content: dict[str, Any], path: str | os.PathLike[str]) -> EvolvingClassifier:
-    name = content["method"]["name"]
-    if name not in method_names():
-        raise ModelFileError(
-            f"{path} uses the method {name!r:.60}, which is not built in. If you trust its code, give its "
-            "file with --plugin, or in Python `register` its class first."
-        )
-    encoder = None
-    if content["encoder"] is not None:
-        from driftwise.nn.pretrained import PretrainedEncoder
-
-        encoder = PretrainedEncoder(content["encoder"])
-    method, schema = unpack(content["method"]), Schema.from_state(content["schema"], encoder)
-    training = rebuilt(TrainingFacts, content["training"])
-    require(len(training.class_rows) == len(schema.classes), "the number of classes")
-    require(1 <= training.horizon <= MOST_PERIODS, "the horizon")
-    model = EvolvingClassifier(make_method(method), **content["settings"])._set_fitted(
-        schema, method, training
-    )
-    # A model that cannot describe itself or score a row is refused now, and not halfway through a file.
-    description = model.describe()
-    rebuilt(tuple[str, ...], tuple(description["findings"]))
-    require(all(isinstance(row, dict) for row in description["evidence"]), "the evidence")
-    rows = schema.trial_rows()
-    proba = method.predict_proba(rows)
-    sound = proba.shape == (len(rows), len(schema.classes)) and (proba >= 0).all()
-    require(sound and np.allclose(proba.sum(axis=1), 1, atol=1e-3), "its predictions")
-    return model

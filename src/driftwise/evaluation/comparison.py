@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import signal, stats
 
-from driftwise.model_selection.metrics import LOWER_IS_BETTER
+from driftwise.tasks.class_metrics import LOWER_IS_BETTER
 
 CONFIDENCE = 0.95
 FEWEST_UNITS = 3

@@ -2,7 +2,7 @@
 
 from driftwise.evaluation.naming import METRIC_NAMES
 from driftwise.evaluation.record import BacktestRecord
-from driftwise.model_selection.metrics import METRICS
+from driftwise.tasks.class_metrics import METRICS
 from driftwise.text_tables import aligned, score_cell
 from driftwise.wording import counted, listed, printable, shown
 

@@ -11,7 +11,7 @@ from driftwise.evaluation.leakage import ColumnWarning
 from driftwise.evaluation.plot_data import Boundaries, Gallery
 from driftwise.evaluation.scoring import average, ranked, worst_periods
 from driftwise.evaluation.verdict import Verdict
-from driftwise.model_selection.metrics import METRICS
+from driftwise.tasks.class_metrics import METRICS
 
 SCORE_COLUMNS = ("method", "origin", "period", "steps_ahead", "n_rows", *METRICS)
 

@@ -23,8 +23,8 @@ from driftwise.evaluation.scoring import period_name, score_replay
 from driftwise.evaluation.verdict import decide, staleness
 from driftwise.features.columns import CategoryRule
 from driftwise.features.schema import TimeColumns
-from driftwise.model_selection.metrics import METRICS
 from driftwise.model_selection.splitter import RollingOrigin
+from driftwise.tasks.class_metrics import METRICS
 
 
 def backtest(

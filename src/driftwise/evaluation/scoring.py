@@ -9,7 +9,7 @@ from driftwise.data.periods import Clock
 from driftwise.evaluation.history import History
 from driftwise.evaluation.plot_data import calibration
 from driftwise.evaluation.replay import Replayed
-from driftwise.model_selection.metrics import LOWER_IS_BETTER, METRICS, score
+from driftwise.tasks.class_metrics import LOWER_IS_BETTER, METRICS, score
 
 
 def period_name(clock: Clock, period: int) -> str | float:

@@ -11,7 +11,7 @@ from driftwise.evaluation.candidates import RETRAINED, TRAINED_ONCE, USUAL
 from driftwise.evaluation.comparison import CONFIDENCE, FEWEST_UNITS, Comparison, compare
 from driftwise.evaluation.naming import METRIC_NAMES
 from driftwise.evaluation.scoring import average, ranked
-from driftwise.model_selection.metrics import LOWER_IS_BETTER
+from driftwise.tasks.class_metrics import LOWER_IS_BETTER
 from driftwise.wording import counted, listed
 
 Outcome = Literal["switch", "keep", "too_few_periods", "no_challenger"]

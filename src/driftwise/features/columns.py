@@ -15,9 +15,8 @@ from driftwise.data.notices import warn_about_rows
 from driftwise.data.parsing.cells import MISSING_WORDS, distinct, is_missing, is_text, matches
 from driftwise.data.parsing.dates import look_like_dates
 from driftwise.data.parsing.numbers import decimal_implied, decimal_shown, has_percent_signs, read_numbers
-from driftwise.data.stored import require
 from driftwise.data.table import Table
-from driftwise.errors import DriftwiseWarning
+from driftwise.errors import DriftwiseWarning, require
 from driftwise.wording import shown
 
 MOST_CATEGORIES = 255

@@ -1,7 +1,7 @@
 """Tables as complete numeric matrices, for networks and linear models."""
 
 from dataclasses import dataclass
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 import numpy as np
 
@@ -85,10 +85,6 @@ class DenseEncoder:
         if self.knee is not None:
             numbers[..., self.knee > 0] = np.sinh(numbers[..., self.knee > 0]) * self.knee[self.knee > 0]
         return numbers
-
-    def get_state(self) -> dict[str, Any]:
-        """What `DenseEncoder(**state)` rebuilds it from."""
-        return dict(vars(self))
 
 
 def _knee(values: np.ndarray) -> float:

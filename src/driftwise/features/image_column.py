@@ -13,9 +13,8 @@ from PIL import Image, ImageOps
 
 from driftwise.data.capacity import MOST_PIXELS
 from driftwise.data.images import Images
-from driftwise.data.stored import require
 from driftwise.data.table import Table, is_null
-from driftwise.errors import DriftwiseError
+from driftwise.errors import DriftwiseError, require
 from driftwise.progress import track
 
 LONGEST_SIDE = 96
@@ -33,9 +32,6 @@ class ImageEncoder(Protocol):
 
     def features(self, pixels: np.ndarray) -> np.ndarray:
         """float32 (image, feature) from uint8 (image, 3, side, side)."""
-
-    def get_state(self) -> dict[str, np.ndarray]:
-        """The weights, for the model file."""
 
 
 @dataclass(frozen=True)

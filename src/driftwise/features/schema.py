@@ -1,30 +1,39 @@
 """Everything that is decided about the input at `fit`, stored, and replayed on new rows."""
 
-import re
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
-from typing import Any, Self
+from dataclasses import dataclass, replace
+from typing import Any, Protocol, Self
 
 import numpy as np
 
-from driftwise.data.capacity import MOST_CLASSES, MOST_LABEL_BYTES
 from driftwise.data.domains import Column, Domains, Rows, numbered_columns
 from driftwise.data.images import Images
 from driftwise.data.notices import warn_about_rows
 from driftwise.data.parsing.dates import DAY
 from driftwise.data.parsing.times import TimeColumn
 from driftwise.data.periods import Clock, Places
-from driftwise.data.stored import rebuilt, require
 from driftwise.data.table import Table, refuse_too_many_columns
-from driftwise.errors import DriftwiseError, suggest
+from driftwise.errors import DriftwiseError, require, suggest
 from driftwise.features.columns import NumberRule, Rule, adapted_rules, learn_rules
 from driftwise.features.image_column import ImageEncoder, ImageRule
-from driftwise.tasks.labels import check_classes, read_labels
-from driftwise.wording import shown
-
-_CLASS_TYPES = re.compile(r"str|object|bool|u?int\d\d?|float\d\d")
 
 TimeColumns = str | int | Sequence[str | int] | None
+
+
+class TargetEncoder(Protocol):
+    """How a task reads its target. `values` and `index` are what `read` gave, for the rows in use."""
+
+    @staticmethod
+    def read(y: Any) -> tuple[np.ndarray, np.ndarray]:
+        """The distinct targets, and each row's index among them: -1 where it has none."""
+
+    @classmethod
+    def fit(cls, values: np.ndarray, index: np.ndarray, name: str) -> Self: ...
+
+    def encode(self, values: np.ndarray, index: np.ndarray) -> np.ndarray: ...
+
+    @property
+    def classes(self) -> np.ndarray: ...
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,7 +46,6 @@ class Schema:
         separator: what parted the cells, if they came from a text file.
         time: the names of the columns that give the time; none when row order does.
         left_out: the reason why each unused column is not a feature.
-        classes: the labels, sorted, in the type they were given.
     """
 
     inputs: tuple[str, ...]
@@ -47,9 +55,20 @@ class Schema:
     clock: Clock
     rules: tuple[Rule, ...]
     left_out: dict[str, str]
-    classes: np.ndarray
+    target: TargetEncoder
     image: ImageRule | None = None
     encoder: ImageEncoder | None = None
+
+    def check(self) -> None:
+        """Raise ValueError if `fit` could not have made this schema."""
+        used = [*(rule.name for rule in self.rules), *([self.image.name] if self.image else [])]
+        require(
+            used and len(set(used)) == len(used) and {*used, *self.time} <= set(self.inputs), "the columns"
+        )
+        require(bool(self.time) == (self.clock.spelling is not None), "the time column")
+        if self.encoder:
+            shape = self.image and (self.image.channels, self.image.height, self.image.width)
+            require(shape == (3, self.encoder.side, self.encoder.side), "the size of the images")
 
     @classmethod
     def fit(
@@ -58,6 +77,7 @@ class Schema:
         y: Any,
         sample_weight: Any = None,
         *,
+        target: type[TargetEncoder],
         time: TimeColumns = None,
         period: str | float | None = None,
         image: str | int | None = None,
@@ -71,11 +91,10 @@ class Schema:
         refuse_too_many_columns(len(table.names))
         time_at = time_positions(table, time)
         image_at = None if image is None else table.find(image, "image")
-        classes, labels = read_labels(y)
+        values, labels = target.read(y)
         usable = _usable_rows(table, time_at, labels, _weights(sample_weight, len(table)), report=True)
-        classes = classes[np.unique(labels[usable])]
-        target = getattr(y, "name", None)
-        check_classes(classes, len(usable), f"The target {target!r}" if target else "The target")
+        name = getattr(y, "name", None)
+        encoding = target.fit(values, labels[usable], f"The target {name!r}" if name else "The target")
         table = table.take(usable)
         if time_at:
             clock = Clock.fit(TimeColumn.of(table, time_at), period, date_format, decimal)
@@ -101,7 +120,7 @@ class Schema:
             clock=clock,
             rules=tuple(rules),
             left_out=left_out,
-            classes=classes,
+            target=encoding,
             image=None if image_at is None else ImageRule.fit(table, image_at, encoder),
             encoder=encoder,
         )
@@ -141,7 +160,7 @@ class Schema:
     def domains(self, X: Any, y: Any, sample_weight: Any = None) -> Domains:
         """The rows that have a label, a time and some weight, oldest first."""
         table = self._aligned(X)
-        classes, labels = read_labels(y)
+        values, labels = self.target.read(y)
         weight = _weights(sample_weight, len(table))
         usable = _usable_rows(table, [self._find(table, name) for name in self.time], labels, weight)
         if self.time:
@@ -153,15 +172,9 @@ class Schema:
             places.period[order], places.time[order], None if places.days is None else places.days[order]
         )
         usable = usable[order]
-        codes = {label: code for code, label in enumerate(self.classes.tolist())}
-        coded = np.array([codes.get(label, -1) for label in classes.tolist()], np.int64)[labels[usable]]
-        if (coded < 0).any():
-            unseen = classes[labels[usable][coded.argmin()]]
-            raise DriftwiseError(
-                f"The class {shown(unseen)} was not in the training data. Fit again with it."
-            )
+        coded = self.target.encode(values, labels[usable])
         fields = self._encode(table.take(usable), places)
-        return Domains(**fields, y=coded, weight=weight[usable], classes=tuple(map(str, self.classes)))
+        return Domains(**fields, y=coded, weight=weight[usable], classes=tuple(map(str, self.target.classes)))
 
     def trial_rows(self) -> Rows:
         """Made-up rows, of zeros and of missing values, in the first period and in the next."""
@@ -178,46 +191,6 @@ class Schema:
         return Rows(
             x=x, columns=self.columns, period=time.astype(np.int64), time=time, days=days, images=images
         )
-
-    def get_state(self) -> dict[str, Any]:
-        """Plain data for `from_state`. It leaves out the encoder, whose weights are stored beside it."""
-        return {
-            "inputs": self.inputs,
-            "named": self.named,
-            "separator": self.separator,
-            "time": self.time,
-            "clock": asdict(self.clock),
-            "rules": tuple(map(asdict, self.rules)),
-            "left_out": self.left_out,
-            "classes": self.classes.tolist(),
-            "class_type": "str" if self.classes.dtype.kind == "U" else self.classes.dtype.name,
-            "image": self.image and asdict(self.image),
-        }
-
-    @classmethod
-    def from_state(cls, state: dict[str, Any], encoder: ImageEncoder | None = None) -> Self:
-        """Raises ValueError for a state that `fit` could not have made."""
-        stored = ("inputs", "named", "separator", "time", "clock", "rules", "left_out", "image")
-        values = {name: rebuilt(cls.__annotations__[name], state[name]) for name in stored}
-        labels = state["classes"]
-        require(_CLASS_TYPES.fullmatch(state["class_type"]), "the type of the classes")
-        require(2 <= len(set(labels)) == len(labels) <= MOST_CLASSES, "the number of classes")
-        require(
-            all(len(str(label).encode()) <= MOST_LABEL_BYTES for label in labels), "the length of a class"
-        )
-        require(len(set(map(type, labels))) == 1 and labels[0] is not None, "the classes")
-        schema = cls(**values, classes=np.array(labels, state["class_type"]), encoder=encoder)
-        used = [*(rule.name for rule in schema.rules), *([schema.image.name] if schema.image else [])]
-        require(
-            used and len(set(used)) == len(used) and {*used, *schema.time} <= set(schema.inputs),
-            "the columns",
-        )
-        require(bool(schema.time) == (schema.clock.spelling is not None), "the time column")
-        if encoder:
-            image = schema.image
-            shape = image and (image.channels, image.height, image.width)
-            require(shape == (3, encoder.side, encoder.side), "the size of the images")
-        return schema
 
     def _aligned(self, X: Any) -> Table:
         """The input with the names used at `fit`: by position, if either side has no names."""

@@ -7,14 +7,16 @@ import os
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
 import safetensors
 import safetensors.numpy
 
 from driftwise.errors import DriftwiseError, ModelFileError
 from driftwise.io.atomic import atomic_write
+from driftwise.io.migration import from_format_1
+from driftwise.io.model_schema import FORMAT_VERSION
 
-FORMAT_VERSION = 1
 _ARRAY_TYPES = {"bool", "float16", "float32", "float64"} | {
     f"{u}int{n}" for u in ("", "u") for n in (8, 16, 32, 64)
 }
@@ -22,8 +24,6 @@ _ARRAY_TYPES = {"bool", "float16", "float32", "float64"} | {
 
 def write_model(path: str | os.PathLike[str], content: dict[str, Any]) -> None:
     """Store nested dictionaries, lists and tuples of arrays, numbers, text and None."""
-    if os.path.exists(path) and not os.path.isfile(path):
-        raise DriftwiseError(f"{path} is a folder or a device. Name a file to save the model in.")
     arrays: dict[str, np.ndarray] = {}
     manifest = json.dumps({"format_version": FORMAT_VERSION, "content": _flatten(content, arrays)})
     with atomic_write(path) as file:
@@ -35,12 +35,14 @@ def sealed(manifest: str, arrays: dict[str, np.ndarray]) -> bytes:
     return safetensors.numpy.save(arrays, {"driftwise": f"{_checksum(manifest, arrays)} {manifest}"})
 
 
-def read_model(path: str | os.PathLike[str]) -> dict[str, Any]:
-    """What `write_model` stored."""
+def read_model(path: str | os.PathLike[str]) -> tuple[dict[str, Any], int]:
+    """What `write_model` stored, in today's format, and the version of the format that the file has."""
     manifest, arrays = read_parts(path)
     try:
-        return _rebuild(json.loads(manifest)["content"], arrays)
-    except (ValueError, KeyError, TypeError, RecursionError) as error:
+        parsed = msgspec.json.decode(manifest)
+        content, version = _rebuild(parsed["content"], arrays), parsed["format_version"]
+        return (from_format_1(content) if version == 1 else content), version
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError, MemoryError) as error:
         raise damaged(path, "its manifest does not match its arrays") from error
 
 
@@ -54,7 +56,7 @@ def read_parts(path: str | os.PathLike[str]) -> tuple[str, dict[str, np.ndarray]
         with safetensors.safe_open(path, "numpy") as file:
             checksum, manifest = file.metadata()["driftwise"].split(" ", 1)
             version = int(json.loads(manifest)["format_version"])
-            names = file.keys() if version == FORMAT_VERSION else []
+            names = file.keys() if version <= FORMAT_VERSION else []
             arrays = {name: np.array(file.get_tensor(name)) for name in names}
     except OSError as error:
         raise ModelFileError(f"Cannot read {path}: {error}. Check the file's permissions.") from error
@@ -62,10 +64,10 @@ def read_parts(path: str | os.PathLike[str]) -> tuple[str, dict[str, np.ndarray]
         raise damaged(path, "it is cut short, or is not a driftwise model") from error
     if version > FORMAT_VERSION:
         raise ModelFileError(
-            f"{path} has format version {version}, from a newer driftwise; this one reads version "
+            f"{path} has format version {version}, from a newer driftwise; this one reads up to "
             f"{FORMAT_VERSION}. Upgrade driftwise."
         )
-    if version != FORMAT_VERSION or checksum != _checksum(manifest, arrays):
+    if version < 1 or checksum != _checksum(manifest, arrays):
         raise damaged(path, "it has been altered since it was saved")
     return manifest, arrays
 

@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import Any
 
 from driftwise.data.context import Context
+from driftwise.data.domains import Domains, Rows
 from driftwise.methods.base import Method, State
 from driftwise.methods.registry import BUILT_IN, make_method, method_class, method_names, register
 from driftwise.methods.search_space import Choice, LogUniform, Uniform, tunable
@@ -11,8 +12,10 @@ from driftwise.methods.search_space import Choice, LogUniform, Uniform, tunable
 __all__ = [
     "Choice",
     "Context",
+    "Domains",
     "LogUniform",
     "Method",
+    "Rows",
     "State",
     "Uniform",
     "make_method",

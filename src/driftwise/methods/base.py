@@ -1,4 +1,4 @@
-"""What every method is: hyperparameters, `fit`, `predict_proba`, and a state made of arrays."""
+"""What every method is: hyperparameters, `fit`, raw predictions, and a state made of arrays."""
 
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
@@ -24,9 +24,13 @@ class Method(BaseEstimator):
     def fit(self, data: Domains, context: Context) -> Self:
         raise NotImplementedError
 
-    def predict_proba(self, rows: Rows) -> np.ndarray:
-        """float64 (row, class), with a column for every class of the training data."""
+    def predict_raw(self, rows: Rows) -> np.ndarray:
+        """float64 (row, output): the task's predictions, before they are turned into the user's labels."""
         raise NotImplementedError
+
+    def predict_proba(self, rows: Rows) -> np.ndarray:
+        """A column for every class of the training data. A method for classes alone may supply just this."""
+        return self.predict_raw(rows)
 
     def get_state(self) -> State:
         raise NotImplementedError

@@ -18,16 +18,18 @@ from driftwise.methods.base import Method, State
 from driftwise.methods.limits import Count, Fraction, Limits, Positive, Weight, check_settings
 from driftwise.methods.registry import name_of
 from driftwise.methods.search_space import Choice, LogUniform, tunable
+from driftwise.methods.stored import from_record, to_record
 from driftwise.nn import Blueprint, Classifier, Network, risk
 from driftwise.nn.batches import Feed, PeriodSampler, Sampler
 from driftwise.nn.device import resolve_device
-from driftwise.nn.inference import map_rows, place, probabilities, settle
+from driftwise.nn.inference import map_rows, place, settle
 from driftwise.nn.inputs import Inputs
 from driftwise.nn.loop import Training
 from driftwise.nn.networks import EncoderName, Preset, choose_encoder
 from driftwise.nn.presets import Plan, preset_plan
 from driftwise.nn.seeding import seeded
 from driftwise.nn.weights import export_weights, restore_network
+from driftwise.tasks import Task, task_of
 
 Observer = Callable[[int, Callable[[Rows], np.ndarray]], None]
 """Called at each checkpoint with the steps done and the `predict_proba` of that moment."""
@@ -94,21 +96,25 @@ class NeuralMethod(Method):
         check_settings(self)
         self.check_periods(data)
         device = resolve_device(context.device)
-        self.inputs_ = Inputs.fit(data, self.scaling)
-        blueprint = self._blueprint(data.n_classes, data.periods)
+        self.task_, self.inputs_ = task_of(data), Inputs.fit(data, self.scaling)
+        blueprint = self._blueprint(data.periods)
         plan = self.plan(blueprint, len(data))
+        data = replace(data, y=self.task_.targets(data))
         feed = Feed(data, self.inputs_.reader(data, device), device, np.random.default_rng(context.seed))
+        net = place(self.build(blueprint), device, torch.float32)
         return Training(
             name=name_of(type(self)),
-            net=place(self.build(blueprint), device, torch.float32),
+            net=net,
+            optimizer=torch.optim.Adam(
+                net.parameter_groups(plan.lr), weight_decay=self.weight_decay, fused=True
+            ),
             sampler=self.sampler(feed, plan),
             update=self.update,
             plan=plan,
-            weight_decay=self.weight_decay,
         )
 
     def fit(self, data: Domains, context: Context, observer: Observer | None = None) -> Self:
-        """Train. Given `context.validation`, keep the checkpoint that is most accurate on it."""
+        """Train. Given `context.validation`, keep the checkpoint that does best on it."""
         validation = _validation_sample(context)
         self.checkpoints_: list[dict[str, Any]] = []
         kept: dict[str, Tensor] = {}
@@ -117,12 +123,14 @@ class NeuralMethod(Method):
             if validation is None and observer is None and not last:
                 return
             self.summarize(net, data)
-            predict = partial(probabilities, net, self.inputs_)
+            predict = partial(self._predict, net)
             if observer is not None:
                 observer(step, predict)
             if validation is not None:
-                self.checkpoints_.append({"step": step, **_score(predict(validation), validation)})
-            if validation is None or best_of(self.checkpoints_)["step"] == step:
+                self.checkpoints_.append(
+                    {"step": step, **self.task_.checkpoint_scores(validation, predict(validation))}
+                )
+            if validation is None or best_of(self.task_, self.checkpoints_)["step"] == step:
                 self.step_ = step
                 kept.update({name: value.clone() for name, value in net.state_dict().items()})
 
@@ -135,8 +143,11 @@ class NeuralMethod(Method):
         self.planned_steps_ = training.plan.steps
         return self
 
-    def predict_proba(self, rows: Rows) -> np.ndarray:
-        return probabilities(self.net_, self.inputs_, rows)
+    def predict_raw(self, rows: Rows) -> np.ndarray:
+        return self._predict(self.net_, rows)
+
+    def _predict(self, net: Network, rows: Rows) -> np.ndarray:
+        return self.task_.link(map_rows(net.predict, net, self.inputs_, rows))
 
     def embed(self, rows: Rows) -> np.ndarray:
         """The features (row, feature) that the rows are classified by."""
@@ -157,32 +168,30 @@ class NeuralMethod(Method):
         return self.checkpoints_
 
     def get_state(self) -> State:
-        return {
-            "inputs": self.inputs_.get_state(),
-            "n_classes": self.net_.blueprint.n_classes,
-            "weights": export_weights(self.net_),
+        fields = {"task": self.task_, "inputs": self.inputs_, "weights": export_weights(self.net_)}
+        progress = {
             "step": self.step_,
-            "planned_steps": int(self.planned_steps_),
+            "planned_steps": self.planned_steps_,
             "checkpoints": self.checkpoints_,
         }
+        return to_record("neural-state", fields | progress)
 
     def set_state(self, state: State) -> None:
         check_settings(self)
-        self.inputs_ = Inputs.from_state(state["inputs"])
-        periods = np.asarray(state["weights"]["periods"], np.int64)
+        stored = from_record("neural-state", state)
+        self.task_, self.inputs_, self.checkpoints_ = stored["task"], stored["inputs"], stored["checkpoints"]
+        self.step_, self.planned_steps_ = stored["step"], stored["planned_steps"]
+        periods = np.asarray(stored["weights"]["periods"], np.int64)
         if periods.ndim != 1 or len(periods) == 0 or (np.diff(periods) <= 0).any():
             raise ModelFileError("The stored network's periods are damaged. Fit the model again.")
-        blueprint = self._blueprint(int(state["n_classes"]), periods)
-        self.net_ = settle(restore_network(partial(self.build, blueprint), state["weights"]))
-        self.step_, self.planned_steps_ = int(state["step"]), int(state["planned_steps"])
-        self.checkpoints_ = [dict(checkpoint) for checkpoint in state["checkpoints"]]
+        self.net_ = settle(restore_network(partial(self.build, self._blueprint(periods)), stored["weights"]))
 
-    def _blueprint(self, n_classes: int, periods: np.ndarray) -> Blueprint:
+    def _blueprint(self, periods: np.ndarray) -> Blueprint:
         return Blueprint(
             kind=choose_encoder(self.encoder, self.preset, self.inputs_.shape),
             preset=self.preset,
             shape=self.inputs_.shape,
-            n_classes=n_classes,
+            n_classes=self.task_.n_outputs,
             periods=periods,
             width=self.width,
             depth=self.depth,
@@ -190,9 +199,10 @@ class NeuralMethod(Method):
         )
 
 
-def best_of(scored: list[dict[str, Any]]) -> dict[str, Any]:
-    """The most accurate, as both papers choose. Log loss settles a tie."""
-    return max(scored, key=lambda row: (row["accuracy"], -row["log_loss"]))
+def best_of(task: Task, scored: list[dict[str, Any]]) -> dict[str, Any]:
+    """The best of rows that hold a task's checkpoint scores. Each later score settles a tie."""
+    signs = {name: -1 if metric.lower_is_better else 1 for name, metric in task.metrics.items()}
+    return max(scored, key=lambda row: [signs[name] * row[name] for name in row if name in signs])
 
 
 def _validation_sample(context: Context) -> Domains | None:
@@ -200,11 +210,3 @@ def _validation_sample(context: Context) -> Domains | None:
     if rows is None or len(rows) == 0:
         return None
     return rows.sample(_MOST_VALIDATION_ROWS if rows.images is None else _MOST_VALIDATION_IMAGES)
-
-
-def _score(proba: np.ndarray, rows: Domains) -> dict[str, float]:
-    given = np.nan_to_num(proba[np.arange(len(rows)), rows.y]).clip(1e-4)
-    return {
-        "accuracy": float(np.average(proba.argmax(axis=1) == rows.y, weights=rows.weight)),
-        "log_loss": float(np.average(-np.log(given), weights=rows.weight)),
-    }

@@ -6,6 +6,7 @@ import importlib.util
 import inspect
 import sys
 from pathlib import Path
+from pkgutil import resolve_name
 from types import ModuleType
 from typing import Any, TypeVar
 
@@ -48,7 +49,14 @@ BUILT_IN = {
     "protonet": "invariant.protonet:ProtoNet",
 }
 
+# Learners that stand only inside another method.
+_INNER = {"transport/mixture": "evolving.transport.learners:Mixture"}
+
 _registered: dict[str, type[Method]] = {}
+
+
+class UnknownMethodError(DriftwiseError):
+    """A sound model file names a method that has not been registered."""
 
 
 def register(method: M) -> M:
@@ -76,8 +84,19 @@ def method_class(name: str) -> type[Method]:
         return _registered[name]
     if name not in BUILT_IN:
         raise DriftwiseError(f"There is no method {name!r}. {suggest(name, method_names())}")
-    module, class_name = BUILT_IN[name].split(":")
-    return getattr(importlib.import_module(f"driftwise.methods.{module}"), class_name)
+    return resolve_name(f"driftwise.methods.{BUILT_IN[name]}")
+
+
+def stored_class(name: str) -> type[Method]:
+    """The method that a model file names."""
+    if name in _INNER:
+        return resolve_name(f"driftwise.methods.{_INNER[name]}")
+    if name not in method_names():
+        raise UnknownMethodError(
+            f"uses the method {name!r:.60}, which is not built in. If you trust its code, give its file with "
+            "--plugin, or in Python `register` its class first."
+        )
+    return method_class(name)
 
 
 def make_method(method: str | Method, **settings: Any) -> Method:

@@ -1,14 +1,112 @@
-"""A fitted method as plain data, and back."""
+"""Fitted objects as the records of the model file's schema, and back."""
 
+from dataclasses import dataclass, replace
+from pkgutil import resolve_name
+from typing import Any, ClassVar
+
+import msgspec
+
+from driftwise.errors import require
+from driftwise.io.model_schema import RECORDS, Nested
 from driftwise.methods.base import Method, State
-from driftwise.methods.registry import method_class, name_of
+from driftwise.methods.registry import name_of, stored_class
+
+# The class that stands for each record today. It has the record's fields as attributes and as arguments.
+_CLASSES = {
+    "training": "methods.stored:TrainingFacts",
+    "schema": "features.schema:Schema",
+    "clock": "data.periods:Clock",
+    "time-spelling": "data.parsing.times:TimeSpelling",
+    "number-column": "features.columns:NumberRule",
+    "category-column": "features.columns:CategoryRule",
+    "image-column": "features.image_column:ImageRule",
+    "resnet-18": "nn.pretrained:PretrainedEncoder",
+    "class-labels": "tasks.labels:ClassLabels",
+    "classification": "tasks.classification:Classification",
+    "dense-encoder": "features.dense:DenseEncoder",
+    "piecewise-linear": "features.piecewise_linear:PiecewiseLinearEncoding",
+    "time-as-column": "features.transforms:TimeAsColumn",
+    "components": "features.transforms:Components",
+    "cycle-phases": "drift.phases:CyclePhases",
+    "drift-pipeline": "drift.pipeline:DriftPipeline",
+    "alignment": "drift.alignment:Alignment",
+    **{name: f"drift.maps:{name.title()}" for name in ("shift", "wander", "ageing", "flow", "turn")},
+    "rule-terms": "drift.rules:RuleTerms",
+    "label-shift": "drift.rules:LabelShift",
+    "curve": "drift.forecasts:Curve",
+    "level": "drift.forecasts:Level",
+    "class-densities": "drift.mixture:ClassDensities",
+    "value-counts": "drift.mixture:ValueCounts",
+    "class-density": "drift.mixture:ClassDensity",
+    "warp": "drift.warps:Warp",
+    "boosted-trees": "methods.tabular.boosted_trees:BoostedTrees",
+    "network-inputs": "nn.inputs:Inputs",
+    "pipeline": "methods.ensemble:Pipeline",
+    "ensemble": "methods.ensemble:Ensemble",
+    "temperature": "tasks.probabilities:Temperature",
+    "out-of-time": "model_selection.out_of_time:OutOfTime",
+}
+_KINDS = {f"driftwise.{home}": kind for kind, home in _CLASSES.items()}
 
 
-def pack(method: Method) -> State:
-    return {"name": name_of(type(method)), "settings": method.get_params(), "state": method.get_state()}
+@dataclass(frozen=True)
+class TrainingFacts:
+    """What a model was fitted on, and for."""
+
+    n_rows: int
+    n_periods: int
+    class_rows: tuple[int, ...]
+    horizon: int
+    driftwise_version: str
 
 
-def unpack(packed: State) -> Method:
-    method = method_class(packed["name"])(**packed["settings"])
-    method.set_state(packed["state"])
+@dataclass(kw_only=True)
+class RecordedMethod(Method):
+    """A method whose state is a record of the schema: each field is the attribute of that name plus `_`."""
+
+    record: ClassVar[str]
+
+    def get_state(self) -> State:
+        return to_record(self.record, {name: getattr(self, f"{name}_") for name in RECORDS[self.record]})
+
+    def set_state(self, state: State) -> None:
+        for name, value in from_record(self.record, state).items():
+            setattr(self, f"{name}_", value)
+
+
+def to_record(kind: str, values: dict[str, Any]) -> State:
+    return {name: _written(values[name], declared) for name, declared in RECORDS[kind].items()}
+
+
+def from_record(kind: str, record: State) -> dict[str, Any]:
+    """The record's fields as objects. Raises if it is not as the schema declares."""
+    return {name: _read(record[name], declared) for name, declared in RECORDS[kind].items()}
+
+
+def _written(value: Any, declared: Any) -> Any:
+    if value is None or not isinstance(declared, Nested):
+        return value
+    if declared.many:
+        return [_written(item, replace(declared, many=False)) for item in value]
+    if isinstance(value, Method):
+        fields = {"name": name_of(type(value)), "settings": value.get_params(), "state": value.get_state()}
+        return {"record": "method", **fields}
+    kind = _KINDS[f"{type(value).__module__}:{type(value).__name__}"]
+    return {"record": kind, **to_record(kind, {name: getattr(value, name) for name in RECORDS[kind]})}
+
+
+def _read(value: Any, declared: Any) -> Any:
+    if not isinstance(declared, Nested):
+        return msgspec.convert(value, declared)
+    if declared.many:
+        return tuple(_read(item, replace(declared, many=False)) for item in msgspec.convert(value, list))
+    kind = None if value is None else value["record"]
+    require(kind in declared.kinds, f"a record of the kind {kind!r}")
+    if kind is None:
+        return None
+    fields = from_record(kind, value)
+    if kind != "method":
+        return resolve_name(f"driftwise.{_CLASSES[kind]}")(**fields)
+    method = stored_class(fields["name"])(**fields["settings"])
+    method.set_state(fields["state"])
     return method

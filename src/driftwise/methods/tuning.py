@@ -7,15 +7,16 @@ from sklearn.base import clone
 
 from driftwise.data.context import Context
 from driftwise.data.domains import Domains
-from driftwise.methods.base import Method
 from driftwise.methods.limits import check_settings
+from driftwise.methods.stored import RecordedMethod
 from driftwise.model_selection.origins import recent_folds
+from driftwise.tasks import task_of
 
 _MOST_HALVINGS = 8
 
 
 @dataclass(kw_only=True)
-class SelfTuningMethod(Method):
+class SelfTuningMethod(RecordedMethod):
     """Settings left as None are chosen by validation, and the choices are kept in `chosen_`."""
 
     def undecided(self) -> bool:
@@ -35,6 +36,7 @@ class SelfTuningMethod(Method):
 
     def fit(self, data: Domains, context: Context) -> Self:
         check_settings(self)
+        self.task_ = task_of(data)
         self.chosen_: dict[str, Any] = {}
         if self.undecided():
             if context.validation is not None:

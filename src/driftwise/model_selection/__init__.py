@@ -1,1 +1,1 @@
-"""Rolling origins and metrics, used by `auto` and the backtest alike."""
+"""Rolling origins, and the blending and calibration of what was predicted from them."""

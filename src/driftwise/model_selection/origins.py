@@ -1,13 +1,53 @@
-"""Folds on the newest past periods, on which methods make their choices."""
+"""Where folds go: for a backtest, and for the choices that a method makes on its newest past periods."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Callable, Iterator
+from itertools import islice
 
 import numpy as np
 
 from driftwise.data.domains import Domains
+from driftwise.tasks import task_of
 
 _ENOUGH_ROWS = 400
 _ENOUGH_UNCOMMON_ROWS = 25
+_FEWEST_ORIGINS_WANTED = 5
+_TEST_PERIODS_WANTED = 8
+_TRAINING_PERIODS_WANTED = 3
+
+
+def walk_back(
+    candidates: np.ndarray, end: float, step: int, enough: Callable[[int, float], bool] = lambda *_: True
+) -> Iterator[tuple[int, float]]:
+    """Origins, the newest first, each with the end of its fold: the origin before it in this order, or `end`.
+
+    An origin is the newest candidate that is `step` or more before that end, and leaves `enough` to test on.
+    """
+    for origin in reversed(candidates.tolist()):
+        if origin <= end - step and enough(origin, end):
+            yield origin, end
+            end = origin
+
+
+def backtest_origins(
+    periods: np.ndarray, possible: np.ndarray, count: int | None, horizon: int, gap: int
+) -> list[int]:
+    """`count` of the `possible` origins, oldest first; five to eight if it is None."""
+    trained = np.searchsorted(periods, possible) + 1
+    roomy = possible[trained >= max(_TRAINING_PERIODS_WANTED, len(periods) // 3)]
+    stride = horizon
+    if count is None:
+        count = max(
+            1, min(max(_FEWEST_ORIGINS_WANTED, math.ceil(_TEST_PERIODS_WANTED / horizon)), len(roomy))
+        )
+        # Where periods are many, the last few alone would be a poor sample.
+        stride = max(horizon, int(periods[-1]) // 3 // count)
+    # Windows that neither overlap nor run past the data are best, if they leave enough to train on.
+    whole = roomy[: np.searchsorted(roomy, periods[-1] - gap - horizon) + 1]
+    for step in range(min(stride, int(periods[-1])), 0, -1):
+        if len(chosen := [origin for origin, _ in islice(walk_back(whole, math.inf, step), count)]) == count:
+            return chosen[::-1]
+    return possible[-count:].tolist()
 
 
 def recent_folds(
@@ -29,16 +69,14 @@ def recent_folds(
     for_enough_rows = 1 + np.searchsorted(sizes[::-1].cumsum(), min(_ENOUGH_ROWS, len(data) // 5))
     length = max(1, min(max(horizon, int(for_enough_rows)), (len(periods) - first) // 3))
     # Rows of one class alone cannot rank classifiers, so a fold grows until it has some of the others.
-    uncommon = np.bincount(np.searchsorted(periods, data.period), data.y != np.bincount(data.y).argmax())
-    end = len(periods)
-    for _ in range(count):
-        start, earliest = end - length, (first + end + 1) // 2
-        while start > earliest and uncommon[start:end].sum() < min(
-            _ENOUGH_UNCOMMON_ROWS, uncommon.sum() / 10
-        ):
-            start -= 1
-        if start <= first:
-            return
-        past, later = data.split(periods[start - 1])
-        yield past, later.split(periods[end - 1])[0]
-        end = start
+    strata = task_of(data).strata(data)
+    uncommon = np.bincount(np.searchsorted(periods, data.period), strata != np.bincount(strata).argmax())
+    wanted = min(_ENOUGH_UNCOMMON_ROWS, uncommon.sum() / 10)
+
+    def enough(origin: int, end: float) -> bool:
+        return origin < (first + end + 2) // 2 or uncommon[origin + 1 : int(end) + 1].sum() >= wanted
+
+    places = walk_back(np.arange(first, len(periods)), len(periods) - 1, length, enough)
+    for origin, end in islice(places, count):
+        past, later = data.split(periods[origin])
+        yield past, later.split(periods[int(end)])[0]

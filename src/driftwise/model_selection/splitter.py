@@ -1,6 +1,5 @@
 """Rolling origins: train on every period up to an origin, and test on the periods that follow."""
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral
@@ -14,12 +13,9 @@ from driftwise.data.periods import Clock
 from driftwise.data.table import Table
 from driftwise.errors import DriftwiseError
 from driftwise.features.schema import TimeColumns, time_positions
+from driftwise.model_selection.origins import backtest_origins
 from driftwise.tasks.labels import read_labels
 from driftwise.wording import counted
-
-_FEWEST_ORIGINS_WANTED = 5
-_TEST_PERIODS_WANTED = 8
-_TRAINING_PERIODS_WANTED = 3
 
 
 @dataclass(frozen=True)
@@ -154,21 +150,8 @@ class RollingOrigin(BaseCrossValidator):
                 f"Too few periods: the data has {len(periods)}, which with a gap of {self.gap} leaves "
                 f"room for {room}. Choose {fewer}a shorter --period or a smaller --gap."
             )
-        trained = np.searchsorted(periods, possible) + 1
-        roomy = possible[trained >= max(_TRAINING_PERIODS_WANTED, len(periods) // 3)]
-        if self.origins is None:
-            count = max(_FEWEST_ORIGINS_WANTED, math.ceil(_TEST_PERIODS_WANTED / self.horizon))
-            count = max(1, min(count, len(roomy)))
-            # Where periods are many, the last few alone would be a poor sample.
-            stride = max(self.horizon, int(periods[-1]) // 3 // count)
-        else:
-            count, stride = int(self.origins), self.horizon
-        # Windows that neither overlap nor run past the data are best, if they leave enough to train on.
-        whole = roomy[: np.searchsorted(roomy, periods[-1] - self.gap - self.horizon) + 1]
-        for step in range(min(stride, int(periods[-1])), 0, -1):
-            if len(chosen := _newest(whole, count, step)) == count:
-                return chosen
-        return _newest(possible, count, 1)
+        count = None if self.origins is None else int(self.origins)
+        return backtest_origins(periods, possible, count, self.horizon, self.gap)
 
     def _named_origins(self, clock: Clock, periods: np.ndarray) -> list[int]:
         times = list(self.origins)  # type: ignore[arg-type]
@@ -187,12 +170,3 @@ class RollingOrigin(BaseCrossValidator):
                     f"the data runs from {clock.label(0)} to {clock.label(clock.last)}. Choose another."
                 )
         return origins
-
-
-def _newest(candidates: np.ndarray, count: int, step: int) -> list[int]:
-    """Up to `count` of the newest candidates, at least `step` periods apart, oldest first."""
-    chosen: list[int] = []
-    for origin in reversed(candidates.tolist()):
-        if len(chosen) < count and (not chosen or origin <= chosen[-1] - step):
-            chosen.append(origin)
-    return chosen[::-1]

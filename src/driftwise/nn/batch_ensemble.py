@@ -1,18 +1,21 @@
 """Trains several small networks side by side, as one batch of matrix products."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
 import torch
-from torch import Tensor
-from torch.nn.functional import cross_entropy, silu
+from torch import Tensor, nn
+from torch.nn.functional import silu
+from torch.optim import Optimizer
 
 from driftwise.data.context import Context
 from driftwise.data.domains import Domains
-from driftwise.errors import TrainingError
 from driftwise.nn.device import resolve_device
-from driftwise.progress import track
+from driftwise.nn.loop import Training
+from driftwise.nn.losses import risk, row_risks
+from driftwise.nn.presets import Plan
 
 _STEPS_BETWEEN_CHECKS = 40
 _PATIENCE = 4
@@ -33,11 +36,11 @@ def random_layers(
             rng.normal(0, fan_in**-0.5, (members, fan_in, fan_out)),
             rng.normal(0, 0.3, (members, 1, fan_out)),
         ]
-    return [torch.tensor(array, dtype=torch.float32, device=device, requires_grad=True) for array in arrays]
+    return [nn.Parameter(torch.tensor(array, dtype=torch.float32, device=device)) for array in arrays]
 
 
 def forward(layers: list[Tensor], x: Tensor) -> Tensor:
-    """Logits (member, row, class) of inputs (member, row, column)."""
+    """Outputs (member, row, output) of inputs (member, row, column)."""
     for at in range(0, len(layers), 2):
         x = torch.baddbmm(layers[at + 1], silu(x) if at else x, layers[at])
     return x
@@ -59,50 +62,63 @@ def train_ensemble(
     rng, device = np.random.default_rng(context.seed), resolve_device(context.device)
     batch = int(np.clip(len(x) // 100, 96, 384))
     steps = steps or int(np.clip(12 * len(x) // batch, min(800, 100 + 2 * len(x)), 1400))
-    inputs, labels = torch.tensor(x, device=device), torch.tensor(data.y, device=device)
+    inputs, y = torch.tensor(x, device=device), torch.tensor(data.y, device=device)
     held_out, batches = _draw_rows(data.weight, members, batch, rng)
-    held_inputs, held_labels = inputs[held_out], labels[held_out]
+    held_inputs, held_y = inputs[held_out], y[held_out]
     held_weight = torch.tensor(data.weight[held_out], dtype=torch.float32, device=device)
 
     layers = random_layers(sizes, members, rng, device)
-    optimizer = torch.optim.AdamW(layers, lr, (0.9, 0.99), weight_decay=weight_decay, fused=True)
     averaged = [layer.detach().clone() for layer in layers]
     best = [layer.clone() for layer in averaged]
     best_loss, checks_since_gain = torch.full((members,), torch.inf, device=device), 0
-    for step in track(range(1, steps + 1), "network"):
-        rows = torch.from_numpy(next(batches)).to(device)
+
+    def update(_: nn.Module, drawn: tuple[Tensor, int], optimizer: Optimizer) -> Tensor:
+        rows, done = drawn
         chosen = inputs.index_select(0, rows).view(members, batch, -1)
         if shakes is not None:
-            shaken = rng.standard_normal((members, batch, len(shakes)), np.float32) @ shakes.astype(
-                np.float32
-            )
-            chosen = chosen + torch.from_numpy(shaken).to(device)
+            noise = rng.standard_normal((members, batch, len(shakes)), np.float32)
+            chosen = chosen + torch.from_numpy(noise @ shakes.astype(np.float32)).to(device)
         optimizer.zero_grad()
-        cross_entropy(forward(layers, chosen).flatten(0, 1), labels[rows]).backward()
+        loss = risk(forward(layers, chosen), y[rows])
+        loss.backward()
         optimizer.step()
-        with torch.no_grad():
-            if step % _STEPS_BETWEEN_AVERAGES == 0 or step == steps:
-                for mean, layer in zip(averaged, layers, strict=True):
-                    mean.lerp_(layer, max(_AVERAGING, min(1, _STEPS_BETWEEN_AVERAGES / step)))
-            if step % _STEPS_BETWEEN_CHECKS and step < steps:
-                continue
-            losses = cross_entropy(
-                forward(averaged, held_inputs).transpose(1, 2), held_labels, reduction="none"
-            )
-            loss = (losses * held_weight).sum(1) / held_weight.sum(1)
-            if not loss.isfinite().all():
-                raise TrainingError(
-                    f"network: the loss is not finite at step {step}. Lower lr with --set lr=..."
-                )
-            gained = loss < best_loss
-            checks_since_gain = 0 if loss.mean() < best_loss.mean() else checks_since_gain + 1
-            best_loss = torch.minimum(loss, best_loss)
-            for kept, mean in zip(best, averaged, strict=True):
-                kept[gained] = mean[gained]
-        if checks_since_gain >= _PATIENCE or context.seconds_left < 0:
-            break
+        if done % _STEPS_BETWEEN_AVERAGES == 0 or done == steps:
+            for mean, layer in zip(averaged, layers, strict=True):
+                mean.lerp_(layer.detach(), max(_AVERAGING, min(1, _STEPS_BETWEEN_AVERAGES / done)))
+        return loss
+
+    def keep_the_best(done: int, last: bool) -> bool:
+        nonlocal best_loss, checks_since_gain
+        loss = (row_risks(forward(averaged, held_inputs), held_y) * held_weight).sum(1) / held_weight.sum(1)
+        for kept, mean in zip(best, averaged, strict=True):
+            kept[loss < best_loss] = mean[loss < best_loss]
+        checks_since_gain = 0 if loss.mean() < best_loss.mean() else checks_since_gain + 1
+        best_loss = torch.minimum(loss, best_loss)
+        return checks_since_gain >= _PATIENCE or context.seconds_left < 0
+
+    training = Training(
+        name="network",
+        net=nn.ParameterList(layers),
+        optimizer=torch.optim.AdamW(layers, lr, (0.9, 0.99), weight_decay=weight_decay, fused=True),
+        sampler=_RowSampler(batches, device),
+        update=update,
+        plan=Plan(
+            steps=steps, lr=lr, batch_size=batch, periods_per_step=1, cosine_decay=False, n_checkpoints=1
+        ),
+    )
+    with torch.enable_grad():  # the deadline is read at checkpoints, so that the average has something in it
+        training.run(np.inf, keep_the_best, _STEPS_BETWEEN_CHECKS)
     arrays = [layer.cpu().numpy() for layer in best]
     return [arrays[at : at + 2] for at in range(0, len(arrays), 2)]
+
+
+@dataclass(frozen=True)
+class _RowSampler:
+    batches: Iterator[np.ndarray]
+    device: torch.device
+
+    def draw(self, step: int) -> tuple[Tensor, int]:
+        return torch.from_numpy(next(self.batches)).to(self.device), step + 1
 
 
 def _draw_rows(

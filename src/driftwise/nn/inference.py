@@ -44,7 +44,3 @@ def map_rows(
             period = torch.cat([period, period.new_zeros(n_blanks)])
         results.append(function(x.to(weight), period.to(weight.device))[: len(chosen)].cpu())
     return torch.cat(results).double().numpy()
-
-
-def probabilities(net: Network, inputs: Inputs, rows: Rows) -> np.ndarray:
-    return torch.from_numpy(map_rows(net.predict, net, inputs, rows)).softmax(dim=1).numpy()

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import torch
@@ -50,14 +50,3 @@ class Inputs:
     def restore(self, x: np.ndarray) -> np.ndarray:
         """A decoder's output as pixels from 0 to 1, or as a table's numeric columns in their own units."""
         return x if self.dense is None else self.dense.restore_numbers(x)
-
-    def get_state(self) -> dict[str, Any]:
-        return {"image_shape": list(self.shape)} if self.dense is None else {"dense": self.dense.get_state()}
-
-    @classmethod
-    def from_state(cls, state: dict[str, Any]) -> Self:
-        if "dense" in state:
-            dense = DenseEncoder(**state["dense"])
-            return cls((dense.width,), dense)
-        channels, height, width = map(int, state["image_shape"])
-        return cls((channels, height, width))

@@ -12,7 +12,6 @@ from torch.optim import Optimizer
 
 from driftwise.errors import TrainingError
 from driftwise.nn.batches import Sampler
-from driftwise.nn.networks import Network
 from driftwise.nn.presets import Plan
 from driftwise.progress import track
 
@@ -22,18 +21,16 @@ _STEPS_BETWEEN_READINGS = 10
 
 @dataclass(kw_only=True)
 class Training:
-    """A network, its batches and its update rule, under Adam."""
+    """A network, its batches and its update rule and its optimizer."""
 
     name: str
-    net: Network
+    net: Any
+    optimizer: Optimizer
     sampler: Sampler
     update: Callable[[Any, Any, Optimizer], Tensor]
     plan: Plan
-    weight_decay: float = 0.0
 
     def __post_init__(self) -> None:
-        groups = self.net.parameter_groups(self.plan.lr)
-        self.optimizer = torch.optim.Adam(groups, weight_decay=self.weight_decay, fused=True)
         self._first_rates = [group["lr"] for group in self.optimizer.param_groups]
 
     def step(self, number: int) -> Tensor:
@@ -44,14 +41,16 @@ class Training:
                 group["lr"] = rate * decay
         return self.update(self.net, self.sampler.draw(number), self.optimizer).detach()
 
-    def run(self, deadline: float, at_checkpoint: Callable[[int, bool], None]) -> None:
+    def run(
+        self, deadline: float, at_checkpoint: Callable[[int, bool], bool | None], interval: int | None = None
+    ) -> None:
         """Train to the last step or the deadline, and for one step at least.
 
         `at_checkpoint(steps done, whether that is the end)` is called at even intervals and at the end, with
-        the network set to predict.
+        the network set to predict. If it returns true, training ends there.
         """
         steps = self.plan.steps
-        interval = math.ceil(steps / self.plan.n_checkpoints)
+        interval = interval or math.ceil(steps / self.plan.n_checkpoints)
         losses: Tensor | float = 0.0
         for done in track(range(1, steps + 1), f"Training {self.name}"):
             losses = losses + self.step(done - 1)
@@ -62,7 +61,7 @@ class Training:
                 self._require_finite([losses, *self.net.state_dict().values()], done)
                 self.net.eval()
                 with torch.no_grad():
-                    at_checkpoint(done, last)
+                    last = at_checkpoint(done, last) or last
                 self.net.train()
             if last:
                 break

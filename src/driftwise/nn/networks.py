@@ -34,6 +34,7 @@ class Blueprint:
     """The sizes of a problem, and the encoders and decoders that suit it.
 
     Attributes:
+        n_classes: the network's outputs; `n_outputs` is its name in code that serves any task.
         periods: the training periods, oldest first. A period's place among them is its slot.
         width, depth: of the `mlp` encoder; `width` also counts the `linear` one's outputs.
     """
@@ -48,19 +49,23 @@ class Blueprint:
     dropout: float = 0.0
 
     @property
+    def n_outputs(self) -> int:
+        return self.n_classes
+
+    @property
     def images(self) -> bool:
         return len(self.shape) == 3
 
     @property
     def code_size(self) -> int:
         """Dimensions of an autoencoder's Gaussian code. A linear head needs about one for each class."""
-        return max(20 if self.preset == "paper" or self.images else 8, min(self.n_classes, 64))
+        return max(20 if self.preset == "paper" or self.images else 8, min(self.n_outputs, 64))
 
     def encoder(self) -> Encoder:
         """A newly initialized encoder."""
         paper = self.preset == "paper"
         if self.kind == "linear":
-            made = encoders.mlp(self.shape, self.width or max(16, self.n_classes), depth=1)
+            made = encoders.mlp(self.shape, self.width or max(16, self.n_outputs), depth=1)
         elif self.kind == "mlp":
             made = encoders.mlp(self.shape, self.width or (512 if paper else 64), self.depth or 4)
         elif self.kind == "mnist":
@@ -121,7 +126,7 @@ class Classifier(Network):
     def __init__(self, blueprint: Blueprint) -> None:
         super().__init__(blueprint)
         self.encoder = blueprint.encoder()
-        self.head = nn.Linear(self.encoder.n_features, blueprint.n_classes)
+        self.head = nn.Linear(self.encoder.n_features, blueprint.n_outputs)
 
     def forward(self, x: Tensor) -> Tensor:
         return self.head(self.encoder(x))

@@ -67,7 +67,8 @@ class PretrainedEncoder:
             ]
         return torch.cat(features).nan_to_num().cpu().numpy()
 
-    def get_state(self) -> dict[str, np.ndarray]:
+    @property
+    def weights(self) -> dict[str, np.ndarray]:
         return {name: tensor.cpu().numpy() for name, tensor in self._net.state_dict().items()}
 
 

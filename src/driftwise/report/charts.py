@@ -14,8 +14,8 @@ from driftwise.drift.diagnosis.view import ClassPaths
 from driftwise.evaluation.naming import METRIC_NAMES
 from driftwise.evaluation.plot_data import Boundaries
 from driftwise.evaluation.scoring import average
-from driftwise.model_selection.metrics import LOWER_IS_BETTER
 from driftwise.report.drawing import GRID, HOLLOW, INK, MUTED, SOLID, Style, name_places, new_axes
+from driftwise.tasks.class_metrics import LOWER_IS_BETTER
 
 Styles = Mapping[str, Style]
 

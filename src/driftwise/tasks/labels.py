@@ -1,7 +1,10 @@
 """The target column: which rows have a label, and what the classes are."""
 
+import re
 import warnings
-from typing import Any
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +14,7 @@ from driftwise.data.capacity import MOST_CLASSES, MOST_LABEL_BYTES
 from driftwise.data.parsing.cells import MISSING_MARKS, as_text, distinct, is_number, is_text, matches
 from driftwise.data.parsing.numbers import read_numbers
 from driftwise.data.table import as_arrow
-from driftwise.errors import DriftwiseError, DriftwiseWarning
+from driftwise.errors import DriftwiseError, DriftwiseWarning, require
 from driftwise.features.columns import CODE
 from driftwise.wording import shown
 
@@ -19,6 +22,45 @@ _MOST_USUAL_CLASSES = 50
 # Halves or tenths may be grades, if each comes up often.
 _MOST_FRACTIONAL_CLASSES = 20
 _ROWS_FOR_A_FRACTIONAL_CLASS = 10
+
+
+@dataclass(frozen=True)
+class ClassLabels:
+    """The classes, sorted, and the name of the array type in which they were given."""
+
+    labels: tuple[Any, ...]
+    dtype: str
+
+    def __post_init__(self) -> None:
+        labels = self.labels
+        require(re.fullmatch(r"str|object|bool|u?int\d\d?|float\d\d", self.dtype), "the type of the classes")
+        require(2 <= len(set(labels)) == len(labels) <= MOST_CLASSES, "the number of classes")
+        require(
+            max(len(str(label).encode()) for label in labels) <= MOST_LABEL_BYTES, "the length of a class"
+        )
+        require(len(set(map(type, labels))) == 1 and labels[0] is not None, "the classes")
+
+    @staticmethod
+    def read(y: Any) -> tuple[np.ndarray, np.ndarray]:
+        return read_labels(y)
+
+    @classmethod
+    def fit(cls, values: np.ndarray, index: np.ndarray, name: str) -> Self:
+        classes = values[np.unique(index)]
+        check_classes(classes, len(index), name)
+        return cls(tuple(classes.tolist()), "str" if classes.dtype.kind == "U" else classes.dtype.name)
+
+    @cached_property
+    def classes(self) -> np.ndarray:
+        return np.array(self.labels, self.dtype)
+
+    def encode(self, values: np.ndarray, index: np.ndarray) -> np.ndarray:
+        codes = {label: code for code, label in enumerate(self.labels)}
+        y = np.array([codes.get(label, -1) for label in values.tolist()], np.int64)[index]
+        if (y < 0).any():
+            unseen = shown(values[index[y.argmin()]])
+            raise DriftwiseError(f"The class {unseen} was not in the training data. Fit again with it.")
+        return y
 
 
 def read_labels(y: Any) -> tuple[np.ndarray, np.ndarray]:

@@ -13,9 +13,8 @@ from driftwise.data.parsing.cells import as_text, distinct, is_missing, is_numbe
 from driftwise.data.parsing.date_parts import joined_date
 from driftwise.data.parsing.dates import DAY, ORDERS, Stamps
 from driftwise.data.parsing.numbers import decimal_implied, decimal_shown, read_numbers
-from driftwise.data.stored import require
 from driftwise.data.table import Table
-from driftwise.errors import DriftwiseError, suggest
+from driftwise.errors import DriftwiseError, require, suggest
 from driftwise.wording import shown
 
 # Numbers that count time from a moment: seconds in a unit, the moment, and the range that suggests the unit.

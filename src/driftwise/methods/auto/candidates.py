@@ -5,69 +5,76 @@ import numpy as np
 from driftwise.data.context import Context
 from driftwise.data.domains import Domains
 from driftwise.drift.cycles import CALENDAR
+from driftwise.drift.phases import CyclePhases
 from driftwise.drift.pipeline import DriftSpec
-from driftwise.methods.auto.member import Member
+from driftwise.features.transforms import Components, TimeAsColumn
+from driftwise.methods.ensemble import Pipeline
 from driftwise.methods.evolving.transport.method import Transport
 from driftwise.methods.registry import make_method
 from driftwise.methods.tabular.linear import Linear
 from driftwise.methods.tabular.network import Network
 from driftwise.methods.tabular.trees import Trees
+from driftwise.tasks import task_of
 
 _LARGE_TABLE = 30_000
 _CELLS_FOR_MORE_TREES = 250_000
 _SECONDS_FOR_PAPER_METHODS = 60.0
 
 
-def table_candidates(data: Domains, cycles: list[float], drift: DriftSpec, abrupt: bool) -> list[Member]:
+def table_candidates(data: Domains, cycles: list[float], drift: DriftSpec, abrupt: bool) -> list[Pipeline]:
     """`drift` is what `transport` made of the newest fold; `abrupt` says that the rule once jumped."""
     span = float(np.ptp(data.period) + 1)
-    found = tuple(cycles)
+    found = _phases(cycles)
     # Trees ignore a useless phase. Smooth models take a cycle that was seen once for a trend.
-    calendar, repeated = (tuple(sorted({*cycles, *_calendar_cycles(data, turns)})) for turns in (1.3, 2.5))
+    calendar, repeated = (_phases(sorted({*cycles, *_calendar_cycles(data, turns)})) for turns in (1.3, 2.5))
     large = len(data) > _LARGE_TABLE
     recent_network = Network(members=2 if large else 4, ramps=True, half_life=span / 3)
     candidates = [
-        Member(label="trees with time", method=_trees(), cycles=calendar, with_time=True),
-        Member(label="recent network", method=recent_network, cycles=repeated),
-        Member(label="trees with components", method=_trees(), cycles=found, with_components=True),
-        Member(label="recent linear", method=Linear(half_life=max(span / 8, 1.0)), cycles=repeated),
-        Member(label="recent trees", method=_trees(half_life=span / 8), cycles=found),
+        Pipeline("trees with time", _trees(), (*calendar, TimeAsColumn())),
+        Pipeline("recent network", recent_network, repeated),
+        Pipeline("trees with components", _trees(), (Components(), *found)),
+        Pipeline("recent linear", Linear(half_life=max(span / 8, 1.0)), repeated),
+        Pipeline("recent trees", _trees(half_life=span / 8), found),
     ]
     if not large:
         candidates += [
-            Member(label="shaken network", method=Network(jitter=0.5), cycles=found),
-            Member(label="shaken linear", method=Linear(scaling="log", l2=1.0, jitter=0.5), cycles=found),
+            Pipeline("shaken network", Network(jitter=0.5), found),
+            Pipeline("shaken linear", Linear(scaling="log", l2=1.0, jitter=0.5), found),
         ]
-    if data.x.size * data.n_classes <= _CELLS_FOR_MORE_TREES:
+    if data.x.size * task_of(data).n_outputs <= _CELLS_FOR_MORE_TREES:
         trees = _trees(column_share=0.8, l2=1.0, half_life=span / 3)
-        candidates.append(Member(label="trees", method=trees, cycles=found))
+        candidates.append(Pipeline("trees", trees, found))
         if drift == DriftSpec() and len(data.periods) > 2:
             recentred = Transport(**vars(DriftSpec("wander")), classifier="trees")
-            candidates.append(Member(label="re-centred trees", method=recentred))
+            candidates.append(Pipeline("re-centred trees", recentred))
     # On a large table a mere window of recent rows is not worth a fit beside the recency weights.
     if drift != DriftSpec() and not (large and drift.family == "none" and not abrupt):
         classifier = "network" if large and drift.family != "classes" else None
         transport = Transport(**vars(drift), classifier=classifier)
-        candidates.insert(1, Member(label="transport", method=transport))
+        candidates.insert(1, Pipeline("transport", transport))
     return candidates
 
 
-def image_candidates() -> list[Member]:
-    return [Member(label="transport", method=Transport()), Member(label="linear", method=Linear(l2=30.0))]
+def image_candidates() -> list[Pipeline]:
+    return [Pipeline("transport", Transport()), Pipeline("linear", Linear(l2=30.0))]
 
 
-def untested_candidates(data: Domains) -> list[Member]:
+def untested_candidates(data: Domains) -> list[Pipeline]:
     """For a past too short to backtest on."""
     if data.images is not None:
-        return [Member(label="transport", method=Transport(family="none"))]
-    return [Member(label="trees", method=_trees(n_trees=50)), Member(label="linear", method=Linear(l2=1.0))]
+        return [Pipeline("transport", Transport(family="none"))]
+    return [Pipeline("trees", _trees(n_trees=50)), Pipeline("linear", Linear(l2=1.0))]
 
 
-def paper_candidates(data: Domains, context: Context) -> list[Member]:
+def paper_candidates(data: Domains, context: Context) -> list[Pipeline]:
     """They cost several times what the others do and seldom gain weight, so they need a budget to spare."""
     if not _SECONDS_FOR_PAPER_METHODS <= context.seconds_left < np.inf or len(data.periods) < 4:
         return []
-    return [Member(label=name, method=make_method(name)) for name in ("dpnets", "lssae")]
+    return [Pipeline(name, make_method(name)) for name in ("dpnets", "lssae")]
+
+
+def _phases(lengths: list[float]) -> tuple[CyclePhases, ...]:
+    return (CyclePhases(tuple(lengths)),) if lengths else ()
 
 
 def _trees(**settings: float) -> Trees:

@@ -1,7 +1,9 @@
 """The work of fitting `auto`: choose folds, backtest the candidates, and refit those that earn a weight."""
 
 import time
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -11,13 +13,14 @@ from driftwise.data.context import Context
 from driftwise.data.domains import Domains
 from driftwise.drift.change_points import abrupt_change
 from driftwise.drift.cycles import find_cycles
+from driftwise.drift.phases import describe_cycles
 from driftwise.methods.auto import candidates
-from driftwise.methods.auto.blend import Backtest
-from driftwise.methods.auto.member import Blend, Member
 from driftwise.methods.auto.threads import Runner, side_by_side
-from driftwise.methods.evolving.seasonal import describe_cycles
+from driftwise.methods.ensemble import Ensemble, Pipeline
 from driftwise.methods.evolving.transport.method import Transport
 from driftwise.model_selection.origins import recent_folds
+from driftwise.model_selection.out_of_time import OutOfTime
+from driftwise.tasks import task_of
 from driftwise.wording import counted
 
 Fold = tuple[Domains, Domains]
@@ -33,17 +36,23 @@ _PERIODS_TO_DISMISS = 3
 _BUDGET_FOR_NEWEST_FOLD = 0.45
 
 
-def fit_blend(data: Domains, context: Context, named: list[Member]) -> Blend:
-    """`named` replaces the usual candidates, unless it is empty."""
-    notes = []
+def fit_ensemble(
+    data: Domains, context: Context, named: list[Pipeline]
+) -> tuple[Ensemble, list[str], list[dict[str, Any]]]:
+    """The ensemble, notes on it, and the evidence. Any `named` replace the usual candidates."""
+    notes: list[str] = []
+    evidence: list[dict[str, Any]] = []
     most_rows = max(_MOST_BACKTEST_ROWS, _MOST_FINAL_CELLS // max(1, data.x.shape[1]))
     if data.images is None and len(data) > most_rows:
         notes.append(f"Learned from a random {most_rows:,} of the {len(data):,} rows.")
         data = data.sample(most_rows, context.seed)
-    if data.images is not None:  # one convolutional network keeps every core busy by itself
-        return _Search(data, context, lambda jobs, _: [job() for job in jobs], notes).blend(named)
-    with side_by_side(len(data)) as run:
-        return _Search(data, context, run, notes).blend(named)
+    with side_by_side(len(data)) if data.images is None else nullcontext(_in_turn) as run:
+        return _Search(data, context, run, notes, evidence).ensemble(named), notes, evidence
+
+
+def _in_turn(jobs: Sequence[Callable[[], Any]], description: str) -> list[Any]:
+    """One convolutional network keeps every core busy by itself."""
+    return [job() for job in jobs]
 
 
 @dataclass
@@ -52,29 +61,27 @@ class _Search:
     context: Context
     run: Runner
     notes: list[str]
-    evidence: list[dict[str, Any]] = field(default_factory=list)
+    evidence: list[dict[str, Any]]
     regime: int | None = None
 
-    def blend(self, named: list[Member]) -> Blend:
-        folds = self._folds()
+    def ensemble(self, named: list[Pipeline]) -> Ensemble:
+        folds, task = self._folds(), task_of(self.data)
         if not folds:
             self.notes.append("The past is too short to backtest on, so the candidates count alike.")
             members = named or candidates.untested_candidates(self.data)
-            return self._refit(members, np.ones(len(members)), 1.0)
-        members, backtest = self._backtest(named or self._usual_candidates(folds[0]), folds)
-        weights, labels = backtest.weights(), [member.label for member in members]
-        losses = dict(zip(labels, backtest.losses().tolist(), strict=True))
+            return self._refit(Ensemble(tuple(members), np.ones(len(members)), task.calibration([], 0)))
+        members, tested = self._backtest(named or self._usual_candidates(folds[0]), folds)
+        weights, labels = tested.weights(), [member.label for member in members]
+        losses = dict(zip(labels, tested.losses().tolist(), strict=True))
         shares = dict(zip(labels, weights.tolist(), strict=True))
         for row in self.evidence:
-            row |= {
-                "backtest_log_loss": losses.get(row["candidate"]),
-                "weight": shares.get(row["candidate"], 0.0),
-            }
-        temperature = backtest.temperature(weights)
-        if self.context.validation is None:
-            return self._refit([member.tuned() for member in members], weights, temperature)
-        kept = [member for member, weight in zip(members, weights, strict=True) if weight]
-        return Blend(kept, weights[weights > 0], temperature, self.notes, self.evidence)
+            row[f"backtest_{task.loss_name}"] = losses.get(row["candidate"])
+            row["weight"] = shares.get(row["candidate"], 0.0)
+        blend = Ensemble(tuple(members), weights, tested.calibration(weights), tested.bounded())
+        blend = blend.only(np.flatnonzero(weights))
+        if self.context.validation is not None:
+            return blend
+        return self._refit(replace(blend, members=tuple(member.tuned() for member in blend.members)))
 
     def _folds(self) -> list[Fold]:
         data = self.data
@@ -93,68 +100,67 @@ class _Search:
             folds = folds[:1]
         return [(past, newest.sample(_MOST_FOLD_ROWS)) for past, newest in folds]
 
-    def _usual_candidates(self, fold: Fold) -> list[Member]:
+    def _usual_candidates(self, fold: Fold) -> list[Pipeline]:
         if self.data.images is not None:
             members = candidates.image_candidates()
         else:
             drift = partial(Transport().diagnose, *fold, self.context.share(0.15))
-            cycles, option = self.run([partial(find_cycles, self.data), drift], "Looking for drift")
+            cycles, spec = self.run([partial(find_cycles, self.data), drift], "Looking for drift")
             self.notes += [describe_cycles(cycles, self.data.days is not None)] * bool(cycles)
-            members = candidates.table_candidates(self.data, cycles, option, self.regime is not None)
+            members = candidates.table_candidates(self.data, cycles, spec, self.regime is not None)
         return members + candidates.paper_candidates(self.data, self.context)
 
-    def _backtest(self, members: list[Member], folds: list[Fold]) -> tuple[list[Member], Backtest]:
+    def _backtest(self, members: list[Pipeline], folds: list[Fold]) -> tuple[list[Pipeline], OutOfTime]:
         """The members as fitted on the newest fold's past, less any that are far behind there."""
         past, newest = folds[0]
         started = time.monotonic()
         budget = self.context.share(_BUDGET_FOR_NEWEST_FOLD if self.context.validation is None else 1)
-        usable = [member for member in members if member.method.min_periods <= len(past.periods)] or members
+        usable = [member for member in members if member.learner.min_periods <= len(past.periods)] or members
         fitted = list(
             filter(None, self._fit_each(usable, past, replace(budget, validation=newest), "Backtesting"))
         )
         seconds = time.monotonic() - started
-        backtest = Backtest([newest], [self._predict_each(fitted, newest)])
-        losses = backtest.losses()
+        tested = self._predict_each(fitted, past, newest)
+        losses = tested.losses()
         self.evidence = [
-            {"candidate": member.label, "newest_log_loss": loss}
+            {"candidate": member.label, f"newest_{tested.task.loss_name}": loss}
             for member, loss in zip(fitted, losses.tolist(), strict=True)
         ]
-        if backtest.n_periods >= _PERIODS_TO_DISMISS:
-            kept = np.flatnonzero((losses <= _FAR_BEHIND * losses.min() + 0.05) | (backtest.weights() > 0))
-            fitted, backtest = [fitted[at] for at in kept], Backtest([newest], [backtest.proba[0][kept]])
+        if tested.n_periods >= _PERIODS_TO_DISMISS:
+            kept = np.flatnonzero((losses <= _FAR_BEHIND * losses.min() + 0.05) | (tested.weights() > 0))
+            fitted, tested = [fitted[at] for at in kept], tested.of_candidates(kept)
         for past, newest in folds[1:]:
-            testable = all(member.method.min_periods <= len(past.periods) for member in fitted)
+            testable = all(member.learner.min_periods <= len(past.periods) for member in fitted)
             if len(fitted) > 1 and testable and self.context.seconds_left > 3 * seconds:
                 tuned = [member.tuned() for member in fitted]
                 older = list(
                     filter(None, self._fit_each(tuned, past, self.context.share(0.5), "Backtesting again"))
                 )
                 if len(older) == len(fitted):
-                    backtest = Backtest(
-                        [*backtest.folds, newest], [*backtest.proba, self._predict_each(older, newest)]
-                    )
-        return fitted, backtest
+                    tested = tested.joined(self._predict_each(older, past, newest))
+        return fitted, tested
 
-    def _refit(self, members: list[Member], weights: np.ndarray, temperature: float) -> Blend:
+    def _refit(self, blend: Ensemble) -> Ensemble:
         """The heaviest first, so that a budget that runs out costs the least."""
-        order = [at for at in np.argsort(-weights, kind="stable") if weights[at]]
-        fitted = self._fit_each([members[at] for at in order], self.data, self.context, "Refitting")
+        blend = blend.only(np.argsort(-blend.weights, kind="stable"))
+        fitted = self._fit_each(list(blend.members), self.data, self.context, "Refitting")
         if None in fitted:
             self.notes.append("The time budget ran out before every candidate was refitted.")
-        kept = weights[[at for at, member in zip(order, fitted, strict=True) if member]]
-        return Blend(list(filter(None, fitted)), kept / kept.sum(), temperature, self.notes, self.evidence)
+        blend = blend.only([at for at, member in enumerate(fitted) if member])
+        return replace(blend, members=tuple(filter(None, fitted)))
 
     def _fit_each(
-        self, members: list[Member], data: Domains, context: Context, doing: str
-    ) -> list[Member | None]:
+        self, members: list[Pipeline], data: Domains, context: Context, doing: str
+    ) -> list[Pipeline | None]:
         """None for each member but the first whose turn comes when no time is left."""
 
-        def fit(member: Member) -> Member | None:
+        def fit(member: Pipeline) -> Pipeline | None:
             if member is not members[0] and context.seconds_left <= 0:
                 return None
             return member.fitted(data, context.share(1.0 if member is members[-1] else 0.5))
 
         return self.run([partial(fit, member) for member in members], doing)
 
-    def _predict_each(self, members: list[Member], rows: Domains) -> np.ndarray:
-        return np.array(self.run([partial(member.predict_proba, rows) for member in members], "Scoring"))
+    def _predict_each(self, members: list[Pipeline], past: Domains, newest: Domains) -> OutOfTime:
+        predictions = self.run([partial(member.predict, newest) for member in members], "Scoring")
+        return OutOfTime.of(task_of(past), np.array(predictions), newest, past.period.max())

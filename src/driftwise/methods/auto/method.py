@@ -8,13 +8,13 @@ import numpy as np
 from driftwise.data.context import Context
 from driftwise.data.domains import Domains, Rows
 from driftwise.errors import DriftwiseError
-from driftwise.methods.auto.member import Blend, Member
-from driftwise.methods.base import Method, State
+from driftwise.methods.ensemble import Pipeline
 from driftwise.methods.registry import method_class
+from driftwise.methods.stored import RecordedMethod
 
 
 @dataclass(kw_only=True)
-class Auto(Method):
+class Auto(RecordedMethod):
     """Backtest several candidates on the newest past periods, blend them, calibrate, and refit.
 
     Attributes:
@@ -22,52 +22,42 @@ class Auto(Method):
     """
 
     name: ClassVar[str] = "auto"
+    record = "auto-state"
 
     candidates: str | list[str] | None = None
 
     def fit(self, data: Domains, context: Context) -> Self:
         from driftwise.methods.auto.fitting import (
-            fit_blend,  # it imports torch, which predicting may not need
+            fit_ensemble,  # it imports torch, which predicting may not need
         )
 
         named = self._named()
         for member in named:
-            member.method.check_periods(data)
-        self.blend_ = fit_blend(data, context, named)
+            member.learner.check_periods(data)
+        self.ensemble_, self.notes_, self.evidence_ = fit_ensemble(data, context, named)
         return self
 
-    def _named(self) -> list[Member]:
+    def _named(self) -> list[Pipeline]:
         if self.candidates is None:
             return []
         names = self.candidates.split(",") if isinstance(self.candidates, str) else self.candidates
         if not isinstance(names, list | tuple) or not names:
             raise DriftwiseError(f"auto: candidates must name methods, as in trees,dpnets, not {names!r}.")
         return [
-            Member(label=name, method=method_class(name)())
+            Pipeline(name, method_class(name)())
             for name in dict.fromkeys(str(name).strip() for name in names)
         ]
 
-    def predict_proba(self, rows: Rows) -> np.ndarray:
-        return self.blend_.predict_proba(rows)
+    def predict_raw(self, rows: Rows) -> np.ndarray:
+        return self.ensemble_.predict(rows)
 
     def findings(self) -> list[str]:
-        blend = self.blend_
-        ranked = sorted(zip(blend.weights, blend.members, strict=True), key=lambda pair: -pair[0])
+        members, calibration = self.ensemble_.members, self.ensemble_.calibration
+        ranked = sorted(zip(self.ensemble_.weights, members, strict=True), key=lambda pair: -pair[0])
         shares = ", ".join(f"{member.label} {weight:.0%}" for weight, member in ranked)
-        drift = [
-            line
-            for member in blend.members
-            if member.label == "transport"
-            for line in member.method.findings()
-        ]
-        return [f"Blends {shares}; temperature {blend.temperature:.2f}.", *drift, *blend.notes]
+        calibrated = f"; {calibration.describe()}" if calibration else ""
+        drift = [line for one in members if one.label == "transport" for line in one.learner.findings()]
+        return [f"Blends {shares}{calibrated}.", *drift, *self.notes_]
 
     def evidence(self) -> list[dict[str, Any]]:
-        return self.blend_.evidence
-
-    def get_state(self) -> State:
-        return vars(self.blend_) | {"members": [member.get_state() for member in self.blend_.members]}
-
-    def set_state(self, state: State) -> None:
-        parts: State = state | {"members": [Member.from_state(member) for member in state["members"]]}
-        self.blend_ = Blend(**parts)
+        return self.evidence_

@@ -1,35 +1,23 @@
-"""A classifier that is told where each row falls in each cycle."""
+"""A learner that is told where each row falls in each cycle."""
 
-from dataclasses import dataclass, replace
-from typing import ClassVar, Literal, Self, TypeVar
+from dataclasses import dataclass
+from typing import ClassVar, Literal, Self
 
 import numpy as np
 
 from driftwise.data.context import Context
 from driftwise.data.domains import Domains, Rows
-from driftwise.drift.cycles import CALENDAR, find_cycles, phases
+from driftwise.drift.cycles import find_cycles
+from driftwise.drift.phases import CyclePhases, describe_cycles
 from driftwise.errors import DriftwiseError
-from driftwise.methods.base import Method, State
+from driftwise.methods.ensemble import Pipeline
 from driftwise.methods.limits import check_settings
 from driftwise.methods.registry import make_method
-from driftwise.methods.stored import pack, unpack
-
-R = TypeVar("R", bound=Rows)
-
-
-def with_phases(rows: R, lengths: list[float]) -> R:
-    names = [f"{wave} of cycle {length:g}" for wave in ("cosine", "sine") for length in lengths]
-    return rows.as_table().with_columns(phases(rows, lengths), names)
-
-
-def describe_cycles(lengths: list[float], dated: bool) -> str:
-    names = {length: f"every {name}" for name, length in CALENDAR.items() if dated}
-    found = [names.get(length, f"every {length:.4g} {'days' if dated else 'periods'}") for length in lengths]
-    return f"The data repeats {' and '.join(found)}." if found else "Found no cycle."
+from driftwise.methods.stored import RecordedMethod
 
 
 @dataclass(kw_only=True)
-class Seasonal(Method):
+class Seasonal(RecordedMethod):
     """Boosted trees that are given the phase of each cycle, found from the calendar and from the data.
 
     Attributes:
@@ -38,6 +26,7 @@ class Seasonal(Method):
     """
 
     name: ClassVar[str] = "seasonal"
+    record = "seasonal-state"
 
     cycles: float | list[float] | None = None
     classifier: Literal["trees", "recent-trees", "network", "linear"] = "trees"
@@ -46,9 +35,10 @@ class Seasonal(Method):
         check_settings(self)
         self.cycles_ = find_cycles(data) if self.cycles is None else self._given_cycles()
         self.dated_ = data.days is not None
-        newest = context.validation and with_phases(context.validation, self.cycles_)
-        self.classifier_ = make_method(self.classifier)
-        self.classifier_.fit(with_phases(data, self.cycles_), replace(context, validation=newest))
+        pipeline = Pipeline(
+            self.classifier, make_method(self.classifier), (CyclePhases(tuple(self.cycles_)),)
+        )
+        self.pipeline_ = pipeline.fitted(data, context)
         return self
 
     def _given_cycles(self) -> list[float]:
@@ -59,18 +49,8 @@ class Seasonal(Method):
             )
         return lengths.astype(float).tolist()
 
-    def predict_proba(self, rows: Rows) -> np.ndarray:
-        return self.classifier_.predict_proba(with_phases(rows, self.cycles_))
+    def predict_raw(self, rows: Rows) -> np.ndarray:
+        return self.pipeline_.predict(rows)
 
     def findings(self) -> list[str]:
-        return [describe_cycles(self.cycles_, self.dated_), *self.classifier_.findings()]
-
-    def get_state(self) -> State:
-        return {"cycles": self.cycles_, "dated": self.dated_, "classifier": pack(self.classifier_)}
-
-    def set_state(self, state: State) -> None:
-        self.cycles_, self.dated_, self.classifier_ = (
-            state["cycles"],
-            state["dated"],
-            unpack(state["classifier"]),
-        )
+        return [describe_cycles(self.cycles_, self.dated_), *self.pipeline_.learner.findings()]

@@ -21,10 +21,10 @@ class IndexedClassifier(Network):
         self.index_size = min(len(blueprint.periods), _MOST_SLOTS) if one_hot else 1
         if blueprint.images:
             self.encoder = blueprint.encoder()
-            self.head = nn.Linear(self._joined_size(self.encoder.n_features), blueprint.n_classes)
+            self.head = nn.Linear(self._joined_size(self.encoder.n_features), blueprint.n_outputs)
         else:
             self.encoder = replace(blueprint, shape=(self._joined_size(blueprint.shape[0]),)).encoder()
-            self.head = nn.Linear(self.encoder.n_features, blueprint.n_classes)
+            self.head = nn.Linear(self.encoder.n_features, blueprint.n_outputs)
 
     def _joined_size(self, size: int) -> int:
         return size * self.index_size if self.outer else size + self.index_size

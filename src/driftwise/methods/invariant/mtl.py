@@ -17,7 +17,7 @@ class MarginalClassifier(Classifier):
 
     def __init__(self, blueprint: Blueprint) -> None:
         super().__init__(blueprint)
-        self.period_head = nn.Linear(self.encoder.n_features, blueprint.n_classes, bias=False)
+        self.period_head = nn.Linear(self.encoder.n_features, blueprint.n_outputs, bias=False)
         self.register_buffer("embeddings", torch.zeros(len(blueprint.periods), self.encoder.n_features))
         self.register_buffer("visits", torch.zeros(len(blueprint.periods)))
 

@@ -1,181 +1,163 @@
-"""Boosted trees as plain arrays: grown by scikit-learn, then saved, checked and applied from here."""
+"""Boosted trees as plain arrays, which NumPy alone checks and applies."""
 
-import time
 from dataclasses import dataclass
-from typing import Any, Self
+from functools import cached_property
+from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.special import softmax
-from sklearn.ensemble import HistGradientBoostingClassifier
-from sklearn.ensemble._hist_gradient_boosting.common import PREDICTOR_RECORD_DTYPE
-from sklearn.ensemble._hist_gradient_boosting.predictor import TreePredictor
-from sklearn.utils._openmp_helpers import _openmp_effective_n_threads
 
-from driftwise.data.context import Context
-from driftwise.data.domains import Domains
 from driftwise.errors import ModelFileError
-from driftwise.methods.tabular.bins import Bins
 
-_NODE_FIELDS = {
-    "value": np.float64,
-    "feature_idx": np.int32,
-    "num_threshold": np.float64,
-    "missing_go_to_left": np.uint8,
-    "left": np.int32,
-    "right": np.int32,
-    "is_leaf": np.uint8,
-    "is_categorical": np.uint8,
-    "bitset_idx": np.int32,
-}
-_ROWS_IN_CACHE = 16_384
-_PILOT_ROUNDS = 5
-_ABSENT_CLASS_LOGIT = -12.0
+_LEAVES_IN_A_WORD = 32
+_WORDS_AT_ONCE = 128
+_ROWS_IN_CACHE = 512
+_DEEPEST = 2000
+_EXPONENT_OF_ONE = 127  # in a float32
+
+
+class _Lookup(NamedTuple):
+    """Some trees' leaves as bits of words. A row's leaves are the bits that all its columns leave set.
+
+    Attributes:
+        columns: for each, the values that part it into ranges, and the words (range, word) of each range.
+        values: (word, exponent) what the leaf is worth whose bit, as a float32, has that exponent.
+        outputs: (word, output) where each word's value is added.
+    """
+
+    columns: dict[int, tuple[np.ndarray, np.ndarray]]
+    values: np.ndarray
+    outputs: np.ndarray
+
+    def apply(self, x: np.ndarray) -> np.ndarray:
+        ranges = [(np.searchsorted(ends, x[:, at]), words) for at, (ends, words) in self.columns.items()]
+        starts = np.arange(len(self.values), dtype=np.int32) * self.values.shape[1]
+        raw = np.empty((len(x), self.outputs.shape[1]))
+        for start in range(0, len(x), _ROWS_IN_CACHE):
+            batch = slice(start, start + _ROWS_IN_CACHE)
+            alive = np.full((len(raw[batch]), len(starts)), 1 if not ranges else 2**32 - 1, np.uint32)
+            for place, words in ranges:
+                alive &= words.take(place[batch], axis=0)
+            exponent = alive.astype(np.float32).view(np.int32) >> 23
+            raw[batch] = self.values.take(exponent + starts) @ self.outputs
+        return raw
 
 
 @dataclass(frozen=True)
 class BoostedTrees:
-    """Each round has one tree for each class in `boosted`; the trees' nodes lie end to end.
+    """Each round has a tree for each of `outputs`. The trees' nodes lie end to end, each root first.
 
     Attributes:
-        left_categories: 256-bit sets of the codes that a categorical split sends left.
+        column: what each node splits on; -1 for a leaf.
+        category_set: its row of `left_categories`; -1 where values up to `threshold` go left.
+        left, right: its children, counted from the root of its tree.
+        left_categories: sets of the codes that go left, as 256 bits each, the lowest first.
         known_categories: one such set a column. Any other code counts as missing.
     """
 
     baseline: np.ndarray
-    boosted: np.ndarray
+    outputs: np.ndarray
     tree_sizes: np.ndarray
-    nodes: dict[str, np.ndarray]
+    column: np.ndarray
+    threshold: np.ndarray
+    category_set: np.ndarray
+    missing_left: np.ndarray
+    left: np.ndarray
+    right: np.ndarray
+    value: np.ndarray
     left_categories: np.ndarray
     known_categories: np.ndarray
 
-    def __post_init__(self) -> None:
-        if not self._stays_in_bounds():
-            raise ModelFileError("The model's trees are damaged. Fit the model again.")
+    @classmethod
+    def constant(cls, baseline: np.ndarray, n_columns: int) -> Self:
+        none, sets = np.zeros(0, np.int32), np.zeros((n_columns, 32), np.uint8)
+        return cls(baseline, none, none, none, none, none, none, none, none, none, sets[:0], sets)
 
-    def _stays_in_bounds(self) -> bool:
-        """The compiled walk checks no index, so a stranger's trees are checked here."""
-        nodes, sizes = self.nodes, self.tree_sizes
-        count = len(nodes["value"])
-        if not (
-            all(
-                nodes[name].shape == (count,) and nodes[name].dtype == kind
-                for name, kind in _NODE_FIELDS.items()
-            )
-            and np.isfinite(nodes["value"]).all()
-            and sizes.ndim == 1
-            and ((sizes > 0) & (sizes <= count)).all()
-            and sizes.sum() == count
-            and self.left_categories.shape[1:] == self.known_categories.shape[1:] == (8,)
-            and self.left_categories.dtype == self.known_categories.dtype == np.uint32
-        ):
-            return False
-        place = np.arange(count) - np.repeat(sizes.cumsum() - sizes, sizes)
-        split = nodes["is_leaf"] == 0
-        sound = (nodes["feature_idx"] >= 0) & (nodes["feature_idx"] < len(self.known_categories))
-        for child in (nodes["left"], nodes["right"]):
-            sound &= (child > place) & (child < np.repeat(sizes, sizes))
-        in_sets = (nodes["bitset_idx"] >= 0) & (nodes["bitset_idx"] < len(self.left_categories))
-        return bool((sound & (in_sets | (nodes["is_categorical"] == 0)))[split].all())
+    def __post_init__(self) -> None:
+        sizes, split = self.tree_sizes, self.column >= 0
+        sound = bool(((sizes > 0) & (sizes <= len(split))).all()) and sizes.sum() == len(split)
+        if sound:
+            place = np.arange(len(split)) - np.repeat(sizes.cumsum() - sizes, sizes)
+            children = np.array([self.left, self.right])
+            sound = ((children > place) & (children < np.repeat(sizes, sizes)))[:, split].all()
+        if not (sound and np.isfinite(self.value).all() and (self.column < len(self.known_categories)).all()):
+            raise ModelFileError("The model's trees are damaged. Fit the model again.")
 
     @property
     def rounds(self) -> int:
-        return len(self.tree_sizes) // max(1, len(self.boosted))
+        return len(self.tree_sizes) // max(1, len(self.outputs))
 
-    def predict_proba(self, x: np.ndarray) -> np.ndarray:
+    def raw(self, x: np.ndarray) -> np.ndarray:
+        """float64 (row, output)."""
         if x.shape[1] != len(self.known_categories):
             raise ModelFileError("The model's trees do not match its columns. Fit the model again.")
-        records = np.zeros(len(self.nodes["value"]), PREDICTOR_RECORD_DTYPE)
-        for name in _NODE_FIELDS:
-            records[name] = self.nodes[name]
-        sets = np.array(self.left_categories, order="C")
-        known = np.array(self.known_categories, order="C")
-        trees = [
-            TreePredictor(nodes, sets, sets) for nodes in np.split(records, self.tree_sizes.cumsum())[:-1]
-        ]
-        set_of_column = np.arange(x.shape[1], dtype=np.uint32)
-        threads = _openmp_effective_n_threads()
-        logits = np.repeat(self.baseline[:, None].astype(np.float64), len(x), axis=1)
-        for start in range(0, len(x), _ROWS_IN_CACHE):
-            batch = slice(start, start + _ROWS_IN_CACHE)
-            values = np.ascontiguousarray(x[batch], np.float64)
-            for number, tree in enumerate(trees):
-                of_class = self.boosted[number % len(self.boosted)]
-                logits[of_class, batch] += tree.predict(values, known, set_of_column, threads)
-        return softmax(logits.T, axis=1)
+        x = np.asfortranarray(x)
+        return sum((lookup.apply(x) for lookup in self._lookups), np.tile(self.baseline, (len(x), 1)))
 
-    @classmethod
-    def of(cls, booster: HistGradientBoostingClassifier, bins: Bins, n_classes: int, rounds: int) -> Self:
-        """The first rounds of a booster that was fitted on `bins.apply(x)`, rewritten to work on `x`."""
-        boosted = booster.classes_[-booster.n_trees_per_iteration_ :]
-        baseline = np.full(n_classes, _ABSENT_CLASS_LOGIT)
-        baseline[booster.classes_] = 0.0
-        baseline[boosted] = booster._baseline_prediction.ravel()
-        trees = [tree for one_round in booster._predictors[:rounds] for tree in one_round]
-        records = np.concatenate([tree.nodes for tree in trees])
-        nodes = {name: records[name].astype(kind) for name, kind in _NODE_FIELDS.items()}
-        sizes = np.array([len(tree.nodes) for tree in trees])
-        set_counts = np.array([len(tree.raw_left_cat_bitsets) for tree in trees])
-        nodes["bitset_idx"] += np.repeat(set_counts.cumsum() - set_counts, sizes).astype(np.int32)
-        sent_left = _unpack(np.concatenate([tree.raw_left_cat_bitsets for tree in trees]))
-        codes_left = np.zeros_like(sent_left)
-        known = np.zeros((bins.n_columns, 256), bool)
-        for feature, (column, marks) in enumerate(zip(bins.columns, bins.marks, strict=True)):
-            here = (records["feature_idx"] == feature) & (records["is_leaf"] == 0)
-            nodes["feature_idx"][here] = column
-            if feature < bins.n_categorical:
-                sets, codes = nodes["bitset_idx"][here], marks.astype(int)
-                codes_left[np.ix_(sets, codes)] = sent_left[sets, : len(codes)]
-                known[column, codes] = True
+    @cached_property
+    def _lookups(self) -> list[_Lookup]:
+        """Walking trees is slow without compiled code, but looking up a word for each column is not."""
+        tree = np.repeat(np.arange(len(self.tree_sizes)), self.tree_sizes)
+        root = (self.tree_sizes.cumsum() - self.tree_sizes)[tree]
+        splits, leaves = np.flatnonzero(self.column >= 0), np.flatnonzero(self.column < 0)
+        # An edge is twice the node above, plus one if it goes left.
+        edge_above = np.full(len(tree), -1)
+        edge_above[(root + self.right)[splits]], edge_above[(root + self.left)[splits]] = (
+            2 * splits,
+            2 * splits + 1,
+        )
+        bit = (np.arange(len(leaves)) - np.searchsorted(leaves, root[leaves])) % _LEAVES_IN_A_WORD
+        word = np.cumsum(bit == 0) - 1
+        lookups = []
+        for first in range(0, word.max(initial=-1) + 1, _WORDS_AT_ONCE):
+            own = slice(*np.searchsorted(word, [first, first + _WORDS_AT_ONCE]))
+            nodes, words, bits = leaves[own], word[own] - first, bit[own]
+            values = np.zeros((words[-1] + 1, _EXPONENT_OF_ONE + _LEAVES_IN_A_WORD + 1))
+            values[words, _EXPONENT_OF_ONE + bits] = self.value[nodes]
+            outputs = np.zeros((len(values), len(self.baseline)))
+            outputs[words, self.outputs[tree[nodes] % len(self.outputs)]] = 1
+            columns = self._columns(*_edges_on_the_way(edge_above, nodes, words, bits), len(values))
+            if columns:  # the bits that stand for no leaf are never set
+                next(iter(columns.values()))[1][:] &= np.bincount(words, 2.0**bits).astype(np.uint32)
+            lookups.append(_Lookup(columns, values, outputs))
+        return lookups
+
+    def _columns(
+        self, edge: np.ndarray, word: np.ndarray, bits: np.ndarray, n_words: int
+    ) -> dict[int, tuple[np.ndarray, np.ndarray]]:
+        """A value that does not take an edge rules out the leaves, `bits` of `word`, that lie below it."""
+        columns, column_of = {}, self.column[edge // 2]
+        for column in np.unique(column_of).tolist():
+            own = np.flatnonzero(column_of == column)
+            nodes = edge[own] // 2
+            missing_left = self.missing_left[nodes]
+            if self.category_set[nodes[0]] < 0:
+                ends = np.append(np.unique(self.threshold[nodes]), [np.inf, np.nan])
+                goes_left = ends[:-1, None] <= self.threshold[nodes]
             else:
-                last_bin_left = records["num_threshold"][here].clip(0, len(marks)).astype(int)
-                nodes["num_threshold"][here] = np.append(marks, np.finfo(np.float64).max)[last_bin_left]
-        return cls(baseline, boosted, sizes, nodes, _pack(codes_left), _pack(known))
-
-    @classmethod
-    def constant(cls, data: Domains) -> Self:
-        """No trees: the class shares."""
-        shares = np.bincount(data.y, data.weight, data.n_classes) / data.weight.sum()
-        none = np.zeros(0, np.int64)
-        nodes = {name: np.zeros(0, kind) for name, kind in _NODE_FIELDS.items()}
-        sets = np.zeros((data.x.shape[1], 8), np.uint32)
-        return cls(np.log(np.maximum(shares, np.exp(_ABSENT_CLASS_LOGIT))), none, none, nodes, sets[:0], sets)
+                ends = np.append(np.arange(256), np.nan)
+                known = np.unpackbits(self.known_categories[column], bitorder="little")[:, None]
+                sets = np.unpackbits(self.left_categories[self.category_set[nodes]], 1, bitorder="little")
+                goes_left = np.where(known, sets.T, missing_left)
+            ruled_out = (np.vstack([goes_left, missing_left]) != edge[own] % 2) * bits[own]
+            used, starts = np.unique(word[own], return_index=True)
+            words = np.zeros((len(ends), n_words), np.uint32)
+            words[:, used] = np.bitwise_or.reduceat(ruled_out, starts, axis=1)
+            columns[column] = ends, ~words
+        return columns
 
 
-def grow_trees(data: Domains, context: Context, rounds: int, patience: int, **options: Any) -> BoostedTrees:
-    """Boost for `rounds` rounds, or for as many as serve `context.validation` best."""
-    bins = Bins.fit(data)
-    if len(np.unique(data.y)) < 2 or not bins.columns:
-        return BoostedTrees.constant(data)
-    booster = HistGradientBoostingClassifier(
-        categorical_features=list(range(bins.n_categorical)) or None,
-        early_stopping=False,
-        n_iter_no_change=patience,
-        random_state=context.seed % 2**32,
-        **options,
-    )
-    weight = data.weight / data.weight.mean()
-    inputs = {"X": bins.apply(data.x), "y": data.y, "sample_weight": None if np.ptp(weight) == 0 else weight}
-    if np.isfinite(context.deadline):
-        started = time.monotonic()
-        booster.set_params(max_iter=min(rounds, _PILOT_ROUNDS)).fit(**inputs)
-        affordable = booster.n_iter_ * context.seconds_left / max(time.monotonic() - started, 1e-6)
-        if affordable < 2 * booster.n_iter_:
-            return BoostedTrees.of(booster, bins, data.n_classes, booster.n_iter_)
-        rounds = min(rounds, int(affordable))
-    newest = context.validation
-    if newest is not None and len(newest := newest.take(np.isin(newest.y, data.y))):
-        inputs |= {"X_val": bins.apply(newest.x), "y_val": newest.y, "sample_weight_val": newest.weight}
-        booster.set_params(early_stopping=True)
-    booster.set_params(max_iter=rounds).fit(**inputs)
-    if booster.early_stopping:
-        fewest = min(booster.n_iter_, patience // 2)
-        rounds = fewest + int(np.argmax(booster.validation_score_[fewest:]))
-    return BoostedTrees.of(booster, bins, data.n_classes, rounds)
-
-
-def _unpack(sets: np.ndarray) -> np.ndarray:
-    return np.unpackbits(sets.astype("<u4").view(np.uint8), axis=1, bitorder="little").astype(bool)
-
-
-def _pack(members: np.ndarray) -> np.ndarray:
-    return np.packbits(members, axis=1, bitorder="little").view("<u4").astype(np.uint32)
+def _edges_on_the_way(
+    edge_above: np.ndarray, nodes: np.ndarray, words: np.ndarray, bits: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each edge above these leaves, once for each word that has leaves below it, and their bits. By word."""
+    found, leaf = [np.zeros((2, 0), np.int64)], np.arange(len(nodes))
+    while len(leaf := leaf[(going := edge_above[nodes] >= 0)]):
+        edges = edge_above[nodes[going]]
+        found.append(np.array([words[leaf] * 2 * len(edge_above) + edges, leaf]))
+        nodes = edges // 2
+        if len(found) > _DEEPEST:
+            raise ModelFileError("The model's trees are too deep. Fit the model again with fewer leaves.")
+    key, leaf = np.hstack(found)
+    keys, index = np.unique(key, return_inverse=True)
+    word, edge = np.divmod(keys, 2 * len(edge_above))
+    return edge, word, np.bincount(index, 2.0 ** bits[leaf]).astype(np.uint32)

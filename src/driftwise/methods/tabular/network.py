@@ -1,21 +1,22 @@
 """An ensemble of small networks on robustly scaled columns."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
 import numpy as np
-from scipy.special import expit, softmax
+from scipy.special import expit
 
 from driftwise.data.context import Context
 from driftwise.data.domains import Domains, Rows
 from driftwise.features.dense import DenseEncoder, Scaling
 from driftwise.features.piecewise_linear import PiecewiseLinearEncoding
-from driftwise.methods.base import Method, State
 from driftwise.methods.limits import Count, Positive, Weight, check_settings
 from driftwise.methods.search_space import Choice, LogUniform, tunable
-from driftwise.methods.tabular.jitter import class_mean_moves
+from driftwise.methods.stored import RecordedMethod
+from driftwise.methods.tabular.jitter import mean_moves
 from driftwise.methods.tuning import favour_recent
+from driftwise.tasks import task_of
 
 _MOST_CELLS = 30_000_000
 _ROWS_FOR_STATISTICS = 20_000
@@ -23,7 +24,7 @@ _ROWS_AT_ONCE = 4096
 
 
 @dataclass(kw_only=True)
-class Network(Method):
+class Network(RecordedMethod):
     """An ensemble of small networks on robustly scaled columns, blind to time.
 
     Unlike trees, it follows values outside their past range. Each member holds out its own random rows
@@ -37,6 +38,7 @@ class Network(Method):
     """
 
     name: ClassVar[str] = "network"
+    record = "network-state"
 
     members: Count = 4
     width: Count = tunable(64, Choice(32, 64, 128))
@@ -52,25 +54,26 @@ class Network(Method):
         from driftwise.nn.batch_ensemble import train_ensemble  # predicting needs no torch
 
         check_settings(self)
+        self.task_ = task_of(data)
         data = favour_recent(data, self.half_life).as_table()
-        self.ramps_ = PiecewiseLinearEncoding.fit(data) if self.ramps else None
+        self.ramps_ = PiecewiseLinearEncoding().fit(data, context) if self.ramps else None
         self.encoder_ = DenseEncoder.fit(self._extended(data.sample(_ROWS_FOR_STATISTICS)), self.scaling)
         data = data.sample(_MOST_CELLS // self.encoder_.width, context.seed)
         x = np.concatenate(list(self._encoded(data)))
         self.layers_ = train_ensemble(
             x,
-            data,
+            replace(data, y=self.task_.targets(data)),
             context,
-            sizes=(x.shape[1], self.width, self.width, data.n_classes),
+            sizes=(x.shape[1], self.width, self.width, self.task_.n_outputs),
             members=self.members,
             steps=self.steps,
             lr=self.lr,
             weight_decay=self.weight_decay,
-            shakes=self.jitter * class_mean_moves(x, data) if self.jitter else None,
+            shakes=self.jitter * mean_moves(x, data) if self.jitter else None,
         )
         return self
 
-    def predict_proba(self, rows: Rows) -> np.ndarray:
+    def predict_raw(self, rows: Rows) -> np.ndarray:
         return np.concatenate([self._forward(x) for x in self._encoded(rows.as_table())])
 
     def _encoded(self, rows: Rows) -> Iterator[np.ndarray]:
@@ -78,21 +81,10 @@ class Network(Method):
             yield self.encoder_.transform(self._extended(rows.take(slice(start, start + _ROWS_AT_ONCE))).x)
 
     def _extended(self, rows: Rows) -> Rows:
-        return rows if self.ramps_ is None else self.ramps_.extend(rows)
+        return rows if self.ramps_ is None else self.ramps_.apply(rows)
 
     def _forward(self, x: np.ndarray) -> np.ndarray:
         hidden = x.astype(np.float64)
         for depth, (weights, bias) in enumerate(self.layers_):
             hidden = (hidden * expit(hidden) if depth else hidden) @ weights.astype(np.float64) + bias
-        return softmax(hidden, axis=-1).mean(axis=0)
-
-    def get_state(self) -> State:
-        return {
-            "encoder": self.encoder_.get_state(),
-            "ramps": self.ramps_ and vars(self.ramps_),
-            "layers": [list(layer) for layer in self.layers_],
-        }
-
-    def set_state(self, state: State) -> None:
-        self.encoder_, self.layers_ = DenseEncoder(**state["encoder"]), state["layers"]
-        self.ramps_ = state["ramps"] and PiecewiseLinearEncoding(**state["ramps"])
+        return self.task_.link(hidden).mean(axis=0)

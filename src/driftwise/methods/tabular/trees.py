@@ -7,12 +7,11 @@ import numpy as np
 
 from driftwise.data.context import Context
 from driftwise.data.domains import Domains, Rows
-from driftwise.methods.base import State
 from driftwise.methods.limits import Count, Limits, Positive, Weight
 from driftwise.methods.search_space import Choice, LogUniform, tunable
-from driftwise.methods.tabular.boosted_trees import BoostedTrees, grow_trees
+from driftwise.methods.tabular.boosted_trees import BoostedTrees
+from driftwise.methods.tabular.boosting import grow_trees
 from driftwise.methods.tuning import SelfTuningMethod, favour_recent
-from driftwise.model_selection.metrics import log_loss
 
 _MOST_ROUNDS = 600
 _MOST_TREES = 1500
@@ -29,6 +28,7 @@ class Trees(SelfTuningMethod):
     """
 
     name: ClassVar[str] = "trees"
+    record = "trees-state"
 
     n_trees: Count | None = None
     learning_rate: Positive = tunable(0.08, LogUniform(0.02, 0.2))
@@ -45,25 +45,28 @@ class Trees(SelfTuningMethod):
 
     def choose(self, past: Domains, newest: Domains, context: Context) -> None:
         past, newest = past.as_table(), newest.as_table()
-        options, most = self.half_lives(past), min(_MOST_ROUNDS, 50 + _MOST_TREES // past.n_classes)
+        options, most = self.half_lives(past), min(_MOST_ROUNDS, 50 + _MOST_TREES // self.task_.n_outputs)
         context = replace(context, validation=newest if self.n_trees is None else None)
-        forests = [
+        grown = [
             self._grow(past, context.share(1 / (len(options) - done)), self.n_trees or most, half_life)
             for done, half_life in enumerate(options)
         ]
-        losses = [log_loss(newest.y, forest.predict_proba(newest.x), newest.weight) for forest in forests]
+        losses = [
+            self.task_.loss(newest.y, self.task_.link(one.raw(newest.x)), newest.weight) for one in grown
+        ]
         best = int(np.argmin(losses))
-        self.forest_ = forests[best]
-        self.chosen_ = {"n_trees": self.n_trees or self.forest_.rounds or None, "half_life": options[best]}
+        self.trees_ = grown[best]
+        self.chosen_ = {"n_trees": self.n_trees or self.trees_.rounds or None, "half_life": options[best]}
 
     def learn(self, data: Domains, context: Context) -> None:
         rounds = self.setting("n_trees") or _TREES_WITHOUT_VALIDATION
         context = replace(context, validation=None)
-        self.forest_ = self._grow(data.as_table(), context, rounds, self.setting("half_life"))
+        self.trees_ = self._grow(data.as_table(), context, rounds, self.setting("half_life"))
 
     def _grow(self, data: Domains, context: Context, rounds: int, half_life: float | None) -> BoostedTrees:
         data = favour_recent(data, half_life)
         return grow_trees(
+            self.task_,
             data,
             context,
             rounds,
@@ -75,19 +78,13 @@ class Trees(SelfTuningMethod):
             l2_regularization=self.l2,
         )
 
-    def predict_proba(self, rows: Rows) -> np.ndarray:
-        return self.forest_.predict_proba(rows.as_table().x)
-
-    def get_state(self) -> State:
-        return {"forest": dict(vars(self.forest_)), "chosen": self.chosen_}
-
-    def set_state(self, state: State) -> None:
-        self.forest_, self.chosen_ = BoostedTrees(**state["forest"]), state["chosen"]
+    def predict_raw(self, rows: Rows) -> np.ndarray:
+        return self.task_.link(self.trees_.raw(rows.as_table().x))
 
     def findings(self) -> list[str]:
         half_life = self.setting("half_life")
         weights = "" if half_life is None else f"; a row's weight halves every {half_life:.3g} periods"
-        return [f"Grew {self.forest_.rounds} rounds of trees{weights}."]
+        return [f"Grew {self.trees_.rounds} rounds of trees{weights}."]
 
 
 @dataclass(kw_only=True)

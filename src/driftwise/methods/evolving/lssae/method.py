@@ -22,6 +22,7 @@ from driftwise.nn import Blueprint
 from driftwise.nn.batches import Feed
 from driftwise.nn.inference import map_rows
 from driftwise.nn.presets import Plan
+from driftwise.tasks import task_of
 
 _PAPER_STEPS = 10_000
 _PATHS_DRAWN = 256
@@ -119,8 +120,8 @@ class LSSAE(NeuralMethod):
             for place, window in enumerate(windows):
                 trial = clone(self).set_params(window=window if place else None)
                 trial.fit(past, replace(context.share(1 / (len(windows) + 1 - place)), validation=later))
-                self.windows_.append({"window": trial.window, **best_of(trial.checkpoints_)})
-        return best_of(self.windows_)["window"] if self.windows_ else None
+                self.windows_.append({"window": trial.window, **best_of(trial.task_, trial.checkpoints_)})
+        return best_of(task_of(data), self.windows_)["window"] if self.windows_ else None
 
     def reconstruct(self, rows: Rows) -> np.ndarray:
         """The rows of any periods, encoded and decoded: pixels, or a table's numeric columns."""

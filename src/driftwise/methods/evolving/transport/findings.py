@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.linalg import orth
@@ -10,36 +11,40 @@ from driftwise.data.domains import Domains
 from driftwise.drift.alignment import Alignment
 from driftwise.drift.forecasts import Curve
 from driftwise.drift.maps import Ageing, Flow, Shift, Turn, Wander
-from driftwise.drift.mixture import Mixture
+from driftwise.drift.mixture import ClassDensities
+from driftwise.drift.pipeline import DriftPipeline
 from driftwise.drift.rules import LabelShift
-from driftwise.drift.warps import Warp
-from driftwise.methods.evolving.transport.table_model import TableModel
+from driftwise.methods.ensemble import Ensemble
+from driftwise.methods.evolving.transport.learners import Mixture
 from driftwise.wording import counted, listed
+
+if TYPE_CHECKING:
+    from driftwise.drift.warps import Warp
 
 _MOST_NAMED = 4
 _listed = partial(listed, at_most=_MOST_NAMED)
 _NO_DRIFT = "Found no drift that it could forecast."
 
 
-def describe_table(model: TableModel, data: Domains, since: int) -> list[str]:
-    route = model.route
+def describe_table(drift: DriftPipeline, learners: Ensemble, data: Domains, since: int) -> list[str]:
     names = np.array([column.name for column in data.columns], object)
-    found = _describe_frame(route.frame, names[route.frame.columns])
-    if route.terms is not None:
-        how = f"repeats {_every(route.terms.rates)}" if len(route.terms.rates) else "changes at a steady pace"
+    found = _describe_map(drift.alignment, names[drift.alignment.columns])
+    if drift.terms is not None:
+        how = f"repeats {_every(drift.terms.rates)}" if len(drift.terms.rates) else "changes at a steady pace"
         found.append(f"The rule that links the columns to the label {how}.")
-    for classifier in model.classifiers:
-        if isinstance(classifier, Mixture) and classifier.moving:
-            found += _describe_classes(classifier, data)
-    if route.shares is not None:
-        found.append(_describe_shares(route.shares, data))
+    first = learners.members[0]
+    for densities in [first.learner.densities_] if isinstance(first.learner, Mixture) else first.transforms:
+        if isinstance(densities, ClassDensities) and densities.moving:
+            found += _describe_classes(densities, data)
+    if drift.label_shift is not None:
+        found.append(_describe_shares(drift.label_shift, data))
     if since:
         age = counted(int(data.period.max()) - since + 1, "period")
         found.append(f"A new regime holds in the last {age}; older rows do not teach the rule.")
     return found or [_NO_DRIFT]
 
 
-def describe_warp(warp: Warp, shape: tuple[int, int, int]) -> list[str]:
+def describe_warp(warp: "Warp", shape: tuple[int, int, int]) -> list[str]:
     (xx, xy, right), (yx, yy, down) = warp.generator
     turn = np.sign(yx) * min(abs(yx), abs(xy)) * (yx * xy < 0)
     pixels = max(shape[1:]) / 2
@@ -63,45 +68,45 @@ def describe_warp(warp: Warp, shape: tuple[int, int, int]) -> list[str]:
     return found or [_NO_DRIFT]
 
 
-def _describe_frame(frame: Alignment, names: np.ndarray) -> list[str]:
-    motion = frame.motion
-    if motion is None:
+def _describe_map(alignment: Alignment, names: np.ndarray) -> list[str]:
+    moving = alignment.map
+    if moving is None:
         return []
-    if isinstance(motion, Wander):
+    if isinstance(moving, Wander):
         return ["The columns' centre wanders; the future's is forecast from the latest periods."]
-    known = motion.arrays()
-    span = float(known["span"])
-    if isinstance(motion, Shift):
-        coefficients = known["coefficients"] * known["used"]
-        found = _slides("The data", coefficients[0] / span, frame.scale, names)
-        for rate, waves in zip(known["rates"], coefficients[1:].reshape(-1, 2, len(names)), strict=True):
+    assert isinstance(moving, Shift | Ageing | Flow)
+    span = moving.span
+    if isinstance(moving, Shift):
+        coefficients = moving.coefficients * moving.used
+        found = _slides("The data", coefficients[0] / span, alignment.scale, names)
+        for rate, waves in zip(moving.rates, coefficients[1:].reshape(-1, 2, len(names)), strict=True):
             swing = np.hypot(*waves)
             amounts = _listed(
-                [f"{names[at]} by ±{swing[at] * frame.scale[at]:.3g}" for at in _leading(swing)]
+                [f"{names[at]} by ±{swing[at] * alignment.scale[at]:.3g}" for at in _leading(swing)]
             )
             found += [f"The data cycles {_every([rate / span])}: {amounts}."] * bool(swing.any())
         return found
-    if isinstance(motion, Ageing):
-        gains = _listed(
-            [f"{names[at]} {known['growth'][at] / span:+.1%}" for at in _leading(known["growth"])]
-        )
+    if isinstance(moving, Ageing):
+        gains = _listed([f"{names[at]} {moving.growth[at] / span:+.1%}" for at in _leading(moving.growth)])
         return [
             f"Gains change each period: {gains}.",
-            *_slides("The data", known["velocity"] / span, frame.scale, names),
+            *_slides("The data", moving.velocity / span, alignment.scale, names),
         ]
-    assert isinstance(motion, Flow) and frame.basis is not None
-    generator = motion.generator().detach().numpy() / span
+    assert alignment.basis is not None
+    generator = moving.generator() / span
     rates, vectors = np.linalg.eig(generator)
     found = [
-        f"The data turns {np.degrees(rate.imag):.1f}° a period in {_plane(frame.basis @ vector, names)}."
+        f"The data turns {np.degrees(rate.imag):.1f}° a period in {_plane(alignment.basis @ vector, names)}."
         for rate, vector in zip(rates, vectors.T, strict=True)
         if rate.imag > 1e-6
     ]
-    if not isinstance(motion, Turn):
+    if not isinstance(moving, Turn):
         low, high = np.linalg.eigvalsh((generator + generator.T) / 2)[[0, -1]]
         found.append(f"It stretches by {low:+.1%} to {high:+.1%} a period, depending on the direction.")
-    if known["glides"]:
-        found += _slides("The centre of the turn", frame.basis @ known["glide"] / span, frame.scale, names)
+    if moving.glides:
+        found += _slides(
+            "The centre of the turn", alignment.basis @ moving.glide / span, alignment.scale, names
+        )
     return found
 
 
@@ -113,10 +118,10 @@ def _plane(vector: np.ndarray, names: np.ndarray) -> str:
     return f"a plane made mostly of {_listed(list(names[_leading(shares)]))}"
 
 
-def _describe_classes(mixture: Mixture, data: Domains) -> list[str]:
+def _describe_classes(densities: ClassDensities, data: Domains) -> list[str]:
     moves = []
-    for own in mixture.classes_:
-        path, label = Curve(**own["path"]), data.classes[own["label"]]
+    for own in densities.classes:
+        path, label = own.path, data.classes[own.label]
         speed = np.linalg.norm(path.coefficients[1])
         how = [f"travels {speed:.2g} standard deviations a period"] * bool(speed)
         how += [f"cycles {_every(path.rates)}"] * bool(len(path.rates))

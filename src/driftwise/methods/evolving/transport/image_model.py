@@ -1,18 +1,17 @@
 """`transport` on images: one convolutional network, on images carried to the newest period."""
 
-from dataclasses import dataclass, replace
-from typing import Self, TypeVar, get_args
+from dataclasses import replace
+from typing import get_args
 
 import numpy as np
 
 from driftwise.data.context import Context
-from driftwise.data.domains import Domains, Rows
+from driftwise.data.domains import Domains
 from driftwise.drift.moments import newest_time
-from driftwise.drift.warps import ImageFamily, MeanImages, Warp, common_classes
-from driftwise.methods.base import State
+from driftwise.drift.pipeline import ImageFamily
+from driftwise.drift.warps import MeanImages, Warp, common_classes
+from driftwise.methods.ensemble import Ensemble, Pipeline
 from driftwise.methods.invariant.erm import ERM
-
-R = TypeVar("R", bound=Rows)
 
 # A few thousand images are seen many times over, so they are shaken harder.
 _SHAKE_BY_COUNT = ((3000, 20_000), (0.09, 0.05))
@@ -20,7 +19,7 @@ _STEPS_BY_COUNT = ((500, 2000, 60_000, 130_000), (300, 900, 900, 2000))
 _WORTHWHILE_GAIN = 0.1
 
 
-def judge_warps(past: Domains, newest: Domains) -> dict[str, float]:
+def warp_errors(past: Domains, newest: Domains) -> dict[str, float]:
     """For each family, how badly the past's class means, carried forward, match the newest ones."""
     classes = common_classes(past)
     if not np.isin(newest.y, classes).any():
@@ -36,35 +35,12 @@ def simplest_warp(errors: dict[str, float]) -> str:
     return next(family for family, error in errors.items() if error <= least + _WORTHWHILE_GAIN * abs(least))
 
 
-@dataclass(frozen=True)
-class ImageModel:
-    warp: Warp
-    network: ERM
-
-    @classmethod
-    def fit(cls, data: Domains, family: str, steps: int | None, context: Context) -> Self:
-        now = newest_time(data)
-        means = MeanImages.of(data, common_classes(data))
-        warp = Warp(now, means.fit_generator(family), means.fit_tones(now))
-        shake = float(np.interp(len(data), *_SHAKE_BY_COUNT))
-        steps = steps or int(np.interp(len(data), *_STEPS_BY_COUNT))
-        # In the common frame all rows are of one period, and are drawn alike.
-        pooled = replace(
-            data, images=warp.carried(data, shake, context.seed), period=np.zeros_like(data.period)
-        )
-        return cls(warp, ERM(steps=steps).fit(pooled, replace(context, validation=None)))
-
-    def inward(self, rows: R) -> R:
-        return replace(rows, images=self.warp.carried(rows))
-
-    def predict_proba(self, rows: Rows) -> np.ndarray:
-        return self.network.predict_proba(self.inward(rows))
-
-    def get_state(self) -> State:
-        return {"warp": vars(self.warp), "network": self.network.get_state()}
-
-    @classmethod
-    def from_state(cls, state: State) -> Self:
-        network = ERM()
-        network.set_state(state["network"])
-        return cls(Warp(**state["warp"]), network)
+def fit_images(data: Domains, family: str, steps: int | None, context: Context) -> tuple[Warp, Ensemble]:
+    now = newest_time(data)
+    means = MeanImages.of(data, common_classes(data))
+    warp = Warp(now, means.fit_generator(family), means.fit_tones(now))
+    shake = float(np.interp(len(data), *_SHAKE_BY_COUNT))
+    network = Pipeline("erm", ERM(steps=steps or int(np.interp(len(data), *_STEPS_BY_COUNT))))
+    # In the common frame all rows are of one period, and are drawn alike.
+    pooled = replace(data, images=warp.carried(data, shake, context.seed), period=np.zeros_like(data.period))
+    return warp, Ensemble((network.fitted(pooled, replace(context, validation=None)),), np.ones(1))

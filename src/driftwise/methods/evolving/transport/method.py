@@ -1,26 +1,32 @@
-"""The `transport` method: its settings, and how validation chooses them."""
+"""The `transport` method: its settings, and how validation chooses them.
+
+What only fitting needs is imported where it is used, since it brings torch.
+"""
 
 from dataclasses import dataclass, fields, replace
 from numbers import Real
-from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar, get_args
+from typing import Annotated, Any, ClassVar, Literal, Self, get_args
 
 import numpy as np
 
 from driftwise.data.context import Context
 from driftwise.data.domains import Domains, Rows
 from driftwise.drift.change_points import abrupt_change
-from driftwise.drift.pipeline import DriftSpec, ShareModel, TableFamily
-from driftwise.drift.selection import Selection
-from driftwise.drift.warps import ImageFamily
+from driftwise.drift.pipeline import (
+    DriftPipeline,
+    DriftSpec,
+    ImageFamily,
+    ShareModel,
+    TableFamily,
+    from_period,
+)
 from driftwise.errors import DriftwiseError, suggest
-from driftwise.methods.base import State
+from driftwise.features.transforms import R, Transform
 from driftwise.methods.evolving.transport.findings import describe_table, describe_warp
-from driftwise.methods.evolving.transport.image_model import ImageModel, judge_warps, simplest_warp
-from driftwise.methods.evolving.transport.table_model import CLASSIFIERS, TableModel
+from driftwise.methods.evolving.transport.learners import LEARNERS, fit_learners
 from driftwise.methods.limits import Count, Limits
 from driftwise.methods.tuning import SelfTuningMethod
 
-R = TypeVar("R", bound=Rows)
 Period = Annotated[int, Limits(0)]
 
 
@@ -41,6 +47,7 @@ class Transport(SelfTuningMethod):
     """
 
     name: ClassVar[str] = "transport"
+    record = "transport-state"
     min_periods: ClassVar[int] = 2
 
     family: Literal[TableFamily, ImageFamily] | None = None
@@ -63,12 +70,8 @@ class Transport(SelfTuningMethod):
             )
         self.chosen_ = {}
         for name, weight in self._blend(DriftSpec()).items():
-            if name not in CLASSIFIERS or not (isinstance(weight, Real) and weight > 0):
-                advice = (
-                    suggest(str(name), CLASSIFIERS)
-                    if name not in CLASSIFIERS
-                    else "Give it a weight above 0."
-                )
+            if name not in LEARNERS or not (isinstance(weight, Real) and weight > 0):
+                advice = suggest(str(name), LEARNERS) if name not in LEARNERS else "Give it a weight above 0."
                 raise DriftwiseError(f"transport cannot use the classifier {name!r}. {advice}")
         self.evidence_: list[dict[str, Any]] = []
         return super().fit(data, context)
@@ -78,7 +81,9 @@ class Transport(SelfTuningMethod):
 
     def choose(self, past: Domains, newest: Domains, context: Context) -> None:
         if past.images is not None:
-            errors: dict[str, float] = {self.family: 0.0} if self.family else judge_warps(past, newest)
+            from driftwise.methods.evolving.transport.image_model import simplest_warp, warp_errors
+
+            errors: dict[str, float] = {self.family: 0.0} if self.family else warp_errors(past, newest)
             self.chosen_ = {"family": simplest_warp(errors)}
             self.evidence_ = [
                 {"family": name, "mismatch": errors[name]} for name in errors if not self.family
@@ -91,6 +96,8 @@ class Transport(SelfTuningMethod):
 
     def diagnose(self, past: Domains, newest: Domains, context: Context) -> DriftSpec:
         """The account of a table's drift that the newest periods bear out, from quick fits alone."""
+        from driftwise.drift.selection import Selection
+
         fixed = {
             item.name: value for item in fields(DriftSpec) if (value := getattr(self, item.name)) is not None
         }
@@ -113,46 +120,39 @@ class Transport(SelfTuningMethod):
         if data.images is None:
             self._learn_table(data, option, context)
         else:
-            pictures = ImageModel.fit(data, option.family, self.steps, context)
-            self.model_: TableModel | ImageModel = pictures
-            self.findings_ = describe_warp(pictures.warp, data.images.shape)
+            from driftwise.methods.evolving.transport.image_model import fit_images
+
+            warp, self.ensemble_ = fit_images(data, option.family, self.steps, context)
+            self.drift_: Transform = warp
+            self.findings_ = describe_warp(warp, data.images.shape)
 
     def _learn_table(self, data: Domains, option: DriftSpec, context: Context) -> None:
-        model = TableModel.fit(data, option, self._blend(option), context)
-        self.model_ = model
-        self.chosen_ = vars(option) | {"classifier": model.blend}
-        self.findings_ = describe_table(model, data, option.since)
+        from driftwise.drift.alignment_fitter import AlignmentFitter
+
+        recent, fitter = from_period(data, option.since), AlignmentFitter(from_period(data, option.map_since))
+        self.drift_ = drift = DriftPipeline.of(recent, fitter, option, context.seed)
+        self.ensemble_ = blend = fit_learners(
+            recent, drift, option.family == "classes", self._blend(option), context
+        )
+        weights = dict(zip((member.label for member in blend.members), blend.weights.tolist(), strict=True))
+        self.chosen_ = vars(option) | {"classifier": weights}
+        self.findings_ = describe_table(drift, blend, data, option.since)
 
     def _blend(self, option: DriftSpec) -> dict[str, float]:
         wanted = self.setting("classifier")
         if wanted is None:
-            return dict.fromkeys(["mixture"] if option.family == "classes" else CLASSIFIERS, 1.0)
+            return dict.fromkeys(["mixture"] if option.family == "classes" else LEARNERS, 1.0)
         return wanted if isinstance(wanted, dict) else {wanted: 1.0}
 
     def carry(self, rows: R) -> R:
         """The rows as they would look in the newest past period."""
-        if isinstance(self.model_, ImageModel):
-            return self.model_.inward(rows)
-        return self.model_.route.frame.carry(rows)
+        return (self.drift_.alignment if isinstance(self.drift_, DriftPipeline) else self.drift_).apply(rows)
 
-    def predict_proba(self, rows: Rows) -> np.ndarray:
-        return self.model_.predict_proba(rows)
+    def predict_raw(self, rows: Rows) -> np.ndarray:
+        return self.drift_.restore(self.ensemble_.predict(self.drift_.apply(rows)), rows)
 
     def findings(self) -> list[str]:
         return self.findings_
 
     def evidence(self) -> list[dict[str, Any]]:
         return self.evidence_
-
-    def get_state(self) -> State:
-        return {
-            "images": isinstance(self.model_, ImageModel),
-            "model": self.model_.get_state(),
-            "chosen": self.chosen_,
-            "findings": self.findings_,
-            "evidence": self.evidence_,
-        }
-
-    def set_state(self, state: State) -> None:
-        self.model_ = (ImageModel if state["images"] else TableModel).from_state(state["model"])
-        self.chosen_, self.findings_, self.evidence_ = state["chosen"], state["findings"], state["evidence"]

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
-from driftwise.model_selection.blending import best_temperature, mixture_weights, tempered
-from driftwise.model_selection.metrics import log_loss, score
+from driftwise.tasks.class_metrics import log_loss, score
+from driftwise.tasks.probabilities import best_temperature, mixture_weights, tempered
 
 
 @pytest.mark.parametrize("n_classes", [2, 4])

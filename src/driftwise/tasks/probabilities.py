@@ -1,10 +1,12 @@
 """Mixture weights and a temperature, fitted to predictions that were made out of time."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from scipy.optimize import minimize_scalar
 from scipy.special import softmax
 
-from driftwise.model_selection.metrics import PROBABILITY_FLOOR, log_loss
+from driftwise.tasks.class_metrics import PROBABILITY_FLOOR, log_loss
 
 _EM_STEPS = 150
 
@@ -16,12 +18,6 @@ def mixture_weights(given: np.ndarray, weight: np.ndarray) -> np.ndarray:
     for _ in range(_EM_STEPS):
         weights = weights * (given @ (weight / (weights @ given))) / weight.sum()
     return weights
-
-
-def without_slivers(weights: np.ndarray, smallest: float) -> np.ndarray:
-    """The weights less those too small to be worth a fit, scaled back to a sum of 1."""
-    kept = np.where(weights >= min(smallest, weights.max()), weights, 0.0)
-    return kept / kept.sum()
 
 
 def tempered(proba: np.ndarray, temperature: float) -> np.ndarray:
@@ -37,3 +33,14 @@ def best_temperature(y: np.ndarray, proba: np.ndarray, weight: np.ndarray, wides
         options={"xatol": 0.01},
     )
     return float(np.exp(found.x))
+
+
+@dataclass(frozen=True)
+class Temperature:
+    value: float
+
+    def apply(self, predictions: np.ndarray) -> np.ndarray:
+        return tempered(predictions, self.value)
+
+    def describe(self) -> str:
+        return f"temperature {self.value:.2f}"

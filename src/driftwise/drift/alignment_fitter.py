@@ -1,0 +1,139 @@
+"""Fits each family's map to one stretch of the past."""
+
+from dataclasses import replace
+from functools import cache, cached_property, partial
+
+import numpy as np
+
+from driftwise.data.domains import Domains
+from driftwise.drift.alignment import Alignment
+from driftwise.drift.forecasts import Curve, Level
+from driftwise.drift.maps import Ageing, Shift, Turn, Wander
+from driftwise.drift.moments import (
+    MOST_ROWS,
+    Moments,
+    moving_columns,
+    newest_time,
+)
+from driftwise.drift.planes import fit_turn, loosened, restless_subspace, with_glide
+from driftwise.drift.sigma_points import SigmaPoints
+
+_MOST_PATH_BLOCKS = 1024
+_MOST_FLOW_BLOCKS = 96
+_COST_OF_LOOSENING = 8.0
+_LEAST_STEADINESS = 0.4
+_EVIDENT = 0.9
+_CHANCE_GAIN_OF_A_COLUMN = 1.5
+_CHANCE_GAIN_OF_A_SEARCH = 40.0
+_EVIDENT_GAIN = 100.0
+_EVIDENT_GAIN_OF_A_COLUMN = 4.0
+
+
+class AlignmentFitter:
+    """Fits each family's map to the class moments of one stretch of the past, sharing the work."""
+
+    def __init__(self, data: Domains) -> None:
+        self.data = data = data.sample(MOST_ROWS)
+        now = newest_time(data)
+        self.time, self.span = data.time - now, max(float(np.ptp(data.period)), 1.0)
+        columns = moving_columns(data)
+        raw = Moments.of(data.x[:, columns].astype(np.float64), data, self.time, _MOST_PATH_BLOCKS)
+        self.still = Alignment(
+            now=now, columns=columns, centre=raw.common_path().values[-1], scale=np.sqrt(raw.variance)
+        )
+        self.moments = self._moments(self.still, _MOST_PATH_BLOCKS)
+        self._path = self.moments.common_path()
+        self._curve = cache(partial(Curve.fit, self._path))  # the selection asks for each many times
+
+    def fit(self, family: str, insist: bool = True) -> tuple[Alignment, SigmaPoints | None]:
+        """The family's alignment, and what its map was aligned on. It stands still if the past is too thin.
+
+        Unless the caller insists, it also stands still if the map explains no more than chance would, or
+        leaves much of the change unexplained: it may win on a few new periods by luck, and then run wild.
+        """
+        alignment, points = self._fit(family, insist)
+        if not insist and alignment.map is not None:
+            by_chance = _CHANCE_GAIN_OF_A_COLUMN * len(alignment.columns) + _CHANCE_GAIN_OF_A_SEARCH
+            needed = _LEAST_STEADINESS + 1.5 / len(self.data.periods)
+            if points is not None and (
+                self._gain(alignment, points) < by_chance or points.steadiness(alignment.map) < needed
+            ):
+                return self.still, None
+        return alignment, points
+
+    def evident(self, family: str) -> bool:
+        """Whether the inputs alone leave no doubt of this map, whatever it does for a classifier."""
+        gain = self._gain(*self.fit(family)) - (self._gain(*self.fit("shift")) if family == "ageing" else 0)
+        # A turn about a distant centre can pass for a shift.
+        needed = max(_EVIDENT, self.steadiness("ageing")) if family == "turn" else _EVIDENT
+        return gain > _EVIDENT_GAIN + _EVIDENT_GAIN_OF_A_COLUMN * len(self.still.columns) and (
+            self.steadiness(family) > needed
+        )
+
+    def _gain(self, alignment: Alignment, points: SigmaPoints | None) -> float:
+        """The log likelihood that the map adds to all rows."""
+        if alignment.map is None or points is None:
+            return 0.0
+        return points.gain(alignment.map) * len(self.data)
+
+    def steadiness(self, family: str) -> float:
+        """The share of all change between periods that the family's map accounts for."""
+        alignment, points = self.fit(family)
+        return 0.0 if alignment.map is None or points is None else points.steadiness(alignment.map)
+
+    def _fit(self, family: str, insist: bool) -> tuple[Alignment, SigmaPoints | None]:
+        width, periods = len(self.still.columns), len(self.data.periods)
+        if width == 0 or periods < 2:
+            return self.still, None
+        if family in ("turn", "glide", "affine") and width >= 2 and periods >= 3:
+            alignment, turn, points = self._turn
+            chosen = (
+                turn if family == "turn" else (with_glide if family == "glide" else loosened)(turn, points)
+            )
+            gain = (points.gain(chosen) - points.gain(turn)) * len(self.data)
+            if insist or family == "turn" or gain > _COST_OF_LOOSENING * points.points.shape[-1]:
+                return replace(alignment, map=chosen), points
+        if family == "wander":
+            level = Level.fit(self._path, end=self.data.period.max() + 1 - self.still.now)
+            return replace(self.still, map=Wander(level)), None
+        if family in ("shift", "cycle"):
+            curve = self._curve(cycles=2 * (family == "cycle"))
+            if curve.coefficients[1:].any() and (family == "shift" or len(curve.rates)):
+                return replace(self.still, map=Shift.along(curve, self.span)), self._points
+        if family == "ageing" and periods >= 3:
+            return replace(self.still, map=self._ageing), self._points
+        return self.still, None
+
+    def _moments(self, alignment: Alignment, blocks: int) -> Moments:
+        return Moments.of(alignment.scaled(self.data), self.data, self.time, blocks)
+
+    @cached_property
+    def _points(self) -> SigmaPoints:
+        return SigmaPoints.of(self.moments, correlated=False)
+
+    @cached_property
+    def _ageing(self) -> Ageing:
+        velocity = self._curve(cycles=0).coefficients[1] * self.span
+        zero = np.zeros_like(velocity)
+        laws = [
+            Ageing(span=self.span, growth=zero, velocity=velocity, pivot=zero, compounding=compounding)
+            for compounding in (False, True)
+        ]
+        return max(map(self._points.aligned, laws), key=self._points.gain)
+
+    @cached_property
+    def _turn(self) -> tuple[Alignment, Turn, SigmaPoints]:
+        """A turn is rigid only in the right units: the columns' own, or else their spreads."""
+        spread = self.still.scale
+        scales = [np.full_like(spread, np.sqrt(np.mean(spread**2)))] * bool(spread.max() < 8 * spread.min())
+        scales += [spread] * bool(spread.max() > 1.2 * spread.min())
+        fits = []
+        for scale in scales:
+            alignment = replace(self.still, scale=scale)
+            moments = self._moments(alignment, _MOST_FLOW_BLOCKS)
+            basis = restless_subspace(moments)
+            moments = moments.projected(basis)
+            points = SigmaPoints.of(moments, correlated=True)
+            turn = fit_turn(moments, points, self.span)
+            fits.append((points.gain(turn), replace(alignment, basis=basis), turn, points))
+        return max(fits, key=lambda fit: fit[0])[1:]

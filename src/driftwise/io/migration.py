@@ -1,0 +1,143 @@
+"""Turns the content of a format 1 model file into format 2. Nothing else knows format 1.
+
+Format 1 did not say what each dictionary stood for, so parts are known by their keys. That also finds the
+state of a built-in method inside a user's own, which may subclass or wrap one and add keys to it.
+"""
+
+from typing import Any
+
+import numpy as np
+
+Record = dict[str, Any]
+
+
+def from_format_1(content: Record) -> Record:
+    old = content["schema"]
+    schema = _record(
+        "schema",
+        old,
+        clock=_record("clock", old["clock"], spelling=_record("time-spelling", old["clock"]["spelling"])),
+        rules=[
+            _record("category-column" if "categories" in one else "number-column", one)
+            for one in old["rules"]
+        ],
+        target=_record("class-labels", {}, labels=old["classes"], dtype=old["class_type"]),
+        image=_record("image-column", old["image"]),
+        encoder=content["encoder"] and _record("resnet-18", {}, weights=content["encoder"]),
+    )
+    task = _record("classification", {}, n_outputs=len(old["classes"]))
+    method = _record("method", _migrated(content["method"], task))
+    training = _record("training", content["training"])
+    return content | {"schema": schema, "task": task, "training": training, "method": method}
+
+
+def _record(kind: str, old: Record | None, **fields: Any) -> Any:
+    return None if old is None else old | fields | {"record": kind}
+
+
+def _migrated(value: Any, task: Record) -> Any:
+    """The value with every state in it rewritten, the innermost first."""
+    if isinstance(value, list | tuple):
+        return type(value)(_migrated(item, task) for item in value)
+    if not isinstance(value, dict):
+        return value
+    old = {key: _migrated(item, task) for key, item in value.items()}
+    match old:
+        case {"scaling": _, "numeric": _, "flagged": _, "indicator_code": _}:
+            return _record("dense-encoder", {"knee": None} | old)
+        case {"forest": {"tree_sizes": _, "nodes": _} as forest, "chosen": _}:
+            return old | {"task": task, "trees": _trees(forest)}
+        case {"encoder": {"record": _}, "coefficients": _, "chosen": _}:
+            return old | {"task": task}
+        case {"encoder": {"record": _}, "ramps": ramps, "layers": _}:
+            return old | {"task": task, "ramps": _record("piecewise-linear", ramps)}
+        case {"inputs": dict(inputs), "weights": _, "planned_steps": _, "checkpoints": _}:
+            dense = inputs.get("dense")
+            parts = ("numeric", "flagged", "indicator_code")
+            shape = [sum(len(dense[part]) for part in parts) or 1] if dense else inputs["image_shape"]
+            return old | {"task": task, "inputs": _record("network-inputs", {}, shape=shape, dense=dense)}
+        case {"cycles": cycles, "dated": _, "classifier": {"name": name, "state": _} as learner}:
+            return old | {"pipeline": _pipeline(name, learner, task, _phases(cycles))}
+        case {"images": bool(images), "model": model, "chosen": _, "findings": _}:
+            return old | (_image_transport if images else _table_transport)(model, task)
+        case {"members": list(members), "weights": weights, "temperature": temperature, "notes": _}:
+            calibration = _record("temperature", {}, value=temperature)
+            return old | {
+                "ensemble": _ensemble([_member(one, task) for one in members], weights, calibration)
+            }
+    return old
+
+
+def _trees(forest: Record) -> Record:
+    nodes = forest["nodes"]
+    return _record(
+        "boosted-trees",
+        forest | {name: nodes[name] for name in ("left", "right", "value")},
+        outputs=forest["boosted"],
+        column=np.where(nodes["is_leaf"], -1, nodes["feature_idx"]),
+        threshold=nodes["num_threshold"],
+        category_set=np.where(nodes["is_categorical"], nodes["bitset_idx"], -1),
+        missing_left=nodes["missing_go_to_left"] != 0,
+        **{
+            name: forest[name].astype("<u4").view(np.uint8)
+            for name in ("left_categories", "known_categories")
+        },
+    )
+
+
+def _pipeline(label: str, learner: Record, task: Record, transforms: list[Record]) -> Record:
+    learner = _record("method", {"settings": {}} | learner)
+    return _record("pipeline", {}, label=label, learner=learner, transforms=transforms, task=task)
+
+
+def _ensemble(members: list[Record], weights: np.ndarray, calibration: Record | None = None) -> Record:
+    return _record(
+        "ensemble", {}, members=members, weights=weights, calibration=calibration, out_of_time=None
+    )
+
+
+def _phases(cycles: list[float]) -> list[Record]:
+    return [_record("cycle-phases", {}, lengths=cycles)]
+
+
+def _member(old: Record, task: Record) -> Record:
+    transforms = [_record("components", old["components"])] if old["components"] else []
+    transforms += _phases(old["cycles"]) if old["cycles"] else []
+    transforms += [_record("time-as-column", {})] if old["with_time"] else []
+    return _pipeline(old["label"], old["method"], task, transforms)
+
+
+def _image_transport(model: Record, task: Record) -> Record:
+    network = _pipeline("erm", {"name": "erm", "state": model["network"]}, task, [])
+    return {"drift": _record("warp", model["warp"]), "ensemble": _ensemble([network], np.ones(1))}
+
+
+def _table_transport(model: Record, task: Record) -> Record:
+    frame, terms, shares = (model["route"][part] for part in ("frame", "terms", "shares"))
+    path = shares and _record("curve" if "rates" in shares["path"] else "level", shares["path"])
+    drift = _record(
+        "drift-pipeline",
+        {},
+        alignment=_record("alignment", frame, map=frame["motion"] and _map(**frame["motion"])),
+        terms=_record("rule-terms", terms),
+        label_shift=_record("label-shift", shares, path=path),
+    )
+    members = [
+        _pipeline(one["name"], _mixture(one["state"]) if one["name"] == "mixture" else one, task, [])
+        for one in model["classifiers"]
+    ]
+    return {"drift": drift, "ensemble": _ensemble(members, model["weights"])}
+
+
+def _map(kind: str, arrays: dict[str, np.ndarray]) -> Record:
+    single = {"span": float, "end": float, "glides": bool, "compounding": bool}
+    fields = arrays | {name: single[name](arrays[name].item()) for name in single.keys() & arrays.keys()}
+    return _record(kind, {"level": _record("level", fields)} if kind == "wander" else fields)
+
+
+def _mixture(old: Record) -> Record:
+    classes = [_record("class-density", one, path=_record("curve", one["path"])) for one in old["classes"]]
+    counts = [_record("value-counts", one) for one in old["counts"]]
+    moving = any(len(one["path"]["rates"]) or one["path"]["coefficients"][1:].any() for one in classes)
+    densities = _record("class-densities", old, moving=moving, classes=classes, counts=counts)
+    return {"name": "transport/mixture", "state": {"densities": densities}}

@@ -1,0 +1,150 @@
+"""Format 2 of the model file: every record that it may hold, with its fields and their types.
+
+This table, and no class, decides what is stored. A released record never changes: code that is reshaped maps
+its fields onto these, and a change of meaning takes a new record, or a new format and a migration.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from msgspec import Meta
+
+FORMAT_VERSION = 2
+
+
+@dataclass(frozen=True)
+class Nested:
+    """A field that holds a record of one of these kinds, or `many` of them. The kind None is null."""
+
+    kinds: tuple[str | None, ...]
+    many: bool = False
+
+
+def one(*kinds: str | None) -> Nested:
+    return Nested(kinds)
+
+
+def many(nested: Nested) -> Nested:
+    return replace(nested, many=True)
+
+
+Array = np.ndarray
+Number = Annotated[float, Meta(ge=-1.79e308, le=1.79e308)]
+Names = tuple[str, ...]
+Settings = dict[str, Any]
+Evidence = list[dict[str, Any]]
+
+METHOD, DENSE, TASK = one("method"), one("dense-encoder"), one("classification")
+TRANSFORM = one("time-as-column", "components", "cycle-phases", "class-densities")
+_FLOW = {"span": Number, "p": Array, "q": Array, "push": Array, "glide": Array, "glides": bool}
+
+# fmt: off
+RECORDS: dict[str, dict[str, Any]] = {
+    "model": {
+        "settings": Settings, "schema": one("schema"), "task": TASK, "training": one("training"),
+        "method": METHOD,
+    },
+    "training": {
+        "n_rows": int, "n_periods": int, "class_rows": tuple[int, ...], "horizon": int,
+        "driftwise_version": str,
+    },
+    # The state of a built-in method has the fields of a "-state" record. A user's method decides its own.
+    "method": {"name": str, "settings": Settings, "state": Any},
+
+    # How input is read.
+    "schema": {
+        "inputs": Names, "named": bool, "separator": str | None, "time": Names, "clock": one("clock"),
+        "rules": many(one("number-column", "category-column")), "left_out": dict[str, str],
+        "target": one("class-labels"), "image": one("image-column", None), "encoder": one("resnet-18", None),
+    },
+    "clock": {
+        "spelling": one("time-spelling", None), "unit": str, "width": Number, "origin": Number, "last": int,
+        "slack": Number,
+    },
+    "time-spelling": {
+        "dated": bool, "date_format": str | None, "decimal": str, "zone": str | None,
+        "offsets": tuple[Number, ...],
+    },
+    "number-column": {
+        "name": str, "decimal": str, "percent": bool, "typical": Number, "offset": Number, "scale": Number,
+    },
+    "category-column": {"name": str, "categories": Names},
+    "image-column": {"name": str, "channels": int, "height": int, "width": int, "white": Number},
+    "resnet-18": {"weights": dict[str, Array]},
+    "class-labels": {"labels": tuple[Any, ...], "dtype": str},
+    "classification": {"n_outputs": int},
+
+    # Transforms.
+    "dense-encoder": {
+        "scaling": Literal["robust", "log", "standard", "none"], "numeric": Array, "centre": Array,
+        "spread": Array, "flagged": Array, "indicator_column": Array, "indicator_code": Array,
+        "knee": Array | None,
+    },
+    "piecewise-linear": {"column": Array, "low": Array, "high": Array},
+    "time-as-column": {},
+    "components": {"encoder": DENSE, "axes": Array},
+    "cycle-phases": {"lengths": tuple[Number, ...]},
+
+    # Drift.
+    "drift-pipeline": {
+        "alignment": one("alignment"), "terms": one("rule-terms", None),
+        "label_shift": one("label-shift", None),
+    },
+    "alignment": {
+        "now": Number, "columns": Array, "centre": Array, "scale": Array, "basis": Array | None,
+        "map": one("shift", "wander", "ageing", "flow", "turn", None),
+    },
+    "shift": {"span": Number, "rates": Array, "coefficients": Array, "used": Array},
+    "wander": {"level": one("level")},
+    "ageing": {"span": Number, "growth": Array, "velocity": Array, "pivot": Array, "compounding": bool},
+    "flow": _FLOW,
+    "turn": _FLOW,
+    "rule-terms": {"now": Number, "span": Number, "rates": Array, "encoder": DENSE, "directions": Array},
+    "label-shift": {"path": one("curve", "level"), "learned": Array},
+    "curve": {"rates": Array, "coefficients": Array},
+    "level": {"time": Array, "values": Array, "end": Number, "forecast": Array},
+    "class-densities": {
+        "moving": bool, "columns": Array, "log_shares": Array, "centre": Array, "directions": Array,
+        "counts": many(one("value-counts")), "classes": many(one("class-density")),
+    },
+    "value-counts": {"column": int, "values": Array, "log_likelihood": Array},
+    "class-density": {
+        "label": int, "path": one("curve"), "shares": Array, "means": Array, "whiteners": Array,
+    },
+    "warp": {"now": Number, "generator": Array, "tones": Array | None},
+
+    # Learners, and blends of them.
+    "boosted-trees": {
+        "baseline": Array, "outputs": Array, "tree_sizes": Array, "column": Array, "threshold": Array,
+        "category_set": Array, "missing_left": Array, "left": Array, "right": Array, "value": Array,
+        "left_categories": Array, "known_categories": Array,
+    },
+    "network-inputs": {"shape": tuple[int, ...], "dense": one("dense-encoder", None)},
+    "pipeline": {"label": str, "learner": METHOD, "transforms": many(TRANSFORM), "task": TASK},
+    "ensemble": {
+        "members": many(one("pipeline")), "weights": Array, "calibration": one("temperature", None),
+        "out_of_time": one("out-of-time", None),
+    },
+    "temperature": {"value": Number},
+    "out-of-time": {
+        "task": TASK, "predictions": Array, "y": Array, "weight": Array, "period": Array, "origin": Array,
+    },
+    "trees-state": {"task": TASK, "trees": one("boosted-trees"), "chosen": Settings},
+    "linear-state": {"task": TASK, "encoder": DENSE, "coefficients": Array, "chosen": Settings},
+    "network-state": {
+        "task": TASK, "encoder": DENSE, "ramps": one("piecewise-linear", None), "layers": list[list[Array]],
+    },
+    "neural-state": {
+        "task": TASK, "inputs": one("network-inputs"), "weights": dict[str, Array], "step": int,
+        "planned_steps": int, "checkpoints": Evidence,
+    },
+    "mixture-state": {"densities": one("class-densities")},
+    "seasonal-state": {"pipeline": one("pipeline"), "cycles": list[Number], "dated": bool},
+    "transport-state": {
+        "drift": one("drift-pipeline", "warp"), "ensemble": one("ensemble"), "chosen": Settings,
+        "findings": list[str], "evidence": Evidence,
+    },
+    "auto-state": {"ensemble": one("ensemble"), "notes": list[str], "evidence": Evidence},
+}
+# fmt: on

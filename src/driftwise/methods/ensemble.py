@@ -1,0 +1,75 @@
+"""Methods put together: transforms before a learner, and a weighted blend of several such."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from sklearn.base import clone
+
+from driftwise.data.context import Context
+from driftwise.data.domains import Domains, Rows
+from driftwise.features.transforms import Transform
+from driftwise.methods.base import Method
+from driftwise.model_selection.out_of_time import OutOfTime
+from driftwise.tasks import task_of
+from driftwise.tasks.base import Calibration, Task
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    """Transforms and a learner, fitted or not. `label` is how the evidence names it."""
+
+    label: str
+    learner: Method
+    transforms: tuple[Transform, ...] = ()
+    task: Task | None = None
+
+    def fitted(self, data: Domains, context: Context) -> Self:
+        transforms = []
+        for unfitted in self.transforms:
+            transforms.append(transform := unfitted.fit(data, context))
+            data = transform.apply(data)
+            context = replace(context, validation=context.validation and transform.apply(context.validation))
+        learner = clone(self.learner).fit(data, context)
+        return replace(self, learner=learner, transforms=tuple(transforms), task=task_of(data))
+
+    def tuned(self) -> Self:
+        return replace(self, learner=self.learner.tuned())
+
+    def predict(self, rows: Rows) -> np.ndarray:
+        assert self.task is not None
+        stages = [rows]
+        for transform in self.transforms:
+            stages.append(transform.apply(stages[-1]))
+        predictions = self.task.predictions_of(self.learner, stages.pop())
+        for transform in reversed(self.transforms):
+            predictions = transform.restore(predictions, stages.pop())
+        return predictions
+
+
+@dataclass(frozen=True)
+class Ensemble:
+    """Fitted members and their weights.
+
+    Attributes:
+        out_of_time: a bounded sample of what the members predicted before their refit; None if they were
+            never tested, or come from a file that did not keep it.
+    """
+
+    members: tuple[Pipeline, ...]
+    weights: np.ndarray
+    calibration: Calibration | None = None
+    out_of_time: OutOfTime | None = None
+
+    def predict(self, rows: Rows) -> np.ndarray:
+        blended = np.average([member.predict(rows) for member in self.members], 0, self.weights)
+        return blended if self.calibration is None else self.calibration.apply(blended)
+
+    def only(self, kept: np.ndarray | list[int]) -> Self:
+        """The members at these places, with their weights scaled up to a sum of 1."""
+        return replace(
+            self,
+            members=tuple(self.members[at] for at in kept),
+            weights=self.weights[kept] / self.weights[kept].sum(),
+            out_of_time=self.out_of_time and self.out_of_time.of_candidates(kept),
+        )

@@ -1,0 +1,100 @@
+"""Grows trees with scikit-learn's histogram boosting, and copies them out.
+
+scikit-learn has no public way to read such trees, so `extract_trees` reads private attributes. Only `fit`
+comes here: a release that changes them cannot stop a stored model from predicting.
+"""
+
+import time
+from typing import Any
+
+import numpy as np
+
+from driftwise.data.context import Context
+from driftwise.data.domains import Domains
+from driftwise.methods.tabular.bins import Bins
+from driftwise.methods.tabular.boosted_trees import BoostedTrees
+from driftwise.tasks import Task
+
+_PILOT_ROUNDS = 5
+
+
+def grow_trees(
+    task: Task, data: Domains, context: Context, rounds: int, patience: int, **options: Any
+) -> BoostedTrees:
+    """Boost for `rounds` rounds, or for as many as serve `context.validation` best."""
+    bins = Bins.fit(data)
+    if np.ptp(data.y) == 0 or not bins.columns:
+        return BoostedTrees.constant(task.constant(data), bins.n_columns)
+    booster = task.booster(
+        categorical_features=list(range(bins.n_categorical)) or None,
+        early_stopping=False,
+        n_iter_no_change=patience,
+        random_state=context.seed % 2**32,
+        **options,
+    )
+    weight = data.weight / data.weight.mean()
+    inputs = {
+        "X": bins.apply(data.x),
+        "y": task.targets(data),
+        "sample_weight": weight if np.ptp(weight) else None,
+    }
+    if np.isfinite(context.deadline):
+        started = time.monotonic()
+        booster.set_params(max_iter=min(rounds, _PILOT_ROUNDS)).fit(**inputs)
+        affordable = booster.n_iter_ * context.seconds_left / max(time.monotonic() - started, 1e-6)
+        if affordable < 2 * booster.n_iter_:
+            return extract_trees(task, booster, bins, booster.n_iter_)
+        rounds = min(rounds, int(affordable))
+    if newest := context.validation and task.learnable(context.validation, data):
+        inputs |= {
+            "X_val": bins.apply(newest.x),
+            "y_val": task.targets(newest),
+            "sample_weight_val": newest.weight,
+        }
+        booster.set_params(early_stopping=True)
+    booster.set_params(max_iter=rounds).fit(**inputs)
+    if booster.early_stopping:
+        fewest = min(booster.n_iter_, patience // 2)
+        rounds = fewest + int(np.argmax(booster.validation_score_[fewest:]))
+    return extract_trees(task, booster, bins, rounds)
+
+
+def extract_trees(task: Task, booster: Any, bins: Bins, rounds: int) -> BoostedTrees:
+    """The first rounds of a booster that was fitted on `bins.apply(x)`, rewritten to work on `x`."""
+    outputs, baseline = task.raw_columns(booster, booster.n_trees_per_iteration_)
+    baseline[outputs] = booster._baseline_prediction.ravel()
+    trees = [tree for one_round in booster._predictors[:rounds] for tree in one_round]
+    nodes, sizes = (
+        np.concatenate([tree.nodes for tree in trees]),
+        np.array([len(tree.nodes) for tree in trees]),
+    )
+    sets = [tree.raw_left_cat_bitsets.astype("<u4").view(np.uint8) for tree in trees]
+    first_set = np.repeat(np.cumsum([0, *map(len, sets[:-1])]), sizes)
+    category_set = np.where(nodes["is_categorical"], first_set + nodes["bitset_idx"], -1).astype(np.int32)
+    bins_left = np.unpackbits(np.concatenate(sets), axis=1, bitorder="little")
+    codes_left, known = np.zeros_like(bins_left), np.zeros((bins.n_columns, 256), bool)
+    columns, threshold = np.full(len(nodes), -1, np.int32), np.zeros(len(nodes))
+    for feature, (column, marks) in enumerate(zip(bins.columns, bins.marks, strict=True)):
+        here = (nodes["feature_idx"] == feature) & (nodes["is_leaf"] == 0)
+        columns[here] = column
+        if feature < bins.n_categorical:
+            own, codes = category_set[here], marks.astype(int)
+            codes_left[np.ix_(own, codes)] = bins_left[own, : len(codes)]
+            known[column, codes] = True
+        else:
+            last_bin_left = nodes["num_threshold"][here].clip(0, len(marks)).astype(int)
+            threshold[here] = np.append(marks, np.finfo(np.float64).max)[last_bin_left]
+    return BoostedTrees(
+        baseline=baseline,
+        outputs=outputs,
+        tree_sizes=sizes,
+        column=columns,
+        threshold=threshold,
+        category_set=category_set,
+        missing_left=nodes["missing_go_to_left"] != 0,
+        left=nodes["left"].astype(np.int32),
+        right=nodes["right"].astype(np.int32),
+        value=nodes["value"].copy(),
+        left_categories=np.packbits(codes_left, axis=1, bitorder="little"),
+        known_categories=np.packbits(known, axis=1, bitorder="little"),
+    )

@@ -1,0 +1,102 @@
+"""Candidates' predictions of periods that they had not seen, and the blend that these call for."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from driftwise.data.domains import Domains
+from driftwise.tasks.base import Calibration, Task
+
+_OLDER_FOLD_WEIGHT = 0.5
+# How far weights are shrunk with endless evidence and with none, and the rows that go half the way.
+_SHRINKAGE = (0.3, 0.9)
+_ROWS_FOR_HALF_TRUST = 300
+# The safe blend weights a candidate by a power of (best loss / its loss): alike when they are close, and
+# all but nothing to one that is far behind. The power is the number of periods tested, within these bounds,
+# and more where they hold thousands of rows.
+_SAFE_POWERS = (2, 5)
+_ROWS_FOR_A_POWER = 4000
+_SMALLEST_WEIGHT = 0.04
+_MOST_ROWS_KEPT = 5000
+_MOST_VALUES_KEPT = 250_000
+_BY_ROW = ("y", "weight", "period", "origin")
+
+
+@dataclass(frozen=True)
+class OutOfTime:
+    """Rows of one or more folds.
+
+    Attributes:
+        predictions: (candidate, row, output).
+        origin: the newest period that the candidates had learned from when they predicted each row.
+    """
+
+    task: Task
+    predictions: np.ndarray
+    y: np.ndarray
+    weight: np.ndarray
+    period: np.ndarray
+    origin: np.ndarray
+
+    @classmethod
+    def of(cls, task: Task, predictions: np.ndarray, rows: Domains, origin: int) -> Self:
+        return cls(task, predictions, rows.y, rows.weight, rows.period, np.full(len(rows), origin))
+
+    def joined(self, other: Self) -> Self:
+        rows: dict[str, Any] = {
+            name: np.append(getattr(self, name), getattr(other, name)) for name in _BY_ROW
+        }
+        return replace(self, predictions=np.concatenate([self.predictions, other.predictions], 1), **rows)
+
+    def of_candidates(self, chosen: np.ndarray | list[int]) -> Self:
+        return replace(self, predictions=self.predictions[chosen])
+
+    def bounded(self) -> Self:
+        """An even sample that is small enough for a model file."""
+        most = min(_MOST_ROWS_KEPT, max(1, _MOST_VALUES_KEPT // self.predictions[:, 0].size))
+        kept = np.unique(np.linspace(0, len(self.y) - 1, most).astype(int))
+        rows = {name: getattr(self, name)[kept] for name in _BY_ROW}
+        return replace(self, predictions=self.predictions[:, kept], **rows)
+
+    @property
+    def n_periods(self) -> int:
+        return len(np.unique(self.period))
+
+    def losses(self) -> np.ndarray:
+        return np.array([self.task.loss(self.y, own, self._weight_by_age) for own in self.predictions])
+
+    def best_weights(self) -> np.ndarray:
+        return self.task.pooling_weights(self.y, self.predictions, self._weight_by_age)
+
+    def weights(self) -> np.ndarray:
+        """The best weights, shrunk toward safe ones, since a few periods are thin evidence."""
+        losses = self.losses() + self.task.negligible_loss
+        power = np.clip(self.n_periods, *_SAFE_POWERS) + len(self.y) / _ROWS_FOR_A_POWER
+        safe = (losses.min() / losses) ** power
+        shrinkage = np.interp(1 - self._trust, (0, 1), _SHRINKAGE)
+        shrunk = (1 - shrinkage) * self.best_weights() + shrinkage * safe / safe.sum()
+        return without_slivers(shrunk, _SMALLEST_WEIGHT)
+
+    def calibration(self, weights: np.ndarray) -> Calibration | None:
+        blended = np.tensordot(weights, self.predictions, 1)
+        folds = self.origin == np.unique(self.origin)[:, None]
+        return self.task.calibration(
+            [(self.y[at], blended[at], self.weight[at]) for at in folds], self._trust
+        )
+
+    @property
+    def _trust(self) -> float:
+        return len(self.y) / (len(self.y) + _ROWS_FOR_HALF_TRUST)
+
+    @property
+    def _weight_by_age(self) -> np.ndarray:
+        """A fold counts by its age, whatever its number of rows."""
+        age = np.unique(-self.origin, return_inverse=True)[1]
+        return _OLDER_FOLD_WEIGHT**age * self.weight / np.bincount(age, self.weight)[age]
+
+
+def without_slivers(weights: np.ndarray, smallest: float) -> np.ndarray:
+    """The weights less those too small to be worth a fit, scaled back to a sum of 1."""
+    kept = np.where(weights >= min(smallest, weights.max()), weights, 0.0)
+    return kept / kept.sum()

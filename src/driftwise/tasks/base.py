@@ -1,0 +1,103 @@
+"""What a task must say, so that methods, blends and backtests need not know which they have."""
+
+from collections.abc import Sequence
+from typing import Any, ClassVar, NamedTuple, Protocol
+
+import numpy as np
+
+from driftwise.data.domains import Domains, Rows
+
+Held = tuple[np.ndarray, np.ndarray, np.ndarray]
+"""Targets, predictions of them that were made out of time, and the rows' weights."""
+
+
+class Metric(NamedTuple):
+    """How a score is named in a sentence and above a column, and which way is better."""
+
+    title: str
+    heading: str
+    lower_is_better: bool
+
+
+class Calibration(Protocol):
+    def apply(self, predictions: np.ndarray) -> np.ndarray: ...
+
+    def describe(self) -> str: ...
+
+
+class Task:
+    """Predictions are float64 (row, output). Learners work on raw outputs, which `link` turns into them.
+
+    Attributes:
+        loss_name: the metric that `loss` is, by which candidates are compared unless the user names another.
+        negligible_loss: a difference in `loss` that is too small to matter.
+    """
+
+    name: ClassVar[str]
+    metrics: ClassVar[dict[str, Metric]]
+    loss_name: ClassVar[str]
+    negligible_loss: ClassVar[float]
+    n_outputs: int
+
+    def predictions_of(self, method: Any, rows: Rows) -> np.ndarray:
+        raise NotImplementedError
+
+    def targets(self, data: Domains) -> np.ndarray:
+        """`data.y` as a learner should aim for it."""
+        raise NotImplementedError
+
+    def link(self, raw: np.ndarray) -> np.ndarray:
+        raise NotImplementedError
+
+    def sound(self, predictions: np.ndarray) -> bool:
+        """Whether these could be predictions at all."""
+        return predictions.shape[1:] == (self.n_outputs,) and bool(np.isfinite(predictions).all())
+
+    def responses(self, data: Domains) -> np.ndarray:
+        """The target as columns (row, output) of a size near 1, for statistics of how it drifts."""
+        raise NotImplementedError
+
+    def strata(self, data: Domains) -> np.ndarray:
+        """Each row's group of like targets, numbered from 0."""
+        raise NotImplementedError
+
+    def constant(self, data: Domains) -> np.ndarray:
+        """The raw outputs that are best where the inputs say nothing."""
+        raise NotImplementedError
+
+    def learnable(self, rows: Domains, past: Domains) -> Domains:
+        """Those of the rows whose targets a learner of `past` could give."""
+        raise NotImplementedError
+
+    def booster(self, **options: Any) -> Any:
+        """scikit-learn's histogram boosting."""
+        raise NotImplementedError
+
+    def linear_model(self, l2: float, start: Any = None) -> Any:
+        """scikit-learn's linear model with this penalty. `start` is a fitted one, which it may reuse."""
+        raise NotImplementedError
+
+    def raw_columns(self, fitted: Any, width: int) -> tuple[np.ndarray, np.ndarray]:
+        """Which outputs the `width` columns of a scikit-learn model stand for, and each output's start."""
+        raise NotImplementedError
+
+    def loss(self, y: np.ndarray, predictions: np.ndarray, weight: np.ndarray | None = None) -> float:
+        raise NotImplementedError
+
+    def scores(
+        self, y: np.ndarray, predictions: np.ndarray, weight: np.ndarray | None = None
+    ) -> dict[str, float]:
+        """Every metric. One that the rows do not define is NaN."""
+        raise NotImplementedError
+
+    def checkpoint_scores(self, rows: Domains, predictions: np.ndarray) -> dict[str, float]:
+        """The scores that choose a network's checkpoint, the deciding one first."""
+        raise NotImplementedError
+
+    def pooling_weights(self, y: np.ndarray, predictions: np.ndarray, weight: np.ndarray) -> np.ndarray:
+        """The weights, summing to 1, whose average of predictions (member, row, output) has least loss."""
+        raise NotImplementedError
+
+    def calibration(self, folds: Sequence[Held], trust: float) -> Calibration | None:
+        """What to correct predictions by. `trust`, from 0 to 1, is how much the folds are worth."""
+        raise NotImplementedError

@@ -1,0 +1,95 @@
+"""Classes: predictions are probabilities, raw outputs are logits, and the loss is log loss."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy.special import softmax
+
+from driftwise.data.domains import Domains, Rows
+from driftwise.tasks import class_metrics
+from driftwise.tasks.base import Held, Metric, Task
+from driftwise.tasks.probabilities import Temperature, best_temperature, mixture_weights
+
+_ABSENT_CLASS_LOGIT = -12.0
+_TEMPERATURE_TRUST = 0.75
+
+
+@dataclass(frozen=True)
+class Classification(Task):
+    name = "classification"
+    metrics: ClassVar[dict[str, Metric]] = {
+        "accuracy": Metric("accuracy", "accuracy", False),
+        "balanced_accuracy": Metric("balanced accuracy", "balanced", False),
+        "log_loss": Metric("log loss", "log loss", True),
+        "brier": Metric("Brier score", "Brier", True),
+        "roc_auc": Metric("ROC AUC", "ROC AUC", False),
+    }
+    loss_name = "log_loss"
+    negligible_loss = 0.003
+
+    n_outputs: int
+
+    def predictions_of(self, method: Any, rows: Rows) -> np.ndarray:
+        return method.predict_proba(rows)
+
+    def targets(self, data: Domains) -> np.ndarray:
+        return data.y
+
+    def link(self, raw: np.ndarray) -> np.ndarray:
+        return softmax(raw, axis=-1)
+
+    def sound(self, predictions: np.ndarray) -> bool:
+        if not super().sound(predictions):
+            return False
+        return bool((predictions >= 0).all() and np.allclose(predictions.sum(axis=1), 1, atol=1e-3))
+
+    def responses(self, data: Domains) -> np.ndarray:
+        return (data.y[:, None] == np.arange(self.n_outputs)).astype(np.float64)
+
+    def strata(self, data: Domains) -> np.ndarray:
+        return data.y
+
+    def constant(self, data: Domains) -> np.ndarray:
+        shares = np.bincount(data.y, data.weight, self.n_outputs) / data.weight.sum()
+        return np.log(np.maximum(shares, np.exp(_ABSENT_CLASS_LOGIT)))
+
+    def learnable(self, rows: Domains, past: Domains) -> Domains:
+        return rows.take(np.isin(rows.y, past.y))
+
+    def booster(self, **options: Any) -> Any:
+        from sklearn.ensemble import HistGradientBoostingClassifier
+
+        return HistGradientBoostingClassifier(**options)
+
+    def linear_model(self, l2: float, start: Any = None) -> Any:
+        from sklearn.linear_model import LogisticRegression
+
+        return (start or LogisticRegression(max_iter=150, warm_start=True)).set_params(C=1 / l2)
+
+    def raw_columns(self, fitted: Any, width: int) -> tuple[np.ndarray, np.ndarray]:
+        start = np.full(self.n_outputs, _ABSENT_CLASS_LOGIT)
+        start[fitted.classes_] = 0.0
+        return fitted.classes_[-width:], start
+
+    def loss(self, y: np.ndarray, predictions: np.ndarray, weight: np.ndarray | None = None) -> float:
+        return class_metrics.log_loss(y, predictions, weight)
+
+    def scores(
+        self, y: np.ndarray, predictions: np.ndarray, weight: np.ndarray | None = None
+    ) -> dict[str, float]:
+        return class_metrics.score(y, predictions, weight)
+
+    def checkpoint_scores(self, rows: Domains, predictions: np.ndarray) -> dict[str, float]:
+        """Both papers choose by accuracy."""
+        accuracy = float(np.average(predictions.argmax(axis=1) == rows.y, weights=rows.weight))
+        return {"accuracy": accuracy, "log_loss": self.loss(rows.y, np.nan_to_num(predictions), rows.weight)}
+
+    def pooling_weights(self, y: np.ndarray, predictions: np.ndarray, weight: np.ndarray) -> np.ndarray:
+        return mixture_weights(predictions[:, np.arange(len(y)), y], weight)
+
+    def calibration(self, folds: Sequence[Held], trust: float) -> Temperature:
+        """As far from 1 as all folds agree on; one odd period must not set it."""
+        agreed = np.median([0.0, *(np.log(best_temperature(*fold)) for fold in folds)])
+        return Temperature(float(np.exp(agreed * _TEMPERATURE_TRUST * trust)))
