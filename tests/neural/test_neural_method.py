@@ -112,9 +112,9 @@ def test_compact_takes_more_steps_on_more_rows_up_to_a_limit(first_step):
 @pytest.mark.parametrize(
     "damage",
     [
-        lambda packed: packed["state"].update(n_classes=10**12),
+        lambda packed: packed["state"]["task"].update(n_outputs=10**12),
         lambda packed: packed["settings"].update(width=16_000),
-        lambda packed: packed["state"].update(inputs={"image_shape": [3, 10**5, 10**5]}),
+        lambda packed: packed["state"]["inputs"].update(shape=[3, 10**5, 10**5], dense=None),
         lambda packed: packed["state"]["weights"].pop("head.bias"),
         lambda packed: packed["state"]["weights"]["head.bias"].fill(np.nan),
         lambda packed: packed["state"]["weights"]["periods"].fill(0),

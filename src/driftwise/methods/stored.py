@@ -74,6 +74,16 @@ class RecordedMethod(Method):
             setattr(self, f"{name}_", value)
 
 
+def pack(method: Method) -> State:
+    return {"name": name_of(type(method)), "settings": method.get_params(), "state": method.get_state()}
+
+
+def unpack(packed: State) -> Method:
+    method = stored_class(packed["name"])(**packed["settings"])
+    method.set_state(packed["state"])
+    return method
+
+
 def to_record(kind: str, values: dict[str, Any]) -> State:
     return {name: _written(values[name], declared) for name, declared in RECORDS[kind].items()}
 
@@ -89,8 +99,7 @@ def _written(value: Any, declared: Any) -> Any:
     if declared.many:
         return [_written(item, replace(declared, many=False)) for item in value]
     if isinstance(value, Method):
-        fields = {"name": name_of(type(value)), "settings": value.get_params(), "state": value.get_state()}
-        return {"record": "method", **fields}
+        return {"record": "method", **pack(value)}
     kind = _KINDS[f"{type(value).__module__}:{type(value).__name__}"]
     return {"record": kind, **to_record(kind, {name: getattr(value, name) for name in RECORDS[kind]})}
 
@@ -105,8 +114,4 @@ def _read(value: Any, declared: Any) -> Any:
     if kind is None:
         return None
     fields = from_record(kind, value)
-    if kind != "method":
-        return resolve_name(f"driftwise.{_CLASSES[kind]}")(**fields)
-    method = stored_class(fields["name"])(**fields["settings"])
-    method.set_state(fields["state"])
-    return method
+    return unpack(fields) if kind == "method" else resolve_name(f"driftwise.{_CLASSES[kind]}")(**fields)

@@ -122,7 +122,7 @@ class _Search:
         seconds = time.monotonic() - started
         tested = self._predict_each(fitted, past, newest)
         losses = tested.losses()
-        self.evidence = [
+        self.evidence += [
             {"candidate": member.label, f"newest_{tested.task.loss_name}": loss}
             for member, loss in zip(fitted, losses.tolist(), strict=True)
         ]
