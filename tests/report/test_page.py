@@ -10,8 +10,9 @@ import pandas as pd
 import pytest
 from sklearn.linear_model import LogisticRegression
 
-from driftwise import backtest
+from driftwise import DriftwiseError, backtest
 from driftwise.datasets.drifts import make_drift
+from driftwise.tasks import METRICS, Classification, Metric
 
 COLUMNS = ["<script>alert(1)</script>", "_hidden $\\frac{$ 温度 " + "long" * 30]
 LABELS = ["<img src=x onerror=alert(2)>", "_$x^2$ [bold]\x1b[2J"]
@@ -103,3 +104,28 @@ def test_chromium_draws_every_chart_within_a_phone_s_width(html, tmp_path):
     dom = subprocess.run(command, capture_output=True, text=True, timeout=180, check=True).stdout
     width, drawn, scripts = map(int, re.search(r"<title>(.*)</title>", dom)[1].split(","))
     assert width <= 390 and drawn == html.count('class="chart"') >= 9 and scripts == 0
+
+
+def test_the_metrics_and_prediction_columns_are_the_tasks(monkeypatch):
+    def scores(self, y, predictions, weight):
+        return {"miss": np.abs(y - predictions[:, 1]).mean()}
+
+    metric = Metric("mean miss", "missed", lower_is_better=True)
+    monkeypatch.setitem(METRICS, "miss", metric)
+    monkeypatch.setattr(Classification, "metrics", {"miss": metric})
+    monkeypatch.setattr(Classification, "loss_name", "miss")
+    monkeypatch.setattr(Classification, "scores", scores)
+    monkeypatch.setattr(
+        Classification, "prediction_columns", lambda _, found, classes: {"guess": found[:, 1]}
+    )
+    X = make_drift("turn", n_periods=8, rows_per_period=60, n_features=2)
+    y = X.pop("label")
+    result = backtest(X, y, time="period", origins=3, methods=[])
+    assert list(result.overall) == ["method", "n_rows", "miss"]
+    assert result.overall["miss"].is_monotonic_increasing
+    assert list(result.predictions)[-2:] == ["label", "guess"]
+    text, page = str(result), Page(result.to_html()).text
+    assert "worst missed" in text and "Lower is better for mean miss." in page
+    assert not re.search("log.loss|Brier", text + page + result.to_json())
+    with pytest.raises(DriftwiseError, match="no metric 'brier'"):
+        backtest(X, y, time="period", metric="brier")

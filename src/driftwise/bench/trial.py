@@ -19,6 +19,7 @@ from driftwise.datasets import Benchmark
 from driftwise.errors import TrainingError
 from driftwise.methods.base import Method
 from driftwise.methods.neural import NeuralMethod
+from driftwise.tasks import task_of
 
 Probe = Callable[[Any, Benchmark], dict[str, Any]]
 """Looks into a fitted method for a study, and returns plain lists and numbers."""
@@ -110,12 +111,16 @@ def name_of_trial(description: dict[str, Any]) -> str:
 
 
 def _accuracies(method: Method, data: Domains) -> dict[str, float]:
+    """Every benchmark has classes, and its published figures are accuracies."""
     unlabelled = Rows(**{item.name: getattr(data, item.name) for item in fields(Rows)})
-    proba = np.asarray(method.predict_proba(unlabelled))
-    if proba.shape != (len(data), data.n_classes) or not np.isfinite(proba).all():
+    task = task_of(data)
+    predictions = np.asarray(task.predictions_of(method, unlabelled))
+    if predictions.shape != (len(data), task.n_outputs) or not np.isfinite(predictions).all():
         raise TrainingError(f"{method.name} must return a finite probability for each row and class.")
-    right = proba.argmax(axis=1) == data.y
-    return {str(period): 100 * float(right[data.period == period].mean()) for period in data.periods}
+    return {
+        str(period): 100 * task.checkpoint_scores(data.take(rows), predictions[rows])["accuracy"]
+        for period, rows in zip(data.periods, data.period == data.periods[:, None], strict=True)
+    }
 
 
 def _source_hash(method: type[Method]) -> str | None:

@@ -26,7 +26,7 @@ def backtest(
     methods: str = "auto",
     origins: int | None = None,
     gap: int = 0,
-    metric: str = "log_loss",
+    metric: str | None = None,
     settings: Annotated[list[str] | None, Parameter(name="--set")] = None,
     time_budget: float | None = None,
     seed: int = 0,
@@ -51,7 +51,7 @@ def backtest(
     gap
         Periods between training and testing, for labels that arrive late.
     metric
-        The one that decides: accuracy, balanced_accuracy, log_loss, brier or roc_auc.
+        The one that decides: log_loss (the default), accuracy, balanced_accuracy, brier or roc_auc.
     settings
         KEY=VALUE, for each of the methods that has that setting. May be repeated.
     time_budget

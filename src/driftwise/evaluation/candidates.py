@@ -7,6 +7,7 @@ from typing import Any
 from driftwise.errors import DriftwiseError
 from driftwise.methods import Method, make_method
 from driftwise.methods.registry import name_of
+from driftwise.tasks import Task
 
 Methods = str | Sequence[Any] | Mapping[str, Any] | Any
 
@@ -21,7 +22,7 @@ USUAL = {
 
 @dataclass(frozen=True)
 class Candidate:
-    """A driftwise method, or one of the user's own scikit-learn classifiers."""
+    """A driftwise method, or one of the user's own scikit-learn estimators."""
 
     name: str
     model: Any
@@ -29,6 +30,14 @@ class Candidate:
     @property
     def external(self) -> bool:
         return not isinstance(self.model, Method)
+
+    def check_suits(self, task: Task) -> None:
+        tags = getattr(getattr(self.model, "_final_estimator", self.model), "__sklearn_tags__", None)
+        if self.external and tags is not None and tags().estimator_type not in (task.estimator_type, None):
+            kind = type(self.model).__name__
+            raise DriftwiseError(
+                f"{kind} is not a {task.estimator_type}. Enter one that predicts {task.predicts}."
+            )
 
 
 def changed_settings(method: Method) -> dict[str, Any]:
@@ -72,13 +81,10 @@ def _pairs(methods: Methods) -> list[tuple[str | None, Any]]:
 def _model(item: Any) -> Any:
     if isinstance(item, str | Method):
         return make_method(item)
-    kind = getattr(getattr(item, "_final_estimator", item), "__sklearn_tags__", None)
     if isinstance(item, type) or not (hasattr(item, "fit") and hasattr(item, "predict")):
         raise DriftwiseError(
             f"Cannot enter {item!r}. Give a method's name, or an object such as LogisticRegression()."
         )
-    if kind is not None and kind().estimator_type not in ("classifier", None):
-        raise DriftwiseError(f"{type(item).__name__} is not a classifier. Enter one that predicts classes.")
     return item
 
 

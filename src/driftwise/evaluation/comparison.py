@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import signal, stats
 
-from driftwise.tasks.class_metrics import LOWER_IS_BETTER
+from driftwise.tasks import METRICS
 
 CONFIDENCE = 0.95
 FEWEST_UNITS = 3
@@ -35,7 +35,7 @@ class Comparison:
     @property
     def gain(self) -> float:
         """The difference, signed so that more is better."""
-        return -self.difference if self.metric in LOWER_IS_BETTER else self.difference
+        return METRICS[self.metric].merit(self.difference)
 
     @property
     def has_interval(self) -> bool:

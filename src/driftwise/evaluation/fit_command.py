@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from driftwise.data.table import Table
-from driftwise.estimators.classifier import EvolvingClassifier
+from driftwise.estimators.base import EvolvingEstimator
 from driftwise.evaluation.candidates import RETRAINED, USUAL, Candidate, changed_settings
 from driftwise.features.schema import time_positions
 from driftwise.methods import Method
@@ -18,19 +18,20 @@ class FitCommand:
     """How to fit a method on all the rows, as the backtest fitted it on some.
 
     Attributes:
-        keywords: those of `EvolvingClassifier`.
+        estimator, keywords: the name of the estimator's class, and its arguments.
         file_options: the options of `driftwise fit` that say how to read `data`.
         data: the file, if the rows came from one.
     """
 
     method: Method
+    estimator: str
     keywords: dict[str, Any]
     file_options: dict[str, Any]
     data: str | None = None
 
     @classmethod
-    def of(cls, candidate: Candidate, estimator: EvolvingClassifier, table: Table, target: Any) -> Self:
-        defaults = EvolvingClassifier().get_params(deep=False) | {"method": RETRAINED, "horizon": None}
+    def of(cls, candidate: Candidate, estimator: EvolvingEstimator, table: Table, target: Any) -> Self:
+        defaults = type(estimator)().get_params(deep=False) | {"method": RETRAINED, "horizon": None}
         keywords = {
             key: getattr(estimator, key) for key in defaults if getattr(estimator, key) != defaults[key]
         }
@@ -45,7 +46,7 @@ class FitCommand:
             "decimal": estimator.decimal,
             "encoder": estimator.encoder,
         }
-        return cls(candidate.model, keywords, file_options)
+        return cls(candidate.model, type(estimator).__name__, keywords, file_options)
 
     @property
     def command(self) -> str:
@@ -72,12 +73,12 @@ class FitCommand:
     @property
     def python(self) -> str:
         kind, settings = type(self.method), changed_settings(self.method)
-        imports, method = "from driftwise import EvolvingClassifier\n", repr(name_of(kind))
+        imports, method = f"from driftwise import {self.estimator}\n", repr(name_of(kind))
         if settings or name_of(kind) not in BUILT_IN:
             method = f"{kind.__name__}({', '.join(f'{key}={value!r}' for key, value in settings.items())})"
             imports += f"from driftwise.methods import {kind.__name__}\n" * (name_of(kind) in BUILT_IN)
         arguments = ", ".join([method, *(f"{key}={value!r}" for key, value in self.keywords.items())])
-        return f"{imports}\nmodel = EvolvingClassifier({arguments}).fit(X, y)"
+        return f"{imports}\nmodel = {self.estimator}({arguments}).fit(X, y)"
 
 
 def _typed(value: Any) -> str:

@@ -10,10 +10,9 @@ from driftwise.data.domains import Domains
 from driftwise.data.images import Images
 from driftwise.data.table import Table
 from driftwise.errors import DriftwiseError
-from driftwise.estimators.classifier import EvolvingClassifier
+from driftwise.estimators.base import EvolvingEstimator
 from driftwise.features.schema import Schema
 from driftwise.model_selection.splitter import FoldPlan, RollingOrigin
-from driftwise.tasks.labels import check_classes, read_labels
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,8 +20,9 @@ class History:
     """Nothing here has been learned from the rows but their periods and the list of classes.
 
     Attributes:
-        X: the input as the user gave it, for their own classifiers.
-        y: each row's index among `classes`, or -1.
+        X: the input as the user gave it, for their own estimators.
+        values, index: the distinct targets, and each row's index among them, or -1.
+        y: the targets as the task scores them.
         estimator: its settings say how to read the rows.
         images: the decoded images, which stand in for the column of `table` that is None.
         probe: made-up rows on which to draw decision boundaries.
@@ -30,17 +30,19 @@ class History:
 
     table: Table
     X: Any
+    values: np.ndarray
+    index: np.ndarray
     y: np.ndarray
     classes: np.ndarray
     weight: np.ndarray | None
     plan: FoldPlan
-    estimator: EvolvingClassifier
+    estimator: EvolvingEstimator
     images: Images | None = None
     probe: Table | None = None
 
     @classmethod
     def of(
-        cls, X: Any, y: Any, sample_weight: Any, estimator: EvolvingClassifier, splitter: RollingOrigin
+        cls, X: Any, y: Any, sample_weight: Any, estimator: EvolvingEstimator, splitter: RollingOrigin
     ) -> Self:
         table = Table.of(X)
         if np.ndim(y) == 0 or np.shape(y)[1:] not in ((), (1,)):
@@ -51,16 +53,17 @@ class History:
             weight.shape == (len(table),) and np.isfinite(weight).all() and weight.min() >= 0
         ):
             raise DriftwiseError(f"sample_weight must hold {len(table):,} finite numbers, each 0 or more.")
-        classes, codes = read_labels(y)
-        if len(classes):
-            name = getattr(y, "name", None)
-            check_classes(classes, int((codes >= 0).sum()), f"The target {name!r}" if name else "The target")
+        values, index = estimator.target_type.read(y)
         plan = splitter.plan(table, y, None if weight is None else weight > 0)
+        name = f"The target {y.name!r}" if getattr(y, "name", None) else "The target"
+        target = estimator.target_type.fit(values, index[index >= 0], name)
         return cls(
             table=table,
             X=X if hasattr(X, "shape") else np.asarray(X, object),
-            y=codes,
-            classes=classes,
+            values=values,
+            index=index,
+            y=target.encode(values, index),
+            classes=target.classes,
             weight=weight,
             plan=plan,
             estimator=clone(estimator).set_params(**plan.clock.settings()),
@@ -73,7 +76,7 @@ class History:
     @property
     def left_out(self) -> dict[str, int]:
         """How many rows no fold can use, by the first thing that they lack."""
-        unlabelled = self.y < 0
+        unlabelled = self.index < 0
         weightless = ~unlabelled & (False if self.weight is None else self.weight == 0)
         timeless = (self.plan.period < 0) & ~unlabelled & ~weightless
         return {
@@ -113,7 +116,7 @@ class History:
         return replace(self.table, sources=sources).take(rows)
 
     def labels(self, rows: np.ndarray) -> np.ndarray:
-        return self.classes[self.y[rows]]
+        return self.values[self.index[rows]]
 
     def weights(self, rows: np.ndarray) -> np.ndarray | None:
         return None if self.weight is None else self.weight[rows]

@@ -10,6 +10,7 @@ import pandas as pd
 from sklearn.tree import DecisionTreeClassifier
 
 from driftwise.data.domains import Column, Domains
+from driftwise.tasks import task_of
 from driftwise.wording import shown
 
 _ROWS = 20_000
@@ -41,9 +42,10 @@ def check_columns(data: Domains, left_out: Mapping[str, str]) -> list[ColumnWarn
     found: list[ColumnWarning] = []
     data = data.sample(_ROWS)
     if len(data) >= _FEWEST_ROWS:
+        strata = task_of(data).strata(data)
         for column, values in zip(data.columns, data.x.T.astype(np.float64), strict=True):
             checked = (
-                _leak(column, values, data),
+                _leak(column, values, strata),
                 _identifier(column, values),
                 _disguised_time(column, values, data),
             )
@@ -57,13 +59,13 @@ def check_columns(data: Domains, left_out: Mapping[str, str]) -> list[ColumnWarn
     return sorted(found, key=lambda warning: warning.kind != "leak")
 
 
-def _leak(column: Column, values: np.ndarray, data: Domains) -> ColumnWarning | None:
-    """Whether a small tree on this column alone gets nearly every class right on unseen rows."""
+def _leak(column: Column, values: np.ndarray, strata: np.ndarray) -> ColumnWarning | None:
+    """Whether a small tree on this column alone tells nearly every group of like targets on unseen rows."""
     order = np.random.default_rng(0).permutation(len(values))
-    y = pd.Series(data.y[order])
+    y = pd.Series(strata[order])
     sizes = y.map(y.value_counts())
     rank = y.groupby(y).cumcount()
-    kept = (sizes >= 2 * _FEWEST_ROWS_A_CLASS) & (rank < _ROWS_FOR_A_TREE / data.n_classes)
+    kept = (sizes >= 2 * _FEWEST_ROWS_A_CLASS) & (rank < _ROWS_FOR_A_TREE / (strata.max() + 1))
     x, y, learn = values[order][kept], y[kept], (rank[kept] % 2 == 0).to_numpy()
     n_classes = y.nunique()
     if n_classes < 2:

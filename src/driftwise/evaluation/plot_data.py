@@ -1,4 +1,4 @@
-"""What the report shows besides scores: calibration, decision boundaries and sample images."""
+"""What the report shows besides scores: calibration and, for classes only, decision boundaries and images."""
 
 from dataclasses import dataclass, field, replace
 from typing import Self
@@ -20,16 +20,11 @@ _GALLERY_PERIODS = 6
 _GALLERY_CLASSES = 5
 
 
-def calibration(y: np.ndarray, proba: np.ndarray, weight: np.ndarray) -> pd.DataFrame:
-    """Stated against observed frequency, in bins of equal size.
-
-    With two classes it is that of the second class; with more, that of the likeliest class being right.
-    """
-    chosen = np.ones(len(y), int) if proba.shape[1] == 2 else proba.argmax(axis=1)
-    stated = proba[np.arange(len(y)), chosen]
-    n_bins = int(np.clip(len(y) // _ROWS_A_BIN, 1, _CALIBRATION_BINS))
+def calibration(stated: np.ndarray, came_about: np.ndarray, weight: np.ndarray) -> pd.DataFrame:
+    """Stated probability against observed frequency, in bins of equal size."""
+    n_bins = int(np.clip(len(stated) // _ROWS_A_BIN, 1, _CALIBRATION_BINS))
     bins = np.searchsorted(np.quantile(stated, np.arange(1, n_bins) / n_bins), stated)
-    rows = pd.DataFrame({"predicted": stated * weight, "observed": (y == chosen) * weight, "weight": weight})
+    rows = pd.DataFrame({"predicted": stated * weight, "observed": came_about * weight, "weight": weight})
     sums = rows.groupby(bins).sum()
     means = sums[["predicted", "observed"]].div(sums["weight"], axis=0)
     return means.assign(n_rows=rows.groupby(bins).size()).reset_index(drop=True)
@@ -55,9 +50,9 @@ class Boundaries:
 
     @classmethod
     def around(cls, schema: Schema, table: Table, y: np.ndarray, period: str) -> Self | None:
-        """A grid around the rows of one period, or None unless they have just two numeric columns."""
+        """A grid around the rows of one period, or None unless they have classes and two numeric columns."""
         plain = [rule for rule in schema.rules if isinstance(rule, NumberRule) and not rule.offset]
-        if schema.image or len(schema.rules) != 2 or len(plain) != 2:
+        if not len(schema.target.classes) or schema.image or len(schema.rules) != 2 or len(plain) != 2:
             return None
         rows = schema.rows(table)
         complete = np.flatnonzero(~np.isnan(rows.x).any(axis=1))

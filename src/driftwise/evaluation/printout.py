@@ -1,13 +1,14 @@
 """A backtest as plain text, for the terminal."""
 
-from driftwise.evaluation.naming import METRIC_NAMES
+import pandas as pd
+
 from driftwise.evaluation.record import BacktestRecord
-from driftwise.tasks.class_metrics import METRICS
+from driftwise.evaluation.scoring import metrics_in
+from driftwise.tasks import METRICS
 from driftwise.text_tables import aligned, score_cell
 from driftwise.wording import counted, listed, printable, shown
 
 _MOST_COLUMNS = 6
-_HEADINGS = ("accuracy", "balanced", "log loss", "Brier", "ROC AUC")
 _WARNINGS = {"leak": "may give the answer away", "identifier": "identifier", "time": "time in disguise"}
 
 
@@ -15,8 +16,8 @@ def printout(result: BacktestRecord) -> str:
     setup, diagnosis, metric = result.setup, result.diagnosis, result.setup.metric
     lines = [result.verdict.text, "", *_scores(result)]
     if setup.horizon > 1:
-        lines += ["", f"By steps ahead ({METRIC_NAMES[metric]}):", *_by(result, "steps_ahead")]
-    lines += ["", f"By period ({METRIC_NAMES[metric]}):", *_by(result, "period")]
+        lines += ["", f"By steps ahead ({METRICS[metric].title}):", *_by(result, "steps_ahead")]
+    lines += ["", f"By period ({METRICS[metric].title}):", *_by(result, "period")]
     lines += [
         "",
         f"Tested on {counted(result.ledger['period'].nunique(), 'period')} (period: {setup.period}) from "
@@ -40,19 +41,19 @@ def printout(result: BacktestRecord) -> str:
 
 
 def _scores(result: BacktestRecord) -> list[str]:
-    worst = result.worst_period[result.setup.metric]
-    rows = [
-        [row["method"], *(score_cell(row[name]) for name in METRICS), score_cell(score)]
-        for row, score in zip(result.overall.to_dict("records"), worst, strict=True)
-    ]
-    return aligned(
-        [["method", *_HEADINGS, f"worst {_HEADINGS[METRICS.index(result.setup.metric)]}"], *rows], 1
-    )
+    metrics, deciding = metrics_in(result.ledger), result.setup.metric
+    scores = result.overall.set_index("method")[list(metrics)]
+    scores.columns = [metric.heading for metric in metrics.values()]
+    scores[f"worst {metrics[deciding].heading}"] = result.worst_period.set_index("method")[deciding]
+    return _lines(scores, "method")
 
 
 def _by(result: BacktestRecord, key: str) -> list[str]:
     means = result.by_period if key == "period" else result.by_steps_ahead
     grid = means.pivot(index=key, columns="method", values=result.setup.metric)
-    grid = grid[list(result.overall["method"])[:_MOST_COLUMNS]]
-    rows = [[str(place), *map(score_cell, values)] for place, *values in grid.itertuples()]
-    return aligned([[key.replace("_", " "), *grid.columns], *rows], n_labels=1)
+    return _lines(grid[list(result.overall["method"])[:_MOST_COLUMNS]], key.replace("_", " "))
+
+
+def _lines(scores: pd.DataFrame, corner: str) -> list[str]:
+    rows = [[str(label), *map(score_cell, values)] for label, *values in scores.itertuples()]
+    return aligned([[corner, *scores.columns], *rows], n_labels=1)

@@ -11,9 +11,6 @@ from driftwise.evaluation.leakage import ColumnWarning
 from driftwise.evaluation.plot_data import Boundaries, Gallery
 from driftwise.evaluation.scoring import average, ranked, worst_periods
 from driftwise.evaluation.verdict import Verdict
-from driftwise.tasks.class_metrics import METRICS
-
-SCORE_COLUMNS = ("method", "origin", "period", "steps_ahead", "n_rows", *METRICS)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,9 +38,9 @@ class BacktestRecord:
         staleness: what it cost never to retrain, in a sentence.
         warnings: the columns that should be checked.
         failures: the `method`, `origin` and `reason` of each fit that failed.
-        predictions: for each method, origin and test `row`, its `label` and a `proba_<class>` column a class.
+        predictions: for each method, origin and test `row`, its `label` and the task's prediction columns.
         calibration: for each method, `predicted` against `observed` frequency.
-        recipe: how to fit the recommended model; None if that is one of the user's own classifiers.
+        recipe: how to fit the recommended model; None if that is one of the user's own estimators.
         models: with `keep_models`, what was fitted, by method and origin.
         ledger: `scores`, with each row's `weight`, its period's `index`, and the `age` of the first origin.
     """
@@ -65,7 +62,7 @@ class BacktestRecord:
     @property
     def scores(self) -> pd.DataFrame:
         """A row for each method, origin and test period. A metric that a period does not define is NaN."""
-        return self.ledger[list(SCORE_COLUMNS)].copy()
+        return self.ledger.drop(columns=["weight", "index", "age"])
 
     @property
     def overall(self) -> pd.DataFrame:

@@ -4,12 +4,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from sklearn.base import clone
 from sklearn.utils import _safe_indexing
 
 from driftwise.data.domains import Domains
+from driftwise.data.table import Table
 from driftwise.errors import DriftwiseError
+from driftwise.estimators.base import EvolvingEstimator
 from driftwise.evaluation.candidates import RETRAINED, TRAINED_ONCE, USUAL, Candidate
 from driftwise.evaluation.history import History
 from driftwise.evaluation.sklearn_adapter import SklearnAdapter
@@ -35,9 +36,9 @@ class Job:
 
 @dataclass
 class Replayed:
-    """By method and origin: probabilities for the test rows, reasons for failure, and fitted models."""
+    """By method and origin: predictions for the test rows, reasons for failure, and fitted models."""
 
-    proba: dict[tuple[str, int], np.ndarray] = field(default_factory=dict)
+    predictions: dict[tuple[str, int], np.ndarray] = field(default_factory=dict)
     failures: dict[tuple[str, int], str] = field(default_factory=dict)
     models: dict[tuple[str, int], Any] = field(default_factory=dict)
     probed: dict[str, np.ndarray] = field(default_factory=dict)
@@ -55,41 +56,42 @@ def replay_all(
     groups.append([candidate for candidate in candidates if candidate.name in USUAL])
     # Challengers and new origins take longest, and starting with them keeps workers evenly busy.
     folds = range(len(history.plan.folds))[::-1]
-    tasks = [Job(fold, group, keep_models) for group in groups for fold in folds]
-    ended = run_tasks(replay, [("history", task) for task in tasks], {"history": history}, jobs, scheduler)
+    work = [Job(fold, group, keep_models) for group in groups for fold in folds]
+    ended = run_tasks(replay, [("history", job) for job in work], {"history": history}, jobs, scheduler)
     outcome = Replayed()
-    for at, found in track(ended, "Fitting at each origin", len(tasks)):
+    for at, found in track(ended, "Fitting at each origin", len(work)):
         if isinstance(found, Exception):
-            duties = (duty for one in tasks[at].candidates for duty in tasks[at].duties(one, history.plan))
+            duties = (duty for one in work[at].candidates for duty in work[at].duties(one, history.plan))
             found = Replayed(failures={(name, fold.origin): _explain(found) for name, fold in duties})
         outcome.absorb(found)
-    if not any(name in USUAL for name, _ in outcome.proba):
+    if not any(name in USUAL for name, _ in outcome.predictions):
         reason = outcome.failures[RETRAINED, history.plan.folds[-1].origin]
         raise DriftwiseError(f"Trees could not be fitted and scored at any origin. {reason}")
     return outcome
 
 
-def replay(history: History, task: Job) -> Replayed:
-    fold, outcome = history.plan.folds[task.fold], Replayed()
+def replay(history: History, job: Job) -> Replayed:
+    fold, outcome = history.plan.folds[job.fold], Replayed()
     schema, data = history.encode(fold.train)
-    for candidate in task.candidates:
-        duties = task.duties(candidate, history.plan)
+    for candidate in job.candidates:
+        duties = job.duties(candidate, history.plan)
         try:
             model = _fit(history, candidate, fold, schema, data)
             for name, tested in duties:
                 if candidate.external:
-                    proba = model.predict_proba(_safe_indexing(history.X, tested.test))
+                    predictions = model.predictions(_safe_indexing(history.X, tested.test), history.classes)
                 else:
-                    proba = model.predict_encoded(schema.rows(history.rows(tested.test)))
+                    predictions = _predict(model, history.rows(tested.test), history.classes)
                     if history.probe is not None and tested is history.plan.folds[-1]:
-                        probed = model.predict_encoded(schema.rows(history.probe))
-                        outcome.probed[name] = _for_all_classes(probed, model.classes_, history.classes)
-                outcome.proba[name, tested.origin] = _for_all_classes(proba, model.classes_, history.classes)
-                if task.keep_models:
+                        outcome.probed[name] = _predict(model, history.probe, history.classes)
+                if not np.isfinite(predictions).all():
+                    raise DriftwiseError("It gave predictions that are not finite.")
+                outcome.predictions[name, tested.origin] = predictions
+                if job.keep_models:
                     outcome.models[name, tested.origin] = model.model if candidate.external else model
         except Exception as error:  # one method's failure must not cost the others their results
             keys = ((name, tested.origin) for name, tested in duties)
-            outcome.failures |= {key: _explain(error) for key in keys if key not in outcome.proba}
+            outcome.failures |= {key: _explain(error) for key in keys if key not in outcome.predictions}
     return outcome
 
 
@@ -110,10 +112,6 @@ def _fit(history: History, candidate: Candidate, fold: Fold, schema: Schema, dat
     return model.fit_encoded(schema, data)
 
 
-def _for_all_classes(proba: np.ndarray, known: np.ndarray, classes: np.ndarray) -> np.ndarray:
-    """Probabilities with a column for every class; one that a model never saw gets 0."""
-    if not np.isfinite(proba).all():
-        raise DriftwiseError("It gave probabilities that are not finite.")
-    full = np.zeros((len(proba), len(classes)))
-    full[:, pd.Index(classes).get_indexer(pd.Index(known))] = proba
-    return full
+def _predict(model: EvolvingEstimator, table: Table, classes: np.ndarray) -> np.ndarray:
+    predictions = model.predict_encoded(model.schema_.rows(table))
+    return model.task_.widened(predictions, model.schema_.target.classes, classes)

@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -24,7 +24,7 @@ from driftwise.evaluation.verdict import decide, staleness
 from driftwise.features.columns import CategoryRule
 from driftwise.features.schema import TimeColumns
 from driftwise.model_selection.splitter import RollingOrigin
-from driftwise.tasks.class_metrics import METRICS
+from driftwise.tasks import METRICS, task_of
 
 
 def backtest(
@@ -37,7 +37,7 @@ def backtest(
     methods: Methods = ("auto",),
     origins: int | Sequence[Any] | None = None,
     gap: int = 0,
-    metric: str = "log_loss",
+    metric: str | None = None,
     sample_weight: Any = None,
     image: str | int | None = None,
     date_format: str | None = None,
@@ -58,14 +58,15 @@ def backtest(
     Args:
         methods: names, configured methods and scikit-learn classifiers, in a list or by name in a dictionary.
         origins, gap: as for `RollingOrigin`.
-        metric: the one that decides: accuracy, balanced_accuracy, log_loss, brier or roc_auc.
+        metric: the one that decides: log_loss (the default), accuracy, balanced_accuracy, brier or roc_auc.
         sample_weight: weights rows in training and in scoring alike.
         time_budget: seconds for each fit of a driftwise challenger; the usual approaches always finish.
         jobs: local processes, each taking an origin at a time; -1 for every core.
         scheduler: the address of a Dask scheduler to use instead.
         keep_models: keep what was fitted at each origin, in `models`.
     """
-    metric, candidates = check_metric(metric), candidates_for(methods)
+    check_metric(metric)
+    candidates = candidates_for(methods)
     reading: dict[str, Any] = {"time": time, "period": period, "date_format": date_format, "decimal": decimal}
     splitter = RollingOrigin(origins, horizon=horizon, gap=gap, **reading)
     splitter.check_settings()
@@ -87,13 +88,18 @@ def backtest(
     table, plan = history.table, history.plan
     clock, last = plan.clock, plan.folds[-1]
     estimator.set_params(period=clock.period)
-    gallery = None if image is None else Gallery.of(history, table.find(image, "image"))
+    gallery = None
     if image is not None:
+        gallery = Gallery.of(history, table.find(image, "image")) if len(history.classes) else None
         history = history.with_images_read()
     if not any(candidate.external for candidate in candidates):
         history = replace(history, X=None)
 
     schema, past = history.encode(last.train)
+    task = task_of(past)
+    metric = check_metric(metric, task.metrics) or task.loss_name
+    for candidate in candidates:
+        candidate.check_suits(task)
     flagged = [one for one in check_columns(past, schema.left_out) if one.column in table.names]
     for one in flagged:  # before the long wait, which they may make pointless
         warnings.warn(str(one), DriftwiseWarning, stacklevel=2)
@@ -114,7 +120,7 @@ def backtest(
     history = replace(history, probe=None if boundaries is None else boundaries.probe(history.rows(final)))
     outcome = replay_all(history, candidates, keep_models, jobs, scheduler)
     names = [candidate.name for candidate in candidates] + [TRAINED_ONCE]
-    ledger, predictions, calibration, failures = score_replay(history, outcome, names)
+    ledger, predictions, calibration, failures = score_replay(history, task, outcome, names)
 
     challengers = [name for name in names if name not in USUAL]
     verdict = decide(
@@ -157,8 +163,9 @@ def backtest(
     return result
 
 
-def check_metric(metric: str) -> str:
+def check_metric(metric: str | None, known: Collection[str] = METRICS) -> str | None:
+    """The metric's proper name. Before the rows have shown their task, that of any task will do."""
     name = str(metric).strip().lower().replace("-", "_").replace(" ", "_")
-    if name not in METRICS:
-        raise DriftwiseError(f"There is no metric {metric!r}. {suggest(name, METRICS)}")
-    return name
+    if metric is not None and name not in known:
+        raise DriftwiseError(f"There is no metric {metric!r}. {suggest(name, known)}")
+    return metric and name

@@ -9,7 +9,7 @@ from driftwise.data.periods import Clock
 from driftwise.evaluation.history import History
 from driftwise.evaluation.plot_data import calibration
 from driftwise.evaluation.replay import Replayed
-from driftwise.tasks.class_metrics import LOWER_IS_BETTER, METRICS, score
+from driftwise.tasks import METRICS, Metric, Task
 
 
 def period_name(clock: Clock, period: int) -> str | float:
@@ -22,24 +22,24 @@ def period_name(clock: Clock, period: int) -> str | float:
     return int(start) if start.is_integer() else start
 
 
-def score_replay(history: History, outcome: Replayed, names: list[str]) -> tuple[pd.DataFrame, ...]:
+def score_replay(
+    history: History, task: Task, outcome: Replayed, names: list[str]
+) -> tuple[pd.DataFrame, ...]:
     """The `ledger`, `predictions`, `calibration` and `failures` of a `BacktestRecord`."""
-    plan = history.plan
-    weight = np.ones(len(history.y)) if history.weight is None else history.weight
+    plan, y = history.plan, history.y
+    weight = np.ones(len(y)) if history.weight is None else history.weight
     scores, predictions, curves, failures = [], [], [], []
     for name in names:
         tested = []
         for fold in plan.folds:
             where = {"method": name, "origin": period_name(plan.clock, fold.origin)}
-            if (name, fold.origin) not in outcome.proba:
+            if (name, fold.origin) not in outcome.predictions:
                 failures.append(where | {"reason": outcome.failures[name, fold.origin]})
                 continue
-            proba, periods = outcome.proba[name, fold.origin], plan.period[fold.test]
-            tested.append((fold.test, proba))
-            rows = pd.DataFrame(where | {"row": fold.test, "label": history.labels(fold.test)})
-            predictions.append(
-                rows.join(pd.DataFrame(proba, columns=[f"proba_{k}" for k in history.classes]))
-            )
+            predicted, periods = outcome.predictions[name, fold.origin], plan.period[fold.test]
+            tested.append((fold.test, predicted))
+            rows = where | {"row": fold.test, "label": history.labels(fold.test)}
+            predictions.append(pd.DataFrame(rows | task.prediction_columns(predicted, history.classes)))
             for period in np.unique(periods).tolist():
                 within = fold.test[periods == period]
                 place = {
@@ -50,12 +50,12 @@ def score_replay(history: History, outcome: Replayed, names: list[str]) -> tuple
                     "index": period,
                     "age": period - plan.folds[0].origin,
                 }
-                scores.append(
-                    where | place | score(history.y[within], proba[periods == period], weight[within])
-                )
+                scored = task.scores(y[within], predicted[periods == period], weight[within])
+                scores.append(where | place | scored)
         if tested:
-            test, proba = map(np.concatenate, zip(*tested, strict=True))
-            curves.append(calibration(history.y[test], proba, weight[test]).assign(method=name))
+            test, predicted = map(np.concatenate, zip(*tested, strict=True))
+            bins = calibration(*task.stated_chances(y[test], predicted), weight[test])
+            curves.append(bins.assign(method=name))
     return (
         pd.DataFrame(scores),
         pd.concat(predictions, ignore_index=True),
@@ -64,10 +64,15 @@ def score_replay(history: History, outcome: Replayed, names: list[str]) -> tuple
     )
 
 
+def metrics_in(scores: pd.DataFrame) -> dict[str, Metric]:
+    """The metrics that the task scored."""
+    return {name: metric for name, metric in METRICS.items() if name in scores}
+
+
 def average(scores: pd.DataFrame, *by: str) -> pd.DataFrame:
     """Each method's mean scores, weighted by rows. A period that leaves a metric undefined is left out."""
     keys = [scores[name] for name in ("method", *by)]
-    values = scores[list(METRICS)]
+    values = scores[list(metrics_in(scores))]
     totals = values.mul(scores["weight"], axis=0).groupby(keys, sort=False).sum(min_count=1)
     weights = values.notna().mul(scores["weight"], axis=0).groupby(keys, sort=False).sum()
     rows = scores["n_rows"].groupby(keys, sort=False).sum()
@@ -76,20 +81,18 @@ def average(scores: pd.DataFrame, *by: str) -> pd.DataFrame:
 
 def worst_periods(scores: pd.DataFrame) -> pd.DataFrame:
     """Each method's worst score on each metric, and beside it the period in which it fell."""
-    rows = []
+    rows, metrics = [], metrics_in(scores)
     for method, periods in average(scores, "period").groupby("method", sort=False):
         row = {"method": method}
-        for metric in METRICS:
-            values = periods.set_index("period")[metric]
-            period = values.sort_values(ascending=metric not in LOWER_IS_BETTER).first_valid_index()
-            row |= {metric: values.get(period, float("nan")), f"{metric}_period": period}
+        for name, metric in metrics.items():
+            values = periods.set_index("period")[name]
+            period = values.sort_values(key=metric.merit).first_valid_index()
+            row |= {name: values.get(period, math.nan), f"{name}_period": period}
         rows.append(row)
-    return pd.DataFrame(rows, dtype=object).astype(dict.fromkeys(METRICS, float))
+    return pd.DataFrame(rows, dtype=object).astype(dict.fromkeys(metrics, float))
 
 
 def ranked(scores: pd.DataFrame, metric: str) -> list[str]:
     """The methods, best first. One that failed at some origin comes after those that did not."""
-    overall = average(scores).sort_values(
-        ["n_rows", metric], ascending=[False, metric in LOWER_IS_BETTER], kind="stable"
-    )
-    return list(overall["method"])
+    overall = average(scores).assign(merit=lambda means: METRICS[metric].merit(means[metric]))
+    return list(overall.sort_values(["n_rows", "merit"], ascending=False, kind="stable")["method"])

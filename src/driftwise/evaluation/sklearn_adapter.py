@@ -1,4 +1,4 @@
-"""A user's own scikit-learn classifier, given its input in a form that it can take."""
+"""A user's own scikit-learn estimator, given its input in a form that it can take."""
 
 import warnings
 from collections.abc import Callable
@@ -6,9 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import softmax
 from sklearn.base import clone
-from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing
@@ -17,17 +15,16 @@ from sklearn.utils.validation import has_fit_parameter
 from driftwise.data.domains import Domains
 from driftwise.data.table import Table
 from driftwise.errors import DriftwiseWarning
-from driftwise.estimators.classifier import EvolvingClassifier
+from driftwise.estimators.base import EvolvingEstimator
 from driftwise.features.dense import DenseEncoder
 from driftwise.features.schema import Schema
-
-_CALIBRATION_FOLDS = 3
+from driftwise.tasks import task_of
 
 Form = Callable[[Any], Any]
 
 
 class SklearnAdapter:
-    """Fits a copy of a classifier on the first form of the training rows that it accepts.
+    """Fits a copy of an estimator on the first form of the training rows that it accepts.
 
     The forms are the user's columns without the time, the same with it, and a table of numbers with
     nothing missing. Test rows play no part in that choice.
@@ -36,13 +33,13 @@ class SklearnAdapter:
         model: the fitted copy.
     """
 
-    def __init__(self, classifier: Any, schema: Schema, data: Domains, seed: int) -> None:
-        self._classifier, self._schema, self._seed = classifier, schema, seed
+    def __init__(self, estimator: Any, schema: Schema, data: Domains, seed: int) -> None:
+        self._estimator, self._schema, self._seed, self._task = estimator, schema, seed, task_of(data)
         self._dense = DenseEncoder.fit(data.sample(20_000).as_table(), "none")
 
     def fit(self, X: Any, y: np.ndarray, weight: np.ndarray | None) -> "SklearnAdapter":
         forms: list[Form] = [self._without_time, lambda rows: rows]
-        if _picks_columns(self._classifier):
+        if _picks_columns(self._estimator):
             forms.reverse()
         errors = []
         for form in (*forms, self._as_numbers):
@@ -54,42 +51,28 @@ class SklearnAdapter:
                 continue
             self._usual = _usual_values(inputs)
             return self
-        raise errors[0 if _picks_columns(self._classifier) else -1]
+        raise errors[0 if _picks_columns(self._estimator) else -1]
 
-    @property
-    def classes_(self) -> np.ndarray:
-        return np.asarray(self.model.classes_)
-
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predictions(self, X: Any, classes: np.ndarray) -> np.ndarray:
         inputs = self._form(X)
         try:
-            return self._proba(inputs)
+            return self._task.external_predictions(self.model, inputs, classes)
         except ValueError:  # the training rows had no gaps, and these have
             filled = _as_frame(inputs).fillna(self._usual)
-            return self._proba(filled if hasattr(inputs, "columns") else filled.to_numpy())
+            filled = filled if hasattr(inputs, "columns") else filled.to_numpy()
+            return self._task.external_predictions(self.model, filled, classes)
 
     def _fitted(self, inputs: Any, y: np.ndarray, weight: np.ndarray | None) -> Any:
-        model = clone(self._classifier, safe=False)
+        model = clone(self._estimator, safe=False)
         unseeded = [
             key for key, value in _settings(model).items() if key.endswith("random_state") and value is None
         ]
         if unseeded:
             model.set_params(**dict.fromkeys(unseeded, self._seed))
         keywords = {} if weight is None else _weight_keyword(model, weight)
-        only_scores = not hasattr(model, "predict_proba") and hasattr(model, "decision_function")
-        if only_scores and pd.Series(y).value_counts().min() >= _CALIBRATION_FOLDS:
-            # A temperature makes probabilities of the scores, and changes neither labels nor ranking.
-            model = CalibratedClassifierCV(model, method="temperature", cv=_CALIBRATION_FOLDS, ensemble=False)
+        model = self._task.external_model(model, y)
         model.fit(inputs, y, **keywords)
         return model
-
-    def _proba(self, inputs: Any) -> np.ndarray:
-        if hasattr(self.model, "predict_proba"):
-            return np.asarray(self.model.predict_proba(inputs), np.float64)
-        if hasattr(self.model, "decision_function"):
-            scores = np.asarray(self.model.decision_function(inputs), np.float64)
-            return softmax(np.column_stack([-scores, scores]) if scores.ndim == 1 else scores, axis=1)
-        return 1.0 * (np.asarray(self.model.predict(inputs)).reshape(-1, 1) == self.classes_)
 
     def _without_time(self, X: Any) -> Any:
         kept = [at for at, name in enumerate(self._schema.inputs) if name not in self._schema.time]
@@ -118,7 +101,7 @@ def _settings(model: Any) -> dict[str, Any]:
 def _picks_columns(model: Any) -> bool:
     """Whether it chooses its own columns, by names or places that must stay as they are."""
     parts = (model, *_settings(model).values())
-    return any(isinstance(part, ColumnTransformer | EvolvingClassifier) for part in parts)
+    return any(isinstance(part, ColumnTransformer | EvolvingEstimator) for part in parts)
 
 
 def _weight_keyword(model: Any, weight: np.ndarray) -> dict[str, np.ndarray]:

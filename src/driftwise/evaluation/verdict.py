@@ -9,9 +9,8 @@ import pandas as pd
 
 from driftwise.evaluation.candidates import RETRAINED, TRAINED_ONCE, USUAL
 from driftwise.evaluation.comparison import CONFIDENCE, FEWEST_UNITS, Comparison, compare
-from driftwise.evaluation.naming import METRIC_NAMES
 from driftwise.evaluation.scoring import average, ranked
-from driftwise.tasks.class_metrics import LOWER_IS_BETTER
+from driftwise.tasks import METRICS
 from driftwise.wording import counted, listed
 
 Outcome = Literal["switch", "keep", "too_few_periods", "no_challenger"]
@@ -100,7 +99,7 @@ def staleness(scores: pd.DataFrame, metric: str) -> str:
         return "Too few periods or origins to tell."
     pair = later[later["method"].isin([TRAINED_ONCE, fresh])]
     by_period = average(pair, "period").pivot(index="period", columns="method", values=metric).dropna()
-    behind = (by_period[TRAINED_ONCE] - by_period[fresh]) * (1 if metric in LOWER_IS_BETTER else -1) > 0
+    behind = METRICS[metric].merit(by_period[fresh] - by_period[TRAINED_ONCE]) > 0
     # A loss that keeps growing has a wide interval, though it never once changes sign.
     always = len(behind) >= _PERIODS_FOR_A_CLEAN_SWEEP and behind.all()
     newest = pair.groupby("origin", sort=False).filter(lambda rows: rows["method"].nunique() == 2)
@@ -114,7 +113,7 @@ def staleness(scores: pd.DataFrame, metric: str) -> str:
     }[stale.finding]
     return (
         f"{opening} By the time they were {counted(int(newest['age'].max()), 'period')} old, trees trained "
-        f"once had {METRIC_NAMES[metric]} {last[TRAINED_ONCE]:.3f}, "
+        f"once had {METRICS[metric].title} {last[TRAINED_ONCE]:.3f}, "
         f"against {last[fresh]:.3f} for {USUAL[fresh]}."
     )
 
@@ -128,7 +127,7 @@ def _order(comparison: Comparison) -> tuple[bool, bool, int, float]:
 def _evidence(comparison: Comparison) -> str:
     digits = 3 if max(abs(comparison.low), abs(comparison.high)) >= 0.01 else 4
     return (
-        f"{METRIC_NAMES[comparison.metric]} {comparison.difference:+.{digits}f} "
+        f"{METRICS[comparison.metric].title} {comparison.difference:+.{digits}f} "
         f"({CONFIDENCE:.0%} interval {comparison.low:+.{digits}f} to {comparison.high:+.{digits}f}) "
         f"over {counted(comparison.n_periods, 'test period')}"
     )
@@ -137,7 +136,7 @@ def _evidence(comparison: Comparison) -> str:
 def _shortage(leader: Comparison, usual: str) -> str:
     return (
         f"A verdict takes {FEWEST_UNITS} test periods from {FEWEST_UNITS} origins, and {leader.method} was "
-        f"scored by {METRIC_NAMES[leader.metric]} on {counted(leader.n_periods, 'period')} from "
+        f"scored by {METRICS[leader.metric].title} on {counted(leader.n_periods, 'period')} from "
         f"{counted(leader.n_origins, 'origin')}; try more origins or a shorter period, and until then stay "
         f"with {usual}."
     )

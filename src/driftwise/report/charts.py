@@ -11,11 +11,10 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from driftwise.drift.diagnosis import Diagnosis
 from driftwise.drift.diagnosis.view import ClassPaths
-from driftwise.evaluation.naming import METRIC_NAMES
 from driftwise.evaluation.plot_data import Boundaries
 from driftwise.evaluation.scoring import average
 from driftwise.report.drawing import GRID, HOLLOW, INK, MUTED, SOLID, Style, name_places, new_axes
-from driftwise.tasks.class_metrics import LOWER_IS_BETTER
+from driftwise.tasks import METRICS
 
 Styles = Mapping[str, Style]
 
@@ -30,8 +29,8 @@ def score_by_period(ledger: pd.DataFrame, metric: str, styles: Styles) -> Axes:
 
 def gain_by_period(ledger: pd.DataFrame, metric: str, styles: Styles, baseline: str) -> Axes:
     means = _means(ledger, "index", metric)
-    gains = means.sub(means[baseline], axis=0) * (-1 if metric in LOWER_IS_BETTER else 1)
-    axes = _lines(gains, styles, "test period", f"gain in {METRIC_NAMES[metric]}")
+    gains = METRICS[metric].merit(means.sub(means[baseline], axis=0))
+    axes = _lines(gains, styles, "test period", f"gain in {METRICS[metric].title}")
     axes.axhline(0, color=INK, linewidth=1)
     name_places(axes, dict(zip(ledger["index"], ledger["period"], strict=True)))
     return axes
@@ -110,7 +109,7 @@ def _means(ledger: pd.DataFrame, key: str, metric: str) -> pd.DataFrame:
 
 
 def _score_label(metric: str) -> str:
-    return f"{METRIC_NAMES[metric]} ({'lower' if metric in LOWER_IS_BETTER else 'higher'} is better)"
+    return f"{METRICS[metric].title} ({'lower' if METRICS[metric].lower_is_better else 'higher'} is better)"
 
 
 def _lines(values: pd.DataFrame, styles: Styles, xlabel: str, ylabel: str) -> Axes:

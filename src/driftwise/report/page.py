@@ -12,12 +12,12 @@ from PIL import Image
 
 from driftwise import __version__
 from driftwise.evaluation.candidates import TRAINED_ONCE, USUAL
-from driftwise.evaluation.naming import METRIC_NAMES
 from driftwise.evaluation.record import BacktestRecord
+from driftwise.evaluation.scoring import metrics_in
 from driftwise.report import charts
 from driftwise.report.drawing import HOLLOW, Style, assign_styles, to_svg
 from driftwise.text_tables import score_cell
-from driftwise.wording import counted
+from driftwise.wording import counted, listed
 
 _SPARKLINE_SIZE = (90, 22)
 
@@ -43,6 +43,7 @@ def render(result: BacktestRecord) -> str:
     environment.filters |= {
         "number": score_cell,
         "counted": counted,
+        "listed": listed,
         "sparkline": _sparkline,
         "picture": _picture,
     }
@@ -54,7 +55,7 @@ def render(result: BacktestRecord) -> str:
         styles=styles,
         charts=_score_charts(result, styles) | _drift_charts(result),
         boundaries=_boundary_charts(result),
-        metrics=METRIC_NAMES,
+        metrics=metrics_in(result.ledger),
         usual=USUAL,
         version=__version__,
     )

@@ -1,10 +1,13 @@
 """All that differs between classes and numbers."""
 
 from driftwise.data.domains import Domains
-from driftwise.tasks.base import Task
+from driftwise.tasks.base import Metric, Task
 from driftwise.tasks.classification import Classification
 
-__all__ = ["Classification", "Task", "task_of"]
+__all__ = ["METRICS", "Classification", "Metric", "Task", "task_of"]
+
+METRICS: dict[str, Metric] = {**Classification.metrics}
+"""The metrics of every task, by the names under which results hold them."""
 
 
 def task_of(data: Domains) -> Task:

@@ -18,6 +18,10 @@ class Metric(NamedTuple):
     heading: str
     lower_is_better: bool
 
+    def merit(self, values: Any) -> Any:
+        """Scores, or differences between scores, signed so that more is better."""
+        return -values if self.lower_is_better else values
+
 
 class Calibration(Protocol):
     def apply(self, predictions: np.ndarray) -> np.ndarray: ...
@@ -31,12 +35,15 @@ class Task:
     Attributes:
         loss_name: the metric that `loss` is, by which candidates are compared unless the user names another.
         negligible_loss: a difference in `loss` that is too small to matter.
+        estimator_type, predicts: scikit-learn's word for an estimator of this task, and ours for its targets.
     """
 
     name: ClassVar[str]
     metrics: ClassVar[dict[str, Metric]]
     loss_name: ClassVar[str]
     negligible_loss: ClassVar[float]
+    estimator_type: ClassVar[str]
+    predicts: ClassVar[str]
     n_outputs: int
 
     def predictions_of(self, method: Any, rows: Rows) -> np.ndarray:
@@ -88,6 +95,24 @@ class Task:
         self, y: np.ndarray, predictions: np.ndarray, weight: np.ndarray | None = None
     ) -> dict[str, float]:
         """Every metric. One that the rows do not define is NaN."""
+        raise NotImplementedError
+
+    def stated_chances(self, y: np.ndarray, predictions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For each row, the probability given to some event, and whether that event came about."""
+        raise NotImplementedError
+
+    def prediction_columns(self, predictions: np.ndarray, classes: np.ndarray) -> dict[str, np.ndarray]:
+        raise NotImplementedError
+
+    def widened(self, predictions: np.ndarray, known: np.ndarray, classes: np.ndarray) -> np.ndarray:
+        """The predictions of a model that saw only the `known` classes, as if it had seen them all."""
+        return predictions
+
+    def external_model(self, model: Any, y: np.ndarray) -> Any:
+        """A user's scikit-learn estimator, wrapped in whatever it needs to give this task's predictions."""
+        return model
+
+    def external_predictions(self, fitted: Any, inputs: Any, classes: np.ndarray) -> np.ndarray:
         raise NotImplementedError
 
     def checkpoint_scores(self, rows: Domains, predictions: np.ndarray) -> dict[str, float]:

@@ -6,7 +6,6 @@ import numpy as np
 from sklearn.metrics import roc_auc_score
 
 METRICS = ("accuracy", "balanced_accuracy", "log_loss", "brier", "roc_auc")
-LOWER_IS_BETTER = frozenset({"log_loss", "brier"})
 PROBABILITY_FLOOR = 1e-4
 """No single row can cost more than -log of this."""
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
+import pandas as pd
 from scipy.special import softmax
 
 from driftwise.data.domains import Domains, Rows
@@ -14,6 +15,7 @@ from driftwise.tasks.probabilities import Temperature, best_temperature, mixture
 
 _ABSENT_CLASS_LOGIT = -12.0
 _TEMPERATURE_TRUST = 0.75
+_CALIBRATION_FOLDS = 3
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,7 @@ class Classification(Task):
     }
     loss_name = "log_loss"
     negligible_loss = 0.003
+    estimator_type, predicts = "classifier", "classes"
 
     n_outputs: int
 
@@ -80,6 +83,39 @@ class Classification(Task):
         self, y: np.ndarray, predictions: np.ndarray, weight: np.ndarray | None = None
     ) -> dict[str, float]:
         return class_metrics.score(y, predictions, weight)
+
+    def stated_chances(self, y: np.ndarray, predictions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """With two classes the event is the second class; with more, that the likeliest class is right."""
+        chosen = np.ones(len(y), int) if predictions.shape[1] == 2 else predictions.argmax(axis=1)
+        return predictions[np.arange(len(y)), chosen], y == chosen
+
+    def prediction_columns(self, predictions: np.ndarray, classes: np.ndarray) -> dict[str, np.ndarray]:
+        return {f"proba_{label}": column for label, column in zip(classes, predictions.T, strict=True)}
+
+    def widened(self, predictions: np.ndarray, known: np.ndarray, classes: np.ndarray) -> np.ndarray:
+        full = np.zeros((len(predictions), len(classes)))
+        full[:, pd.Index(classes).get_indexer(pd.Index(known))] = predictions
+        return full
+
+    def external_model(self, model: Any, y: np.ndarray) -> Any:
+        from sklearn.calibration import CalibratedClassifierCV
+
+        only_scores = not hasattr(model, "predict_proba") and hasattr(model, "decision_function")
+        if only_scores and pd.Series(y).value_counts().min() >= _CALIBRATION_FOLDS:
+            # A temperature makes probabilities of the scores, and changes neither labels nor ranking.
+            return CalibratedClassifierCV(model, method="temperature", cv=_CALIBRATION_FOLDS, ensemble=False)
+        return model
+
+    def external_predictions(self, fitted: Any, inputs: Any, classes: np.ndarray) -> np.ndarray:
+        known = np.asarray(fitted.classes_)
+        if hasattr(fitted, "predict_proba"):
+            proba = np.asarray(fitted.predict_proba(inputs), np.float64)
+        elif hasattr(fitted, "decision_function"):
+            scores = np.asarray(fitted.decision_function(inputs), np.float64)
+            proba = self.link(np.column_stack([-scores, scores]) if scores.ndim == 1 else scores)
+        else:
+            proba = np.asarray(fitted.predict(inputs)).reshape(-1, 1) == known
+        return self.widened(proba, known, classes)
 
     def checkpoint_scores(self, rows: Domains, predictions: np.ndarray) -> dict[str, float]:
         """Both papers choose by accuracy."""
