@@ -72,7 +72,7 @@ def test_a_broken_image_is_named(run, photos):
 
 def decoded(cells):
     X = pd.DataFrame({"image": pd.Series(cells, dtype=object)})
-    return Schema.fit(X, np.arange(len(X)) % 2, target=ClassLabels, image="image").rows(X).images
+    return Schema.fit(X, np.arange(len(X)) % 2, target=ClassLabels, image="image")[0].rows(X).images
 
 
 def turned(pixels, path):

@@ -23,7 +23,7 @@ def table(separator=None, **columns):
 
 
 def fitted(X, **options):
-    return Schema.fit(X, np.arange(len(X)) % 2, target=ClassLabels, time="t", **options)
+    return Schema.fit(X, np.arange(len(X)) % 2, target=ClassLabels, time="t", **options)[0]
 
 
 @given(
@@ -130,20 +130,20 @@ def test_rows_without_a_label_or_a_time_are_counted():
     X = pd.DataFrame({"t": ["1", "2", "", "NA", "3", "4"], "a": range(6)})
     y = ["x", None, "x", "y", "y", " "]
     with pytest.warns(DriftwiseWarning) as caught:
-        schema = Schema.fit(X, y, target=ClassLabels, time="t")
+        schema, data = Schema.fit(X, y, target=ClassLabels, time="t")
     assert [str(warning.message) for warning in caught] == [
         "Left out 2 rows with no label (first: row 2).",
         "Left out 2 rows with no time (first: row 3).",
     ]
-    assert list(schema.domains(X, y).x[:, 0]) == [0, 4]
+    assert list(data.x[:, 0]) == [0, 4]
     with pytest.warns(DriftwiseWarning, match="Scored 2 rows with no time"):
         assert list(schema.rows(X).period[2:4]) == [schema.clock.last + 1] * 2
 
 
 def test_rows_of_no_weight_teach_nothing():
     X = pd.DataFrame({"t": [0, 5, 6, 7], "a": ["z", "p", "q", "p"]})
-    weighted = Schema.fit(X, ["c", "a", "b", "a"], [0, 1, 1, 1], target=ClassLabels, time="t")
-    assert weighted == Schema.fit(X[1:], ["a", "b", "a"], target=ClassLabels, time="t")
+    weighted, _ = Schema.fit(X, ["c", "a", "b", "a"], [0, 1, 1, 1], target=ClassLabels, time="t")
+    assert weighted == Schema.fit(X[1:], ["a", "b", "a"], target=ClassLabels, time="t")[0]
 
 
 @pytest.mark.parametrize(

@@ -36,8 +36,7 @@ def encode():
     def read(path, target="label", time="date", **options):
         X, y, keywords = DataOptions(target=target, time=time, **options).read(path)
         del keywords["horizon"]
-        schema = Schema.fit(X, y, target=ClassLabels, **keywords)
-        return schema, schema.domains(X, y)
+        return Schema.fit(X, y, target=ClassLabels, **keywords)
 
     return read
 

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from driftwise.cli.options import naming
-from driftwise.data.notices import tallied
+from driftwise.data.parsing.spellings import Spellings
 from driftwise.data.table import Table, distinct_names
 from driftwise.errors import DriftwiseError, DriftwiseWarning
 from driftwise.estimators.classifier import EvolvingClassifier
@@ -26,18 +26,13 @@ def scored_batches(
 ) -> Iterator[pa.Table]:
     """The rows of `data`, each followed by its prediction and the probability of every class."""
     schema, labels = model.schema_, pa.array(model.classes_.tolist())
-    first: Table | None = None
+    spellings, added = Spellings(date_format, decimal), None
     rows_before, newest = 0, 0
     with naming(data):
         for batch in track(_batches(schema, data, sheet), "Scoring batches"):
             table = replace(_as_input(schema, batch, data), rows_before=rows_before)
-            adapted = schema.adapted(table, date_format, decimal)
-            if first is None:
-                first, added = table, _added_names(batch.column_names, model.classes_)
-            else:
-                _refuse_late_change(first, schema, adapted, rows_before)
-            schema = adapted
-            rows = schema.rows(table, adapt=False)
+            rows = schema.rows(table, spellings)
+            added = added or _added_names(batch.column_names, model.classes_)
             proba = model.predict_encoded(rows)
             columns = [*batch.columns, labels.take(proba.argmax(axis=1)), *map(pa.array, proba.T)]
             yield pa.Table.from_arrays(columns, [*batch.column_names, *added])
@@ -75,20 +70,3 @@ def _added_names(inputs: list[str], classes: np.ndarray) -> list[str]:
         )
         warnings.warn(message, DriftwiseWarning, stacklevel=2)
     return names
-
-
-def _refuse_late_change(first: Table, before: Schema, after: Schema, rows_before: int) -> None:
-    """Refuse if rows far down the file show that the first ones, now scored, were spelled another way."""
-    if (before.rules, before.clock) == (after.rules, after.clock):
-        return
-    with tallied(keep=False):
-        old, new = (
-            replace(schema, image=None, encoder=None).rows(first, adapt=False) for schema in (before, after)
-        )
-    same_numbers = np.array_equal(old.x, new.x, equal_nan=True)
-    if not (same_numbers and np.array_equal(old.time, new.time)):
-        what, option = ("dates", "--date-format") if same_numbers else ("numbers", "--decimal")
-        raise DriftwiseError(
-            f"After row {rows_before:,} it turns out that {what} are spelled otherwise than in training, so "
-            f"earlier rows may have been misread. Run again with {option}."
-        )

@@ -23,13 +23,13 @@ def warn_about_rows(message: str, count: int, first: str = "") -> None:
 
 
 @contextmanager
-def tallied(keep: bool = True) -> Iterator[None]:
-    """Hold these warnings back until the block has ended, and then give them if they are to be kept."""
+def tallied() -> Iterator[None]:
+    """Hold these warnings back until the block has ended."""
     tallies: dict[str, tuple[int, str]] = {}
     token = _tallies.set(tallies)
     try:
         yield
     finally:
         _tallies.reset(token)
-    for message, (count, first) in tallies.items() if keep else ():
+    for message, (count, first) in tallies.items():
         warn_about_rows(message, count, first)

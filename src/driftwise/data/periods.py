@@ -8,11 +8,12 @@ from numbers import Real
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+import pandas as pd
 
 from driftwise.data.capacity import MOST_PERIODS
 from driftwise.data.parsing.dates import DAY
+from driftwise.data.parsing.spellings import Spellings
 from driftwise.data.parsing.times import TimeColumn, TimeSpelling
-from driftwise.data.table import Table
 from driftwise.errors import DriftwiseError, DriftwiseWarning, require
 from driftwise.wording import counted
 
@@ -38,6 +39,13 @@ class Places(NamedTuple):
     period: np.ndarray
     time: np.ndarray
     days: np.ndarray | None
+
+    @classmethod
+    def at(cls, time: np.ndarray, days: np.ndarray | None = None) -> Self:
+        return cls(np.floor(time).astype(np.int64), time, days)
+
+    def take(self, rows: np.ndarray) -> Self:
+        return self.at(self.time[rows], None if self.days is None else self.days[rows])
 
 
 @dataclass(frozen=True)
@@ -104,18 +112,6 @@ class Clock:
             )
         return cls(spelling, unit, width, origin, int(last), slack)
 
-    @classmethod
-    def for_row_order(cls, n_rows: int, period: str | float | None = None) -> Self:
-        """A clock for rows that have no time but their order. `period` is then a number of rows."""
-        chosen = n_rows / min(n_rows, max(4, min(24, n_rows // 50)))
-        unit, width = ("number", chosen) if period is None else parse_period(period)
-        if unit != "number" or width < 1 or n_rows > width * MOST_PERIODS:
-            raise DriftwiseError(
-                f"Without a time column, the period is a number of rows that makes at most {MOST_PERIODS:,} "
-                f"periods, not {period!r}. Name the time column, or change the period."
-            )
-        return cls(None, "row", width, 0.0, int((n_rows - 1) / width))
-
     @property
     def dated(self) -> bool:
         return self.unit not in ("number", "row")
@@ -131,11 +127,14 @@ class Clock:
         """The `period` and `date_format` with which a fit on the earliest rows alone gets these periods."""
         return {"period": self.period, "date_format": self.spelling.date_format if self.spelling else None}
 
-    def place(self, times: Any) -> Places:
-        """Where each time falls. A row without one is put in the period after the training data."""
+    def place(self, times: Any, spellings: Spellings | None = None) -> Places:
+        """Where each time falls. A row without one is put in the period after the training data.
+
+        New rows come with `spellings`, and may then be spelled otherwise than the training rows.
+        """
         assert self.spelling is not None
         column = _as_time_column(times)
-        values = self.spelling.read(column)
+        values = (self.spelling.adapted(column, spellings) if spellings else self.spelling).read(column)
         time = self._position(values)
         far = (time < -MOST_PERIODS) | (time > self.last + MOST_PERIODS)
         if far.any():
@@ -145,12 +144,7 @@ class Clock:
             )
         time[np.isnan(values)] = self.last + 1
         days = np.where(np.isnan(values), self.start(self.last + 1), values) / DAY if self.dated else None
-        return Places(np.floor(time).astype(np.int64), time, days)
-
-    def place_in_order(self, n_rows: int, new: bool) -> Places:
-        """Places by row order: training rows fill the periods, and `new` rows are all in the next one."""
-        time = np.full(n_rows, self.last + 1.5) if new else np.arange(n_rows) / self.width
-        return Places(time.astype(np.int64), time, None)
+        return Places.at(time, days)
 
     def label(self, period: int) -> str:
         """A period's name: `2024-03`, `2024Q1`, its first day, or its first number."""
@@ -160,9 +154,7 @@ class Clock:
             return f"{round(self.origin + period * self.width, 10):.12g}"
         start = np.datetime64(int(self.start(period)), "s")
         if self.unit == "quarter":
-            return (
-                f"{start.astype('datetime64[Y]')}Q{start.astype('datetime64[M]').astype(int) % 12 // 3 + 1}"
-            )
+            return str(pd.Period(str(start), "Q"))
         precision = {"year": "Y", "month": "M", "week": "D", "day": "D", "second": "s"}.get(self.unit, "m")
         return str(start.astype(f"datetime64[{precision}]")).replace("T", " ")
 
@@ -191,6 +183,23 @@ class Clock:
         return units * _SECONDS[self.unit] + (_FIRST_MONDAY if self.unit == "week" else 0)
 
 
+def fit_and_place(
+    times: TimeColumn | int, period: str | float | None, date_format: str | None, decimal: str | None
+) -> tuple[Clock, Places]:
+    """A clock for training rows, and their places on it. Rows without times are given by their number."""
+    if isinstance(times, TimeColumn):
+        clock = Clock.fit(times, period, date_format, decimal)
+        return clock, clock.place(times)
+    width = times / min(times, max(4, min(24, times // 50)))
+    unit, width = ("number", width) if period is None else parse_period(period)
+    if unit != "number" or width < 1 or times > width * MOST_PERIODS:
+        raise DriftwiseError(
+            f"Without a time column, the period is a number of rows that makes at most {MOST_PERIODS:,} "
+            f"periods, not {period!r}. Name the time column, or change the period."
+        )
+    return Clock(None, "row", width, 0.0, int((times - 1) / width)), Places.at(np.arange(times) / width)
+
+
 def parse_period(period: str | float) -> tuple[str, float]:
     """A period's unit, which is "number" for a bare width, and how many of them it lasts."""
     text = str(period).strip().lower()
@@ -210,9 +219,7 @@ def parse_period(period: str | float) -> tuple[str, float]:
 
 
 def _as_time_column(times: Any) -> TimeColumn:
-    if isinstance(times, TimeColumn):
-        return times
-    return TimeColumn.of(Table((str(getattr(times, "name", None) or "time"),), (times,), len(times)), [0])
+    return times if isinstance(times, TimeColumn) else TimeColumn.named("time", times)
 
 
 def _month_starts(months: np.ndarray) -> np.ndarray:
@@ -239,7 +246,6 @@ def _choose_unit(moments: np.ndarray) -> tuple[str, float]:
     step = np.median(np.diff(moments)) if len(moments) > 1 else DAY
     for unit, width in _ROUND_PERIODS:
         first, last = np.floor(_in_units(moments[[0, -1]], unit))
-
         if (last - first) // width < _MOST_CHOSEN_PERIODS and _length(unit, width) >= step:
             break
     return unit, float(width)

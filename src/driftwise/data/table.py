@@ -1,6 +1,5 @@
 """One view of pandas frames, polars frames, Arrow tables and arrays, read a column at a time."""
 
-import sys
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -8,11 +7,15 @@ from functools import cached_property
 from numbers import Integral
 from typing import Any, Self
 
+import narwhals as nw
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from driftwise.data.capacity import MOST_COLUMNS
+from driftwise.data.parsing.cells import distinct
+from driftwise.data.parsing.numbers import Numbers
 from driftwise.errors import DriftwiseError, suggest
 
 
@@ -42,12 +45,11 @@ class Table:
         if isinstance(X, pa.Table | pa.RecordBatch):
             separator = (X.schema.metadata or {}).get(b"separator", b"").decode() or None
             return cls(distinct_names(X.column_names), tuple(X.columns), X.num_rows, separator=separator)
-        if hasattr(X, "columns") and hasattr(X, "iloc"):
-            names = distinct_names(map(str, X.columns))
-            sources = tuple(X.iloc[:, at] for at in range(len(names)))
-            return cls(names, sources, len(X), separator=X.attrs.get("separator"))
-        if hasattr(X, "get_columns"):
-            return cls(distinct_names(X.columns), tuple(X.get_columns()), len(X))
+        if isinstance(X, pd.DataFrame):
+            sources = tuple(cells for _, cells in X.items())
+            return cls(distinct_names(X.columns), sources, len(X), separator=X.attrs.get("separator"))
+        if (frame := nw.from_native(X, eager_only=True, pass_through=True)) is not X:
+            return cls(distinct_names(frame.columns), tuple(map(nw.to_native, frame.iter_columns())), len(X))
         array = _as_matrix(X)
         names = distinct_names(f"x{at}" for at in range(array.shape[1]))
         return cls(names, tuple(array.T), len(array), named=False)
@@ -64,6 +66,9 @@ class Table:
     def column(self, at: int) -> pa.Array:
         cells = as_arrow(self.sources[at])
         return cells if self.rows is None else cells.take(self.rows)
+
+    def raw(self, at: int) -> "RawColumn":
+        return RawColumn(self.names[at], self.column(at), self)
 
     def objects(self, at: int) -> list[Any]:
         """A column as Python objects, for what Arrow cannot hold."""
@@ -110,14 +115,30 @@ class Table:
         return {name: at for at, name in enumerate(self.names)}, loose
 
 
+@dataclass(frozen=True)
+class RawColumn:
+    """The cells of a column, parsed once however much is asked of them. Messages count rows by `table`."""
+
+    name: str
+    cells: pa.Array
+    table: Table
+
+    @cached_property
+    def distinct(self) -> tuple[pa.Array, np.ndarray]:
+        return distinct(self.cells)
+
+    @cached_property
+    def numbers(self) -> Numbers:
+        return Numbers(self.cells)
+
+
 def fold_name(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
-def distinct_names(names: Iterable[str]) -> tuple[str, ...]:
+def distinct_names(names: Iterable[object]) -> tuple[str, ...]:
     """Trimmed names. A repeat of `a` becomes `a.1` and a blank `Unnamed: 3`, as in pandas."""
-    given = [name.strip().lstrip("\ufeff") or f"Unnamed: {at}" for at, name in enumerate(names)]
-
+    given = [str(name).strip().lstrip("\ufeff") or f"Unnamed: {at}" for at, name in enumerate(names)]
     taken, repeats = set(given), dict.fromkeys(given, -1)
     result = []
     for name in given:
@@ -149,33 +170,31 @@ def as_arrow(values: Any) -> pa.Array:
             values = pa.array(values, from_pandas=True)
         except (pa.ArrowException, OverflowError, TypeError, ValueError):
             values = pa.array([None if is_null(cell) else str(cell) for cell in values], pa.string())
+    values = pa.chunked_array(values)
     if pa.types.is_dictionary(values.type):
-        chunks = values.chunks if isinstance(values, pa.ChunkedArray) else [values]
-        values = pa.chunked_array([chunk.dictionary_decode() for chunk in chunks], values.type.value_type)
+        values = pa.chunked_array(
+            [part.dictionary_decode() for part in values.chunks], values.type.value_type
+        )
     if isinstance(values.type, pa.BaseExtensionType):
-        values = _without_extension(values)
+        values = pa.chunked_array(_without_extension(values))
     if pa.types.is_string_view(values.type) or (pa.types.is_string(values.type) and values.nbytes >= 1 << 30):
         values = values.cast(pa.large_string())
     if pa.types.is_decimal(values.type) or pa.types.is_float16(values.type):
         values = values.cast(pa.float64())
-    if isinstance(values, pa.ChunkedArray):
-        values = values.chunk(0) if values.num_chunks == 1 else values.combine_chunks()
+    values = values.chunk(0) if values.num_chunks == 1 else values.combine_chunks()
     if pa.types.is_floating(values.type) and pc.any(pc.is_nan(values)).as_py():
         values = pc.if_else(pc.is_nan(values), None, values)
     return values
 
 
-def _without_extension(values: pa.Array | pa.ChunkedArray) -> pa.Array:
+def _without_extension(values: pa.ChunkedArray) -> pa.Array:
     if values.type.extension_name == "pandas.period":  # as pandas writes its periods to Parquet
         return pa.array(values.to_pandas().dt.to_timestamp())
     return pa.array([None if cell is None else str(cell) for cell in values.to_pylist()], pa.string())
 
 
 def is_null(cell: Any) -> bool:
-    pandas = sys.modules.get("pandas")
-    if cell is None or (pandas is not None and (cell is pandas.NA or cell is pandas.NaT)):
-        return True
-    return isinstance(cell, float | np.floating) and bool(np.isnan(cell))
+    return pd.api.types.is_scalar(cell) and pd.isna(cell)
 
 
 def _as_matrix(X: Any) -> np.ndarray:

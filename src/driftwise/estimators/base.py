@@ -84,7 +84,7 @@ class EvolvingEstimator(BaseEstimator):
         if not is_column(y):
             y = np.asarray(y, object if isinstance(y, list | tuple) else None)
             y = y if y.ndim == 1 else column_or_1d(y, warn=True)
-        schema = Schema.fit(
+        return Schema.fit(
             X,
             y,
             sample_weight,
@@ -96,7 +96,6 @@ class EvolvingEstimator(BaseEstimator):
             decimal=self.decimal,
             encoder=self._pretrained_encoder(),
         )
-        return schema, schema.domains(X, y, sample_weight)
 
     def fit_encoded(self, schema: Schema, data: Domains, started: float | None = None) -> Self:
         """The second half of `fit`. The time budget runs from `started`, a `time.monotonic()` reading."""
@@ -154,8 +153,8 @@ class EvolvingEstimator(BaseEstimator):
             "first_period": clock.label(0),
             "last_period": clock.label(clock.last),
             **asdict(self.training_),
-            "numeric_columns": [rule.name for rule in schema.rules if not rule.column.categorical],
-            "categorical_columns": [rule.name for rule in schema.rules if rule.column.categorical],
+            "numeric_columns": [rule.name for rule in schema.rules if not rule.columns[0].categorical],
+            "categorical_columns": [rule.name for rule in schema.rules if rule.columns[0].categorical],
             "left_out": dict(schema.left_out),
             "image": schema.image and vars(schema.image).copy(),
             "encoder": self.encoder and os.fspath(self.encoder),

@@ -11,7 +11,7 @@ from driftwise.data.images import Images
 from driftwise.data.table import Table
 from driftwise.errors import DriftwiseError
 from driftwise.estimators.base import EvolvingEstimator
-from driftwise.features.schema import Schema
+from driftwise.features.schema import Schema, read_weights
 from driftwise.model_selection.splitter import FoldPlan, RollingOrigin
 
 
@@ -48,11 +48,7 @@ class History:
         if np.ndim(y) == 0 or np.shape(y)[1:] not in ((), (1,)):
             raise DriftwiseError("y must hold one label for each row of X.")
         y = y if np.ndim(y) == 1 else np.asarray(y).ravel()
-        weight = None if sample_weight is None else np.asarray(sample_weight, np.float64)
-        if weight is not None and not (
-            weight.shape == (len(table),) and np.isfinite(weight).all() and weight.min() >= 0
-        ):
-            raise DriftwiseError(f"sample_weight must hold {len(table):,} finite numbers, each 0 or more.")
+        weight = None if sample_weight is None else read_weights(sample_weight, len(table))
         values, index = estimator.target_type.read(y)
         plan = splitter.plan(table, y, None if weight is None else weight > 0)
         name = f"The target {y.name!r}" if getattr(y, "name", None) else "The target"

@@ -8,7 +8,7 @@ import pandas as pd
 
 from driftwise.data.table import Table
 from driftwise.evaluation.history import History
-from driftwise.features.columns import NumberRule
+from driftwise.features.columns import NumberEncoder
 from driftwise.features.image_column import ImageRule
 from driftwise.features.schema import Schema
 
@@ -51,7 +51,7 @@ class Boundaries:
     @classmethod
     def around(cls, schema: Schema, table: Table, y: np.ndarray, period: str) -> Self | None:
         """A grid around the rows of one period, or None unless they have classes and two numeric columns."""
-        plain = [rule for rule in schema.rules if isinstance(rule, NumberRule) and not rule.offset]
+        plain = [rule for rule in schema.rules if isinstance(rule, NumberEncoder) and not rule.offset]
         if not len(schema.target.classes) or schema.image or len(schema.rules) != 2 or len(plain) != 2:
             return None
         rows = schema.rows(table)

@@ -21,7 +21,7 @@ from driftwise.evaluation.replay import replay_all
 from driftwise.evaluation.result import BacktestResult
 from driftwise.evaluation.scoring import period_name, score_replay
 from driftwise.evaluation.verdict import decide, staleness
-from driftwise.features.columns import CategoryRule
+from driftwise.features.columns import CategoryEncoder
 from driftwise.features.schema import TimeColumns
 from driftwise.model_selection.splitter import RollingOrigin
 from driftwise.tasks import METRICS, task_of
@@ -107,7 +107,7 @@ def backtest(
         past,
         horizon=horizon + gap,
         label=clock.label,
-        categories={rule.name: rule.categories for rule in schema.rules if isinstance(rule, CategoryRule)},
+        categories={rule.name: rule.categories for rule in schema.rules if isinstance(rule, CategoryEncoder)},
         without={one.column for one in flagged if one.only_tells_rows_apart},
         seed=history.seed,
     )

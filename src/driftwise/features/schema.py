@@ -10,11 +10,19 @@ from driftwise.data.domains import Column, Domains, Rows, numbered_columns
 from driftwise.data.images import Images
 from driftwise.data.notices import warn_about_rows
 from driftwise.data.parsing.dates import DAY
+from driftwise.data.parsing.spellings import Spellings
 from driftwise.data.parsing.times import TimeColumn
-from driftwise.data.periods import Clock, Places
+from driftwise.data.periods import Clock, Places, fit_and_place
 from driftwise.data.table import Table, refuse_too_many_columns
 from driftwise.errors import DriftwiseError, require, suggest
-from driftwise.features.columns import NumberRule, Rule, adapted_rules, learn_rules
+from driftwise.features.columns import (
+    ColumnEncoder,
+    NumberEncoder,
+    TrainingRows,
+    fit_encoder,
+    marks_shown,
+    respelled,
+)
 from driftwise.features.image_column import ImageEncoder, ImageRule
 
 TimeColumns = str | int | Sequence[str | int] | None
@@ -53,7 +61,7 @@ class Schema:
     separator: str | None
     time: tuple[str, ...]
     clock: Clock
-    rules: tuple[Rule, ...]
+    rules: tuple[ColumnEncoder, ...]
     left_out: dict[str, str]
     target: TargetEncoder
     image: ImageRule | None = None
@@ -84,35 +92,46 @@ class Schema:
         date_format: str | None = None,
         decimal: str | None = None,
         encoder: ImageEncoder | None = None,
-    ) -> Self:
-        """Learn every rule from the rows that have a label, a time and some weight."""
+    ) -> tuple[Self, Domains]:
+        """Learn every rule from the rows that have a label, a time and some weight; and encode those rows."""
         check_decimal(decimal)
         table = Table.of(X)
         refuse_too_many_columns(len(table.names))
-        time_at = time_positions(table, time)
+        time_at, times = time_positions(table, time), time_column(table, time)
         image_at = None if image is None else table.find(image, "image")
         values, labels = target.read(y)
-        usable = _usable_rows(table, time_at, labels, _weights(sample_weight, len(table)), report=True)
+        weight = read_weights(sample_weight, len(table))
+        usable = _usable_rows(table, times, labels, weight)
         name = getattr(y, "name", None)
         encoding = target.fit(values, labels[usable], f"The target {name!r}" if name else "The target")
-        table = table.take(usable)
-        if time_at:
-            clock = Clock.fit(TimeColumn.of(table, time_at), period, date_format, decimal)
-        else:
-            clock = Clock.for_row_order(len(table), period)
-        others = [at for at in range(len(table.names)) if at not in time_at and at != image_at]
-        rules: list[Rule] = []
+        table, targets = table.take(usable), encoding.encode(values, labels[usable])
+        clock, places = fit_and_place(
+            times.take(usable) if times else len(usable), period, date_format, decimal
+        )
+        order = np.argsort(places.time, kind="stable")
+        others = [table.raw(at) for at in range(len(table.names)) if at not in (*time_at, image_at)]
+        encoded: list[np.ndarray] = []
+        rules, left_out = [], {}
         if image_at is not None and encoder is None:
-            left_out = {table.names[at]: "used beside images only with --encoder" for at in others}
-        else:
-            rules, left_out = learn_rules(table, others, decimal)
+            left_out = {column.name: "used beside images only with --encoder" for column in others}
+            others = []
+        marks, usual = ({}, decimal) if decimal else marks_shown(others)
+        while others:  # each column is let go once it is encoded
+            column = others.pop(0)
+            rule = fit_encoder(column, TrainingRows(targets, places.time), marks.get(column.name, usual))
+            if isinstance(rule, str):
+                left_out[column.name] = rule
+            else:
+                rules.append(rule)
+                encoded.extend(rule.encode(column)[:, order])
         if not rules and image_at is None:
             reasons = "".join(f" {name!r} is {reason}." for name, reason in list(left_out.items())[:5])
             raise DriftwiseError(
-                f"There is no column to learn from, besides the time (n_features = {len(others)}).{reasons} "
-                "Add columns of numbers or categories, or name a column of image paths with --image."
+                f"There is no column to learn from, besides the time (n_features = {len(left_out)})."
+                f"{reasons} Add columns of numbers or categories, or name a column of image paths with "
+                "--image."
             )
-        return cls(
+        schema = cls(
             inputs=table.names,
             named=table.named,
             separator=table.separator,
@@ -124,73 +143,43 @@ class Schema:
             image=None if image_at is None else ImageRule.fit(table, image_at, encoder),
             encoder=encoder,
         )
+        rows = vars(schema._assembled(table.take(order), encoded, places.take(order)))
+        classes = tuple(map(str, encoding.classes))
+        return schema, Domains(**rows, y=targets[order], weight=weight[usable][order], classes=classes)
 
     @property
     def columns(self) -> tuple[Column, ...]:
         """The columns of `Rows.x`."""
         from_images = numbered_columns(self.encoder.width, "image feature ") if self.encoder else ()
-        return (*(rule.column for rule in self.rules), *from_images)
+        return (*(column for rule in self.rules for column in rule.columns), *from_images)
 
-    def adapted(self, X: Any, date_format: str | None = None, decimal: str | None = None) -> Self:
-        """The schema for new rows: this one, but for dates and numbers that are plainly spelled otherwise."""
-        check_decimal(decimal)
-        table = self._aligned(X)
-        numeric = {self._find(table, rule.name): rule for rule in self.rules if isinstance(rule, NumberRule)}
-        respelled = adapted_rules(numeric, table, decimal, table.separator not in (None, self.separator))
-        rules = tuple(respelled.get(rule.name, rule) for rule in self.rules)
-        clock = self.clock
-        if clock.spelling:
-            clock = replace(clock, spelling=clock.spelling.adapted(self._time_column(table), date_format))
-        return replace(self, rules=rules, clock=clock, separator=table.separator)
-
-    def rows(self, X: Any, *, adapt: bool = True) -> Rows:
-        """New rows, in the order given. Without `adapt`, the stored spellings are taken as they are."""
-        table = self._aligned(X)
-        if adapt:
-            return self.adapted(table).rows(table, adapt=False)
-        if not self.time:
-            return Rows(**self._encode(table, self.clock.place_in_order(len(table), new=True)))
-        column = self._time_column(table)
-        timeless = np.flatnonzero(~column.has_time())
-        if len(timeless):
-            message = f"Scored {{rows}} with no time as if in {self.clock.label(self.clock.last + 1)}"
-            warn_about_rows(message, len(timeless), f"row {table.row_number(timeless[0])}")
-        return Rows(**self._encode(table, self.clock.place(column)))
-
-    def domains(self, X: Any, y: Any, sample_weight: Any = None) -> Domains:
-        """The rows that have a label, a time and some weight, oldest first."""
-        table = self._aligned(X)
-        values, labels = self.target.read(y)
-        weight = _weights(sample_weight, len(table))
-        usable = _usable_rows(table, [self._find(table, name) for name in self.time], labels, weight)
+    def rows(self, X: Any, spellings: Spellings | None = None) -> Rows:
+        """New rows, in the order given. Dates and numbers may be plainly spelled otherwise than at `fit`."""
+        table, spellings = self._aligned(X), spellings or Spellings()
+        check_decimal(spellings.decimal)
+        columns = {rule: table.raw(self._find(table, rule.name)) for rule in self.rules}
+        numeric = {rule: column for rule, column in columns.items() if isinstance(rule, NumberEncoder)}
+        adapted = respelled(numeric, spellings, table.separator not in (None, self.separator))
+        places = Places.at(np.full(len(table), self.clock.last + 1.5))
         if self.time:
-            places = self.clock.place(self._time_column(table.take(usable)))
-        else:
-            places = self.clock.place_in_order(len(usable), new=False)
-        order = np.argsort(places.time, kind="stable")
-        places = Places(
-            places.period[order], places.time[order], None if places.days is None else places.days[order]
-        )
-        usable = usable[order]
-        coded = self.target.encode(values, labels[usable])
-        fields = self._encode(table.take(usable), places)
-        return Domains(**fields, y=coded, weight=weight[usable], classes=tuple(map(str, self.target.classes)))
+            times = TimeColumn.of(table, [self._find(table, name) for name in self.time])
+            places = self.clock.place(times, spellings)
+            message = f"Scored {{rows}} with no time as if in {self.clock.label(self.clock.last + 1)}"
+            _warn_about(~times.present, table, message)
+        encoded = [part for rule in self.rules for part in adapted.get(rule.name, rule).encode(columns[rule])]
+        return self._assembled(table, encoded, places)
 
     def trial_rows(self) -> Rows:
         """Made-up rows, of zeros and of missing values, in the first period and in the next."""
         time = np.array([0.0, self.clock.last + 1])
-        days = (
-            np.array([self.clock.start(int(period)) / DAY for period in time]) if self.clock.dated else None
-        )
+        days = np.array([*map(self.clock.start, time)]) / DAY if self.clock.dated else None
         x = np.repeat(np.array([[0], [np.nan]], np.float32), len(self.columns), axis=1)
         images = None
         if self.image and not self.encoder:
             images = Images.of(
                 np.zeros((2, self.image.channels, self.image.height, self.image.width), np.uint8)
             )
-        return Rows(
-            x=x, columns=self.columns, period=time.astype(np.int64), time=time, days=days, images=images
-        )
+        return Rows(x=x, columns=self.columns, images=images, **Places.at(time, days)._asdict())
 
     def _aligned(self, X: Any) -> Table:
         """The input with the names used at `fit`: by position, if either side has no names."""
@@ -212,30 +201,26 @@ class Schema:
             raise DriftwiseError(f"The column {name!r} is missing, and the model needs it. {advice}")
         return at
 
-    def _time_column(self, table: Table) -> TimeColumn:
-        return TimeColumn.of(table, [self._find(table, name) for name in self.time])
-
-    def _encode(self, table: Table, places: Places) -> dict[str, Any]:
-        columns = self.columns
-        x = np.empty((len(table), len(columns)), np.float32)
-        # Eight columns at once: writing them singly into rows would pass over all of `x` for each.
-        for start in range(0, len(self.rules), 8):
-            encoded = [
-                rule.encode(table, self._find(table, rule.name)) for rule in self.rules[start : start + 8]
-            ]
-            x[:, start : start + len(encoded)] = np.array(encoded).T
+    def _assembled(self, table: Table, encoded: list[np.ndarray], places: Places) -> Rows:
         images = None
         if self.image and self.encoder:
-            x[:, len(self.rules) :] = self.image.features(
-                table, self._find(table, self.image.name), self.encoder
-            )
+            encoded.extend(self.image.features(table, self._find(table, self.image.name), self.encoder).T)
         elif self.image:
             images = self.image.images(table, self._find(table, self.image.name))
-        return {"x": x, "columns": columns, "images": images, **places._asdict()}
+        x = np.empty((len(table), len(encoded)), np.float32)
+        # Eight columns at once: writing them singly into rows would pass over all of `x` for each.
+        for start in range(0, len(encoded), 8):
+            x[:, start : start + 8] = np.array(encoded[start : start + 8]).T
+        return Rows(x=x, columns=self.columns, images=images, **places._asdict())
 
 
 def time_positions(table: Table, time: TimeColumns) -> list[int]:
     return [] if time is None else table.find_all(time, "time")
+
+
+def time_column(table: Table, time: TimeColumns) -> TimeColumn | None:
+    positions = time_positions(table, time)
+    return TimeColumn.of(table, positions) if positions else None
 
 
 def check_decimal(decimal: str | None) -> None:
@@ -243,7 +228,7 @@ def check_decimal(decimal: str | None) -> None:
         raise DriftwiseError(f"--decimal must be '.' or ',', not {decimal!r}.")
 
 
-def _weights(sample_weight: Any, n_rows: int) -> np.ndarray:
+def read_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
     if sample_weight is None:
         return np.ones(n_rows)
     weight = np.asarray(sample_weight, np.float64)
@@ -258,7 +243,7 @@ def _weights(sample_weight: Any, n_rows: int) -> np.ndarray:
 
 
 def _usable_rows(
-    table: Table, time_at: list[int], labels: np.ndarray, weight: np.ndarray, report: bool = False
+    table: Table, times: TimeColumn | None, labels: np.ndarray, weight: np.ndarray
 ) -> np.ndarray:
     if len(labels) != len(table):
         raise DriftwiseError(
@@ -267,12 +252,15 @@ def _usable_rows(
     if len(table) == 0:
         raise DriftwiseError("There are no rows to learn from. Check that the data is not just a header.")
     usable = weight > 0
-    timed = TimeColumn.of(table, time_at).has_time() if time_at else usable.copy()
+    timed = times.present if times else usable.copy()
     for has, lack, option in ((labels >= 0, "no label", "--target"), (timed, "no time", "--time")):
         if not (usable & has).any():
             raise DriftwiseError(f"Every row has {lack} (the cells are empty or NaN). Check {option}.")
-        if report and (usable & ~has).any():
-            rows = np.flatnonzero(usable & ~has)
-            warn_about_rows(f"Left out {{rows}} with {lack}", len(rows), f"row {table.row_number(rows[0])}")
+        _warn_about(usable & ~has, table, f"Left out {{rows}} with {lack}")
         usable &= has
     return np.flatnonzero(usable)
+
+
+def _warn_about(rows: np.ndarray, table: Table, message: str) -> None:
+    if rows.any():
+        warn_about_rows(message, int(rows.sum()), f"row {table.row_number(int(rows.argmax()))}")

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from driftwise.data import capacity
 from driftwise.data.parsing.cells import is_text
-from driftwise.data.parsing.numbers import decimal_shown, plain_numbers
+from driftwise.data.parsing.numbers import Numbers, plain_numbers
 from driftwise.data.table import fold_name
 from driftwise.errors import DriftwiseError
 from driftwise.features.columns import has_codes
@@ -81,7 +81,7 @@ def _shrunk(cells: pa.Array) -> pa.Array:
     if is_text(cells):
         numbers = plain_numbers(cells)
         has_points = b"." in bytes(cells.buffers()[2] or b"")
-        if numbers is None or has_codes(cells) or (has_points and decimal_shown(cells) != "."):
+        if numbers is None or has_codes(cells) or (has_points and Numbers(cells).mark != "."):
             return cells
     elif cells.type in (pa.float64(), pa.int64()):
         numbers = cells

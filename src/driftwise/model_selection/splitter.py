@@ -1,18 +1,19 @@
 """Rolling origins: train on every period up to an origin, and test on the periods that follow."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 from sklearn.model_selection import BaseCrossValidator
 
+from driftwise.data.parsing.spellings import Spellings
 from driftwise.data.parsing.times import TimeColumn
-from driftwise.data.periods import Clock
+from driftwise.data.periods import Clock, fit_and_place
 from driftwise.data.table import Table
 from driftwise.errors import DriftwiseError
-from driftwise.features.schema import TimeColumns, time_positions
+from driftwise.features.schema import TimeColumns, time_column
 from driftwise.model_selection.origins import backtest_origins
 from driftwise.tasks.labels import read_labels
 from driftwise.wording import counted
@@ -121,18 +122,15 @@ class RollingOrigin(BaseCrossValidator):
                 raise DriftwiseError(f"--{name} must be a whole number from {least} up, not {value!r}.")
 
     def _place(self, table: Table, usable: np.ndarray) -> tuple[Clock, np.ndarray]:
-        positions = time_positions(table, self.time)
-        rows = np.flatnonzero(usable & TimeColumn.of(table, positions).has_time() if positions else usable)
+        times = time_column(table, self.time)
+        rows = np.flatnonzero(usable & times.present if times else usable)
         if len(rows) == 0:
             raise DriftwiseError("No row has both a time and a label. Check --time and --target.")
+        clock, places = fit_and_place(
+            times.take(rows) if times else len(rows), self.period, self.date_format, self.decimal
+        )
         period = np.full(len(table), -1)
-        if positions:
-            times = TimeColumn.of(table.take(rows), positions)
-            clock = Clock.fit(times, self.period, self.date_format, self.decimal)
-            period[rows] = clock.place(times).period
-        else:
-            clock = Clock.for_row_order(len(rows), self.period)
-            period[rows] = clock.place_in_order(len(rows), new=False).period
+        period[rows] = places.period
         return clock, period
 
     def _tested(self, period: np.ndarray, origin: int | np.ndarray) -> np.ndarray:
@@ -159,10 +157,7 @@ class RollingOrigin(BaseCrossValidator):
             raise DriftwiseError(
                 "Origins given as times need `time`, and at least one time. Or give a number."
             )
-        column = TimeColumn.of(Table(("origins",), (times,), len(times)), [0])
-        origins = np.unique(
-            replace(clock, spelling=clock.spelling.adapted(column)).place(column).period
-        ).tolist()
+        origins = np.unique(clock.place(TimeColumn.named("origins", times), Spellings()).period).tolist()
         for origin in origins:
             if origin < 0 or not self._tested(periods, origin).any():
                 raise DriftwiseError(

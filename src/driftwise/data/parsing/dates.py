@@ -2,18 +2,27 @@
 
 import re
 import unicodedata
+from contextlib import suppress
 from datetime import datetime
 from functools import cache
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from driftwise.data.parsing.cells import as_mask, matches
 
 DAY = 86_400
-ORDERS = {"day-first": "dmy", "month-first": "mdy", "year-first": "ymd"}
+# The formats below are those of dates as `_plainly` writes them. Each is tried with a short year too.
+ORDERS = {
+    "day-first": ["%d|%m|%Y"],
+    "month-first": ["%m|%d|%Y"],
+    "year-first": ["%Y|%m|%d", "%Y|m%m|%d"],
+}
+_IN_ANY_ORDER = ["%d|m%m|%Y", "m%m|%d|%Y", "%Y|q%m", "q%m|%Y", "%Y|m|%m", "m%m-%Y"]
+_WITH_LONG_YEAR = ["%Y|%m|%d", "%Y|m%m|%d", "%Y|%m", "%Y|m%m", "%m|%Y", "m%m|%Y", "%G|w|%V|%u"]
 
 _MONTH_NAMES = [
     "january february march april may june july august september october november december",
@@ -36,7 +45,6 @@ _STAMP = (
 _COMPACT_STAMP = r"^(\d{8})t?(\d\d)(\d\d)(\d\d)"
 _WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +")
 _ISO = r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?)?"
-_FIRST_TWO_DIGIT_YEAR = 1969
 
 
 class Stamps(NamedTuple):
@@ -46,33 +54,28 @@ class Stamps(NamedTuple):
     offset: np.ndarray
 
 
-def read_iso(text: pa.Array) -> Stamps | None:
-    """The fast way, for a column that is all ISO dates without zones."""
-    if not matches(text[:16].drop_null(), _ISO).all():
-        return None
-    try:
-        seconds = seconds_of(text.cast(pa.timestamp("us")))
-    except pa.ArrowInvalid:
-        return None
-    return Stamps(seconds, np.full(len(seconds), np.nan))
-
-
 def seconds_of(timestamps: pa.Array) -> np.ndarray:
     moments = timestamps.to_numpy(zero_copy_only=False).astype("datetime64[us]")
     return (moments - np.datetime64(0, "us")) / np.timedelta64(1, "s")
 
 
-def read_dates(text: pa.Array, orders: list[str]) -> list[Stamps]:
-    """Trimmed text, read once for each order ("dmy", "mdy", "ymd") that a date like 01/02/03 may have."""
-    lower = pc.replace_substring_regex(pc.utf8_lower(text), r"[\s\p{Zs}]+", " ")
+def read_dates(text: pa.Array) -> dict[str, Stamps]:
+    """Trimmed text, read in each of the `ORDERS` that a date like 01/02/03 may have."""
+    if matches(text[:16].drop_null(), _ISO).all():
+        with suppress(pa.ArrowInvalid):
+            seconds = seconds_of(text.cast(pa.timestamp("us")))
+            return dict.fromkeys(ORDERS, Stamps(seconds, np.full(len(text), np.nan)))
+    lower = pc.replace_substring_regex(pc.utf8_lower(text.fill_null("")), r"[\s\p{Zs}]+", " ")
     parts = pc.extract_regex(pc.replace_substring_regex(lower, _COMPACT_STAMP, r"\1 \2:\3:\4"), _STAMP)
     dates = pc.binary_join_element_wise(parts.field("date"), parts.field("year"), "").dictionary_encode()
-    time_of_day, offset = _time_of_day(parts), _offset(parts)
-    spelled, index = dates.dictionary.to_pylist(), dates.indices.to_numpy()
-    return [
-        Stamps(np.array([_day_number(date, order) for date in spelled])[index] * DAY + time_of_day, offset)
-        for order in orders
-    ]
+    plain = np.array([_plainly(date) for date in dates.dictionary.to_pylist()], object)
+    time_of_day, offset, index = _time_of_day(parts), _offset(parts), dates.indices.to_numpy()
+    readings = {}
+    for order, own in ORDERS.items():
+        formats = [*own, *_IN_ANY_ORDER]
+        formats += [*(long.replace("%Y", "%y") for long in formats), *_WITH_LONG_YEAR]
+        readings[order] = Stamps(_seconds(plain, formats)[index] + time_of_day, offset)
+    return readings
 
 
 def read_formatted(text: pa.Array, date_format: str) -> Stamps:
@@ -82,7 +85,7 @@ def read_formatted(text: pa.Array, date_format: str) -> Stamps:
         text = pc.utf8_lpad(text, len(date_format) + 2 * date_format.count("Y"), "0")
     if re.search("%[VWU]", date_format) and not re.search("%[uwaAd]", date_format):  # a week starts on Monday
         text, date_format = pc.binary_join_element_wise(text, "1", " "), f"{date_format} %u"
-    for at, cell in enumerate(text.to_pylist()):
+    for at, cell in enumerate(text.fill_null("").to_pylist()):
         try:
             moment = datetime.strptime(cell, date_format)
         except (ValueError, re.error):
@@ -94,10 +97,10 @@ def read_formatted(text: pa.Array, date_format: str) -> Stamps:
 
 
 def order_of_format(date_format: str) -> str | None:
-    """The order of day, month and year in a `strptime` format that has all three."""
-    letters = re.findall(r"%([dmbByY])", date_format)
-    order = "".join(letters).lower().replace("b", "m")
-    return order if order in ORDERS.values() else None
+    """Which of the `ORDERS` a format has, if it is one of them or has day, month and year."""
+    letters = "".join(re.findall(r"%([dmbByY])", date_format)).lower().replace("b", "m")
+    by_letters = dict(zip(("dmy", "mdy", "ymd"), ORDERS, strict=True))
+    return date_format if date_format in ORDERS else by_letters.get(letters)
 
 
 def look_like_dates(text: pa.Array) -> bool:
@@ -106,12 +109,7 @@ def look_like_dates(text: pa.Array) -> bool:
     whole = rf"(?i).*(?:{with_a_year}|\d/\d\d?/\d\d|\d\d\.\d\d\.\d\d|[a-z]{{3}}.*\d).*"
     if len(text) == 0 or matches(text, whole).mean() < 0.9:
         return False
-    return any(np.isfinite(stamps.seconds).mean() >= 0.9 for stamps in read_dates(text, ["dmy", "mdy"]))
-
-
-def month_number(name: str) -> int | None:
-    plain = unicodedata.normalize("NFKD", name.lower()).encode("ascii", "ignore").decode()
-    return _months().get(plain.rstrip("."))
+    return any(np.isfinite(stamps.seconds).mean() >= 0.9 for stamps in read_dates(text).values())
 
 
 @cache
@@ -148,52 +146,27 @@ def _offset(parts: pa.StructArray) -> np.ndarray:
     return np.where(east, size, np.where(west, -size, named * 3600))
 
 
-def _day_number(date: str, order: str) -> float:
-    """Days since 1970 of a date without a time, or NaN."""
-    try:
-        return float((_date(date, order) - datetime(1970, 1, 1)).days)
-    except (ValueError, OverflowError):
-        return np.nan
-
-
-def _date(date: str, order: str) -> datetime:
-    if len(date) > 60:
-        raise ValueError(date)
+def _plainly(date: str) -> str:
+    """A date's parts between bars, without filler. March is m3, and the second quarter q4, by its month."""
     date = re.sub(r"(?<=\d)(st|nd|rd|th|er)\b|\b(of|de)\b|[年月日]", " ", _WEEKDAY.sub("", date))
-    match re.findall(r"\d+|[^\W\d_]+", date):
-        case [year, "q", quarter] | ["q", quarter, year] | [quarter, "q", year]:
-            return datetime(_year(year), 3 * int(quarter) - 2, 1)
-        case [year, "w", week, *weekday] if len(weekday) <= 1:
-            return datetime.fromisocalendar(_year(year), int(week), int(weekday[0]) if weekday else 1)
-        case [year, "m", month]:
-            return datetime(_year(year), int(month), 1)
-        case [digits] if len(digits) in (4, 6, 8) and digits == date:
-            return datetime(_year(digits[:4]), int(digits[4:6] or 1), int(digits[6:] or 1))
-        case [year, month] if len(year) == 4 and year.isdigit():
-            return datetime(_year(year), _month(month), 1)
-        case [month, year] if len(year) == 4 or (
-            month_number(month) and " " not in date
-        ):  # a spreadsheet shows Mar-24
-            return datetime(_year(year), _month(month), 1)
-        case [first, second, third]:
-            if len(first) == 4 and first.isdigit():
-                order = "ymd"
-            elif not first.isdigit():
-                order = "mdy"
-            elif not second.isdigit():
-                order = "ymd" if order == "ymd" and len(third) <= 2 else "dmy"
-            fields = dict(zip(order, (first, second, third), strict=True))
-            return datetime(_year(fields["y"]), _month(fields["m"]), int(fields["d"]))
-    raise ValueError(date)
+    date = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", date))  # accents
+    if not re.search(r"\d", date):  # pandas would take "now" and "today" at their word
+        return ""
+    if packed := re.fullmatch(r"(\d{4})(\d\d)?(\d\d)?", date):
+        return "|".join(packed.groups("1"))
+    words = re.findall(r"\d+|[^\W\d_]+", date)
+    plain = "|".join(f"m{_months()[word]}" if word in _months() else word for word in words)
+    plain = re.sub(r"q\|0?(\d)\b|^(\d)\|q", lambda found: f"q{3 * int(found[1] or found[2]) - 2}", plain)
+    plain = re.sub(r"^(\d\d\|w)", r"20\1", re.sub(r"(w\|\d+)$", r"\1|1", plain))
+    # A spreadsheet shows a month as Mar-24, whereas Mar 24 is a day.
+    return plain if " " in date else re.sub(r"^(m\d+)\|(\d\d)$", r"\1-\2", plain)
 
 
-def _month(word: str) -> int:
-    return int(word) if word.isdigit() else month_number(word) or 0
-
-
-def _year(digits: str) -> int:
-    if len(digits) == 2:
-        return _FIRST_TWO_DIGIT_YEAR + (int(digits) - _FIRST_TWO_DIGIT_YEAR) % 100
-    if len(digits) != 4:
-        raise ValueError(digits)
-    return int(digits)
+def _seconds(dates: np.ndarray, formats: list[str]) -> np.ndarray:
+    """Seconds since 1970 by the first format that fits each date, or NaN."""
+    seconds = np.full(len(dates), np.nan)
+    for date_format in formats:
+        if (unread := np.isnan(seconds)).any():
+            read = pd.to_datetime(dates[unread], format=date_format, errors="coerce")
+            seconds[unread] = seconds_of(pa.array(read))
+    return seconds

@@ -4,6 +4,9 @@ Most cells can be read one way only, and are read that way. The decimal mark tha
 a column settles the rest, which look like `1.234` or `1,234`.
 """
 
+from functools import cached_property
+from typing import NamedTuple
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -41,17 +44,105 @@ _CELLS_AT_A_GLANCE = 256
 _CELLS_TO_SHOW_THOUSANDS = 40
 
 
+class _Spelled(NamedTuple):
+    """The distinct cells, as read with a decimal point and with a comma: NaN where that is impossible."""
+
+    point: np.ndarray
+    comma: np.ndarray
+    bare: pa.Array
+    present: np.ndarray
+    rows: np.ndarray
+
+
+class Numbers:
+    """Cells as numbers. Text is parsed once, when it is first asked about, for both decimal marks."""
+
+    def __init__(self, cells: pa.Array) -> None:
+        self.cells = cells
+
+    def read(self, decimal: str = ".") -> tuple[np.ndarray, np.ndarray]:
+        """float64 values, NaN where there is none, and the rows that are neither a number nor missing."""
+        if (decimal == "." or not is_text(self.cells)) and self._plain is not None:
+            return self._plain, np.empty(0, np.int64)
+        spelled = self._spelled
+        first, second = (spelled.point, spelled.comma)[:: 1 if decimal == "." else -1]
+        values = np.where(np.isnan(first), second, first)
+        return values[spelled.rows], np.flatnonzero((np.isnan(values) & spelled.present)[spelled.rows])
+
+    @cached_property
+    def mark(self) -> str | None:
+        """The decimal mark that the cells prove, if they prove one."""
+        if not is_text(self.cells) or len(self.cells) == 0:
+            return None
+        if matches(self.cells[:_CELLS_AT_A_GLANCE], _PLAINLY_POINT).mean() > 0.5:
+            return "."
+        if not self.has_marks:
+            return None
+        return likelier_mark(*((~np.isnan(values)).sum() for values in self._spelled[:2]))
+
+    @cached_property
+    def has_marks(self) -> bool:
+        return _contain(self.cells, ".") or _contain(self.cells, ",")
+
+    @property
+    def percent(self) -> bool:
+        return is_text(self.cells) and _contain(self.cells.drop_null()[:_CELLS_AT_A_GLANCE], "%")
+
+    @property
+    def doubtful(self) -> pa.Array:
+        """The distinct cells that the two marks read differently."""
+        bare = self._spelled.bare if self.has_marks else pa.array([], pa.string())
+        return bare.filter(matches(bare, _EITHER_WAY))
+
+    def implied_mark(self, name: str, separator: str | None) -> str:
+        """The decimal mark when no cell in the file proves one."""
+        doubtful = self.doubtful
+        if len(doubtful) == 0:
+            return "."
+        example = doubtful[0].as_py()
+        mark, other = (".", ",") if "." in example else (",", ".")
+        beside_whole_numbers = matches(self._spelled.bare, r"[+-]?\d{1,3}").sum() >= 3
+        if beside_whole_numbers and len(doubtful) >= _CELLS_TO_SHOW_THOUSANDS:
+            return other
+        if separator == ",":
+            return "."
+        if not beside_whole_numbers and (mark == "." or separator == ";"):
+            return mark
+        raise DriftwiseError(
+            f"Column {name!r} has numbers like {shown(example)}, where {mark!r} may mark decimals or "
+            "thousands, and nothing else in the data says which. Give the decimal mark: --decimal . or "
+            "--decimal ,"
+        )
+
+    @cached_property
+    def _plain(self) -> np.ndarray | None:
+        cells = self.cells
+        if pa.types.is_duration(cells.type):
+            return _floats(cells) / np.timedelta64(1, "s")
+        if is_number(cells) or pa.types.is_boolean(cells.type):
+            return _floats(cells.cast(pa.float64(), safe=False))
+        plain = plain_numbers(cells) if is_text(cells) else None
+        return None if plain is None else _floats(plain)
+
+    @cached_property
+    def _spelled(self) -> _Spelled:
+        text, index = distinct(self.cells)
+        bare, words = _bare(text), pc.index_in(pc.utf8_lower(text), pa.array(list(_WORDS)))
+        readings = []
+        for pattern, mark, grouping in ((_WITH_POINT, ".", ","), (_WITH_COMMA, ",", ".")):
+            digits = pc.replace_substring(pc.if_else(matches(bare, pattern), bare, None), grouping, "")
+            values = pc.replace_substring(digits, mark, ".").cast(pa.float64())
+            values = pc.coalesce(values, pa.array(list(_WORDS.values())).take(words))
+            readings.append(_floats(values) / np.where(as_mask(pc.match_substring(text, "%")), 100, 1))
+        return _Spelled(readings[0], readings[1], bare, ~is_missing(text), index)
+
+
 def read_numbers(cells: pa.Array, decimal: str = ".") -> tuple[np.ndarray, np.ndarray]:
-    """float64 values, NaN where there is none, and the rows that are neither a number nor missing."""
-    if is_number(cells) or pa.types.is_boolean(cells.type):
-        return _floats(cells.cast(pa.float64(), safe=False)), np.empty(0, np.int64)
-    if pa.types.is_duration(cells.type):
-        return cells.to_numpy(zero_copy_only=False) / np.timedelta64(1, "s"), np.empty(0, np.int64)
-    if is_text(cells) and decimal == "." and (plain := plain_numbers(cells)) is not None:
-        return _floats(plain), np.empty(0, np.int64)
-    text, index = distinct(cells)
-    values = _spelled_numbers(text, decimal)
-    return values[index], np.flatnonzero((np.isnan(values) & ~is_missing(text))[index])
+    return Numbers(cells).read(decimal)
+
+
+def likelier_mark(points: int, commas: int) -> str | None:
+    return None if points == commas else "." if points > commas else ","
 
 
 def plain_numbers(text: pa.Array) -> pa.Array | None:
@@ -63,60 +154,8 @@ def plain_numbers(text: pa.Array) -> pa.Array | None:
     return None if _cast(_without_missing(glance)) is None else _cast(_without_missing(text))
 
 
-def decimal_shown(cells: pa.Array) -> str | None:
-    """The decimal mark that a column's cells prove, if they prove one."""
-    if not is_text(cells) or len(cells) == 0:
-        return None
-    if matches(cells[:_CELLS_AT_A_GLANCE], _PLAINLY_POINT).mean() > 0.5:
-        return "."
-    text = distinct(cells)[0]
-    bare = _bare(text.filter(pc.match_substring_regex(text, "[.,]")))
-    point, comma = matches(bare, _WITH_POINT), matches(bare, _WITH_COMMA)
-    lead = int(point.sum()) - int(comma.sum())
-    return None if lead == 0 else "." if lead > 0 else ","
-
-
-def decimal_implied(name: str, cells: pa.Array, separator: str | None) -> str | None:
-    """The decimal mark of a column when no cell in the file proves one. None if it makes no difference."""
-    if not is_text(cells):
-        return None
-    bare = _bare(distinct(cells)[0])
-    doubtful = bare.filter(matches(bare, _EITHER_WAY))
-    if len(doubtful) == 0:
-        return None
-    example = doubtful[0].as_py()
-    mark, other = (".", ",") if "." in example else (",", ".")
-    beside_whole_numbers = matches(bare, r"[+-]?\d{1,3}").sum() >= 3
-    if beside_whole_numbers and len(doubtful) >= _CELLS_TO_SHOW_THOUSANDS:
-        return other
-    if separator == ",":
-        return "."
-    if not beside_whole_numbers and (mark == "." or separator == ";"):
-        return mark
-    raise DriftwiseError(
-        f"Column {name!r} has numbers like {shown(example)}, where {mark!r} may mark decimals or thousands, "
-        "and nothing else in the data says which. Give the decimal mark: --decimal . or --decimal ,"
-    )
-
-
-def has_percent_signs(cells: pa.Array) -> bool:
-    return is_text(cells) and bool(
-        as_mask(pc.match_substring(cells.drop_null()[:_CELLS_AT_A_GLANCE], "%")).any()
-    )
-
-
-def _spelled_numbers(text: pa.Array, decimal: str) -> np.ndarray:
-    bare = _bare(text)
-    point, comma = matches(bare, _WITH_POINT), matches(bare, _WITH_COMMA)
-    comma &= ~point | (decimal == ",")
-    point &= ~comma
-    values = np.full(len(text), np.nan)
-    values[point] = _floats(pc.replace_substring(bare.filter(point), ",", "").cast(pa.float64()))
-    ungrouped = pc.replace_substring(bare.filter(comma), ".", "")
-    values[comma] = _floats(pc.replace_substring(ungrouped, ",", ".").cast(pa.float64()))
-    values[as_mask(pc.match_substring(text, "%"))] /= 100
-    words = pc.index_in(pc.utf8_lower(text), pa.array(list(_WORDS)))
-    return np.where(as_mask(words.is_valid()), _floats(pa.array(list(_WORDS.values())).take(words)), values)
+def _contain(cells: pa.Array, sign: str) -> bool:
+    return is_text(cells) and bool(pc.any(pc.match_substring(cells, sign)).as_py())
 
 
 def _bare(text: pa.Array) -> pa.Array:

@@ -1,19 +1,21 @@
 """How a time column is spelled: decided once for the whole column, then replayed."""
 
 import re
-from dataclasses import dataclass, replace
-from typing import NoReturn, Self
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, NoReturn, Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from driftwise.data.parsing import dates
-from driftwise.data.parsing.cells import as_text, distinct, is_missing, is_number, matches
+from driftwise.data.parsing.cells import as_mask, as_text, distinct, is_missing, is_number, matches
 from driftwise.data.parsing.date_parts import joined_date
 from driftwise.data.parsing.dates import DAY, ORDERS, Stamps
-from driftwise.data.parsing.numbers import decimal_implied, decimal_shown, read_numbers
-from driftwise.data.table import Table
+from driftwise.data.parsing.numbers import read_numbers
+from driftwise.data.parsing.spellings import Spellings
+from driftwise.data.table import RawColumn, Table
 from driftwise.errors import DriftwiseError, require, suggest
 from driftwise.wording import shown
 
@@ -26,6 +28,7 @@ _COUNTS = {
     "epoch-ns": (1e-9, 0, 1e17, 5e18),
 }
 NAMED_FORMATS = (*ORDERS, *_COUNTS, "number")
+_STRPTIME = r"[^%]{0,40}%.{1,60}"
 _MONTH, _DAY = "(?:0[1-9]|1[0-2])", r"(?:0[1-9]|[12]\d|3[01])"
 _DIGIT_DATE = rf"[12]\d{{3}}(?:{_MONTH}(?:{_DAY}(?:\d{{6}})?)?)?"
 # Read as numbers, these would keep neither their distances nor, in part, their order.
@@ -40,24 +43,54 @@ _DATE_NAME = re.compile(r"(?i)date|datum|fecha|timestamp")
 
 
 @dataclass(frozen=True)
-class TimeColumn:
-    """The cells that give each row its time, and the table they came from, for messages."""
+class TimeColumn(RawColumn):
+    """The cells that give each row its time."""
 
-    name: str
-    cells: pa.Array
-    table: Table
+    _readings: dict[str, Stamps] = field(default_factory=dict)
 
     @classmethod
     def of(cls, table: Table, positions: list[int]) -> Self:
         names = [table.names[at] for at in positions]
         columns = [table.column(at) for at in positions]
-        return cls(",".join(names), columns[0] if len(columns) == 1 else joined_date(names, columns), table)
+        cells = columns[0] if len(columns) == 1 else joined_date(names, columns)
+        if pa.types.is_float32(cells.type):  # so that 0.1 stays 0.1
+            cells = as_text(cells).cast(pa.float64())
+        return cls(",".join(names), cells, table)
 
-    def has_time(self) -> np.ndarray:
+    @classmethod
+    def named(cls, name: str, times: Any) -> Self:
+        return cls.of(Table((name,), (times,), len(times)), [0])
+
+    def take(self, rows: np.ndarray) -> Self:
+        table = self.table.take(rows)
+        return self if table is self.table else type(self)(self.name, self.cells.take(rows), table)
+
+    @cached_property
+    def present(self) -> np.ndarray:
         if is_number(self.cells) or pa.types.is_temporal(self.cells.type):
-            return self.cells.is_valid().to_numpy(zero_copy_only=False)
-        text, index = distinct(self.cells)
-        return ~is_missing(text)[index]
+            return as_mask(self.cells.is_valid())
+        return as_mask(self.text[0].is_valid())[self.text[1]]
+
+    @cached_property
+    def text(self) -> tuple[pa.Array, np.ndarray]:
+        """The distinct cells as dates are read from them, null where missing, and each row's index."""
+        floats = pa.types.is_floating(self.cells.type)  # 20240315.0, from a column with gaps
+        text, index = distinct(self.cells.cast(pa.int64(), safe=False) if floats else self.cells)
+        text = pc.if_else(is_missing(text), None, text)
+        return pc.replace_substring_regex(text, r"^'|^(\d+)\.0$", r"\1"), index
+
+    @property
+    def numeric(self) -> bool:
+        values, stray = read_numbers(self.cells.filter(self.present)[:1000])
+        return len(stray) <= np.isfinite(values).sum()
+
+    def dates(self, date_format: str) -> Stamps:
+        """The distinct cells, read by a `strptime` format or in one of the `ORDERS`."""
+        if "%" in date_format and date_format not in self._readings:
+            self._readings[date_format] = dates.read_formatted(self.text[0], date_format)
+        elif date_format not in self._readings:
+            self._readings.update(dates.read_dates(self.text[0]))
+        return self._readings[date_format]
 
     def quote(self, row: int) -> str:
         cell = as_text(self.cells[row : row + 1])[0].as_py()
@@ -94,52 +127,43 @@ class TimeSpelling:
         cells = column.cells
         if pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):
             return cls(True, date_format, zone=getattr(cells.type, "tz", None))
-        if date_format is None or date_format == "number" or date_format in _COUNTS:
-            numbers, stray = read_numbers(cells)
-            if date_format or len(stray) <= np.isfinite(numbers).sum():
-                mark = decimal or decimal_shown(cells)
-                mark = mark or decimal_implied(column.name, cells, column.table.separator) or "."
-                date_format = date_format or _format_of_numbers(column, read_numbers(cells, mark)[0], dated)
-                if date_format != "year-first":
-                    return cls(date_format != "number", date_format, mark)
-                date_format = None
+        if date_format in ("number", *_COUNTS) or (date_format is None and column.numeric):
+            numbers = column.numbers
+            mark = decimal or numbers.mark or numbers.implied_mark(column.name, column.table.separator)
+            date_format = date_format or _format_of_numbers(column, mark, dated)
+            if date_format:
+                return cls(date_format != "number", date_format, mark)
         spelling = cls(True, date_format or _order_shown(column, None))
         return replace(spelling, offsets=_local_offsets(spelling._stamps(column).offset))
 
-    def adapted(self, column: TimeColumn, date_format: str | None = None) -> Self:
+    def adapted(self, column: TimeColumn, spellings: Spellings) -> Self:
         """The spelling for new rows: this one, unless they are plainly written another way."""
-        check_date_format(date_format)
-        cells = column.cells
-        if pa.types.is_temporal(cells.type) or not column.has_time().any():
+        check_date_format(spellings.date_format)
+        if pa.types.is_temporal(column.cells.type) or not column.present.any():
             return self
+        stored, mark = self.date_format or "", (column.numeric and column.numbers.mark) or self.decimal
         if not self.dated:
-            return replace(self, decimal=decimal_shown(cells) or self.decimal)
-        if date_format:
-            return replace(self, date_format=date_format)
-        stored = self.date_format or ""
-        if "%" in stored and not _unread(column, self._stamps(column).seconds).any():
+            return replace(self, decimal=mark)
+        if spellings.date_format:
+            return replace(self, date_format=spellings.date_format)
+        if "%" in stored and not np.isnan(self._stamps(column).seconds[column.present]).any():
             return self
-        numbers, stray = read_numbers(cells[:1000], self.decimal)
-        if len(stray) == 0 and np.isfinite(numbers).any():
-            found = _format_of_numbers(column, numbers, None if stored in _COUNTS else True)
+        if column.numeric:
+            found = _format_of_numbers(column, mark, None if stored in _COUNTS else True)
             if found in _COUNTS or (found == "number" and stored in _COUNTS):
-                mark = decimal_shown(cells) or self.decimal
                 return replace(self, date_format=found if found in _COUNTS else stored, decimal=mark)
-        order = _order_shown(column, ORDERS.get(stored) or dates.order_of_format(stored))
-        return replace(self, date_format=order or (stored if stored in ORDERS else None))
+        order = _order_shown(column, spellings.used.get(column.name) or dates.order_of_format(stored))
+        return replace(self, date_format=order and spellings.settle(column.name, order, "--date-format"))
 
     def read(self, column: TimeColumn) -> np.ndarray:
         """Each row's time as a number or as wall-clock seconds, NaN where it has none."""
         if self.dated:
             values = self._wall_clock(self._stamps(column))
-            values = np.where((values >= _EARLIEST) & (values < _LATEST), values, np.nan)
+            readable = (values >= _EARLIEST) & (values < _LATEST)
         else:
-            cells = column.cells
-            exact = as_text(cells) if pa.types.is_float32(cells.type) else cells  # so that 0.1 stays 0.1
-            values = read_numbers(exact, self.decimal)[0]
-            values = np.where(np.abs(values) < 1e100, values, np.nan)
-        unread = _unread(column, values)
-        if unread.any():
+            values = column.numbers.read(self.decimal)[0]
+            readable = np.abs(values) < 1e100
+        if (unread := column.present & ~readable).any():
             self._refuse(column, int(unread.argmax()))
         return values
 
@@ -164,18 +188,11 @@ class TimeSpelling:
             return Stamps(dates.seconds_of(cells), no_offset)
         if date_format in _COUNTS:
             unit, start, _, _ = _COUNTS[date_format]
-            seconds = read_numbers(cells, self.decimal)[0].clip(-1e30, 1e30) * unit + start
+            seconds = column.numbers.read(self.decimal)[0].clip(-1e30, 1e30) * unit + start
             if date_format == "excel":  # a fraction of a day is seldom exact
                 return Stamps(seconds.round(), no_offset)
             return Stamps(seconds.round(6), np.zeros(len(cells)))
-        if "%" not in date_format and (iso := dates.read_iso(as_text(cells))):
-            return iso
-        text, index = _date_text(cells)
-        if "%" in date_format:
-            stamps = dates.read_formatted(text, date_format)
-        else:
-            [stamps] = dates.read_dates(text, [ORDERS.get(date_format, "dmy")])
-        return Stamps(stamps.seconds[index], stamps.offset[index])
+        return Stamps(*(part[column.text[1]] for part in column.dates(date_format or "day-first")))
 
     def _wall_clock(self, stamps: Stamps) -> np.ndarray:
         """Times from another zone are moved to the zone of the training data."""
@@ -195,27 +212,11 @@ class TimeSpelling:
 
 
 def check_date_format(date_format: str | None) -> None:
-    if (
-        date_format is not None
-        and date_format not in NAMED_FORMATS
-        and not re.fullmatch(r"[^%]{0,40}%.{1,60}", date_format)
-    ):
+    if date_format not in (None, *NAMED_FORMATS) and not re.fullmatch(_STRPTIME, str(date_format)):
         raise DriftwiseError(
             f"--date-format {date_format!r} is neither a format like %d/%m/%Y nor a known name. "
-            + suggest(date_format, NAMED_FORMATS)
+            + suggest(str(date_format), NAMED_FORMATS)
         )
-
-
-def _unread(column: TimeColumn, values: np.ndarray) -> np.ndarray:
-    blank = np.isnan(values)
-    return blank & column.has_time() if blank.any() else blank
-
-
-def _date_text(cells: pa.Array) -> tuple[pa.Array, np.ndarray]:
-    if pa.types.is_floating(cells.type):  # 20240315.0, from a column with gaps
-        cells = cells.cast(pa.int64(), safe=False)
-    text, index = distinct(cells)
-    return pc.replace_substring_regex(text, r"^'|^(\d+)\.0$", r"\1"), index
 
 
 def _local_offsets(offset: np.ndarray) -> tuple[float, ...]:
@@ -226,29 +227,26 @@ def _local_offsets(offset: np.ndarray) -> tuple[float, ...]:
     return tuple(found[np.argsort(-counts, kind="stable")].tolist())
 
 
-def _format_of_numbers(column: TimeColumn, numbers: np.ndarray, dated: bool | None) -> str:
-    """What a column of numbers counts. Digits like 20240315 are "year-first"."""
+def _format_of_numbers(column: TimeColumn, decimal: str, dated: bool | None) -> str | None:
+    """What a column of numbers counts, or None if they are dates in digits, like 20240315."""
+    numbers = column.numbers.read(decimal)[0]
     values = np.unique(numbers[np.isfinite(numbers)])
     if len(values) == 0:
         return "number"
     middle = values[len(values) // 2]
-    sample = as_text(
-        pa.array(values[:: max(1, len(values) // 1000)].clip(-1e15, 1e15).round().astype(np.int64))
-    )
+    sample = values[:: max(1, len(values) // 1000)].clip(-1e15, 1e15)
+    digits = as_text(pa.array(sample.round().astype(np.int64)))
     whole = not (values % 1).any()
-    if whole and matches(sample, _DIGIT_DATE).mean() >= 0.9 and 1800 <= int(f"{middle:.0f}"[:4]) < 2200:
+    if whole and matches(digits, _DIGIT_DATE).mean() >= 0.9 and 1800 <= int(f"{middle:.0f}"[:4]) < 2200:
         crosses_a_year = 1e5 < middle < 1e6 and len(np.unique(values // 100)) > 1 and len(values) > 3
         if dated or middle > 1e7 or crosses_a_year:
-            return "year-first"
-    if (dated or len(values) > 3) and matches(_date_text(column.cells)[0], rf"(19|20)\d\d\.{_MONTH}|").all():
-        return "year-first"
+            return None
+    pointed = not whole and matches(column.text[0].drop_null(), rf"(19|20)\d\d\.{_MONTH}").all()
+    if pointed and (dated or len(values) > 3):
+        return None
+    varied = whole and len(values) > 20 and len(np.unique(values // 100)) > 1
     for example, pattern in _PACKED_DATES.items():
-        if (
-            whole
-            and len(values) > 20
-            and len(np.unique(values // 100)) > 1
-            and matches(sample, pattern).all()
-        ):
+        if varied and matches(digits, pattern).all():
             raise DriftwiseError(
                 f"Times such as {column.quote(int(np.isfinite(numbers).argmax()))} look like dates without "
                 f"separators. Give their spelling, as in --date-format {example}, or --date-format number."
@@ -265,26 +263,17 @@ def _format_of_numbers(column: TimeColumn, numbers: np.ndarray, dated: bool | No
 
 def _order_shown(column: TimeColumn, usual: str | None) -> str | None:
     """The order of day, month and year that reads the most cells. None when the order makes no difference."""
-    if dates.read_iso(as_text(column.cells)):
-        return None
-    text, index = _date_text(column.cells)
-    readings = {
-        name: stamps.seconds
-        for name, stamps in zip(ORDERS, dates.read_dates(text, list(ORDERS.values())), strict=True)
-    }
+    text, index = column.text
+    readings = {name: column.dates(name).seconds for name in ORDERS}
     read = {name: int(np.isfinite(seconds).sum()) for name, seconds in readings.items()}
     best = [name for name in ORDERS if read[name] == max(read.values())]
-    if all(np.array_equal(readings[name], readings[best[0]], equal_nan=True) for name in best):
-        return best[0] if len(best) < len(ORDERS) else None
-    for name in best:
-        if ORDERS[name] == usual:
-            return name
-
-    if "year-first" in best and not _may_be_year_first(text, [readings[name] for name in best]):
+    if all(np.array_equal(seconds, readings[best[0]], equal_nan=True) for seconds in readings.values()):
+        return None
+    if usual in best:
+        return usual
+    if "year-first" in best[1:] and not _may_be_year_first(text, [readings[name] for name in best]):
         best.remove("year-first")
-    differs = np.zeros(len(text), bool)
-    for name in best:
-        differs |= np.nan_to_num(readings[name]) != np.nan_to_num(readings[best[0]])
+    differs = np.ptp(np.nan_to_num([readings[name] for name in best]), axis=0) > 0
     if not differs.any():
         return best[0]
     options = " or ".join(f"--date-format {name}" for name in best)
