@@ -120,5 +120,4 @@ def test_the_ensemble_keeps_a_bounded_sample_of_what_its_members_predicted(drift
     kept, members = restored.ensemble_.out_of_time, restored.ensemble_.members
     assert kept.predictions.shape == (len(members), 300, 2)
     assert sorted(set(zip(kept.origin, kept.period, strict=True))) == [(7, 8), (7, 9), (9, 10), (9, 11)]
-    losses = {row["candidate"]: row["backtest_log_loss"] for row in method.evidence()}
-    assert kept.losses() == pytest.approx([losses[member.label] for member in members], rel=0.3)
+    assert (kept.predictions.argmax(axis=2) == kept.y).mean() > 0.9

@@ -17,6 +17,7 @@ from driftwise.io.atomic import atomic_write
 from driftwise.io.migration import from_format_1
 from driftwise.io.model_schema import FORMAT_VERSION
 
+_LONGEST_EMPTY_ARRAY = 100_000
 _ARRAY_TYPES = {"bool", "float16", "float32", "float64"} | {
     f"{u}int{n}" for u in ("", "u") for n in (8, 16, 32, 64)
 }
@@ -69,6 +70,8 @@ def read_parts(path: str | os.PathLike[str]) -> tuple[str, dict[str, np.ndarray]
         )
     if version < 1 or checksum != _checksum(manifest, arrays):
         raise damaged(path, "it has been altered since it was saved")
+    if any(max(array.shape, default=0) > max(array.size, _LONGEST_EMPTY_ARRAY) for array in arrays.values()):
+        raise damaged(path, "an empty array claims a huge length")
     return manifest, arrays
 
 
