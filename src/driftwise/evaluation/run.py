@@ -114,21 +114,17 @@ def backtest(
     del past
 
     final = last.test[plan.period[last.test] == plan.period[last.test].max()]
-    boundaries = Boundaries.around(
-        schema, history.rows(final), history.y[final], clock.label(plan.period[final[0]])
-    )
-    history = replace(history, probe=None if boundaries is None else boundaries.probe(history.rows(final)))
+    newest = history.rows(final)
+    boundaries = Boundaries.around(schema, newest, history.y[final], clock.label(plan.period[final[0]]))
+    history = replace(history, probe=None if boundaries is None else boundaries.probe(newest))
     outcome = replay_all(history, candidates, keep_models, jobs, scheduler)
     names = [candidate.name for candidate in candidates] + [TRAINED_ONCE]
     ledger, predictions, calibration, failures = score_replay(history, task, outcome, names)
 
-    challengers = [name for name in names if name not in USUAL]
-    verdict = decide(
-        ledger, metric, challengers, [candidate.name for candidate in candidates if candidate.external]
-    )
-    chosen = candidates[
-        names.index(RETRAINED if verdict.recommended == TRAINED_ONCE else verdict.recommended)
-    ]
+    external = [candidate.name for candidate in candidates if candidate.external]
+    verdict = decide(ledger, metric, [name for name in names if name not in USUAL], external)
+    deployed = RETRAINED if verdict.recommended == TRAINED_ONCE else verdict.recommended
+    chosen = candidates[names.index(deployed)]
     result = BacktestResult(
         setup=Setup(
             target=None if target is None else str(target),

@@ -49,7 +49,7 @@ class SklearnAdapter:
             except Exception as error:  # scikit-learn refuses text and gaps with errors of several kinds
                 errors.append(error)
                 continue
-            self._usual = _usual_values(inputs)
+            self._usual = _as_frame(inputs[:20_000]).median(numeric_only=True).to_dict()
             return self
         raise errors[0 if _picks_columns(self._estimator) else -1]
 
@@ -88,10 +88,6 @@ class SklearnAdapter:
 
 def _as_frame(inputs: Any) -> pd.DataFrame:
     return inputs.to_pandas() if hasattr(inputs, "to_pandas") else pd.DataFrame(inputs)
-
-
-def _usual_values(inputs: Any) -> dict[Any, Any]:
-    return _as_frame(inputs[:20_000]).median(numeric_only=True).to_dict()
 
 
 def _settings(model: Any) -> dict[str, Any]:

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
-from matplotlib.axes import Axes
 from PIL import Image
 
 from driftwise import __version__
@@ -53,7 +52,7 @@ def render(result: BacktestRecord) -> str:
         verdict=result.verdict,
         diagnosis=result.diagnosis,
         styles=styles,
-        charts=_score_charts(result, styles) | _drift_charts(result),
+        charts=_charts(result, styles),
         boundaries=_boundary_charts(result),
         metrics=metrics_in(result.ledger),
         usual=USUAL,
@@ -61,7 +60,7 @@ def render(result: BacktestRecord) -> str:
     )
 
 
-def _score_charts(result: BacktestRecord, styles: dict[str, Style]) -> dict[str, SvgChart]:
+def _charts(result: BacktestRecord, styles: dict[str, Style]) -> dict[str, SvgChart]:
     ledger, metric, baseline = result.ledger, result.setup.metric, result.verdict.baseline
     usual = {name: style for name, style in styles.items() if name in USUAL}
     # Trees trained once are often so far behind that the differences that matter would vanish.
@@ -74,25 +73,22 @@ def _score_charts(result: BacktestRecord, styles: dict[str, Style]) -> dict[str,
         "age": (charts.score_by_count(ledger, "age", "periods since the first origin", metric, usual), usual),
         "calibration": (charts.reliability(result.calibration, leading), leading),
     }
-    return _finished(drawn)
-
-
-def _drift_charts(result: BacktestRecord) -> dict[str, SvgChart]:
-    diagnosis, drawn = result.diagnosis, {}
+    diagnosis = result.diagnosis
     if len(diagnosis.divergence):
         drawn["divergence"] = charts.divergence(diagnosis), charts.DIVERGENCE_STYLES
     if diagnosis.paths is not None:
-        styles = _class_styles(result)
-        shown = {name: styles[name] for name in diagnosis.paths.classes}
+        shown = assign_styles(diagnosis.paths.classes)
         drawn["shares"] = charts.class_shares(diagnosis, shown), shown
         drawn["paths"] = charts.class_paths(diagnosis.paths, shown), shown
-    return _finished(drawn)
+    return {key: SvgChart(to_svg(axes, key), legend) for key, (axes, legend) in drawn.items()}
 
 
 def _boundary_charts(result: BacktestRecord) -> dict[str, SvgChart]:
     if (boundaries := result.boundaries) is None:
         return {}
-    styles = _class_styles(result)
+    # The classes of the other charts come first, so that they keep their styles.
+    commonest = result.diagnosis.paths.classes if result.diagnosis.paths else ()
+    styles = assign_styles(list(dict.fromkeys([*commonest, *result.setup.classes])))
     each = [styles[name] for name in result.setup.classes]
     legend = {result.setup.classes[k]: each[k] for k in np.unique(boundaries.y)}
     return {
@@ -105,16 +101,6 @@ def _boundary_charts(result: BacktestRecord) -> dict[str, SvgChart]:
 def _leading(result: BacktestRecord) -> list[str]:
     """The methods that the verdict speaks of."""
     return [*(one.method for one in result.verdict.comparisons[:1]), result.verdict.baseline]
-
-
-def _class_styles(result: BacktestRecord) -> dict[str, Style]:
-    """The commonest classes come first, so that no two of those share a style."""
-    commonest = result.diagnosis.paths.classes if result.diagnosis.paths else ()
-    return assign_styles(list(dict.fromkeys([*commonest, *result.setup.classes])))
-
-
-def _finished(drawn: dict[str, tuple[Axes, dict[str, Style]]]) -> dict[str, SvgChart]:
-    return {key: SvgChart(to_svg(axes, key), legend) for key, (axes, legend) in drawn.items()}
 
 
 def _sparkline(series: list[list[float]]) -> list[str]:

@@ -24,15 +24,10 @@ def _dataset_table(results: list[Result]) -> TextTable:
     title = f"{dataset}: accuracy (%) over the target domains, then on each."
     if parse_name(dataset)[0].reconstruction:
         title += " A reconstruction, so published figures are only a guide."
-    rows = [
-        [
-            result.method,
-            str(row["seeds"]),
-            result.cell,
-            *map(cell, [row["published"], row["seconds"], *map(row["domains"].get, domains)]),
-        ]
-        for result, row in zip(results, summaries, strict=True)
-    ]
+    rows = []
+    for result, row in zip(results, summaries, strict=True):
+        figures = [row["published"], row["seconds"], *map(row["domains"].get, domains)]
+        rows.append([result.method, str(row["seeds"]), result.cell, *map(cell, figures)])
     return TextTable(title, ["method", "seeds", "accuracy", "published", "seconds", *domains], rows)
 
 

@@ -5,7 +5,15 @@ import math
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
-METRICS = ("accuracy", "balanced_accuracy", "log_loss", "brier", "roc_auc")
+from driftwise.tasks.base import Metric
+
+METRICS = {
+    "accuracy": Metric("accuracy", "accuracy", False),
+    "balanced_accuracy": Metric("balanced accuracy", "balanced", False),
+    "log_loss": Metric("log loss", "log loss", True),
+    "brier": Metric("Brier score", "Brier", True),
+    "roc_auc": Metric("ROC AUC", "ROC AUC", False),
+}
 PROBABILITY_FLOOR = 1e-4
 """No single row can cost more than -log of this."""
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,7 @@ from scipy.special import softmax
 
 from driftwise.data.domains import Domains, Rows
 from driftwise.tasks import class_metrics
-from driftwise.tasks.base import Held, Metric, Task
+from driftwise.tasks.base import Held, Task
 from driftwise.tasks.probabilities import Temperature, best_temperature, mixture_weights
 
 _ABSENT_CLASS_LOGIT = -12.0
@@ -21,13 +21,7 @@ _CALIBRATION_FOLDS = 3
 @dataclass(frozen=True)
 class Classification(Task):
     name = "classification"
-    metrics: ClassVar[dict[str, Metric]] = {
-        "accuracy": Metric("accuracy", "accuracy", False),
-        "balanced_accuracy": Metric("balanced accuracy", "balanced", False),
-        "log_loss": Metric("log loss", "log loss", True),
-        "brier": Metric("Brier score", "Brier", True),
-        "roc_auc": Metric("ROC AUC", "ROC AUC", False),
-    }
+    metrics = class_metrics.METRICS
     loss_name = "log_loss"
     negligible_loss = 0.003
     estimator_type, predicts = "classifier", "classes"

@@ -3,7 +3,7 @@
 import numpy as np
 
 from driftwise.bench import published
-from driftwise.bench.results import Result
+from driftwise.bench.results import Result, mean_or_none
 from driftwise.bench.studies.panels import Chart, Findings, Line
 from driftwise.bench.sweep import Experiment, Sweep
 from driftwise.datasets import CATALOG
@@ -62,8 +62,7 @@ def index(sweep: Sweep, methods: list[str]) -> Findings:
 
 
 def _late_variance(result: Result) -> float | None:
-    variances = [np.var(score.checkpoints[-_LAST_CHECKPOINTS:]) for score in result.scores]
-    return float(np.mean(variances)) if variances else None
+    return mean_or_none([float(np.var(score.checkpoints[-_LAST_CHECKPOINTS:])) for score in result.scores])
 
 
 def _training_curves(off: Result, on: Result) -> Chart | None:
