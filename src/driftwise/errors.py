@@ -30,6 +30,12 @@ def output_error(error: OSError) -> Exception:
     )
 
 
+def require(condition: object, what: str) -> None:
+    """For a value that may come from a stranger's file. `load` names the file."""
+    if not condition:
+        raise ValueError(f"{what} cannot be right")
+
+
 def suggest(name: str, known: Iterable[str]) -> str:
     """A sentence that offers the nearest known name, or lists the choices."""
     by_folded = {str(choice).casefold(): str(choice) for choice in known}

@@ -3,9 +3,12 @@
 import shlex
 import sys
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
-from driftwise.evaluation.candidates import changed_settings
+from driftwise.data.table import Table
+from driftwise.estimators.base import EvolvingEstimator
+from driftwise.evaluation.candidates import RETRAINED, USUAL, Candidate, changed_settings
+from driftwise.features.schema import time_positions
 from driftwise.methods import Method
 from driftwise.methods.registry import BUILT_IN, name_of
 
@@ -15,15 +18,35 @@ class FitCommand:
     """How to fit a method on all the rows, as the backtest fitted it on some.
 
     Attributes:
-        keywords: those of `EvolvingClassifier`.
+        estimator, keywords: the name of the estimator's class, and its arguments.
         file_options: the options of `driftwise fit` that say how to read `data`.
         data: the file, if the rows came from one.
     """
 
     method: Method
+    estimator: str
     keywords: dict[str, Any]
     file_options: dict[str, Any]
     data: str | None = None
+
+    @classmethod
+    def of(cls, candidate: Candidate, estimator: EvolvingEstimator, table: Table, target: Any) -> Self:
+        defaults = type(estimator)().get_params(deep=False) | {"method": RETRAINED, "horizon": None}
+        keywords = {
+            key: getattr(estimator, key) for key in defaults if getattr(estimator, key) != defaults[key]
+        }
+        if isinstance(estimator.period, float) and estimator.period.is_integer():
+            keywords["period"] = int(estimator.period)
+        if candidate.name in USUAL:
+            keywords.pop("time_budget", None)
+        file_options = {
+            "target": "TARGET" if target is None else target,
+            "time": ",".join(table.names[at] for at in time_positions(table, estimator.time)) or None,
+            "image": None if estimator.image is None else table.names[table.find(estimator.image, "image")],
+            "decimal": estimator.decimal,
+            "encoder": estimator.encoder,
+        }
+        return cls(candidate.model, type(estimator).__name__, keywords, file_options)
 
     @property
     def command(self) -> str:
@@ -50,12 +73,12 @@ class FitCommand:
     @property
     def python(self) -> str:
         kind, settings = type(self.method), changed_settings(self.method)
-        imports, method = "from driftwise import EvolvingClassifier\n", repr(name_of(kind))
+        imports, method = f"from driftwise import {self.estimator}\n", repr(name_of(kind))
         if settings or name_of(kind) not in BUILT_IN:
             method = f"{kind.__name__}({', '.join(f'{key}={value!r}' for key, value in settings.items())})"
             imports += f"from driftwise.methods import {kind.__name__}\n" * (name_of(kind) in BUILT_IN)
         arguments = ", ".join([method, *(f"{key}={value!r}" for key, value in self.keywords.items())])
-        return f"{imports}\nmodel = EvolvingClassifier({arguments}).fit(X, y)"
+        return f"{imports}\nmodel = {self.estimator}({arguments}).fit(X, y)"
 
 
 def _typed(value: Any) -> str:

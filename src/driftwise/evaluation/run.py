@@ -2,17 +2,16 @@
 
 import os
 import warnings
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from driftwise.data.table import Table
 from driftwise.drift.diagnosis import diagnose
 from driftwise.errors import DriftwiseError, DriftwiseWarning, suggest
 from driftwise.estimators.classifier import EvolvingClassifier
-from driftwise.evaluation.candidates import RETRAINED, TRAINED_ONCE, USUAL, Candidate, Methods, candidates_for
+from driftwise.evaluation.candidates import RETRAINED, TRAINED_ONCE, USUAL, Methods, candidates_for
 from driftwise.evaluation.fit_command import FitCommand
 from driftwise.evaluation.history import History
 from driftwise.evaluation.leakage import check_columns
@@ -22,10 +21,10 @@ from driftwise.evaluation.replay import replay_all
 from driftwise.evaluation.result import BacktestResult
 from driftwise.evaluation.scoring import period_name, score_replay
 from driftwise.evaluation.verdict import decide, staleness
-from driftwise.features.columns import CategoryRule
-from driftwise.features.schema import TimeColumns, time_positions
-from driftwise.model_selection.metrics import METRICS
+from driftwise.features.columns import CategoryEncoder
+from driftwise.features.schema import TimeColumns
 from driftwise.model_selection.splitter import RollingOrigin
+from driftwise.tasks import METRICS, task_of
 
 
 def backtest(
@@ -38,7 +37,7 @@ def backtest(
     methods: Methods = ("auto",),
     origins: int | Sequence[Any] | None = None,
     gap: int = 0,
-    metric: str = "log_loss",
+    metric: str | None = None,
     sample_weight: Any = None,
     image: str | int | None = None,
     date_format: str | None = None,
@@ -59,14 +58,15 @@ def backtest(
     Args:
         methods: names, configured methods and scikit-learn classifiers, in a list or by name in a dictionary.
         origins, gap: as for `RollingOrigin`.
-        metric: the one that decides: accuracy, balanced_accuracy, log_loss, brier or roc_auc.
+        metric: the one that decides: log_loss (the default), accuracy, balanced_accuracy, brier or roc_auc.
         sample_weight: weights rows in training and in scoring alike.
         time_budget: seconds for each fit of a driftwise challenger; the usual approaches always finish.
         jobs: local processes, each taking an origin at a time; -1 for every core.
         scheduler: the address of a Dask scheduler to use instead.
         keep_models: keep what was fitted at each origin, in `models`.
     """
-    metric, candidates = check_metric(metric), candidates_for(methods)
+    check_metric(metric)
+    candidates = candidates_for(methods)
     reading: dict[str, Any] = {"time": time, "period": period, "date_format": date_format, "decimal": decimal}
     splitter = RollingOrigin(origins, horizon=horizon, gap=gap, **reading)
     splitter.check_settings()
@@ -88,13 +88,18 @@ def backtest(
     table, plan = history.table, history.plan
     clock, last = plan.clock, plan.folds[-1]
     estimator.set_params(period=clock.period)
-    gallery = None if image is None else Gallery.of(history, table.find(image, "image"))
+    gallery = None
     if image is not None:
+        gallery = Gallery.of(history, table.find(image, "image")) if len(history.classes) else None
         history = history.with_images_read()
     if not any(candidate.external for candidate in candidates):
         history = replace(history, X=None)
 
     schema, past = history.encode(last.train)
+    task = task_of(past)
+    metric = check_metric(metric, task.metrics) or task.loss_name
+    for candidate in candidates:
+        candidate.check_suits(task)
     flagged = [one for one in check_columns(past, schema.left_out) if one.column in table.names]
     for one in flagged:  # before the long wait, which they may make pointless
         warnings.warn(str(one), DriftwiseWarning, stacklevel=2)
@@ -102,28 +107,24 @@ def backtest(
         past,
         horizon=horizon + gap,
         label=clock.label,
-        categories={rule.name: rule.categories for rule in schema.rules if isinstance(rule, CategoryRule)},
+        categories={rule.name: rule.categories for rule in schema.rules if isinstance(rule, CategoryEncoder)},
         without={one.column for one in flagged if one.only_tells_rows_apart},
         seed=history.seed,
     )
     del past
 
     final = last.test[plan.period[last.test] == plan.period[last.test].max()]
-    boundaries = Boundaries.around(
-        schema, history.rows(final), history.y[final], clock.label(plan.period[final[0]])
-    )
-    history = replace(history, probe=None if boundaries is None else boundaries.probe(history.rows(final)))
+    newest = history.rows(final)
+    boundaries = Boundaries.around(schema, newest, history.y[final], clock.label(plan.period[final[0]]))
+    history = replace(history, probe=None if boundaries is None else boundaries.probe(newest))
     outcome = replay_all(history, candidates, keep_models, jobs, scheduler)
     names = [candidate.name for candidate in candidates] + [TRAINED_ONCE]
-    ledger, predictions, calibration, failures = score_replay(history, outcome, names)
+    ledger, predictions, calibration, failures = score_replay(history, task, outcome, names)
 
-    challengers = [name for name in names if name not in USUAL]
-    verdict = decide(
-        ledger, metric, challengers, [candidate.name for candidate in candidates if candidate.external]
-    )
-    chosen = candidates[
-        names.index(RETRAINED if verdict.recommended == TRAINED_ONCE else verdict.recommended)
-    ]
+    external = [candidate.name for candidate in candidates if candidate.external]
+    verdict = decide(ledger, metric, [name for name in names if name not in USUAL], external)
+    deployed = RETRAINED if verdict.recommended == TRAINED_ONCE else verdict.recommended
+    chosen = candidates[names.index(deployed)]
     result = BacktestResult(
         setup=Setup(
             target=None if target is None else str(target),
@@ -145,7 +146,7 @@ def backtest(
         failures=failures,
         predictions=predictions,
         calibration=calibration,
-        recipe=None if chosen.external else _fit_command(chosen, estimator, table, target),
+        recipe=None if chosen.external else FitCommand.of(chosen, estimator, table, target),
         models={
             (name, period_name(clock, origin)): model for (name, origin), model in outcome.models.items()
         },
@@ -158,27 +159,9 @@ def backtest(
     return result
 
 
-def check_metric(metric: str) -> str:
+def check_metric(metric: str | None, known: Collection[str] = METRICS) -> str | None:
+    """The metric's proper name. Before the rows have shown their task, that of any task will do."""
     name = str(metric).strip().lower().replace("-", "_").replace(" ", "_")
-    if name not in METRICS:
-        raise DriftwiseError(f"There is no metric {metric!r}. {suggest(name, METRICS)}")
-    return name
-
-
-def _fit_command(
-    candidate: Candidate, estimator: EvolvingClassifier, table: Table, target: Any
-) -> FitCommand:
-    defaults = EvolvingClassifier().get_params(deep=False) | {"method": RETRAINED, "horizon": None}
-    keywords = {key: getattr(estimator, key) for key in defaults if getattr(estimator, key) != defaults[key]}
-    if isinstance(estimator.period, float) and estimator.period.is_integer():
-        keywords["period"] = int(estimator.period)
-    if candidate.name in USUAL:
-        keywords.pop("time_budget", None)
-    file_options = {
-        "target": "TARGET" if target is None else target,
-        "time": ",".join(table.names[at] for at in time_positions(table, estimator.time)) or None,
-        "image": None if estimator.image is None else table.names[table.find(estimator.image, "image")],
-        "decimal": estimator.decimal,
-        "encoder": estimator.encoder,
-    }
-    return FitCommand(candidate.model, keywords, file_options)
+    if metric is not None and name not in known:
+        raise DriftwiseError(f"There is no metric {metric!r}. {suggest(name, known)}")
+    return metric and name

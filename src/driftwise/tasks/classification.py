@@ -1,0 +1,125 @@
+"""Classes: predictions are probabilities, raw outputs are logits, and the loss is log loss."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import softmax
+
+from driftwise.data.domains import Domains, Rows
+from driftwise.tasks import class_metrics
+from driftwise.tasks.base import Held, Task
+from driftwise.tasks.probabilities import Temperature, best_temperature, mixture_weights
+
+_ABSENT_CLASS_LOGIT = -12.0
+_TEMPERATURE_TRUST = 0.75
+_CALIBRATION_FOLDS = 3
+
+
+@dataclass(frozen=True)
+class Classification(Task):
+    name = "classification"
+    metrics = class_metrics.METRICS
+    loss_name = "log_loss"
+    negligible_loss = 0.003
+    estimator_type, predicts = "classifier", "classes"
+
+    n_outputs: int
+
+    def predictions_of(self, method: Any, rows: Rows) -> np.ndarray:
+        return method.predict_proba(rows)
+
+    def targets(self, data: Domains) -> np.ndarray:
+        return data.y
+
+    def link(self, raw: np.ndarray) -> np.ndarray:
+        return softmax(raw, axis=-1)
+
+    def sound(self, predictions: np.ndarray) -> bool:
+        if not super().sound(predictions):
+            return False
+        return bool((predictions >= 0).all() and np.allclose(predictions.sum(axis=1), 1, atol=1e-3))
+
+    def responses(self, data: Domains) -> np.ndarray:
+        return (data.y[:, None] == np.arange(self.n_outputs)).astype(np.float64)
+
+    def strata(self, data: Domains) -> np.ndarray:
+        return data.y
+
+    def constant(self, data: Domains) -> np.ndarray:
+        shares = np.bincount(data.y, data.weight, self.n_outputs) / data.weight.sum()
+        return np.log(np.maximum(shares, np.exp(_ABSENT_CLASS_LOGIT)))
+
+    def learnable(self, rows: Domains, past: Domains) -> Domains:
+        return rows.take(np.isin(rows.y, past.y))
+
+    def booster(self, **options: Any) -> Any:
+        from sklearn.ensemble import HistGradientBoostingClassifier
+
+        return HistGradientBoostingClassifier(**options)
+
+    def linear_model(self, l2: float, start: Any = None) -> Any:
+        from sklearn.linear_model import LogisticRegression
+
+        return (start or LogisticRegression(max_iter=150, warm_start=True)).set_params(C=1 / l2)
+
+    def raw_columns(self, fitted: Any, width: int) -> tuple[np.ndarray, np.ndarray]:
+        start = np.full(self.n_outputs, _ABSENT_CLASS_LOGIT)
+        start[fitted.classes_] = 0.0
+        return fitted.classes_[-width:], start
+
+    def loss(self, y: np.ndarray, predictions: np.ndarray, weight: np.ndarray | None = None) -> float:
+        return class_metrics.log_loss(y, predictions, weight)
+
+    def scores(
+        self, y: np.ndarray, predictions: np.ndarray, weight: np.ndarray | None = None
+    ) -> dict[str, float]:
+        return class_metrics.score(y, predictions, weight)
+
+    def stated_chances(self, y: np.ndarray, predictions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """With two classes the event is the second class; with more, that the likeliest class is right."""
+        chosen = np.ones(len(y), int) if predictions.shape[1] == 2 else predictions.argmax(axis=1)
+        return predictions[np.arange(len(y)), chosen], y == chosen
+
+    def prediction_columns(self, predictions: np.ndarray, classes: np.ndarray) -> dict[str, np.ndarray]:
+        return {f"proba_{label}": column for label, column in zip(classes, predictions.T, strict=True)}
+
+    def widened(self, predictions: np.ndarray, known: np.ndarray, classes: np.ndarray) -> np.ndarray:
+        full = np.zeros((len(predictions), len(classes)))
+        full[:, pd.Index(classes).get_indexer(pd.Index(known))] = predictions
+        return full
+
+    def external_model(self, model: Any, y: np.ndarray) -> Any:
+        from sklearn.calibration import CalibratedClassifierCV
+
+        only_scores = not hasattr(model, "predict_proba") and hasattr(model, "decision_function")
+        if only_scores and pd.Series(y).value_counts().min() >= _CALIBRATION_FOLDS:
+            # A temperature makes probabilities of the scores, and changes neither labels nor ranking.
+            return CalibratedClassifierCV(model, method="temperature", cv=_CALIBRATION_FOLDS, ensemble=False)
+        return model
+
+    def external_predictions(self, fitted: Any, inputs: Any, classes: np.ndarray) -> np.ndarray:
+        known = np.asarray(fitted.classes_)
+        if hasattr(fitted, "predict_proba"):
+            proba = np.asarray(fitted.predict_proba(inputs), np.float64)
+        elif hasattr(fitted, "decision_function"):
+            scores = np.asarray(fitted.decision_function(inputs), np.float64)
+            proba = self.link(np.column_stack([-scores, scores]) if scores.ndim == 1 else scores)
+        else:
+            proba = np.asarray(fitted.predict(inputs)).reshape(-1, 1) == known
+        return self.widened(proba, known, classes)
+
+    def checkpoint_scores(self, rows: Domains, predictions: np.ndarray) -> dict[str, float]:
+        """Both papers choose by accuracy."""
+        accuracy = float(np.average(predictions.argmax(axis=1) == rows.y, weights=rows.weight))
+        return {"accuracy": accuracy, "log_loss": self.loss(rows.y, np.nan_to_num(predictions), rows.weight)}
+
+    def pooling_weights(self, y: np.ndarray, predictions: np.ndarray, weight: np.ndarray) -> np.ndarray:
+        return mixture_weights(predictions[:, np.arange(len(y)), y], weight)
+
+    def calibration(self, folds: Sequence[Held], trust: float) -> Temperature:
+        """As far from 1 as all folds agree on; one odd period must not set it."""
+        agreed = np.median([0.0, *(np.log(best_temperature(*fold)) for fold in folds)])
+        return Temperature(float(np.exp(agreed * _TEMPERATURE_TRUST * trust)))
