@@ -1,5 +1,3 @@
-from contextlib import nullcontext
-
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -61,28 +59,31 @@ def test_a_number_that_nothing_settles_is_refused():
 def test_new_rows_follow_the_stored_spelling_unless_they_show_another():
     schema = fitted(table(a=["1.234,5", "2,5"], b=["3,5", "4,5"]))
     assert schema.rows(table(a=["1.234"], b=["3"])).x[0, 0] == 1234
-    assert schema.rows(table(a=["1.234"], b=["3.5"])).x[0, 0] == np.float32(1.234)
+    with pytest.warns(DriftwiseWarning, match="points, not commas") as caught:
+        assert schema.rows(table(a=["1.234"], b=["3.5"])).x[0, 0] == np.float32(1.234)
+    assert [str(warning.message)[:10] for warning in caught] == ["Column 'a'", "Column 'b'"]
 
 
 @pytest.mark.parametrize(
-    ("trained", "cell", "expected", "warned"),
+    ("trained", "cell", "expected"),
     [
-        (["10%", "30%"], "0.2", 0.2, False),
-        (["10%", "30%"], "20", 0.2, True),
-        (["10", "30"], "20%", 20, True),
-        (["0.1", "0.3"], "20%", 0.2, False),
+        (["10%", "30%"], "0.2", 0.2),
+        (["10%", "30%"], "20", 0.2),
+        (["10", "30"], "20%", 20),
+        (["0.1", "0.3"], "20%", 0.2),
     ],
 )
-def test_percent_signs_that_come_or_go(trained, cell, expected, warned):
-    with pytest.warns(match="percent") if warned else nullcontext():
+def test_percent_signs_that_come_or_go(trained, cell, expected):
+    with pytest.warns(DriftwiseWarning, match="'a' .* percent"):
         assert fitted(table(a=trained)).rows(table(a=[cell])).x[0, 0] == np.float32(expected)
 
 
 @pytest.mark.parametrize(("trained", "expected"), [(["1.5", "2.5"], 1.234), (["1500", "2500"], 1234)])
 def test_a_doubtful_number_from_elsewhere_goes_by_its_size_in_training(trained, expected):
     schema = fitted(table(a=trained, separator=","))
-    with pytest.warns(DriftwiseWarning, match="--decimal"):
+    with pytest.warns(DriftwiseWarning, match="'a'") as caught:
         assert schema.rows(table(a=["1,234"], separator=";")).x[0, 0] == np.float32(expected)
+    assert "--decimal" in str(caught[0].message)
 
 
 def test_stray_text_among_numbers_is_named():

@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -61,7 +62,7 @@ def load_with_plugins(path: Path, plugins: list[str] | None) -> "EvolvingClassif
 def summary(description: dict[str, Any], more: dict[str, str] | None = None) -> list[str]:
     """The main facts of `EvolvingClassifier.describe`, a line each."""
     classes = zip(description["classes"], description["class_rows"], strict=True)
-    image = description["image"]
+    image, notes = description["image"], description["column_notes"]
     facts = {
         "Method": description["method"],
         "Rows": f"{description['n_rows']:,}",
@@ -69,14 +70,19 @@ def summary(description: dict[str, Any], more: dict[str, str] | None = None) -> 
         "Trained on": "{n_periods:,} periods, {first_period} to {last_period}".format(**description),
         "Horizon": description["horizon"],
         "Classes": _listed([f"{label} ({rows:,})" for label, rows in classes]),
-        "Numbers": _listed(description["numeric_columns"]),
-        "Categories": _listed(description["categorical_columns"]),
+        "Numbers": _with_notes(description["numeric_columns"], notes),
+        "Categories": _with_notes(description["categorical_columns"], notes),
         "Images": image and "{name}, as {channels} x {height} x {width}".format(**image),
         "Encoder": description["encoder"],
-        "Left out": _listed([f"{name} ({why})" for name, why in description["left_out"].items()]),
+        "Left out": _with_notes(description["left_out"], description["left_out"]),
     } | (more or {})
     lines = [f"{name:<11} {fact}" for name, fact in facts.items() if fact]
     return [printable(line) for line in (*lines, *description["findings"])]
+
+
+def _with_notes(columns: Iterable[str], notes: dict[str, str]) -> str:
+    """All of them, however many: a misread column must not hide behind "and 3 more"."""
+    return ", ".join(f"{name} ({notes[name]})" if name in notes else name for name in columns)
 
 
 def _cell(value: Any) -> str:

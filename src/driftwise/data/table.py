@@ -14,9 +14,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from driftwise.data.capacity import MOST_COLUMNS
-from driftwise.data.parsing.cells import distinct
+from driftwise.data.parsing.cells import as_text, distinct, is_missing, is_text, matches
+from driftwise.data.parsing.durations import DURATION, read_durations
 from driftwise.data.parsing.numbers import Numbers
 from driftwise.errors import DriftwiseError, suggest
+from driftwise.wording import shown
+
+Columns = str | int | Sequence[str | int] | None
+
+_MOST_STRAY_TEXT = 0.2
 
 
 @dataclass(frozen=True)
@@ -28,6 +34,8 @@ class Table:
         named: False when the names are made up, as for an array.
         rows_before: the rows of the file that came before these, for messages.
         separator: what parted the cells, if they come from a text file.
+        index: that of a pandas frame, for all the rows of `sources`.
+        integer_names: the names that were integers, which a user may mean by an integer.
     """
 
     names: tuple[str, ...]
@@ -37,6 +45,8 @@ class Table:
     named: bool = True
     rows_before: int = 0
     separator: str | None = None
+    index: pd.Index | None = None
+    integer_names: frozenset[int] = frozenset()
 
     @classmethod
     def of(cls, X: Any) -> "Table":
@@ -46,8 +56,14 @@ class Table:
             separator = (X.schema.metadata or {}).get(b"separator", b"").decode() or None
             return cls(distinct_names(X.column_names), tuple(X.columns), X.num_rows, separator=separator)
         if isinstance(X, pd.DataFrame):
-            sources = tuple(cells for _, cells in X.items())
-            return cls(distinct_names(X.columns), sources, len(X), separator=X.attrs.get("separator"))
+            return cls(
+                distinct_names(X.columns),
+                tuple(cells for _, cells in X.items()),
+                len(X),
+                separator=X.attrs.get("separator"),
+                index=X.index,
+                integer_names=frozenset(int(name) for name in X.columns if isinstance(name, Integral)),
+            )
         if (frame := nw.from_native(X, eager_only=True, pass_through=True)) is not X:
             return cls(distinct_names(frame.columns), tuple(map(nw.to_native, frame.iter_columns())), len(X))
         array = _as_matrix(X)
@@ -68,7 +84,19 @@ class Table:
         return cells if self.rows is None else cells.take(self.rows)
 
     def raw(self, at: int) -> "RawColumn":
-        return RawColumn(self.names[at], self.column(at), self)
+        return RawColumn(self.names[at], self.column(at), self, is_categorical(self.sources[at]))
+
+    def with_index(self) -> Self:
+        """The levels of a pandas index as further columns, named as `reset_index` would name them."""
+        index = self.index
+        if index is None or (isinstance(index, pd.RangeIndex) and index.name is None):
+            return self
+        levels = {
+            (f"level_{at}" if index.nlevels > 1 else "index") if name is None else str(name).strip(): at
+            for at, name in enumerate(index.names)
+        }
+        added = {name: index.get_level_values(at) for name, at in levels.items() if name not in self.names}
+        return replace(self, names=(*self.names, *added), sources=(*self.sources, *added.values()))
 
     def objects(self, at: int) -> list[Any]:
         """A column as Python objects, for what Arrow cannot hold."""
@@ -87,6 +115,14 @@ class Table:
 
     def find(self, column: str | int, role: str) -> int:
         """The position of a column that the user gave by name or index."""
+        if isinstance(column, Integral) and column in self.integer_names:
+            named = self.names.index(str(column))
+            if len(self.integer_names) < len(self.names) > int(column) >= 0 and named != column:
+                raise DriftwiseError(
+                    f"The {role} column {column} may be the one of that name, or {self.names[column]!r} in "
+                    f"that place. Give the name as text: '{column}' or {self.names[column]!r}."
+                )
+            return named
         if isinstance(column, Integral):
             if -len(self.names) <= int(column) < len(self.names):
                 return int(column) % len(self.names)
@@ -100,12 +136,17 @@ class Table:
         advice = suggest(str(column), self.names) if self.named else "Name an array's column by its index."
         raise DriftwiseError(f"There is no {role} column {column!r}. {advice}")
 
-    def find_all(self, columns: str | int | Sequence[str | int], role: str) -> list[int]:
+    def find_all(self, columns: Columns, role: str) -> list[int]:
         """The positions of one column, of several, or of several named in one text with commas."""
-        if isinstance(columns, str) and self.position(columns) is None:
+        if columns is None:
+            return []
+        if isinstance(columns, str | tuple) and self.position(str(columns)) is not None:
+            return [self.find(str(columns), role)]  # a name may have commas, or be a tuple
+        if isinstance(columns, str):
             columns = columns.split(",")
-        several = columns if isinstance(columns, Sequence) and not isinstance(columns, str) else [columns]
-        return [self.find(column, role) for column in several]
+        return [
+            self.find(column, role) for column in (columns if isinstance(columns, Iterable) else [columns])
+        ]
 
     @cached_property
     def _positions(self) -> tuple[dict[str, int], dict[str, int | None]]:
@@ -117,11 +158,17 @@ class Table:
 
 @dataclass(frozen=True)
 class RawColumn:
-    """The cells of a column, parsed once however much is asked of them. Messages count rows by `table`."""
+    """The cells of a column, parsed once however much is asked of them.
+
+    Attributes:
+        table: where they came from, by which messages count rows.
+        categorical: whether their type said that they are categories.
+    """
 
     name: str
     cells: pa.Array
     table: Table
+    categorical: bool = False
 
     @cached_property
     def distinct(self) -> tuple[pa.Array, np.ndarray]:
@@ -130,6 +177,29 @@ class RawColumn:
     @cached_property
     def numbers(self) -> Numbers:
         return Numbers(self.cells)
+
+    @cached_property
+    def holds_durations(self) -> bool:
+        """Whether the cells are durations or times of day, by their type or as nearly all are written."""
+        if not is_text(self.cells):
+            return pa.types.is_duration(self.cells.type) or pa.types.is_time(self.cells.type)
+        if self.numbers.are_plain:
+            return False
+        text, index = self.distinct
+        present = ~is_missing(text)[index]
+        return bool(matches(text, DURATION)[index].sum() > (1 - _MOST_STRAY_TEXT) * present.sum())
+
+    @cached_property
+    def seconds(self) -> tuple[np.ndarray, np.ndarray]:
+        """Durations and times of day as `Numbers.read` gives numbers. A bare number is of seconds."""
+        if self.numbers.are_plain:
+            return self.numbers.read()
+        text, index = self.distinct
+        seconds = read_durations(text)
+        return seconds[index], np.flatnonzero((np.isnan(seconds) & ~is_missing(text))[index])
+
+    def cite(self, row: int) -> str:
+        return f"{shown(as_text(self.cells[row : row + 1])[0].as_py())} in row {self.table.row_number(row)}"
 
 
 def fold_name(name: str) -> str:
@@ -161,24 +231,40 @@ def is_column(values: Any) -> bool:
     return isinstance(values, pa.Array | pa.ChunkedArray) or len(getattr(values, "shape", ())) == 1
 
 
-def as_arrow(values: Any) -> pa.Array:
-    """Any column as a plain Arrow array, with NaN as null. Mixed objects become text."""
+def is_categorical(values: Any) -> bool:
+    """Whether a column's type is one of categories or of intervals."""
+    kind = getattr(values, "dtype", None)
+    if isinstance(kind, pd.CategoricalDtype | pd.IntervalDtype):
+        return True
+    kind = getattr(kind, "pyarrow_dtype", getattr(values, "type", None))
+    if hasattr(values, "to_arrow"):
+        kind = values[:0].to_arrow().type
+    return isinstance(kind, pa.DictionaryType) or getattr(kind, "extension_name", "") == "pandas.interval"
+
+
+def as_arrow(values: Any, period_names: bool = False) -> pa.Array:
+    """Any column as a plain Arrow array, with NaN as null. Mixed objects and intervals become text.
+
+    pandas' periods become their first moments, unless `period_names` asks for 2024Q1 and the like.
+    """
     if hasattr(values, "to_arrow"):
         values = values.to_arrow()
     if not isinstance(values, pa.Array | pa.ChunkedArray):
         try:
             values = pa.array(values, from_pandas=True)
         except (pa.ArrowException, OverflowError, TypeError, ValueError):
-            values = pa.array([None if is_null(cell) else str(cell) for cell in values], pa.string())
+            values = _printed(values)
     values = pa.chunked_array(values)
     if pa.types.is_dictionary(values.type):
         values = pa.chunked_array(
             [part.dictionary_decode() for part in values.chunks], values.type.value_type
         )
     if isinstance(values.type, pa.BaseExtensionType):
-        values = pa.chunked_array(_without_extension(values))
+        values = pa.chunked_array(_without_extension(values, period_names))
     if pa.types.is_string_view(values.type) or (pa.types.is_string(values.type) and values.nbytes >= 1 << 30):
         values = values.cast(pa.large_string())
+    if pa.types.is_decimal(values.type) and values.type.scale == 0:  # how databases keep long codes
+        values = _whole_numbers(values)
     if pa.types.is_decimal(values.type) or pa.types.is_float16(values.type):
         values = values.cast(pa.float64())
     values = values.chunk(0) if values.num_chunks == 1 else values.combine_chunks()
@@ -187,10 +273,22 @@ def as_arrow(values: Any) -> pa.Array:
     return values
 
 
-def _without_extension(values: pa.ChunkedArray) -> pa.Array:
-    if values.type.extension_name == "pandas.period":  # as pandas writes its periods to Parquet
+def _without_extension(values: pa.ChunkedArray, period_names: bool) -> pa.Array:
+    if values.type.extension_name == "pandas.period" and not period_names:
         return pa.array(values.to_pandas().dt.to_timestamp())
-    return pa.array([None if cell is None else str(cell) for cell in values.to_pylist()], pa.string())
+    of_pandas = values.type.extension_name.startswith("pandas.")
+    return _printed(values.to_pandas() if of_pandas else values.to_pylist())
+
+
+def _printed(cells: Iterable[Any]) -> pa.Array:
+    return pa.array([None if is_null(cell) else str(cell) for cell in cells], pa.string())
+
+
+def _whole_numbers(decimals: pa.ChunkedArray) -> pa.ChunkedArray:
+    try:
+        return decimals.cast(pa.int64())
+    except pa.ArrowInvalid:
+        return decimals.cast(pa.string())
 
 
 def is_null(cell: Any) -> bool:

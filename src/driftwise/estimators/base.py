@@ -5,6 +5,7 @@ import os
 import re
 import time
 import warnings
+from collections.abc import Iterable
 from dataclasses import asdict
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
@@ -17,7 +18,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 from driftwise import __version__
 from driftwise.data.capacity import MOST_PERIODS
 from driftwise.data.domains import Domains, Rows
-from driftwise.data.table import is_column
+from driftwise.data.table import Columns, is_column
 from driftwise.errors import DriftwiseError, DriftwiseWarning
 from driftwise.features.image_column import ImageEncoder
 from driftwise.features.schema import Schema, TargetEncoder, TimeColumns
@@ -51,6 +52,8 @@ class EvolvingEstimator(BaseEstimator):
         date_format: str | None = None,
         decimal: str | None = None,
         encoder: str | os.PathLike[str] | None = None,
+        categorical: Columns = None,
+        numeric: Columns = None,
     ) -> None:
         self.method = method
         self.time = time
@@ -63,6 +66,8 @@ class EvolvingEstimator(BaseEstimator):
         self.date_format = date_format
         self.decimal = decimal
         self.encoder = encoder
+        self.categorical = categorical
+        self.numeric = numeric
 
     def set_params(self, **params: Any) -> Self:
         """As in scikit-learn; `method__steps` also works when `method` is a name."""
@@ -95,6 +100,8 @@ class EvolvingEstimator(BaseEstimator):
             date_format=self.date_format,
             decimal=self.decimal,
             encoder=self._pretrained_encoder(),
+            categorical=self.categorical,
+            numeric=self.numeric,
         )
 
     def fit_encoded(self, schema: Schema, data: Domains, started: float | None = None) -> Self:
@@ -155,6 +162,7 @@ class EvolvingEstimator(BaseEstimator):
             **asdict(self.training_),
             "numeric_columns": [rule.name for rule in schema.rules if not rule.columns[0].categorical],
             "categorical_columns": [rule.name for rule in schema.rules if rule.columns[0].categorical],
+            "column_notes": {rule.name: rule.describe() for rule in schema.rules if rule.describe()},
             "left_out": dict(schema.left_out),
             "image": schema.image and vars(schema.image).copy(),
             "encoder": self.encoder and os.fspath(self.encoder),
@@ -169,6 +177,9 @@ class EvolvingEstimator(BaseEstimator):
         settings = self.get_params(deep=False) | {"device": "auto"}
         del settings["method"]
         settings["encoder"] = self.encoder and os.fspath(self.encoder)
+        for role in ("categorical", "numeric"):  # pandas gives names as an index
+            if isinstance(settings[role], Iterable) and not isinstance(settings[role], str):
+                settings[role] = list(settings[role])
         if not isinstance(self.random_state, Integral):
             settings["random_state"] = None
         parts = {

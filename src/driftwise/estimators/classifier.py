@@ -26,6 +26,8 @@ class EvolvingClassifier(ClassifierMixin, EvolvingEstimator):
         date_format: a `strptime` format, or `day-first`, `month-first`, `year-first`, `epoch`, `excel`.
         decimal: `.` or `,`, where numbers in text do not show which is the decimal mark.
         encoder: `timm/resnet18.a1_in1k` or a safetensors file, to turn images into table columns.
+        categorical, numeric: columns, by name or index, to read as categories or as numbers whatever they
+            look like.
 
     Attributes:
         method_: the fitted method.

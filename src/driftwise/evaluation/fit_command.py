@@ -43,6 +43,8 @@ class FitCommand:
             "target": "TARGET" if target is None else target,
             "time": ",".join(table.names[at] for at in time_positions(table, estimator.time)) or None,
             "image": None if estimator.image is None else table.names[table.find(estimator.image, "image")],
+            "categorical": [table.names[at] for at in table.find_all(estimator.categorical, "categorical")],
+            "numeric": [table.names[at] for at in table.find_all(estimator.numeric, "numeric")],
             "decimal": estimator.decimal,
             "encoder": estimator.encoder,
         }

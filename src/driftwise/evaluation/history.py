@@ -96,11 +96,15 @@ class History:
         features = schema.image.features(self.table.take(used), at, schema.encoder)[index]
         sources[at] = np.zeros(len(index))  # a constant, which no schema keeps
         names += tuple(column.name for column in schema.columns[len(schema.rules) :])
+        by_name = {  # a place counted from the end would now be another column's
+            role: [names[at] for at in self.table.find_all(getattr(self.estimator, role), role)]
+            for role in ("categorical", "numeric")
+        }
         return replace(
             self,
             table=replace(self.table, names=names, sources=(*sources, *features.T)),
             estimator=clone(self.estimator).set_params(
-                image=None, encoder=None, time=list(schema.time) or None
+                image=None, encoder=None, time=list(schema.time) or None, **by_name
             ),
         )
 

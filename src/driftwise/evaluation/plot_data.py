@@ -8,8 +8,8 @@ import pandas as pd
 
 from driftwise.data.table import Table
 from driftwise.evaluation.history import History
-from driftwise.features.columns import NumberEncoder
 from driftwise.features.image_column import ImageRule
+from driftwise.features.number_column import NumberEncoder
 from driftwise.features.schema import Schema
 
 _CALIBRATION_BINS = 10

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from driftwise.data.table import Columns
 from driftwise.drift.diagnosis import diagnose
 from driftwise.errors import DriftwiseError, DriftwiseWarning, suggest
 from driftwise.estimators.classifier import EvolvingClassifier
@@ -21,7 +22,7 @@ from driftwise.evaluation.replay import replay_all
 from driftwise.evaluation.result import BacktestResult
 from driftwise.evaluation.scoring import period_name, score_replay
 from driftwise.evaluation.verdict import decide, staleness
-from driftwise.features.columns import CategoryEncoder
+from driftwise.features.category_column import CategoryEncoder
 from driftwise.features.schema import TimeColumns
 from driftwise.model_selection.splitter import RollingOrigin
 from driftwise.tasks import METRICS, task_of
@@ -43,6 +44,8 @@ def backtest(
     date_format: str | None = None,
     decimal: str | None = None,
     encoder: str | os.PathLike[str] | None = None,
+    categorical: Columns = None,
+    numeric: Columns = None,
     time_budget: float | None = None,
     random_state: int | np.random.RandomState | None = None,
     device: str = "auto",
@@ -77,6 +80,8 @@ def backtest(
         horizon=horizon + gap,
         image=image,
         encoder=encoder,
+        categorical=categorical,
+        numeric=numeric,
         time_budget=time_budget,
         random_state=random_state,
         device=device,

@@ -1,6 +1,5 @@
 """Everything that is decided about the input at `fit`, stored, and replayed on new rows."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Protocol, Self
 
@@ -13,19 +12,16 @@ from driftwise.data.parsing.dates import DAY
 from driftwise.data.parsing.spellings import Spellings
 from driftwise.data.parsing.times import TimeColumn
 from driftwise.data.periods import Clock, Places, fit_and_place
-from driftwise.data.table import Table, refuse_too_many_columns
+from driftwise.data.table import Columns, Table, refuse_too_many_columns
 from driftwise.errors import DriftwiseError, require, suggest
-from driftwise.features.columns import (
-    ColumnEncoder,
-    NumberEncoder,
-    TrainingRows,
-    fit_encoder,
-    marks_shown,
-    respelled,
-)
+from driftwise.features.category_column import CategoryEncoder
+from driftwise.features.column_encoder import ColumnContext, ColumnEncoder
+from driftwise.features.columns import fit_encoders
 from driftwise.features.image_column import ImageEncoder, ImageRule
+from driftwise.features.number_column import NumberEncoder
+from driftwise.features.respelling import encode_new_numbers
 
-TimeColumns = str | int | Sequence[str | int] | None
+TimeColumns = Columns
 
 
 class TargetEncoder(Protocol):
@@ -92,6 +88,8 @@ class Schema:
         date_format: str | None = None,
         decimal: str | None = None,
         encoder: ImageEncoder | None = None,
+        categorical: Columns = None,
+        numeric: Columns = None,
     ) -> tuple[Self, Domains]:
         """Learn every rule from the rows that have a label, a time and some weight; and encode those rows."""
         check_decimal(decimal)
@@ -99,6 +97,7 @@ class Schema:
         refuse_too_many_columns(len(table.names))
         time_at, times = time_positions(table, time), time_column(table, time)
         image_at = None if image is None else table.find(image, "image")
+        chosen = _chosen_encoders(table, categorical, numeric, [*time_at, image_at])
         values, labels = target.read(y)
         weight = read_weights(sample_weight, len(table))
         usable = _usable_rows(table, times, labels, weight)
@@ -115,10 +114,7 @@ class Schema:
         if image_at is not None and encoder is None:
             left_out = {column.name: "used beside images only with --encoder" for column in others}
             others = []
-        marks, usual = ({}, decimal) if decimal else marks_shown(others)
-        while others:  # each column is let go once it is encoded
-            column = others.pop(0)
-            rule = fit_encoder(column, TrainingRows(targets, places.time), marks.get(column.name, usual))
+        for column, rule in fit_encoders(others, ColumnContext(targets, places.time, decimal), chosen):
             if isinstance(rule, str):
                 left_out[column.name] = rule
             else:
@@ -159,14 +155,16 @@ class Schema:
         check_decimal(spellings.decimal)
         columns = {rule: table.raw(self._find(table, rule.name)) for rule in self.rules}
         numeric = {rule: column for rule, column in columns.items() if isinstance(rule, NumberEncoder)}
-        adapted = respelled(numeric, spellings, table.separator not in (None, self.separator))
+        numbers = encode_new_numbers(numeric, spellings, table.separator not in (None, self.separator))
         places = Places.at(np.full(len(table), self.clock.last + 1.5))
         if self.time:
             times = TimeColumn.of(table, [self._find(table, name) for name in self.time])
             places = self.clock.place(times, spellings)
             message = f"Scored {{rows}} with no time as if in {self.clock.label(self.clock.last + 1)}"
             _warn_about(~times.present, table, message)
-        encoded = [part for rule in self.rules for part in adapted.get(rule.name, rule).encode(columns[rule])]
+        encoded: list[np.ndarray] = []
+        for rule, column in columns.items():
+            encoded.extend(numbers[rule.name] if rule in numeric else rule.encode(column))
         return self._assembled(table, encoded, places)
 
     def trial_rows(self) -> Rows:
@@ -221,6 +219,24 @@ def time_positions(table: Table, time: TimeColumns) -> list[int]:
 def time_column(table: Table, time: TimeColumns) -> TimeColumn | None:
     positions = time_positions(table, time)
     return TimeColumn.of(table, positions) if positions else None
+
+
+def _chosen_encoders(
+    table: Table, categorical: Columns, numeric: Columns, taken: list[int | None]
+) -> dict[str, type[ColumnEncoder]]:
+    """The encoders that the user chose, by column. Those at the positions `taken` have another role."""
+    chosen: dict[str, type[ColumnEncoder]] = {}
+    for option, columns, kind in (
+        ("--categorical", categorical, CategoryEncoder),
+        ("--numeric", numeric, NumberEncoder),
+    ):
+        for at in table.find_all(columns, option):
+            if at in taken or chosen.setdefault(table.names[at], kind) is not kind:
+                raise DriftwiseError(
+                    f"The column {table.names[at]!r} is named by two of --time, --image, --categorical and "
+                    "--numeric. Give it one role."
+                )
+    return chosen
 
 
 def check_decimal(decimal: str | None) -> None:

@@ -18,7 +18,9 @@ def from_format_1(content: Record) -> Record:
         old,
         clock=_record("clock", old["clock"], spelling=_record("time-spelling", old["clock"]["spelling"])),
         rules=[
-            _record("category-column" if "categories" in one else "number-column", one)
+            _record("category-column", one)
+            if "categories" in one
+            else _record("number-column", one, duration=False, mixed=True)
             for one in old["rules"]
         ],
         target=_record("class-labels", {}, labels=old["classes"], dtype=old["class_type"]),

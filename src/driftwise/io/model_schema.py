@@ -68,6 +68,7 @@ RECORDS: dict[str, dict[str, Any]] = {
     },
     "number-column": {
         "name": str, "decimal": str, "percent": bool, "typical": Number, "offset": Number, "scale": Number,
+        "duration": bool, "mixed": bool,
     },
     "category-column": {"name": str, "categories": Names},
     "image-column": {"name": str, "channels": int, "height": int, "width": int, "white": Number},

@@ -11,11 +11,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from driftwise.data.capacity import MOST_CLASSES, MOST_LABEL_BYTES
-from driftwise.data.parsing.cells import MISSING_MARKS, as_text, distinct, is_number, is_text, matches
+from driftwise.data.parsing.cells import CODE, MISSING_MARKS, as_text, distinct, is_number, is_text, matches
 from driftwise.data.parsing.numbers import read_numbers
 from driftwise.data.table import as_arrow
 from driftwise.errors import DriftwiseError, DriftwiseWarning, require
-from driftwise.features.columns import CODE
 from driftwise.wording import shown
 
 _MOST_USUAL_CLASSES = 50
@@ -65,7 +64,7 @@ class ClassLabels:
 
 def read_labels(y: Any) -> tuple[np.ndarray, np.ndarray]:
     """The sorted classes exactly as `y` has them, and each row's index among them, -1 for no label."""
-    cells = as_arrow(y)
+    cells = as_arrow(y, period_names=True)
     if not (is_number(cells) or pa.types.is_boolean(cells.type)):
         cells = as_text(cells)
     found = cells.unique().drop_null().sort()

@@ -13,6 +13,7 @@ MISSING_MARKS = frozenset(
     {"", "?", "<na>", "\\n", "(null)", "(blank)", "#n/a", "#na", "#nv", "#n/d", "#n/b", "#null!", "#div/0!"}
     | {"#value!", "#num!", "#ref!", "#name?", "#wert!"}
 )
+CODE = r"0\d+"
 _MISSING = pa.array(sorted(MISSING_WORDS | MISSING_MARKS))
 
 
@@ -39,8 +40,12 @@ def distinct(cells: pa.Array) -> tuple[pa.Array, np.ndarray]:
     if pa.types.is_nested(cells.type) or pa.types.is_null(cells.type):
         cells = as_text(cells)
     encoded = pc.dictionary_encode(cells, null_encoding="encode")
-    values = pc.fill_null(as_text(encoded.dictionary), "").cast(pa.string())
-    return pc.utf8_trim_whitespace(values), encoded.indices.to_numpy()
+    values = as_text(encoded.dictionary).cast(pa.string())
+    if pa.types.is_floating(cells.type):  # pandas makes floats of codes with gaps, and 1e+10 is no code
+        numbers = encoded.dictionary.to_numpy(zero_copy_only=False)
+        whole = (np.abs(numbers) < 2**63) & (np.floor(numbers) == numbers)
+        values = pc.if_else(whole, as_text(pa.array(np.where(whole, numbers, 0).astype(np.int64))), values)
+    return pc.utf8_trim_whitespace(values.fill_null("")), encoded.indices.to_numpy()
 
 
 def is_missing(trimmed: pa.Array) -> np.ndarray:

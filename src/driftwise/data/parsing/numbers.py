@@ -80,13 +80,31 @@ class Numbers:
             return None
         return likelier_mark(*((~np.isnan(values)).sum() for values in self._spelled[:2]))
 
+    @property
+    def are_plain(self) -> bool:
+        """Whether the cells are numbers by their type, or all written as a program would write them."""
+        return self._plain is not None
+
     @cached_property
     def has_marks(self) -> bool:
         return _contain(self.cells, ".") or _contain(self.cells, ",")
 
-    @property
-    def percent(self) -> bool:
-        return is_text(self.cells) and _contain(self.cells.drop_null()[:_CELLS_AT_A_GLANCE], "%")
+    @cached_property
+    def mixed_marks(self) -> tuple[int, ...]:
+        """A row that can only have a decimal point and one that can only have a comma, if there are both."""
+        if not (_contain(self.cells, ",") and _contain(self.cells, ".")):
+            return ()
+        point, comma = (~np.isnan(values)[self._spelled.rows] for values in self._spelled[:2])
+        proofs = (point & ~comma, comma & ~point)
+        return tuple(int(rows.argmax()) for rows in proofs) if all(map(np.any, proofs)) else ()
+
+    @cached_property
+    def percent_rows(self) -> tuple[np.ndarray, np.ndarray]:
+        """The rows whose number has a percent sign, and those where it has none. Zero counts as neither."""
+        values = self.read()[0]
+        telling = np.isfinite(values) & (values != 0)
+        signed = as_mask(pc.match_substring(self.cells, "%")) if _contain(self.cells, "%") else np.False_
+        return np.flatnonzero(telling & signed), np.flatnonzero(telling & ~signed)
 
     @property
     def doubtful(self) -> pa.Array:
@@ -117,6 +135,8 @@ class Numbers:
     @cached_property
     def _plain(self) -> np.ndarray | None:
         cells = self.cells
+        if pa.types.is_time(cells.type):
+            cells = cells.cast(pa.time64("ns")).view(pa.duration("ns"))
         if pa.types.is_duration(cells.type):
             return _floats(cells) / np.timedelta64(1, "s")
         if is_number(cells) or pa.types.is_boolean(cells.type):

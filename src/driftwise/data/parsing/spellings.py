@@ -7,17 +7,27 @@ from driftwise.errors import DriftwiseError
 
 @dataclass
 class Spellings:
-    """What the user has said of new rows, and what they have shown. One serves every batch of a file."""
+    """What the user has said of new rows, and what they have shown. One serves every batch of a file.
+
+    Attributes:
+        used: by column and question, the answer by which earlier batches were read.
+    """
 
     date_format: str | None = None
     decimal: str | None = None
-    used: dict[str, str] = field(default_factory=dict)
+    used: dict[tuple[str, str], str] = field(default_factory=dict)
 
-    def settle(self, column: str, spelling: str, option: str) -> str:
-        """Hold a column to one spelling: earlier batches are scored, and cannot be read again."""
-        if self.used.setdefault(column, spelling) != spelling:
+    def settle(self, column: str, question: str, answer: str) -> str:
+        """Hold a column to one answer: earlier batches are scored, and cannot be read again.
+
+        The question is named by the option that answers it, if there is one.
+        """
+        if self.used.setdefault((column, question), answer) != answer:
+            fix = (
+                f"Run again with {question}" if question.startswith("--") else f"Write its {question} one way"
+            )
             raise DriftwiseError(
                 f"Further down, column {column!r} turns out to be spelled otherwise than at first, so "
-                f"earlier rows may have been misread. Run again with {option}."
+                f"earlier rows may have been misread. {fix}."
             )
-        return spelling
+        return answer

@@ -17,7 +17,6 @@ from driftwise.data.parsing.numbers import read_numbers
 from driftwise.data.parsing.spellings import Spellings
 from driftwise.data.table import RawColumn, Table
 from driftwise.errors import DriftwiseError, require, suggest
-from driftwise.wording import shown
 
 # Numbers that count time from a moment: seconds in a unit, the moment, and the range that suggests the unit.
 _COUNTS = {
@@ -93,8 +92,7 @@ class TimeColumn(RawColumn):
         return self._readings[date_format]
 
     def quote(self, row: int) -> str:
-        cell = as_text(self.cells[row : row + 1])[0].as_py()
-        return f"{shown(cell)} in row {self.table.row_number(row)} of the time column {self.name!r}"
+        return f"{self.cite(row)} of the time column {self.name!r}"
 
 
 @dataclass(frozen=True)
@@ -152,8 +150,10 @@ class TimeSpelling:
             found = _format_of_numbers(column, mark, None if stored in _COUNTS else True)
             if found in _COUNTS or (found == "number" and stored in _COUNTS):
                 return replace(self, date_format=found if found in _COUNTS else stored, decimal=mark)
-        order = _order_shown(column, spellings.used.get(column.name) or dates.order_of_format(stored))
-        return replace(self, date_format=order and spellings.settle(column.name, order, "--date-format"))
+        order = _order_shown(
+            column, spellings.used.get((column.name, "--date-format")) or dates.order_of_format(stored)
+        )
+        return replace(self, date_format=order and spellings.settle(column.name, "--date-format", order))
 
     def read(self, column: TimeColumn) -> np.ndarray:
         """Each row's time as a number or as wall-clock seconds, NaN where it has none."""
