@@ -9,12 +9,7 @@ from driftwise.data.domains import Domains
 from driftwise.drift.alignment import Alignment
 from driftwise.drift.forecasts import Curve, Level
 from driftwise.drift.maps import Ageing, Shift, Turn, Wander
-from driftwise.drift.moments import (
-    MOST_ROWS,
-    Moments,
-    moving_columns,
-    newest_time,
-)
+from driftwise.drift.moments import MOST_ROWS, Moments, moving_columns, newest_time
 from driftwise.drift.planes import fit_turn, loosened, restless_subspace, with_glide
 from driftwise.drift.sigma_points import SigmaPoints
 
@@ -22,11 +17,8 @@ _MOST_PATH_BLOCKS = 1024
 _MOST_FLOW_BLOCKS = 96
 _COST_OF_LOOSENING = 8.0
 _LEAST_STEADINESS = 0.4
-_EVIDENT = 0.9
 _CHANCE_GAIN_OF_A_COLUMN = 1.5
 _CHANCE_GAIN_OF_A_SEARCH = 40.0
-_EVIDENT_GAIN = 100.0
-_EVIDENT_GAIN_OF_A_COLUMN = 4.0
 
 
 class AlignmentFitter:
@@ -43,7 +35,9 @@ class AlignmentFitter:
         )
         self.moments = self._moments(self.still, _MOST_PATH_BLOCKS)
         self._path = self.moments.common_path()
-        self._curve = cache(partial(Curve.fit, self._path))  # the selection asks for each many times
+        self.chance_gain = _CHANCE_GAIN_OF_A_COLUMN * len(columns) + _CHANCE_GAIN_OF_A_SEARCH
+        # The selection asks for each many times.
+        self._curve, self._fitted = cache(partial(Curve.fit, self._path)), cache(self._fit)
 
     def fit(self, family: str, insist: bool = True) -> tuple[Alignment, SigmaPoints | None]:
         """The family's alignment, and what its map was aligned on. It stands still if the past is too thin.
@@ -51,53 +45,40 @@ class AlignmentFitter:
         Unless the caller insists, it also stands still if the map explains no more than chance would, or
         leaves much of the change unexplained: it may win on a few new periods by luck, and then run wild.
         """
-        alignment, points = self._fit(family, insist)
-        if not insist and alignment.map is not None:
-            by_chance = _CHANCE_GAIN_OF_A_COLUMN * len(alignment.columns) + _CHANCE_GAIN_OF_A_SEARCH
-            needed = _LEAST_STEADINESS + 1.5 / len(self.data.periods)
-            if points is not None and (
-                self._gain(alignment, points) < by_chance or points.steadiness(alignment.map) < needed
-            ):
-                return self.still, None
-        return alignment, points
-
-    def evident(self, family: str) -> bool:
-        """Whether the inputs alone leave no doubt of this map, whatever it does for a classifier."""
-        gain = self._gain(*self.fit(family)) - (self._gain(*self.fit("shift")) if family == "ageing" else 0)
-        # A turn about a distant centre can pass for a shift.
-        needed = max(_EVIDENT, self.steadiness("ageing")) if family == "turn" else _EVIDENT
-        return gain > _EVIDENT_GAIN + _EVIDENT_GAIN_OF_A_COLUMN * len(self.still.columns) and (
-            self.steadiness(family) > needed
+        alignment, points = self._fitted(family)
+        if insist or points is None:
+            return alignment, points
+        loosening = self.gain(family) - self.gain("turn") if family in ("glide", "affine") else np.inf
+        sound = (
+            self.gain(family) >= self.chance_gain
+            and self.steadiness(family) >= _LEAST_STEADINESS + 1.5 / len(self.data.periods)
+            and loosening > _COST_OF_LOOSENING * points.points.shape[-1]
         )
+        return (alignment, points) if sound else (self.still, None)
 
-    def _gain(self, alignment: Alignment, points: SigmaPoints | None) -> float:
-        """The log likelihood that the map adds to all rows."""
-        if alignment.map is None or points is None:
-            return 0.0
-        return points.gain(alignment.map) * len(self.data)
+    def gain(self, family: str) -> float:
+        """The log likelihood that the family's map adds to all rows."""
+        alignment, points = self._fitted(family)
+        return 0.0 if alignment.map is None or points is None else points.gain(alignment.map) * len(self.data)
 
     def steadiness(self, family: str) -> float:
         """The share of all change between periods that the family's map accounts for."""
-        alignment, points = self.fit(family)
+        alignment, points = self._fitted(family)
         return 0.0 if alignment.map is None or points is None else points.steadiness(alignment.map)
 
-    def _fit(self, family: str, insist: bool) -> tuple[Alignment, SigmaPoints | None]:
+    def _fit(self, family: str) -> tuple[Alignment, SigmaPoints | None]:
         width, periods = len(self.still.columns), len(self.data.periods)
         if width == 0 or periods < 2:
             return self.still, None
         if family in ("turn", "glide", "affine") and width >= 2 and periods >= 3:
             alignment, turn, points = self._turn
-            chosen = (
-                turn if family == "turn" else (with_glide if family == "glide" else loosened)(turn, points)
-            )
-            gain = (points.gain(chosen) - points.gain(turn)) * len(self.data)
-            if insist or family == "turn" or gain > _COST_OF_LOOSENING * points.points.shape[-1]:
-                return replace(alignment, map=chosen), points
+            freer = {"glide": with_glide, "affine": loosened}.get(family)
+            return replace(alignment, map=freer(turn, points) if freer else turn), points
         if family == "wander":
             level = Level.fit(self._path, end=self.data.period.max() + 1 - self.still.now)
             return replace(self.still, map=Wander(level)), None
-        if family in ("shift", "cycle"):
-            curve = self._curve(cycles=2 * (family == "cycle"))
+        if family in ("shift", "cycle", "tilting-cycle"):
+            curve = self._curve(cycles=2 * (family != "shift"))
             if curve.coefficients[1:].any() and (family == "shift" or len(curve.rates)):
                 return replace(self.still, map=Shift.along(curve, self.span)), self._points
         if family == "ageing" and periods >= 3:

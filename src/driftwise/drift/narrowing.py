@@ -4,6 +4,7 @@ import numpy as np
 
 from driftwise.data.domains import Domains, Rows
 from driftwise.features.dense import DenseEncoder
+from driftwise.tasks import task_of
 
 _MOST_INPUTS = 400
 _MOST_RESPONSES = 12
@@ -21,7 +22,7 @@ def narrow_inputs(rows: Rows) -> np.ndarray:
 
 def narrow_responses(data: Domains) -> np.ndarray:
     """(row, response), centred: the target's columns that vary most, so the commonest classes first."""
-    responses = (data.y[:, None] == np.arange(data.n_classes)).astype(np.float32)
+    responses = task_of(data).responses(data).astype(np.float32)
     responses = responses[:, _most_varied(responses, _MOST_RESPONSES)]
     return responses - responses.mean(axis=0)
 

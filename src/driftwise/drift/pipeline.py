@@ -1,7 +1,7 @@
 """One account of a table's drift, and the fitted steps that carry it out."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal, Self, get_args
+from typing import TYPE_CHECKING, Literal, Self
 
 import numpy as np
 
@@ -14,7 +14,6 @@ from driftwise.features.transforms import R, Transform
 if TYPE_CHECKING:
     from driftwise.drift.alignment_fitter import AlignmentFitter
 
-# Both from the simplest to the freest.
 TableFamily = Literal[
     "none",
     "shift",
@@ -43,13 +42,6 @@ class DriftSpec:
     shares: str = "steady"
     refine: bool = False
 
-    @property
-    def freedom(self) -> tuple[int, ...]:
-        """Sorts simpler accounts first."""
-        parts = (self.family != "none") + (self.since > 0) + (self.shares != "steady")
-        family = get_args(TableFamily).index(self.family)
-        return parts, family, self.map_since, self.since, self.shares == "level", not self.refine
-
 
 def from_period(data: Domains, first: int) -> Domains:
     return data.split(min(first, int(data.period.max())) - 1)[1] if first else data
@@ -71,7 +63,7 @@ class DriftPipeline(Transform):
         from driftwise.drift.refine import refined  # predicting needs no torch
 
         tilting = spec.family == "tilting-cycle"
-        alignment, points = fitter.fit("cycle" if tilting else spec.family, insist)
+        alignment, points = fitter.fit(spec.family, insist)
         if spec.refine and points is not None:
             alignment = refined(alignment, points, fitter.data, spec.since, seed, tilting)
         terms = None

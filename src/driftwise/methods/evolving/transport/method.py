@@ -91,8 +91,8 @@ class Transport(SelfTuningMethod):
             if context.validation is not None:  # otherwise a refit follows, and this network would go unused
                 self.learn(past, context)
             return
-        option = self.diagnose(past, newest, context.share(0.4))
-        self._learn_table(past, option, replace(context, validation=newest))
+        spec = self.diagnose(past, newest, context.share(0.4))
+        self._learn_table(past, spec, replace(context, validation=newest))
 
     def diagnose(self, past: Domains, newest: Domains, context: Context) -> DriftSpec:
         """The account of a table's drift that the newest periods bear out, from quick fits alone."""
@@ -103,45 +103,43 @@ class Transport(SelfTuningMethod):
         }
         if len(fixed) == len(fields(DriftSpec)):
             return DriftSpec(**fixed)
-        judge = Selection(past, newest, context, fixed)
-        option = judge.best_option()
+        selection = Selection(past, newest, context, fixed)
+        spec = selection.choose()
         best_of_family: dict[str, dict[str, Any]] = {}
-        for entry in sorted(judge.judged, key=lambda entry: entry.loss):
-            best_of_family.setdefault(
-                entry.option.family, vars(entry.option) | {"quick_log_loss": entry.loss}
-            )
+        for tried in selection.by_loss():
+            best_of_family.setdefault(tried.spec.family, vars(tried.spec) | {"quick_log_loss": tried.loss})
         self.evidence_ = list(best_of_family.values())
-        return option
+        return spec
 
     def learn(self, data: Domains, context: Context) -> None:
         settings = {item.name: self.setting(item.name) for item in fields(DriftSpec)}
-        option = DriftSpec(**{name: value for name, value in settings.items() if value is not None})
+        spec = DriftSpec(**{name: value for name, value in settings.items() if value is not None})
         context = replace(context, validation=None)
         if data.images is None:
-            self._learn_table(data, option, context)
+            self._learn_table(data, spec, context)
         else:
             from driftwise.methods.evolving.transport.image_model import fit_images
 
-            warp, self.ensemble_ = fit_images(data, option.family, self.steps, context)
+            warp, self.ensemble_ = fit_images(data, spec.family, self.steps, context)
             self.drift_: Transform = warp
             self.findings_ = describe_warp(warp, data.images.shape)
 
-    def _learn_table(self, data: Domains, option: DriftSpec, context: Context) -> None:
+    def _learn_table(self, data: Domains, spec: DriftSpec, context: Context) -> None:
         from driftwise.drift.alignment_fitter import AlignmentFitter
 
-        recent, fitter = from_period(data, option.since), AlignmentFitter(from_period(data, option.map_since))
-        self.drift_ = drift = DriftPipeline.of(recent, fitter, option, context.seed)
+        recent, fitter = from_period(data, spec.since), AlignmentFitter(from_period(data, spec.map_since))
+        self.drift_ = drift = DriftPipeline.of(recent, fitter, spec, context.seed)
         self.ensemble_ = blend = fit_learners(
-            recent, drift, option.family == "classes", self._blend(option), context
+            recent, drift, spec.family == "classes", self._blend(spec), context
         )
         weights = dict(zip((member.label for member in blend.members), blend.weights.tolist(), strict=True))
-        self.chosen_ = vars(option) | {"classifier": weights}
-        self.findings_ = describe_table(drift, blend, data, option.since)
+        self.chosen_ = vars(spec) | {"classifier": weights}
+        self.findings_ = describe_table(drift, blend, data, spec.since)
 
-    def _blend(self, option: DriftSpec) -> dict[str, float]:
+    def _blend(self, spec: DriftSpec) -> dict[str, float]:
         wanted = self.setting("classifier")
         if wanted is None:
-            return dict.fromkeys(["mixture"] if option.family == "classes" else LEARNERS, 1.0)
+            return dict.fromkeys(["mixture"] if spec.family == "classes" else LEARNERS, 1.0)
         return wanted if isinstance(wanted, dict) else {wanted: 1.0}
 
     def carry(self, rows: R) -> R:
