@@ -1,15 +1,17 @@
 """Tasks on a Dask cluster whose workers have driftwise installed, and need none of the caller's files."""
 
+import logging
 import pickle
 import threading
 import warnings
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
-from functools import cached_property
+from itertools import chain
 from typing import Any
 
 from distributed import Client, Future, KilledWorker, Scheduler, WorkerPlugin, as_completed, get_worker
+from distributed.client import ClosedClientError
 
 import driftwise
 from driftwise.errors import DriftwiseError, DriftwiseWarning
@@ -17,38 +19,53 @@ from driftwise.parallel.packing import pack
 from driftwise.parallel.worker import Call, Reply, attempt_elsewhere
 
 _SECONDS_TO_CONNECT = 10
+# Dask refuses a value of 2 GiB or more in a message.
+_BYTES_IN_A_PIECE = 1 << 28
+_LOST = (OSError, CancelledError, ClosedClientError)
 _PREFIX = "driftwise-data"
 # Seeds and thread limits belong to a whole process, so a worker with several threads takes turns.
 _one_at_a_time = threading.Lock()
 
 
 class SharedData(WorkerPlugin):
-    """Data that the scheduler hands once to each worker, late ones too.
+    """A piece of the data that the scheduler hands once to each worker, late ones too.
 
     Scattered data would be lost with the last worker that held it.
     """
 
-    def __init__(self, packed: bytes) -> None:
-        self.packed = packed
-        self.version = driftwise.__version__
+    value: Any
 
-    @cached_property
-    def value(self) -> Any:
-        if self.version != driftwise.__version__:
-            raise DriftwiseError(
-                f"A worker has driftwise {driftwise.__version__}. Install {self.version} there, as here."
-            )
-        return pickle.loads(vars(self).pop("packed"))
+    def __init__(self, piece: bytes) -> None:
+        self.piece = piece
+        self.version = driftwise.__version__
 
 
 def run_on_cluster(calls: list[Call], shared: dict[Any, Any], address: str) -> Iterator[Reply]:
-    with _connect(address) as client, _sharing(client, shared) as names:
-        pending = {
-            client.submit(_work, pack(call), names[call.key], key=f"task-{client.id}-{call.index}"): call
-            for call in calls
-        }
-        for future in as_completed(list(pending), loop=client.loop):
-            yield _collect(future, pending.pop(future), address)
+    try:
+        with _no_logged_tracebacks(), _connect(address) as client, _sharing(client, shared) as names:
+            pending = {
+                client.submit(_work, pack(call), names[call.key], key=f"task-{client.id}-{call.index}"): call
+                for call in calls
+            }
+            for future in as_completed(list(pending), loop=client.loop):
+                yield _collect(future, pending.pop(future))
+    except _LOST as error:
+        raise DriftwiseError(f"Lost the Dask scheduler at {address}. Start it and run this again.") from error
+
+
+@contextmanager
+def _no_logged_tracebacks() -> Iterator[None]:
+    """A client that is closed while it looks for its scheduler logs one."""
+
+    def has_none(record: logging.LogRecord) -> bool:
+        return not record.exc_info
+
+    logger = logging.getLogger("distributed.client")
+    logger.addFilter(has_none)
+    try:
+        yield
+    finally:
+        logger.removeFilter(has_none)
 
 
 def _connect(address: str) -> Client:
@@ -69,14 +86,17 @@ def _connect(address: str) -> Client:
 
 
 @contextmanager
-def _sharing(client: Client, shared: dict[Any, Any]) -> Iterator[dict[Any, str]]:
-    names = {key: f"{_PREFIX}/{client.id}/{number}" for number, key in enumerate(shared)}
+def _sharing(client: Client, shared: dict[Any, Any]) -> Iterator[dict[Any, list[str]]]:
+    """Yields the names of the pieces of each value."""
+    names: dict[Any, list[str]] = {key: [] for key in shared}
     try:
         for abandoned in client.run_on_scheduler(_abandoned_data):
             with suppress(ValueError):  # another client got there first
                 client.unregister_worker_plugin(abandoned)
-        for key, name in names.items():
-            client.register_plugin(SharedData(pack(shared[key], with_pixels=True)), name=name)
+        for number, key in enumerate(shared):
+            for at, piece in enumerate(_pieces(shared[key])):
+                names[key].append(f"{_PREFIX}/{client.id}/{number}/{at}")
+                client.register_plugin(SharedData(piece), name=names[key][-1])
     except ImportError as error:
         raise DriftwiseError(
             f"The cluster lacks a package ({error}). Install driftwise[dask] on its scheduler and workers."
@@ -84,9 +104,14 @@ def _sharing(client: Client, shared: dict[Any, Any]) -> Iterator[dict[Any, str]]
     try:
         yield names
     finally:
-        if client.status == "running":
-            for name in names.values():
+        with suppress(*_LOST):  # the data went with the scheduler
+            for name in chain.from_iterable(names.values()) if client.status == "running" else ():
                 client.unregister_worker_plugin(name)
+
+
+def _pieces(value: Any) -> Iterator[bytes]:
+    packed = pack(value, with_pixels=True)
+    return (packed[start : start + _BYTES_IN_A_PIECE] for start in range(0, len(packed), _BYTES_IN_A_PIECE))
 
 
 def _abandoned_data(dask_scheduler: Scheduler) -> list[str]:
@@ -95,19 +120,31 @@ def _abandoned_data(dask_scheduler: Scheduler) -> list[str]:
     return [name for name in ours if name.split("/")[1] not in dask_scheduler.clients]
 
 
-def _work(packed_call: bytes, name: str) -> Reply:
-    data = get_worker().plugins[name]
-    assert isinstance(data, SharedData)
+def _work(packed_call: bytes, names: list[str]) -> Reply:
     with _one_at_a_time:
-        return attempt_elsewhere(pickle.loads(packed_call), data.value)
+        return attempt_elsewhere(pickle.loads(packed_call), _assembled(names))
 
 
-def _collect(future: Future, call: Call, address: str) -> Reply:
+def _assembled(names: list[str]) -> Any:
+    """The value that these pieces make. The first of them keeps it, for the worker's later tasks."""
+    pieces: list[Any] = [get_worker().plugins[name] for name in names]
+    if pieces[0].version != driftwise.__version__:
+        raise DriftwiseError(
+            f"A worker has driftwise {driftwise.__version__}. Install {pieces[0].version} there, as here."
+        )
+    if not hasattr(pieces[0], "value"):
+        pieces[0].value = pickle.loads(b"".join(part.piece for part in pieces))
+        for part in pieces:
+            del part.piece
+    return pieces[0].value
+
+
+def _collect(future: Future, call: Call) -> Reply:
     try:
         return future.result()
-    except CancelledError as error:
-        raise DriftwiseError(f"Lost the Dask scheduler at {address}. Start it and run this again.") from error
     except KilledWorker:
         return Reply(call.index, RuntimeError("Each worker that ran it died, perhaps for lack of memory."))
     except Exception as error:
+        if isinstance(error, _LOST) and future.status != "error":
+            raise
         return Reply(call.index, error)
