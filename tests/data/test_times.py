@@ -170,13 +170,8 @@ def test_one_spelling_holds_for_the_whole_column():
     [
         ("%d/%m/%Y", {}, "01/02/2024", "2024-02-01"),
         ("%m/%d/%Y", {}, "01/02/2024", "2024-01-02"),
-        ("%d/%m/%Y", {}, "02/13/2024", "2024-02-13"),
         ("%d/%m/%Y", {}, "2024-02-01", "2024-02-01"),
-        ("%d/%m/%Y", {"date_format": "%d/%m/%Y"}, "2024-02-01", "2024-02-01"),
-        ("%d/%m/%Y", {"date_format": "%d/%m/%Y"}, "01.02.2024", "2024-02-01"),
-        ("%Y-%m-%d", {}, "13.02.2024", "2024-02-13"),
         ("%Y-%m-%d", {}, 20240213, "2024-02-13"),
-        ("%Y-%m-%d", {}, 45335, "2024-02-13"),
         ("%Y-%m-%d", {}, date(2024, 2, 13), "2024-02-13"),
         ("%Y-%m-%dT00:00+01:00", {}, "2024-06-01T00:00+02:00", "2024-06-01 00:00"),
         ("%Y-%m-%dT00:00+01:00", {}, "2024-01-31T23:30Z", "2024-02-01 00:30"),
@@ -184,6 +179,28 @@ def test_one_spelling_holds_for_the_whole_column():
 )
 def test_one_new_row(form, options, cell, expected):
     assert new_day(schema_of(DAYS.dt.strftime(form), **options), cell).startswith(expected)
+
+
+@pytest.mark.parametrize(
+    ("form", "options", "cell", "expected"),
+    [
+        ("%d/%m/%Y", {}, "02/13/2024", "2024-02-13"),
+        ("%d/%m/%Y", {"date_format": "%d/%m/%Y"}, "2024-02-01", "2024-02-01"),
+        ("%d/%m/%Y", {"date_format": "%d/%m/%Y"}, "01.02.2024", "2024-02-01"),
+        ("%Y-%m-%d", {}, "13.02.2024", "2024-02-13"),
+        ("%Y-%m-%d", {}, 45335, "2024-02-13"),
+    ],
+)
+def test_a_new_row_in_another_spelling_is_named(form, options, cell, expected):
+    schema = schema_of(DAYS.dt.strftime(form), **options)
+    with pytest.warns(DriftwiseWarning, match="time column 't' is read as .*, unlike in training"):
+        assert new_day(schema, cell).startswith(expected)
+
+
+@pytest.mark.parametrize("cells", [["13/11/2023", "11/25/2023"], ["13/11/2023", "11/25/2023", "11/26/2023"]])
+def test_new_rows_in_both_orders_are_refused(cells):
+    with pytest.raises(DriftwiseError, match="time column 't'"):
+        schema_of(DAYS.dt.strftime("%d/%m/%Y")).rows(pd.DataFrame({"t": cells, "x": 1}))
 
 
 def test_new_rows_are_moved_to_the_training_zone():

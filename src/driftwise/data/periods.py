@@ -13,7 +13,9 @@ import pandas as pd
 from driftwise.data.capacity import MOST_PERIODS
 from driftwise.data.parsing.dates import DAY
 from driftwise.data.parsing.spellings import Spellings
-from driftwise.data.parsing.times import TimeColumn, TimeSpelling
+from driftwise.data.parsing.times import ELAPSED, TimeSpelling
+from driftwise.data.table import Columns, Table
+from driftwise.data.time_column import TimeColumn, row_ranks, time_in_index, time_names
 from driftwise.errors import DriftwiseError, DriftwiseWarning, require
 from driftwise.wording import counted
 
@@ -27,6 +29,7 @@ _ROUND_PERIODS = [
     *[("hour", 1), ("hour", 6), ("day", 1), ("week", 1), ("month", 1), ("quarter", 1)],
     *[("year", count) for count in (1, 2, 5, 10, 20, 50, 100, 200)],
 ]
+_ROUND_SPANS = [*_ROUND_PERIODS[:9], *[("day", count) for count in (7, 30, 100, 365, 1000, 3650)]]
 _MOST_CHOSEN_PERIODS = 60
 _MOST_GRID_VALUES = 100
 _GRID_TOLERANCE = 0.02
@@ -54,11 +57,13 @@ class Clock:
 
     Attributes:
         spelling: how times are read, or None when the order of the rows stands in for time.
-        unit: a calendar unit, "number" or "row".
+        unit: a unit of the calendar or of elapsed time, "number" or "row".
         width: the length of a period, in units.
         origin: where period 0 starts, in units; for dates, since 1970.
         last: the newest training period.
         slack: how far short of a period's start, in periods, a rounded number may fall and still be in it.
+        utc_offset: if set, periods follow a clock that stays so many seconds east of UTC, and not the wall
+            clock, whose repeated hour would put earlier rows in later periods.
     """
 
     spelling: TimeSpelling | None
@@ -67,15 +72,16 @@ class Clock:
     origin: float
     last: int
     slack: float = 0.0
+    utc_offset: float | None = None
 
     def __post_init__(self) -> None:
-        units = (
-            ["row"] if self.spelling is None else _SECONDS | _MONTHS if self.spelling.dated else ["number"]
-        )
+        units = ["row"] if self.spelling is None else [*_SECONDS, *_MONTHS] if self.dated else ["number"]
+        units += _SECONDS if self.spelling and self.spelling.date_format == ELAPSED else []
         require(
             self.unit in units and 1e-100 < self.width < 1e100 and 0 <= self.last < MOST_PERIODS, "the period"
         )
-        require(not self.dated or (1 <= self.width <= 1e6 and abs(self.origin) < 1e12), "the period")
+        require(self.utc_offset is None or (self.dated and abs(self.utc_offset) < 2 * DAY), "the time zone")
+        require(not self._has_unit or (1 <= self.width <= 1e6 and abs(self.origin) < 1e12), "the period")
 
     @classmethod
     def fit(
@@ -92,15 +98,17 @@ class Clock:
         values = spelling.read(column)
         if np.isnan(values).all():
             raise DriftwiseError(f"The time column {column.name!r} is empty. Choose another with --time.")
-        if unit is not None and spelling.dated != (unit != "number"):
-            kind, fix = "dates", "a unit, such as month or 2w"
-            if not spelling.dated:
-                kind, fix = "plain numbers", "a number, unless you give their spelling with --date-format"
-            raise DriftwiseError(f"The time column {column.name!r} holds {kind}, so --period must be {fix}.")
+        unit, width = _suited(unit, width, spelling, column.name)
         _check_for_stray_times(column, values, None if unit is None else _length(unit, width))
-        moments = np.unique(values[~np.isnan(values)])
         if unit is None:
-            unit, width = _choose_unit(moments) if spelling.dated else ("number", _choose_width(moments))
+            unit, width = _choose_period(np.unique(values[~np.isnan(values)]), spelling)
+        offset = None
+        if spelling.zoned and unit in ("second", "minute"):
+            instants = spelling.instants(column)
+            first = np.nanargmin(instants)
+            offset = float(np.round(values[first] - instants[first]))
+            values = np.where(np.isnan(instants), values, instants + offset)
+        moments = np.unique(values[~np.isnan(values)])
         origin = float(moments[0] if unit == "number" else np.floor(_in_units(moments[:1], unit))[0])
         slack = _slack(moments, width) if unit == "number" else 0.0
         last = cls(spelling, unit, width, origin, 0, slack)._position(moments[-1:])[0]
@@ -110,16 +118,26 @@ class Clock:
                 f"{column.quote(int(np.nanargmax(values)))} is {last + 1:,.0f} periods, and the limit is "
                 f"{MOST_PERIODS:,}. Choose a longer --period."
             )
-        return cls(spelling, unit, width, origin, int(last), slack)
+        return cls(spelling, unit, width, origin, int(last), slack, offset)
 
     @property
     def dated(self) -> bool:
+        return self.spelling is not None and self.spelling.dated
+
+    @property
+    def _has_unit(self) -> bool:
         return self.unit not in ("number", "row")
+
+    @property
+    def periods_in_a_week(self) -> int | None:
+        """How many, if a week is a whole number of them."""
+        count = _SECONDS["week"] / (_SECONDS[self.unit] * self.width) if self.unit in _SECONDS else 0.0
+        return int(count) if count > 1 and count.is_integer() else None
 
     @property
     def period(self) -> str | float:
         """The period as `fit` takes it."""
-        if not self.dated:
+        if not self._has_unit:
             return self.width
         return self.unit if self.width == 1 else f"{self.width:.0f}{self.unit}"
 
@@ -134,8 +152,12 @@ class Clock:
         """
         assert self.spelling is not None
         column = _as_time_column(times)
-        values = (self.spelling.adapted(column, spellings) if spellings else self.spelling).read(column)
-        time = self._position(values)
+        spelling = self.spelling.adapted(column, spellings) if spellings else self.spelling
+        values = steady = spelling.read(column)
+        if self.utc_offset is not None:
+            instants = spelling.instants(column)
+            steady = np.where(np.isnan(instants), values, instants + self.utc_offset)
+        time = self._position(steady)
         far = (time < -MOST_PERIODS) | (time > self.last + MOST_PERIODS)
         if far.any():
             raise DriftwiseError(
@@ -151,12 +173,17 @@ class Clock:
         if self.unit == "row":
             return f"row {math.ceil(period * self.width) + 1}"
         if not self.dated:
-            return f"{round(self.origin + period * self.width, 10):.12g}"
+            number = f"{round(self.origin + period * self.width, 10):.12g}"
+            return f"{self.unit} {number}" if self._has_unit else number
         start = np.datetime64(int(self.start(period)), "s")
         if self.unit == "quarter":
             return str(pd.Period(str(start), "Q"))
         precision = {"year": "Y", "month": "M", "week": "D", "day": "D", "second": "s"}.get(self.unit, "m")
-        return str(start.astype(f"datetime64[{precision}]")).replace("T", " ")
+        label = str(start.astype(f"datetime64[{precision}]")).replace("T", " ")
+        if self.utc_offset is None:
+            return label
+        hours, minutes = divmod(round(abs(self.utc_offset) / 60), 60)
+        return f"{label}{'-' if self.utc_offset < 0 else '+'}{hours:02}:{minutes:02}"
 
     def describe(self) -> str:
         """The length of a period: `month`, `2 weeks`, `365` or `50 rows`."""
@@ -165,7 +192,7 @@ class Clock:
         return self.unit if self.width == 1 else counted(round(self.width), self.unit)
 
     def _position(self, values: np.ndarray) -> np.ndarray:
-        if self.dated:
+        if self._has_unit:
             return (_in_units(values, self.unit) - self.origin) / self.width
         position = (values - self.origin) / self.width
         # 0.3 / 0.1 falls just short of 3.
@@ -183,21 +210,29 @@ class Clock:
         return units * _SECONDS[self.unit] + (_FIRST_MONDAY if self.unit == "week" else 0)
 
 
+def find_time(table: Table, time: Columns, period: str | float | None) -> tuple[str, ...]:
+    """The names of the time columns. A period such as `month` needs times, so an index of them will do."""
+    if time is None and period is not None and parse_period(period)[0] != "number":
+        time = time_in_index(table)
+    return time_names(table, time)
+
+
 def fit_and_place(
-    times: TimeColumn | int, period: str | float | None, date_format: str | None, decimal: str | None
+    times: TimeColumn | Table, period: str | float | None, date_format: str | None, decimal: str | None
 ) -> tuple[Clock, Places]:
-    """A clock for training rows, and their places on it. Rows without times are given by their number."""
+    """A clock for training rows, and their places on it. Rows without times are given as their table."""
     if isinstance(times, TimeColumn):
         clock = Clock.fit(times, period, date_format, decimal)
         return clock, clock.place(times)
-    width = times / min(times, max(4, min(24, times // 50)))
+    n_rows = len(times)
+    width = n_rows / min(n_rows, max(4, min(24, n_rows // 50)))
     unit, width = ("number", width) if period is None else parse_period(period)
-    if unit != "number" or width < 1 or times > width * MOST_PERIODS:
+    if unit != "number" or width < 1 or n_rows > width * MOST_PERIODS:
         raise DriftwiseError(
             f"Without a time column, the period is a number of rows that makes at most {MOST_PERIODS:,} "
             f"periods, not {period!r}. Name the time column, or change the period."
         )
-    return Clock(None, "row", width, 0.0, int((times - 1) / width)), Places.at(np.arange(times) / width)
+    return Clock(None, "row", width, 0.0, int((n_rows - 1) / width)), Places.at(row_ranks(times) / width)
 
 
 def parse_period(period: str | float) -> tuple[str, float]:
@@ -219,7 +254,7 @@ def parse_period(period: str | float) -> tuple[str, float]:
 
 
 def _as_time_column(times: Any) -> TimeColumn:
-    return times if isinstance(times, TimeColumn) else TimeColumn.named("time", times)
+    return times if isinstance(times, TimeColumn) else TimeColumn.from_values("time", times)
 
 
 def _month_starts(months: np.ndarray) -> np.ndarray:
@@ -241,10 +276,33 @@ def _length(unit: str, width: float) -> float:
     return width * (_MONTHS[unit] * 31 * DAY if unit in _MONTHS else _SECONDS.get(unit, 1))
 
 
-def _choose_unit(moments: np.ndarray) -> tuple[str, float]:
-    """The shortest round period that makes few enough, and is not shorter than the step of the dates."""
+def _suited(unit: str | None, width: float, spelling: TimeSpelling, name: str) -> tuple[str | None, float]:
+    """The period that was asked for, if it can measure these times."""
+    if spelling.date_format == ELAPSED:
+        if unit not in _MONTHS:
+            return ("day", 7 * width) if unit == "week" else (unit, width)
+        kind, fix = "elapsed time", "of a fixed length, such as 30d"
+    elif unit is None or spelling.dated == (unit != "number"):
+        return unit, width
+    elif spelling.dated:
+        kind, fix = "dates", "a unit, such as month or 2w"
+    else:
+        kind, fix = "plain numbers", "a number, unless you give their spelling with --date-format"
+    raise DriftwiseError(f"The time column {name!r} holds {kind}, so --period must be {fix}.")
+
+
+def _choose_period(moments: np.ndarray, spelling: TimeSpelling) -> tuple[str, float]:
+    if spelling.dated:
+        return _choose_unit(moments, _ROUND_PERIODS)
+    if spelling.date_format == ELAPSED and np.ptp(moments) > _MOST_CHOSEN_PERIODS:
+        return _choose_unit(moments, _ROUND_SPANS)
+    return "number", _choose_width(moments)
+
+
+def _choose_unit(moments: np.ndarray, choices: list[tuple[str, int]]) -> tuple[str, float]:
+    """The shortest round period that makes few enough, and is not shorter than the step of the times."""
     step = np.median(np.diff(moments)) if len(moments) > 1 else DAY
-    for unit, width in _ROUND_PERIODS:
+    for unit, width in choices:
         first, last = np.floor(_in_units(moments[[0, -1]], unit))
         if (last - first) // width < _MOST_CHOSEN_PERIODS and _length(unit, width) >= step:
             break

@@ -226,11 +226,6 @@ def refuse_too_many_columns(count: int) -> None:
         )
 
 
-def is_column(values: Any) -> bool:
-    """Whether `values` is a 1D array, or a column of pandas, polars or Arrow."""
-    return isinstance(values, pa.Array | pa.ChunkedArray) or len(getattr(values, "shape", ())) == 1
-
-
 def is_categorical(values: Any) -> bool:
     """Whether a column's type is one of categories or of intervals."""
     kind = getattr(values, "dtype", None)

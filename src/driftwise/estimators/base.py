@@ -13,12 +13,13 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted, column_or_1d
+from sklearn.utils.validation import check_is_fitted
 
 from driftwise import __version__
 from driftwise.data.capacity import MOST_PERIODS
 from driftwise.data.domains import Domains, Rows
-from driftwise.data.table import Columns, is_column
+from driftwise.data.pairing import as_column, warn_if_unaligned
+from driftwise.data.table import Columns
 from driftwise.errors import DriftwiseError, DriftwiseWarning
 from driftwise.features.image_column import ImageEncoder
 from driftwise.features.schema import Schema, TargetEncoder, TimeColumns
@@ -86,12 +87,10 @@ class EvolvingEstimator(BaseEstimator):
         self.check_settings()
         if y is None:
             raise DriftwiseError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
-        if not is_column(y):
-            y = np.asarray(y, object if isinstance(y, list | tuple) else None)
-            y = y if y.ndim == 1 else column_or_1d(y, warn=True)
+        warn_if_unaligned(X, y=y, sample_weight=sample_weight)
         return Schema.fit(
             X,
-            y,
+            as_column(y),
             sample_weight,
             target=self.target_type,
             time=self.time,

@@ -1,11 +1,14 @@
 """The scikit-learn classifier."""
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from sklearn.base import ClassifierMixin
 
+from driftwise.data.pairing import as_column, warn_if_unaligned
+from driftwise.data.table import Table
 from driftwise.estimators.base import EvolvingEstimator
+from driftwise.features.schema import read_weights, usable_rows
 from driftwise.tasks.labels import ClassLabels
 
 
@@ -49,3 +52,13 @@ class EvolvingClassifier(ClassifierMixin, EvolvingEstimator):
         """The likeliest class of each row."""
         likeliest = self.predict_proba(X).argmax(axis=1)
         return self.classes_[likeliest]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Accuracy, on the rows that have a label. One that training never saw counts as an error."""
+        warn_if_unaligned(X, y=y, sample_weight=sample_weight)
+        likeliest = self.predict_proba(X).argmax(axis=1)
+        values, index = ClassLabels.read(as_column(y))
+        weight = read_weights(sample_weight, len(likeliest))
+        rows = usable_rows(Table.of(X), None, index, weight)
+        target = cast(ClassLabels, self.schema_.target)
+        return float(np.average(target.codes(values)[index[rows]] == likeliest[rows], weights=weight[rows]))

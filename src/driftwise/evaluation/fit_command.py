@@ -5,10 +5,10 @@ import sys
 from dataclasses import dataclass
 from typing import Any, Self
 
+from driftwise.data.periods import find_time
 from driftwise.data.table import Table
 from driftwise.estimators.base import EvolvingEstimator
 from driftwise.evaluation.candidates import RETRAINED, USUAL, Candidate, changed_settings
-from driftwise.features.schema import time_positions
 from driftwise.methods import Method
 from driftwise.methods.registry import BUILT_IN, name_of
 
@@ -41,7 +41,7 @@ class FitCommand:
             keywords.pop("time_budget", None)
         file_options = {
             "target": "TARGET" if target is None else target,
-            "time": ",".join(table.names[at] for at in time_positions(table, estimator.time)) or None,
+            "time": ",".join(find_time(table, estimator.time, estimator.period)) or None,
             "image": None if estimator.image is None else table.names[table.find(estimator.image, "image")],
             "categorical": [table.names[at] for at in table.find_all(estimator.categorical, "categorical")],
             "numeric": [table.names[at] for at in table.find_all(estimator.numeric, "numeric")],

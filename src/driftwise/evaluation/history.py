@@ -8,6 +8,7 @@ from sklearn.base import clone
 
 from driftwise.data.domains import Domains
 from driftwise.data.images import Images
+from driftwise.data.pairing import warn_if_unaligned
 from driftwise.data.table import Table
 from driftwise.errors import DriftwiseError
 from driftwise.estimators.base import EvolvingEstimator
@@ -44,6 +45,7 @@ class History:
     def of(
         cls, X: Any, y: Any, sample_weight: Any, estimator: EvolvingEstimator, splitter: RollingOrigin
     ) -> Self:
+        warn_if_unaligned(X, y=y, sample_weight=sample_weight)
         table = Table.of(X)
         if np.ndim(y) == 0 or np.shape(y)[1:] not in ((), (1,)):
             raise DriftwiseError("y must hold one label for each row of X.")

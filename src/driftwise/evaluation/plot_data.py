@@ -66,6 +66,7 @@ class Boundaries:
 
     def probe(self, table: Table) -> Table:
         """The grid as rows, which are otherwise copies of the middle row of `table`."""
+        table = table.with_index()  # which may hold the time
         grid = dict(zip(self.axes, np.meshgrid(self.across, self.up), strict=True))
         copies = np.full(_GRID_SIDE**2, len(table) // 2)
         sources = tuple(

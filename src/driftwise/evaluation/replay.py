@@ -8,6 +8,7 @@ from sklearn.base import clone
 from sklearn.utils import _safe_indexing
 
 from driftwise.data.domains import Domains
+from driftwise.data.parsing.spellings import Spellings
 from driftwise.data.table import Table
 from driftwise.errors import DriftwiseError
 from driftwise.estimators.base import EvolvingEstimator
@@ -113,5 +114,5 @@ def _fit(history: History, candidate: Candidate, fold: Fold, schema: Schema, dat
 
 
 def _predict(model: EvolvingEstimator, table: Table, classes: np.ndarray) -> np.ndarray:
-    predictions = model.predict_encoded(model.schema_.rows(table))
+    predictions = model.predict_encoded(model.schema_.rows(table, Spellings(decimal=model.decimal)))
     return model.task_.widened(predictions, model.schema_.target.classes, classes)

@@ -18,7 +18,7 @@ def period_name(clock: Clock, period: int) -> str | float:
         return clock.label(period)
     if clock.unit == "row":
         return math.ceil(period * clock.width)
-    start = float(clock.label(period))
+    start = float(clock.label(period).removeprefix(clock.unit))
     return int(start) if start.is_integer() else start
 
 

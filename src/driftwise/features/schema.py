@@ -10,9 +10,9 @@ from driftwise.data.images import Images
 from driftwise.data.notices import warn_about_rows
 from driftwise.data.parsing.dates import DAY
 from driftwise.data.parsing.spellings import Spellings
-from driftwise.data.parsing.times import TimeColumn
-from driftwise.data.periods import Clock, Places, fit_and_place
+from driftwise.data.periods import Clock, Places, find_time, fit_and_place
 from driftwise.data.table import Columns, Table, refuse_too_many_columns
+from driftwise.data.time_column import TimeColumn
 from driftwise.errors import DriftwiseError, require, suggest
 from driftwise.features.category_column import CategoryEncoder
 from driftwise.features.column_encoder import ColumnContext, ColumnEncoder
@@ -48,7 +48,7 @@ class Schema:
         inputs: the names of all the columns seen at `fit`, in order.
         named: False if they came from an array, so that new columns are matched by position.
         separator: what parted the cells, if they came from a text file.
-        time: the names of the columns that give the time; none when row order does.
+        time: the names of the columns or index levels that give the time; none when row order does.
         left_out: the reason why each unused column is not a feature.
     """
 
@@ -66,9 +66,7 @@ class Schema:
     def check(self) -> None:
         """Raise ValueError if `fit` could not have made this schema."""
         used = [*(rule.name for rule in self.rules), *([self.image.name] if self.image else [])]
-        require(
-            used and len(set(used)) == len(used) and {*used, *self.time} <= set(self.inputs), "the columns"
-        )
+        require(used and len(set(used)) == len(used) and set(used) <= set(self.inputs), "the columns")
         require(bool(self.time) == (self.clock.spelling is not None), "the time column")
         if self.encoder:
             shape = self.image and (self.image.channels, self.image.height, self.image.width)
@@ -95,18 +93,18 @@ class Schema:
         check_decimal(decimal)
         table = Table.of(X)
         refuse_too_many_columns(len(table.names))
-        time_at, times = time_positions(table, time), time_column(table, time)
+        time_names = find_time(table, time, period)
+        times = TimeColumn.called(table, time_names) if time_names else None
+        time_at = [at for at, name in enumerate(table.names) if name in time_names]
         image_at = None if image is None else table.find(image, "image")
         chosen = _chosen_encoders(table, categorical, numeric, [*time_at, image_at])
         values, labels = target.read(y)
         weight = read_weights(sample_weight, len(table))
-        usable = _usable_rows(table, times, labels, weight)
+        usable = usable_rows(table, times, labels, weight)
         name = getattr(y, "name", None)
         encoding = target.fit(values, labels[usable], f"The target {name!r}" if name else "The target")
         table, targets = table.take(usable), encoding.encode(values, labels[usable])
-        clock, places = fit_and_place(
-            times.take(usable) if times else len(usable), period, date_format, decimal
-        )
+        clock, places = fit_and_place(times.take(usable) if times else table, period, date_format, decimal)
         order = np.argsort(places.time, kind="stable")
         others = [table.raw(at) for at in range(len(table.names)) if at not in (*time_at, image_at)]
         encoded: list[np.ndarray] = []
@@ -131,7 +129,7 @@ class Schema:
             inputs=table.names,
             named=table.named,
             separator=table.separator,
-            time=tuple(table.names[at] for at in time_at),
+            time=time_names,
             clock=clock,
             rules=tuple(rules),
             left_out=left_out,
@@ -151,7 +149,7 @@ class Schema:
 
     def rows(self, X: Any, spellings: Spellings | None = None) -> Rows:
         """New rows, in the order given. Dates and numbers may be plainly spelled otherwise than at `fit`."""
-        table, spellings = self._aligned(X), spellings or Spellings()
+        table, spellings = self._aligned(X).with_index(), spellings or Spellings()
         check_decimal(spellings.decimal)
         columns = {rule: table.raw(self._find(table, rule.name)) for rule in self.rules}
         numeric = {rule: column for rule, column in columns.items() if isinstance(rule, NumberEncoder)}
@@ -213,12 +211,7 @@ class Schema:
 
 
 def time_positions(table: Table, time: TimeColumns) -> list[int]:
-    return [] if time is None else table.find_all(time, "time")
-
-
-def time_column(table: Table, time: TimeColumns) -> TimeColumn | None:
-    positions = time_positions(table, time)
-    return TimeColumn.of(table, positions) if positions else None
+    return table.find_all(time, "time")
 
 
 def _chosen_encoders(
@@ -258,9 +251,8 @@ def read_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
     return weight
 
 
-def _usable_rows(
-    table: Table, times: TimeColumn | None, labels: np.ndarray, weight: np.ndarray
-) -> np.ndarray:
+def usable_rows(table: Table, times: TimeColumn | None, labels: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """The rows that have a label, a time and some weight. The others are counted in a warning."""
     if len(labels) != len(table):
         raise DriftwiseError(
             f"X has {len(table):,} rows and y has {len(labels):,}. Give one label for each row."

@@ -16,7 +16,12 @@ def from_format_1(content: Record) -> Record:
     schema = _record(
         "schema",
         old,
-        clock=_record("clock", old["clock"], spelling=_record("time-spelling", old["clock"]["spelling"])),
+        clock=_record(
+            "clock",
+            old["clock"],
+            spelling=_record("time-spelling", old["clock"]["spelling"]),
+            utc_offset=None,
+        ),
         rules=[
             _record("category-column", one)
             if "categories" in one

@@ -60,7 +60,7 @@ RECORDS: dict[str, dict[str, Any]] = {
     },
     "clock": {
         "spelling": one("time-spelling", None), "unit": str, "width": Number, "origin": Number, "last": int,
-        "slack": Number,
+        "slack": Number, "utc_offset": Number | None,
     },
     "time-spelling": {
         "dated": bool, "date_format": str | None, "decimal": str, "zone": str | None,

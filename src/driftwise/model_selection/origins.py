@@ -30,10 +30,10 @@ def walk_back(
 
 
 def backtest_origins(
-    periods: np.ndarray, possible: np.ndarray, count: int | None, horizon: int, gap: int
+    periods: np.ndarray, possible: np.ndarray, count: int | None, horizon: int, gap: int, daily: bool = False
 ) -> list[int]:
     """`count` of the `possible` origins, oldest first; five to eight if it is None."""
-    trained = np.searchsorted(periods, possible) + 1
+    trained = np.searchsorted(periods, possible, "right")
     roomy = possible[trained >= max(_TRAINING_PERIODS_WANTED, len(periods) // 3)]
     stride = horizon
     if count is None:
@@ -44,10 +44,17 @@ def backtest_origins(
         stride = max(horizon, int(periods[-1]) // 3 // count)
     # Windows that neither overlap nor run past the data are best, if they leave enough to train on.
     whole = roomy[: np.searchsorted(roomy, periods[-1] - gap - horizon) + 1]
-    for step in range(min(stride, int(periods[-1])), 0, -1):
-        if len(chosen := [origin for origin, _ in islice(walk_back(whole, math.inf, step), count)]) == count:
-            return chosen[::-1]
-    return possible[-count:].tolist()
+    steps = range(min(stride, int(periods[-1])), 0, -1)
+    walks = ([origin for origin, _ in islice(walk_back(whole, math.inf, step), count)] for step in steps)
+    complete = (walk[::-1] for walk in walks if len(walk) == count)
+
+    def weekdays_tested(origins: list[int]) -> int:
+        tested = np.add.outer(origins, gap + 1 + np.arange(horizon))
+        return len(np.unique(np.intersect1d(tested, periods) % 7))
+
+    # A stride of about a week would test the same weekdays again and again, so shorter ones compete with it.
+    rivals = islice(complete, min(7, stride - horizon + 1) if daily else 1)
+    return max(rivals, key=weekdays_tested, default=possible[-count:].tolist())
 
 
 def recent_folds(

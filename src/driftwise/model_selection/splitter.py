@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 from sklearn.model_selection import BaseCrossValidator
 
+from driftwise.data.pairing import warn_if_unaligned
 from driftwise.data.parsing.spellings import Spellings
-from driftwise.data.parsing.times import TimeColumn
-from driftwise.data.periods import Clock, fit_and_place
+from driftwise.data.periods import Clock, find_time, fit_and_place
 from driftwise.data.table import Table
+from driftwise.data.time_column import TimeColumn
 from driftwise.errors import DriftwiseError
-from driftwise.features.schema import TimeColumns, time_column
+from driftwise.features.schema import TimeColumns
 from driftwise.model_selection.origins import backtest_origins
 from driftwise.tasks.labels import read_labels
 from driftwise.wording import counted
@@ -92,6 +93,7 @@ class RollingOrigin(BaseCrossValidator):
     def plan(self, X: Any, y: Any = None, usable: np.ndarray | None = None) -> FoldPlan:
         """The folds with their origins and periods, using only the rows of the mask `usable`."""
         self.check_settings()
+        warn_if_unaligned(X, y=y)
         table = Table.of(X)
         labels = np.zeros(len(table)) if y is None or np.ndim(y) != 1 else read_labels(y)[1]
         if len(labels) != len(table):
@@ -122,12 +124,13 @@ class RollingOrigin(BaseCrossValidator):
                 raise DriftwiseError(f"--{name} must be a whole number from {least} up, not {value!r}.")
 
     def _place(self, table: Table, usable: np.ndarray) -> tuple[Clock, np.ndarray]:
-        times = time_column(table, self.time)
+        names = find_time(table, self.time, self.period)
+        times = TimeColumn.called(table, names) if names else None
         rows = np.flatnonzero(usable & times.present if times else usable)
         if len(rows) == 0:
             raise DriftwiseError("No row has both a time and a label. Check --time and --target.")
         clock, places = fit_and_place(
-            times.take(rows) if times else len(rows), self.period, self.date_format, self.decimal
+            times.take(rows) if times else table.take(rows), self.period, self.date_format, self.decimal
         )
         period = np.full(len(table), -1)
         period[rows] = places.period
@@ -139,8 +142,11 @@ class RollingOrigin(BaseCrossValidator):
     def _origins(self, clock: Clock, periods: np.ndarray, earliest: int) -> list[int]:
         if self.origins is not None and not isinstance(self.origins, Integral):
             return self._named_origins(clock, periods)
-        following = periods[np.searchsorted(periods, periods + self.gap, "right").clip(max=len(periods) - 1)]
-        possible = periods[self._tested(following, periods) & (periods >= earliest)]
+        # An origin may be a time when there never are rows: only from Sunday is Monday one day ahead.
+        week, every = clock.periods_in_a_week, np.arange(periods[-1])
+        ends = np.union1d(periods, every[~np.isin(every % week, periods % week)]) if week else periods
+        following = periods[np.searchsorted(periods, ends + self.gap, "right").clip(max=len(periods) - 1)]
+        possible = ends[self._tested(following, ends) & (ends >= earliest)]
         if len(possible) < int(self.origins or 1):
             room = f"only {counted(len(possible), 'origin')}" if len(possible) else "no origin"
             fewer = "fewer --origins, " if len(possible) else ""
@@ -149,7 +155,7 @@ class RollingOrigin(BaseCrossValidator):
                 f"room for {room}. Choose {fewer}a shorter --period or a smaller --gap."
             )
         count = None if self.origins is None else int(self.origins)
-        return backtest_origins(periods, possible, count, self.horizon, self.gap)
+        return backtest_origins(periods, possible, count, self.horizon, self.gap, daily=week == 7)
 
     def _named_origins(self, clock: Clock, periods: np.ndarray) -> list[int]:
         times = list(self.origins)  # type: ignore[arg-type]
@@ -157,7 +163,9 @@ class RollingOrigin(BaseCrossValidator):
             raise DriftwiseError(
                 "Origins given as times need `time`, and at least one time. Or give a number."
             )
-        origins = np.unique(clock.place(TimeColumn.named("origins", times), Spellings()).period).tolist()
+        origins = np.unique(
+            clock.place(TimeColumn.from_values("origins", times), Spellings()).period
+        ).tolist()
         for origin in origins:
             if origin < 0 or not self._tested(periods, origin).any():
                 raise DriftwiseError(

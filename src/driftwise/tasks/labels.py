@@ -1,6 +1,7 @@
 """The target column: which rows have a label, and what the classes are."""
 
 import re
+import unicodedata
 import warnings
 from dataclasses import dataclass
 from functools import cached_property
@@ -53,9 +54,15 @@ class ClassLabels:
     def classes(self) -> np.ndarray:
         return np.array(self.labels, self.dtype)
 
+    def codes(self, values: np.ndarray) -> np.ndarray:
+        """Each value's index among the classes, or -1. The text `1` is the class 1."""
+        exact = {label: code for code, label in enumerate(self.labels)}
+        as_written = {_composed(label): code for label, code in exact.items()}
+        found = [exact.get(value, as_written.get(_composed(value), -1)) for value in values.tolist()]
+        return np.array(found, np.int64)
+
     def encode(self, values: np.ndarray, index: np.ndarray) -> np.ndarray:
-        codes = {label: code for code, label in enumerate(self.labels)}
-        y = np.array([codes.get(label, -1) for label in values.tolist()], np.int64)[index]
+        y = self.codes(values)[index]
         if (y < 0).any():
             unseen = shown(values[index[y.argmin()]])
             raise DriftwiseError(f"The class {unseen} was not in the training data. Fit again with it.")
@@ -69,6 +76,9 @@ def read_labels(y: Any) -> tuple[np.ndarray, np.ndarray]:
         cells = as_text(cells)
     found = cells.unique().drop_null().sort()
     if is_text(found):
+        if len(set(map(_composed, found.to_pylist()))) < len(found):  # an accent is typed in two ways
+            composed = pa.array(map(_composed, found.to_pylist()), cells.type)
+            cells, found = composed.take(pc.index_in(cells, found)), composed.unique().sort()
         found = found.filter(~matches(found, r"\s*"))
     classes = found.to_numpy(zero_copy_only=False, writable=True)
     if getattr(getattr(y, "dtype", None), "kind", "") == "U" and isinstance(y, np.ndarray):
@@ -134,6 +144,10 @@ def check_classes(classes: np.ndarray, n_rows: int, target: str) -> None:
                 stacklevel=2,
             )
             break
+
+
+def _composed(label: object) -> str:
+    return unicodedata.normalize("NFC", str(label))
 
 
 def _text_labels(cells: pa.Array) -> tuple[list[str], np.ndarray]:

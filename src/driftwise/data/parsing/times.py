@@ -1,21 +1,19 @@
 """How a time column is spelled: decided once for the whole column, then replayed."""
 
 import re
-from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import Any, NoReturn, Self
+from dataclasses import dataclass, replace
+from typing import NoReturn, Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from driftwise.data.parsing import dates
-from driftwise.data.parsing.cells import as_mask, as_text, distinct, is_missing, is_number, matches
-from driftwise.data.parsing.date_parts import joined_date
+from driftwise.data.notices import warn_about_rows
+from driftwise.data.parsing import dates, fiscal_years
+from driftwise.data.parsing.cells import as_text, is_text, matches
 from driftwise.data.parsing.dates import DAY, ORDERS, Stamps
-from driftwise.data.parsing.numbers import read_numbers
 from driftwise.data.parsing.spellings import Spellings
-from driftwise.data.table import RawColumn, Table
+from driftwise.data.time_column import FISCAL, TimeColumn
 from driftwise.errors import DriftwiseError, require, suggest
 
 # Numbers that count time from a moment: seconds in a unit, the moment, and the range that suggests the unit.
@@ -26,7 +24,8 @@ _COUNTS = {
     "epoch-us": (1e-6, 0, 1e14, 5e15),
     "epoch-ns": (1e-9, 0, 1e17, 5e18),
 }
-NAMED_FORMATS = (*ORDERS, *_COUNTS, "number")
+ELAPSED = "elapsed"
+NAMED_FORMATS = (*ORDERS, *_COUNTS, FISCAL, ELAPSED, "number")
 _STRPTIME = r"[^%]{0,40}%.{1,60}"
 _MONTH, _DAY = "(?:0[1-9]|1[0-2])", r"(?:0[1-9]|[12]\d|3[01])"
 _DIGIT_DATE = rf"[12]\d{{3}}(?:{_MONTH}(?:{_DAY}(?:\d{{6}})?)?)?"
@@ -42,65 +41,12 @@ _DATE_NAME = re.compile(r"(?i)date|datum|fecha|timestamp")
 
 
 @dataclass(frozen=True)
-class TimeColumn(RawColumn):
-    """The cells that give each row its time."""
-
-    _readings: dict[str, Stamps] = field(default_factory=dict)
-
-    @classmethod
-    def of(cls, table: Table, positions: list[int]) -> Self:
-        names = [table.names[at] for at in positions]
-        columns = [table.column(at) for at in positions]
-        cells = columns[0] if len(columns) == 1 else joined_date(names, columns)
-        if pa.types.is_float32(cells.type):  # so that 0.1 stays 0.1
-            cells = as_text(cells).cast(pa.float64())
-        return cls(",".join(names), cells, table)
-
-    @classmethod
-    def named(cls, name: str, times: Any) -> Self:
-        return cls.of(Table((name,), (times,), len(times)), [0])
-
-    def take(self, rows: np.ndarray) -> Self:
-        table = self.table.take(rows)
-        return self if table is self.table else type(self)(self.name, self.cells.take(rows), table)
-
-    @cached_property
-    def present(self) -> np.ndarray:
-        if is_number(self.cells) or pa.types.is_temporal(self.cells.type):
-            return as_mask(self.cells.is_valid())
-        return as_mask(self.text[0].is_valid())[self.text[1]]
-
-    @cached_property
-    def text(self) -> tuple[pa.Array, np.ndarray]:
-        """The distinct cells as dates are read from them, null where missing, and each row's index."""
-        floats = pa.types.is_floating(self.cells.type)  # 20240315.0, from a column with gaps
-        text, index = distinct(self.cells.cast(pa.int64(), safe=False) if floats else self.cells)
-        text = pc.if_else(is_missing(text), None, text)
-        return pc.replace_substring_regex(text, r"^'|^(\d+)\.0$", r"\1"), index
-
-    @property
-    def numeric(self) -> bool:
-        values, stray = read_numbers(self.cells.filter(self.present)[:1000])
-        return len(stray) <= np.isfinite(values).sum()
-
-    def dates(self, date_format: str) -> Stamps:
-        """The distinct cells, read by a `strptime` format or in one of the `ORDERS`."""
-        if "%" in date_format and date_format not in self._readings:
-            self._readings[date_format] = dates.read_formatted(self.text[0], date_format)
-        elif date_format not in self._readings:
-            self._readings.update(dates.read_dates(self.text[0]))
-        return self._readings[date_format]
-
-    def quote(self, row: int) -> str:
-        return f"{self.cite(row)} of the time column {self.name!r}"
-
-
-@dataclass(frozen=True)
 class TimeSpelling:
     """What it takes to read a time column again.
 
     Attributes:
-        dated: whether times are dates, read as wall-clock seconds since 1970, or bare numbers.
+        dated: whether times are dates, read as wall-clock seconds since 1970, or else bare numbers or
+            elapsed seconds.
         date_format: a `strptime` format, one of `NAMED_FORMATS`, or None if each cell speaks for itself.
         zone: the time zone whose wall clock counts, if the times had one.
         offsets: failing that, the offsets from UTC that are taken as local, in seconds, the commonest first.
@@ -125,6 +71,10 @@ class TimeSpelling:
         cells = column.cells
         if pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):
             return cls(True, date_format, zone=getattr(cells.type, "tz", None))
+        if date_format == ELAPSED or (date_format is None and column.holds_durations):
+            return cls(False, ELAPSED)
+        if date_format is None and _are_fiscal_years(column):
+            return cls(True, FISCAL)
         if date_format in ("number", *_COUNTS) or (date_format is None and column.numeric):
             numbers = column.numbers
             mark = decimal or numbers.mark or numbers.implied_mark(column.name, column.table.separator)
@@ -135,8 +85,23 @@ class TimeSpelling:
         return replace(spelling, offsets=_local_offsets(spelling._stamps(column).offset))
 
     def adapted(self, column: TimeColumn, spellings: Spellings) -> Self:
-        """The spelling for new rows: this one, unless they are plainly written another way."""
+        """The spelling for new rows: this one, unless they are plainly written another way, which is said."""
+        new = self._shown_by(column, spellings)
+        if new == self or spellings.date_format:
+            return new
+        values = new.read(column)
+        # Where the training dates had no order of day and month, any order is a new rule.
+        new_order = self.date_format is None and new.date_format in ORDERS
+        if new_order or not np.array_equal(values, self._values(column), equal_nan=True):
+            rule = f"as {new.date_format or 'ISO dates'}" if new.dated else f"with decimal {new.decimal!r}"
+            message = f"The time column {column.name!r} is read {rule}, unlike in training, in {{rows}}"
+            warn_about_rows(message, int(column.present.sum()))
+        return new
+
+    def _shown_by(self, column: TimeColumn, spellings: Spellings) -> Self:
         check_date_format(spellings.date_format)
+        if self.date_format == FISCAL and not spellings.date_format:
+            return self  # nothing says in which month the year begins, so dates cannot be placed
         if pa.types.is_temporal(column.cells.type) or not column.present.any():
             return self
         stored, mark = self.date_format or "", (column.numeric and column.numbers.mark) or self.decimal
@@ -157,20 +122,36 @@ class TimeSpelling:
 
     def read(self, column: TimeColumn) -> np.ndarray:
         """Each row's time as a number or as wall-clock seconds, NaN where it has none."""
-        if self.dated:
-            values = self._wall_clock(self._stamps(column))
-            readable = (values >= _EARLIEST) & (values < _LATEST)
-        else:
-            values = column.numbers.read(self.decimal)[0]
-            readable = np.abs(values) < 1e100
+        values = self._values(column)
+        readable = (values >= _EARLIEST) & (values < _LATEST) if self.dated else np.abs(values) < 1e100
         if (unread := column.present & ~readable).any():
             self._refuse(column, int(unread.argmax()))
         return values
 
+    @property
+    def zoned(self) -> bool:
+        """Whether its wall clock may jump, as clocks do for daylight saving."""
+        return self.zone not in (None, "UTC") or any(self.offsets)
+
+    def instants(self, column: TimeColumn) -> np.ndarray:
+        """Seconds since 1970 in UTC. NaN for a time without an offset, unless `zone` gives it one."""
+        seconds, offset = self._stamps(column)
+        if not self.zone:
+            return seconds - offset
+        wall = pa.array(np.nan_to_num(seconds * 1e6).round().astype(np.int64), pa.timestamp("us"))
+        assumed = pc.assume_timezone(wall, self.zone, ambiguous="earliest", nonexistent="latest")
+        return np.where(np.isnan(offset) & column.present, dates.seconds_of(assumed), seconds - offset)
+
+    def _values(self, column: TimeColumn) -> np.ndarray:
+        if self.dated:
+            return self._wall_clock(self._stamps(column))
+        return (column.seconds if self.date_format == ELAPSED else column.numbers.read(self.decimal))[0]
+
     def _refuse(self, column: TimeColumn, row: int) -> NoReturn:
-        if not self.dated:
+        if not self.dated or self.date_format == FISCAL:
+            kind = {ELAPSED: "elapsed time", FISCAL: "a fiscal year"}.get(self.date_format or "", "a number")
             raise DriftwiseError(
-                f"Cannot read {column.quote(row)} as a number, like the other times. Correct it."
+                f"Cannot read {column.quote(row)} as {kind}, like the other times. Correct it."
             )
         spelled = f" ({self.date_format})" if self.date_format else ""
         raise DriftwiseError(
@@ -217,6 +198,16 @@ def check_date_format(date_format: str | None) -> None:
             f"--date-format {date_format!r} is neither a format like %d/%m/%Y nor a known name. "
             + suggest(str(date_format), NAMED_FORMATS)
         )
+
+
+def _are_fiscal_years(column: TimeColumn) -> bool:
+    """2011-12 alone is December, but not where each "month" is the number of the next year."""
+    if not is_text(column.cells) or not matches(column.text[0][:100], fiscal_years.PATTERN).any():
+        return False
+    fiscal = np.isfinite(column.dates(FISCAL).seconds)
+    as_months = np.isfinite(column.dates("day-first").seconds)
+    nearly_all = fiscal.sum() > max(1, 0.9 * len(column.text[0].drop_null()))
+    return bool(nearly_all or (fiscal & ~as_months).sum() > (as_months & ~fiscal).sum())
 
 
 def _local_offsets(offset: np.ndarray) -> tuple[float, ...]:
