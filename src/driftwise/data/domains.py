@@ -69,9 +69,9 @@ class Domains(Rows):
     """Labelled rows, grouped into periods. Any class may be missing from any period.
 
     Attributes:
-        y: int64 index into `classes`.
+        y: int64 index into `classes`, or a float64 number.
         weight: float64 positive weight of each row.
-        classes: the labels as text, for messages.
+        classes: the labels as text, for messages; none where the targets are numbers.
     """
 
     y: np.ndarray
@@ -94,6 +94,10 @@ class Domains(Rows):
             weight=np.ones(len(y)),
             classes=tuple(map(str, range(n_classes or int(np.max(y)) + 1))),
         )
+
+    def with_numbers(self, y: np.ndarray) -> Self:
+        """The same rows with these numbers as their targets."""
+        return replace(self, y=np.asarray(y, np.float64), classes=())
 
     @property
     def n_classes(self) -> int:

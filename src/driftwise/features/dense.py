@@ -32,7 +32,7 @@ class DenseEncoder:
     knee: np.ndarray | None = None
 
     @classmethod
-    def fit(cls, rows: Rows, scaling: Scaling = "robust") -> Self:
+    def fit(cls, rows: Rows, scaling: Scaling = "robust", most_indicators: int = _MOST_INDICATORS) -> Self:
         x = rows.x[:: max(1, len(rows) // _ROWS_FOR_STATISTICS)].astype(np.float64)
         numeric = np.flatnonzero([not column.categorical for column in rows.columns])
         knee = np.array([_knee(x[:, at]) for at in numeric]) if scaling == "log" else None
@@ -43,7 +43,7 @@ class DenseEncoder:
             [
                 (at, code)
                 for at, column in enumerate(rows.columns)
-                for code in range(min(column.n_categories, _MOST_INDICATORS))
+                for code in range(min(column.n_categories, most_indicators))
             ],
             np.int64,
         ).reshape(-1, 2)
@@ -58,8 +58,8 @@ class DenseEncoder:
         """Columns of the result: the numbers first, then flags, then indicators. At least one."""
         return max(1, len(self.numeric) + len(self.flagged) + len(self.indicator_column))
 
-    def transform(self, x: np.ndarray) -> np.ndarray:
-        """float32 (row, `width`), with nothing missing."""
+    def numbers(self, x: np.ndarray) -> np.ndarray:
+        """The numeric columns, scaled, with nothing missing."""
         numbers = _logs(x[:, self.numeric].astype(np.float64), self.knee)
         if self.scaling == "none":
             numbers = np.where(np.isnan(numbers), self.centre, numbers)
@@ -67,8 +67,12 @@ class DenseEncoder:
             numbers = np.nan_to_num((numbers - self.centre) / self.spread, copy=False)
         if self.scaling in ("robust", "log"):
             numbers = _LINEAR_RANGE * np.arcsinh(numbers / _LINEAR_RANGE)
+        return numbers.clip(-_LARGEST_VALUE, _LARGEST_VALUE)
+
+    def transform(self, x: np.ndarray) -> np.ndarray:
+        """float32 (row, `width`), with nothing missing."""
         parts = [
-            numbers.clip(-_LARGEST_VALUE, _LARGEST_VALUE),
+            self.numbers(x),
             np.isnan(x[:, self.flagged]),
             x[:, self.indicator_column] == self.indicator_code.astype(np.float32),
         ]

@@ -7,17 +7,24 @@ from torch.distributions import Normal
 
 
 def row_risks(logits: Tensor, y: Tensor) -> Tensor:
-    """Each row's cross-entropy, in the shape of `y`. Classes are the last dimension of `logits`."""
+    """Each row's loss, in the shape of `y`: cross-entropy for class numbers, and squared error for floats.
+
+    Outputs are the last dimension of `logits`.
+    """
+    if y.is_floating_point():
+        return (logits[..., 0] - y).square() / 2
     return F.cross_entropy(logits.flatten(0, -2), y.flatten(), reduction="none").view(y.shape)
 
 
 def risk(logits: Tensor, y: Tensor) -> Tensor:
-    """The mean cross-entropy of all rows."""
+    """The mean loss of all rows."""
+    if y.is_floating_point():
+        return row_risks(logits.flatten(0, -2), y.flatten()).mean()
     return F.cross_entropy(logits.flatten(0, -2), y.flatten())
 
 
 def risk_per_period(logits: Tensor, y: Tensor) -> Tensor:
-    """The mean cross-entropy of each period, from (period, row, class) and (period, row)."""
+    """The mean loss of each period, from (period, row, output) and (period, row)."""
     return row_risks(logits, y).mean(dim=1)
 
 

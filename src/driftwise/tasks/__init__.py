@@ -1,15 +1,16 @@
 """All that differs between classes and numbers."""
 
+from driftwise.tasks.regression import Regression
 from driftwise.data.domains import Domains
 from driftwise.tasks.base import Metric, Task
 from driftwise.tasks.classification import Classification
 
-__all__ = ["METRICS", "Classification", "Metric", "Task", "task_of"]
+__all__ = ["METRICS", "Classification", "Metric", "Regression", "Task", "task_of"]
 
-METRICS: dict[str, Metric] = {**Classification.metrics}
+METRICS: dict[str, Metric] = Classification.metrics | Regression.metrics
 """The metrics of every task, by the names under which results hold them."""
 
 
 def task_of(data: Domains) -> Task:
     """The task that these rows pose. Nothing else asks what kind of target they have."""
-    return Classification(data.n_classes)
+    return Classification(data.n_classes) if data.classes else Regression.of(data)

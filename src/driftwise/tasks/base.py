@@ -34,17 +34,20 @@ class Task:
 
     Attributes:
         loss_name: the metric that `loss` is, by which candidates are compared unless the user names another.
-        negligible_loss: a difference in `loss` that is too small to matter.
         estimator_type, predicts: scikit-learn's word for an estimator of this task, and ours for its targets.
     """
 
     name: ClassVar[str]
     metrics: ClassVar[dict[str, Metric]]
     loss_name: ClassVar[str]
-    negligible_loss: ClassVar[float]
     estimator_type: ClassVar[str]
     predicts: ClassVar[str]
     n_outputs: int
+
+    @property
+    def negligible_loss(self) -> float:
+        """A difference in `loss` that is too small to matter."""
+        return 0.003
 
     def predictions_of(self, method: Any, rows: Rows) -> np.ndarray:
         raise NotImplementedError

@@ -23,7 +23,6 @@ class Classification(Task):
     name = "classification"
     metrics = class_metrics.METRICS
     loss_name = "log_loss"
-    negligible_loss = 0.003
     estimator_type, predicts = "classifier", "classes"
 
     n_outputs: int

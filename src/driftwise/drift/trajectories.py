@@ -1,0 +1,232 @@
+"""Forecasts of noisy readings in time, each with its own error: a structural model, averaged over its sizes.
+
+A trajectory is a sum of Gaussian parts: a trend, a bend in it, a random walk, two kinds of excursion that
+fade, noise at each knot, jumps and cycles. Half the prior says that a part is absent. The sizes are drawn
+from their posterior by Gibbs sampling, so a slope is carried forward only as far as the readings vouch for it.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy.sparse import csr_array
+
+_SIZES = np.r_[0, np.geomspace(1e-5, 30, 12)]
+_SIZE_PRIOR = np.log(np.r_[0.5, np.full(12, 0.5 / 12)])
+_JUMP_SIZES = np.array([0.01, 0.1, 1.0, 10.0])
+_CHANCE_OF_A_JUMP = 0.1
+_UNKNOWN_LEVEL = 100.0
+_FUTURE_KNOTS = 16
+_MOST_SERIES_SAMPLED = 24
+_BURN_IN = 3
+
+
+@dataclass(frozen=True)
+class Trajectories:
+    """Values (knot, series) at past and future times. Straight lines join them, and extend the last two.
+
+    Attributes:
+        error: the standard error of each value, as the root mean square over the series.
+    """
+
+    time: np.ndarray
+    values: np.ndarray
+    error: np.ndarray
+
+    def at(self, time: np.ndarray, series: np.ndarray | int = 0) -> np.ndarray:
+        before, share = _between(self.time, time)
+        return (1 - share) * self.values[before, series] + share * self.values[before + 1, series]
+
+    def error_at(self, time: np.ndarray) -> np.ndarray:
+        before, share = _between(self.time, time)
+        return (1 - share) * self.error[before] + share * self.error[before + 1]
+
+
+class Course(NamedTuple):
+    """What the trajectories do, for the findings.
+
+    Attributes:
+        slope, slope_error: each series' lasting change a period, at the newest knot.
+        jumps: the time and the size of each likely jump of the first series.
+        cycles: the coefficients of the cycles' terms.
+        moving: the posterior chance that the series move at all, by more than noise at single knots.
+    """
+
+    slope: np.ndarray
+    slope_error: np.ndarray
+    jumps: list[tuple[float, float]]
+    cycles: np.ndarray
+    moving: float
+
+
+class Readings(NamedTuple):
+    """A Gaussian likelihood for each series' values at the knots, and then for the terms of any cycles.
+
+    Its logarithm is `score` @ v - v @ `precision` @ v / 2. Shapes are (series, term) and (series, term, term).
+    """
+
+    knots: np.ndarray
+    precision: np.ndarray
+    score: np.ndarray
+
+    @classmethod
+    def apart(cls, knots: np.ndarray, precision: np.ndarray, score: np.ndarray) -> Self:
+        """Readings (series, knot) whose errors are independent."""
+        return cls(knots, precision[:, :, None] * np.eye(len(knots)), score)
+
+
+def knots_for(time: np.ndarray, at_most: int) -> np.ndarray:
+    """The distinct times, or else evenly spaced ones, less those that no row is near."""
+    times = np.unique(time)
+    if len(times) <= at_most:
+        return times
+    even = np.linspace(times[0], times[-1], at_most)
+    return even[np.unique(np.round((times - times[0]) / (even[1] - even[0])).astype(int))]
+
+
+def knot_weights(knots: np.ndarray, time: np.ndarray) -> csr_array:
+    """(row, knot): how a row's value is made from those at the two knots around it."""
+    before, share = _between(knots, time)
+    rows = np.tile(np.arange(len(time)), 2)
+    return csr_array((np.r_[1 - share, share], (rows, np.r_[before, before + 1])), (len(time), len(knots)))
+
+
+def forecast(
+    readings: Readings, horizon: float, sweeps: int, cycle_priors: list[np.ndarray] | None = None
+) -> tuple[Trajectories, Course]:
+    """Readings are in units of the target's spread. `cycle_priors` has the variances of each cycle's terms."""
+    knots, span = readings.knots, float(np.ptp(readings.knots))
+    reach = max(4.0 * (horizon + 1), span / 2)
+    time = np.r_[knots, knots[-1] + np.geomspace(min(span / len(knots), reach / 20), reach, _FUTURE_KNOTS)]
+    parts, steps = _parts((time - knots[0]) / span, len(knots), cycle_priors or [])
+    n_terms = parts.shape[1]
+    seen = np.r_[: len(knots), len(time) + 1 : n_terms]
+    spread, axes = np.linalg.eigh(readings.precision)
+    roots = np.sqrt(np.where(spread > 1e-10 * spread.max(axis=1, keepdims=True), spread, 0))
+    whiten = axes.swapaxes(1, 2) * roots[:, :, None]
+    observed = np.einsum("stk,st->sk", axes, readings.score) / np.where(roots > 0, roots, np.inf)
+    level = np.zeros((n_terms, n_terms))
+    level[: len(time), : len(time)] = _UNKNOWN_LEVEL
+
+    busiest = np.argsort(-spread.sum(axis=1), kind="stable")[:_MOST_SERIES_SAMPLED]
+    sampler = _Sampler(whiten[busiest], observed[busiest], level, parts, steps, seen)
+    means, variances, jumps, moving = [], [], np.zeros((sweeps, len(knots))), []
+    for sweep in range(-_BURN_IN, sweeps):
+        prior = sampler.sweep()
+        if sweep < 0:
+            continue
+        cross = whiten @ prior[seen]
+        gain = np.linalg.solve(cross[:, :, seen] @ whiten.swapaxes(1, 2) + np.eye(len(seen)), cross)
+        means.append(np.einsum("sk,skt->ts", observed, gain))
+        # Only differences from the past's mean level are known, so errors are of those.
+        covariance = prior - np.tensordot(cross[busiest], gain[busiest], ([0, 1], [0, 1])) / len(busiest)
+        shared = np.zeros(n_terms)
+        shared[: len(time)] = covariance[: len(time), : len(knots)].mean(axis=1)
+        variance = covariance.diagonal() - 2 * shared
+        variance[: len(time)] += shared[: len(knots)].mean()
+        for place, size in sampler.jumps:
+            if size:
+                jumps[sweep, place] = jump = means[-1][place + 1, 0] - means[-1][place, 0]
+                variance[: len(time)] += jump**2 * (time - knots[-1]).clip(0) / span / 2  # more may come
+        variances.append(variance)
+        moving.append(sampler.sizes[:_LASTING_PARTS].any() or jumps[sweep].any())
+    values = np.mean(means, axis=0)
+    values[: len(time)] -= values[: len(knots)].mean(axis=0)
+    centred = np.array(means)
+    centred[:, : len(time)] -= centred[:, : len(knots)].mean(axis=1, keepdims=True)
+    error = np.sqrt(np.mean(variances, axis=0).clip(0) + centred[:, :, busiest].var(axis=0).mean(axis=1))
+    likely = np.flatnonzero((jumps != 0).mean(axis=0) > 0.5)
+    course = Course(
+        slope=values[len(time)] / span,
+        slope_error=error[len(time)] / span,
+        jumps=[(float(knots[at + 1]), float(values[at + 1, 0] - values[at, 0])) for at in likely],
+        cycles=values[len(time) + 1 :, 0],
+        moving=float(np.mean(moving)),
+    )
+    return Trajectories(time, values[: len(time)], error[: len(time)]), course
+
+
+_LASTING_PARTS = 4
+
+
+def _parts(time: np.ndarray, n_knots: int, cycle_priors: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """Each part's covariance, and each possible jump, over: all times, the newest slope, and the cycles' terms.
+
+    `time` runs from 0 to 1 over the past.
+    """
+    middle, widths = (time[1:] + time[:-1]) / 2, np.sqrt(np.diff(time))
+    after, apart = time[:, None] - middle, abs(time[:, None] - time)
+    trend = np.append(time - 0.5, 1)[:, None]
+    bend = np.vstack([after.clip(0), middle < 1]) * widths
+    walk = (after > 0) * widths
+    found = [trend @ trend.T, bend @ bend.T, walk @ walk.T, np.exp(-6 * apart), np.exp(-30 * apart), apart == 0]
+    n_terms = len(time) + 1 + sum(map(len, cycle_priors))
+    parts = np.zeros((len(found) + len(cycle_priors), n_terms, n_terms))
+    for part, covariance in zip(parts, found, strict=False):
+        part[: len(covariance), : len(covariance)] = covariance
+    first = len(time) + 1
+    for part, variances in zip(parts[len(found) :], cycle_priors, strict=True):
+        terms = first + np.arange(len(variances))
+        part[terms, terms], first = variances, terms[-1] + 1
+    steps = np.zeros((n_terms, n_knots - 1))
+    steps[: len(time)] = after[:, : n_knots - 1] > 0
+    return parts, steps
+
+
+class _Sampler:
+    """Draws each part's size, and for a single series two jumps, in turn."""
+
+    def __init__(
+        self,
+        whiten: np.ndarray,
+        observed: np.ndarray,
+        level: np.ndarray,
+        parts: np.ndarray,
+        steps: np.ndarray,
+        seen: np.ndarray,
+    ) -> None:
+        def whitened(covariance: np.ndarray) -> np.ndarray:
+            return whiten @ covariance[np.ix_(seen, seen)] @ whiten.swapaxes(1, 2)
+
+        self.level, self.parts, self.steps, self.observed = level, parts, steps, observed
+        self.seen_parts, self.seen_steps = np.array([*map(whitened, parts)]), whiten[0] @ steps[seen]
+        self.noise = whitened(level) + np.eye(len(seen))
+        self.sizes = np.full(len(parts), _SIZES[5])
+        self.jumps = [(0, 0.0)] * (2 if len(observed) == 1 and steps.shape[1] > 3 else 0)
+        self.rng = np.random.default_rng(0)
+
+    def sweep(self) -> np.ndarray:
+        """The prior covariance under the next draw."""
+        for at, part in enumerate(self.seen_parts):
+            self.sizes[at] = 0
+            # In the basis that makes both diagonal, every size costs a sum.
+            inverse_root = np.linalg.inv(np.linalg.cholesky(self._covariance()))
+            gains, axes = np.linalg.eigh(inverse_root @ part @ inverse_root.swapaxes(1, 2))
+            squares = (axes.swapaxes(1, 2) @ inverse_root @ self.observed[:, :, None]).ravel() ** 2
+            swelling = 1 + np.outer(_SIZES, gains.clip(0))
+            self.sizes[at] = _SIZES[self._draw(_SIZE_PRIOR - (squares / swelling + np.log(swelling)).sum(1) / 2)]
+        for at in range(len(self.jumps)):
+            self.jumps[at] = (0, 0.0)
+            solved = np.linalg.solve(self._covariance()[0], self.seen_steps)
+            swelling = 1 + np.outer((solved * self.seen_steps).sum(axis=0), _JUMP_SIZES)
+            odds = (np.outer((self.observed[0] @ solved) ** 2, _JUMP_SIZES) / swelling - np.log(swelling)) / 2
+            drawn = self._draw(np.append(odds + np.log(_CHANCE_OF_A_JUMP / odds.size), 0))
+            if drawn < odds.size:
+                self.jumps[at] = (drawn // len(_JUMP_SIZES), _JUMP_SIZES[drawn % len(_JUMP_SIZES)])
+        return self._summed(self.level, self.parts, self.steps)
+
+    def _covariance(self) -> np.ndarray:
+        return self._summed(self.noise, self.seen_parts, self.seen_steps)
+
+    def _summed(self, start: np.ndarray, parts: np.ndarray, steps: np.ndarray) -> np.ndarray:
+        jumps = sum(size * np.outer(steps[:, place], steps[:, place]) for place, size in self.jumps)
+        return start + np.tensordot(self.sizes, parts, 1) + jumps
+
+    def _draw(self, log_odds: np.ndarray) -> int:
+        return int(np.argmax(log_odds + self.rng.gumbel(size=len(log_odds))))
+
+
+def _between(knots: np.ndarray, time: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The knot before each time, and the share of the way to the next. Before the first knot nothing moves."""
+    before = (np.searchsorted(knots, time, "right") - 1).clip(0, len(knots) - 2)
+    return before, ((time - knots[before]) / (knots[before + 1] - knots[before])).clip(0)
