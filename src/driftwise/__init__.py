@@ -1,4 +1,4 @@
-"""Classifiers that learn how data drifts and train for the periods to come."""
+"""Models that learn how data drifts and train for the periods to come."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -8,6 +8,7 @@ from driftwise.errors import DriftwiseError, DriftwiseWarning
 if TYPE_CHECKING:
     from driftwise.estimators.classifier import EvolvingClassifier
     from driftwise.estimators.loading import load
+    from driftwise.estimators.regressor import EvolvingRegressor
     from driftwise.evaluation import backtest
     from driftwise.io.frames import read_table
     from driftwise.model_selection.splitter import RollingOrigin
@@ -17,6 +18,7 @@ __all__ = [
     "DriftwiseError",
     "DriftwiseWarning",
     "EvolvingClassifier",
+    "EvolvingRegressor",
     "RollingOrigin",
     "backtest",
     "load",
@@ -26,6 +28,7 @@ __all__ = [
 # Imported on first use, so that `driftwise --help` starts at once.
 _HOMES = {
     "EvolvingClassifier": "driftwise.estimators.classifier",
+    "EvolvingRegressor": "driftwise.estimators.regressor",
     "load": "driftwise.estimators.loading",
     "backtest": "driftwise.evaluation",
     "read_table": "driftwise.io.frames",

@@ -5,18 +5,19 @@ import tempfile
 from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
 
-from driftwise.estimators.classifier import EvolvingClassifier
-from driftwise.estimators.loading import load
+from driftwise.errors import DriftwiseError, suggest
+from driftwise.estimators.loading import ESTIMATORS, load
 from driftwise.methods import Method, make_method
 
 _PAST_PERIODS = (0, 1, 2, 3, 6, 7, 8)
 _HORIZON = 3
-_EASY_ACCURACY = 0.85
+_EASY_SCORE = 0.85
 _SAME = 1e-6
 
 
@@ -30,8 +31,10 @@ class Checkup:
     The table has a category, missing values, a gap, periods of uneven size, and a period that lacks a class.
     """
 
-    def __init__(self, method: str | Method) -> None:
-        self.method = make_method(method)
+    def __init__(self, method: str | Method, task: str = "classification") -> None:
+        if task not in ESTIMATORS:
+            raise DriftwiseError(f"There is no task {task!r}. {suggest(task, ESTIMATORS)}")
+        self.method, self.estimator = make_method(method), ESTIMATORS[task]
         rng = np.random.default_rng(0)
         periods = [*_PAST_PERIODS, *(_PAST_PERIODS[-1] + 1 + np.arange(_HORIZON))]
         period = np.repeat(periods, [70, 9, *[70] * (len(periods) - 2)])
@@ -48,39 +51,40 @@ class Checkup:
                 "colour": rng.choice(["red", "blue"], len(period)),
             }
         )
-        labels, past = np.array(["ant", "bee", "cat"])[label], period <= _PAST_PERIODS[-1]
+        targets = {
+            "classification": np.array(["ant", "bee", "cat"])[label],
+            "regression": 50 + 2 * place.real - place.imag + 0.3 * period + rng.normal(0, 0.5, len(period)),
+        }
+        labels, past = targets[task], period <= _PAST_PERIODS[-1]
         self.past, self.past_labels = frame[past], labels[past]
         self.future, self.future_labels = frame[~past], labels[~past]
 
-    def fit(self, past: pd.DataFrame | None = None, labels: np.ndarray | None = None) -> EvolvingClassifier:
-        model = EvolvingClassifier(self.method, time="period", period=1, horizon=_HORIZON, random_state=0)
+    def fit(self, past: pd.DataFrame | None = None, labels: np.ndarray | None = None) -> Any:
+        model = self.estimator(self.method, time="period", period=1, horizon=_HORIZON, random_state=0)
         return model.fit(self.past if past is None else past, self.past_labels if labels is None else labels)
 
     @cached_property
-    def model(self) -> EvolvingClassifier:
+    def model(self) -> Any:
         return self.fit()
 
     @cached_property
-    def proba(self) -> np.ndarray:
-        return self.model.predict_proba(self.future)
+    def predictions(self) -> np.ndarray:
+        return _predicted(self.model, self.future)
 
 
 def check_learns_an_easy_problem(checkup: Checkup) -> None:
-    proba = checkup.proba
-    _require(
-        bool((proba >= 0).all() and np.allclose(proba.sum(axis=1), 1)), "its outputs are not probabilities"
-    )
-    accuracy = np.mean(checkup.model.classes_[proba.argmax(axis=1)] == checkup.future_labels)
-    _require(accuracy >= _EASY_ACCURACY, f"it scores {accuracy:.0%} on three well-parted classes")
+    model = checkup.model
+    sound = model.task_.sound(model.task_.predictions_of(model.method_, model.schema_.rows(checkup.future)))
+    _require(sound, "its outputs are not probabilities, or not one finite number a row")
+    score = model.score(checkup.future, checkup.future_labels)
+    _require(score >= _EASY_SCORE, f"it scores {score:.0%} on three well-parted classes, or on a plane")
 
 
 def check_the_future_never_leaks(checkup: Checkup) -> None:
     """Rule 1. `fit` is handed past rows only, so what is left to show is that predicting teaches nothing."""
-    expected, stored = checkup.proba, _saved(checkup.model)
-    checkup.model.predict_proba(checkup.future.assign(across=1e3, up=-checkup.future["up"], colour="green"))
-    unchanged = _saved(checkup.model) == stored and _same(
-        checkup.model.predict_proba(checkup.future), expected
-    )
+    expected, stored = checkup.predictions, _saved(checkup.model)
+    _predicted(checkup.model, checkup.future.assign(across=1e3, up=-checkup.future["up"], colour="green"))
+    unchanged = _saved(checkup.model) == stored and _same(_predicted(checkup.model, checkup.future), expected)
     _require(unchanged, "predicting corrupted future rows changed the model")
 
 
@@ -88,24 +92,28 @@ def check_rows_are_independent(checkup: Checkup) -> None:
     """Rule 2."""
     order = np.random.default_rng(0).permutation(len(checkup.future))
     for rows, how in [(order, "order"), (order[:1], "batch"), (order[:17], "batch")]:
-        again = checkup.model.predict_proba(checkup.future.iloc[rows])
-        _require(_same(again, checkup.proba[rows]), f"a row's prediction depends on its {how}")
+        again = _predicted(checkup.model, checkup.future.iloc[rows])
+        _require(_same(again, checkup.predictions[rows]), f"a row's prediction depends on its {how}")
 
 
 def check_gaps_count_as_time(checkup: Checkup) -> None:
     """Rule 3. A method whose forecast changes with the period must tell a gap from a neighbour."""
     furthest = (checkup.future["period"] == checkup.future["period"].max()).to_numpy()
-    alone = checkup.model.predict_proba(checkup.future[furthest])
+    alone = _predicted(checkup.model, checkup.future[furthest])
     _require(
-        _same(alone, checkup.proba[furthest]), "a period's forecast depends on which others are asked for"
+        _same(alone, checkup.predictions[furthest]),
+        "a period's forecast depends on which others are asked for",
     )
-    if _same(checkup.model.predict_proba(checkup.future.assign(period=_PAST_PERIODS[-1] + 1)), checkup.proba):
+    if _same(
+        _predicted(checkup.model, checkup.future.assign(period=_PAST_PERIODS[-1] + 1)), checkup.predictions
+    ):
         return
     missing = _PAST_PERIODS[-1] + 1 - len(_PAST_PERIODS)
     closed = checkup.fit(checkup.past.assign(period=np.searchsorted(_PAST_PERIODS, checkup.past["period"])))
-    proba = closed.predict_proba(checkup.future.assign(period=checkup.future["period"] - missing))
+    predicted = _predicted(closed, checkup.future.assign(period=checkup.future["period"] - missing))
     _require(
-        not np.array_equal(proba, checkup.proba), "it treats the periods on both sides of a gap as neighbours"
+        not np.array_equal(predicted, checkup.predictions),
+        "it treats the periods on both sides of a gap as neighbours",
     )
 
 
@@ -114,16 +122,18 @@ def check_the_newest_period_is_learned(checkup: Checkup) -> None:
     newest = np.flatnonzero(checkup.past["period"] == _PAST_PERIODS[-1])[:8]
     labels = checkup.past_labels.copy()
     labels[newest] = np.roll(labels[newest], 1)
-    proba = checkup.fit(labels=labels).predict_proba(checkup.future)
-    _require(not np.array_equal(proba, checkup.proba), "the newest period's labels have no effect on it")
+    predicted = _predicted(checkup.fit(labels=labels), checkup.future)
+    _require(
+        not np.array_equal(predicted, checkup.predictions), "the newest period's labels have no effect on it"
+    )
 
 
 def check_a_seed_repeats(checkup: Checkup) -> None:
     """Rule 5."""
-    expected, before = checkup.proba, _global_random_state()
-    proba = checkup.fit().predict_proba(checkup.future)
+    expected, before = checkup.predictions, _global_random_state()
+    predicted = _predicted(checkup.fit(), checkup.future)
     _require(_global_random_state() == before, "it changed the global random state")
-    _require(np.array_equal(proba, expected), "two fits with one seed differ")
+    _require(np.array_equal(predicted, expected), "two fits with one seed differ")
 
 
 def check_the_model_is_one_file(checkup: Checkup) -> None:
@@ -131,8 +141,8 @@ def check_the_model_is_one_file(checkup: Checkup) -> None:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "model.dw"
         checkup.model.save(path)
-        proba = load(path).predict_proba(checkup.future)
-    _require(_same(proba, checkup.proba), "it predicts differently after save and load")
+        predicted = _predicted(load(path), checkup.future)
+    _require(_same(predicted, checkup.predictions), "it predicts differently after save and load")
 
 
 CHECKS: tuple[Callable[[Checkup], None], ...] = (
@@ -146,9 +156,12 @@ CHECKS: tuple[Callable[[Checkup], None], ...] = (
 )
 
 
-def check_method(method: str | Method) -> None:
-    """Run every check on a method, named or configured, and raise `CheckFailure` with all that fail."""
-    checkup, failures = Checkup(method), []
+def check_method(method: str | Method, task: str = "classification") -> None:
+    """Run every check on a method, named or configured, and raise `CheckFailure` with all that fail.
+
+    `task` is "classification" or "regression".
+    """
+    checkup, failures = Checkup(method, task), []
     for check in CHECKS:
         try:
             check(checkup)
@@ -157,6 +170,12 @@ def check_method(method: str | Method) -> None:
     _require(
         not failures, "\n  ".join([f"{checkup.method.name} fails {len(failures)} of the checks:", *failures])
     )
+
+
+def _predicted(model: Any, X: pd.DataFrame) -> np.ndarray:
+    """Every number that `driftwise predict` would write: probabilities, or a mean and its interval."""
+    columns = model.output_columns(model.schema_.rows(X)).values()
+    return np.column_stack([column for column in columns if column.dtype.kind == "f"])
 
 
 def _require(holds: bool, otherwise: str) -> None:
@@ -168,7 +187,7 @@ def _same(first: np.ndarray, second: np.ndarray) -> bool:
     return np.allclose(first, second, rtol=0, atol=_SAME)
 
 
-def _saved(model: EvolvingClassifier) -> bytes:
+def _saved(model: Any) -> bytes:
     with tempfile.TemporaryDirectory() as folder:
         model.save(path := Path(folder) / "model.dw")
         return path.read_bytes()

@@ -18,6 +18,10 @@ def shown(cell: object) -> str:
     return repr(text if len(text) <= 60 else f"{text[:57]}...")
 
 
+def the_target(name: object) -> str:
+    return f"The target {name!r}" if name else "The target"
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 

@@ -2,10 +2,13 @@
 
 import math
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self, TypeVar
 
 from driftwise.data.domains import Domains
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,6 +20,7 @@ class Context:
         horizon: how many periods ahead the model will be used.
         deadline: the `time.monotonic()` reading by which to finish with what has been learned.
         validation: later periods to choose with (a checkpoint, a tree count), never to train on.
+        memory: what `once` has kept; None keeps nothing.
     """
 
     seed: int = 0
@@ -24,6 +28,7 @@ class Context:
     horizon: int = 1
     deadline: float = math.inf
     validation: Domains | None = None
+    memory: dict[tuple[int, str], tuple[Domains, Any]] | None = None
 
     @property
     def seconds_left(self) -> float:
@@ -32,3 +37,14 @@ class Context:
     def share(self, fraction: float) -> Self:
         """The same context with only a fraction of the time that is left."""
         return replace(self, deadline=time.monotonic() + fraction * self.seconds_left)
+
+    def remembering(self) -> Self:
+        return replace(self, memory={} if self.memory is None else self.memory)
+
+    def once(self, data: Domains, name: str, make: Callable[[], T]) -> T:
+        """What `make` gives for this very `data`, so that candidates share the work on it."""
+        if self.memory is None:
+            return make()
+        if (id(data), name) not in self.memory:
+            self.memory[id(data), name] = data, make()  # keeping `data` keeps its id from being used again
+        return self.memory[id(data), name][1]

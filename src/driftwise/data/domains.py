@@ -49,6 +49,17 @@ class Rows:
         }
         return replace(self, images=None if self.images is None else self.images.take(rows), **taken)
 
+    def joined(self, other: Self) -> Self:
+        """These rows and then the others, which were taken from the same table."""
+        arrays: dict[str, Any] = {
+            name: np.concatenate([value, getattr(other, name)])
+            for name, value in vars(self).items()
+            if isinstance(value, np.ndarray)
+        }
+        if self.images is not None and other.images is not None:
+            arrays["images"] = Images(self.images.source, np.append(self.images.index, other.images.index))
+        return replace(self, **arrays)
+
     def as_table(self) -> Self:
         """The same rows, with images turned into columns of thumbnail pixels."""
         if self.images is None:

@@ -1,6 +1,5 @@
 """A table as matrices of bounded width, so that a search costs no more on many categories or classes."""
 
-from driftwise.tasks import task_of
 import numpy as np
 
 from driftwise.data.domains import Domains, Rows

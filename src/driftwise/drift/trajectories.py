@@ -2,23 +2,27 @@
 
 A trajectory is a sum of Gaussian parts: a trend, a bend in it, a random walk, two kinds of excursion that
 fade, noise at each knot, jumps and cycles. Half the prior says that a part is absent. The sizes are drawn
+from dataclasses import replace
 from their posterior by Gibbs sampling, so a slope is carried forward only as far as the readings vouch for it.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.sparse import csr_array
 
 _SIZES = np.r_[0, np.geomspace(1e-5, 30, 12)]
-_SIZE_PRIOR = np.log(np.r_[0.5, np.full(12, 0.5 / 12)])
+# No part can be much larger than the spread of the target that it is a part of.
+_SIZE_ODDS = (1 + _SIZES[1:] / 0.1) ** -0.5
+_SIZE_PRIOR = np.log(np.r_[1, _SIZE_ODDS / _SIZE_ODDS.sum()])
 _JUMP_SIZES = np.array([0.01, 0.1, 1.0, 10.0])
 _CHANCE_OF_A_JUMP = 0.1
 _UNKNOWN_LEVEL = 100.0
 _FUTURE_KNOTS = 16
 _MOST_SERIES_SAMPLED = 24
-_BURN_IN = 3
+_BURN_IN = 2
+_FADING_OF_A_BEND = 6.0
 
 
 @dataclass(frozen=True)
@@ -27,36 +31,41 @@ class Trajectories:
 
     Attributes:
         error: the standard error of each value, as the root mean square over the series.
+        slope, slope_error: each series' lasting change a period, at the newest past knot.
+        jumps: (jump, 2) the time and the size of each likely jump of the first series.
     """
 
     time: np.ndarray
     values: np.ndarray
     error: np.ndarray
+    slope: np.ndarray
+    slope_error: float
+    jumps: np.ndarray
+
+    @property
+    def past(self) -> np.ndarray:
+        return self.values[:-_FUTURE_KNOTS]
 
     def at(self, time: np.ndarray, series: np.ndarray | int = 0) -> np.ndarray:
         before, share = _between(self.time, time)
         return (1 - share) * self.values[before, series] + share * self.values[before + 1, series]
 
-    def error_at(self, time: np.ndarray) -> np.ndarray:
-        before, share = _between(self.time, time)
-        return (1 - share) * self.error[before] + share * self.error[before + 1]
+    def error_ahead(self, time: np.ndarray) -> np.ndarray:
+        """The largest error from the newest past knot to each time."""
+        first = len(self.past) - 1
+        before, share = _between(self.time[first:], time)
+        error = np.maximum.accumulate(self.error[first:])
+        return (1 - share) * error[before] + share * error[before + 1]
 
-
-class Course(NamedTuple):
-    """What the trajectories do, for the findings.
-
-    Attributes:
-        slope, slope_error: each series' lasting change a period, at the newest knot.
-        jumps: the time and the size of each likely jump of the first series.
-        cycles: the coefficients of the cycles' terms.
-        moving: the posterior chance that the series move at all, by more than noise at single knots.
-    """
-
-    slope: np.ndarray
-    slope_error: np.ndarray
-    jumps: list[tuple[float, float]]
-    cycles: np.ndarray
-    moving: float
+    def scaled(self, factor: float) -> Self:
+        return replace(
+            self,
+            values=factor * self.values,
+            error=factor * self.error,
+            slope=factor * self.slope,
+            slope_error=factor * self.slope_error,
+            jumps=self.jumps * [1, factor],
+        )
 
 
 class Readings(NamedTuple):
@@ -79,7 +88,7 @@ def knots_for(time: np.ndarray, at_most: int) -> np.ndarray:
     """The distinct times, or else evenly spaced ones, less those that no row is near."""
     times = np.unique(time)
     if len(times) <= at_most:
-        return times
+        return times if len(times) > 1 else times - [1, 0]
     even = np.linspace(times[0], times[-1], at_most)
     return even[np.unique(np.round((times - times[0]) / (even[1] - even[0])).astype(int))]
 
@@ -93,8 +102,11 @@ def knot_weights(knots: np.ndarray, time: np.ndarray) -> csr_array:
 
 def forecast(
     readings: Readings, horizon: float, sweeps: int, cycle_priors: list[np.ndarray] | None = None
-) -> tuple[Trajectories, Course]:
-    """Readings are in units of the target's spread. `cycle_priors` has the variances of each cycle's terms."""
+) -> tuple[Trajectories, np.ndarray]:
+    """The trajectories, and the coefficients of the cycles' terms, whose relative variances are given.
+
+    Readings are in units of the target's spread.
+    """
     knots, span = readings.knots, float(np.ptp(readings.knots))
     reach = max(4.0 * (horizon + 1), span / 2)
     time = np.r_[knots, knots[-1] + np.geomspace(min(span / len(knots), reach / 20), reach, _FUTURE_KNOTS)]
@@ -110,7 +122,7 @@ def forecast(
 
     busiest = np.argsort(-spread.sum(axis=1), kind="stable")[:_MOST_SERIES_SAMPLED]
     sampler = _Sampler(whiten[busiest], observed[busiest], level, parts, steps, seen)
-    means, variances, jumps, moving = [], [], np.zeros((sweeps, len(knots))), []
+    means, variances, jumps = [], [], np.zeros((sweeps, len(knots)))
     for sweep in range(-_BURN_IN, sweeps):
         prior = sampler.sweep()
         if sweep < 0:
@@ -129,24 +141,20 @@ def forecast(
                 jumps[sweep, place] = jump = means[-1][place + 1, 0] - means[-1][place, 0]
                 variance[: len(time)] += jump**2 * (time - knots[-1]).clip(0) / span / 2  # more may come
         variances.append(variance)
-        moving.append(sampler.sizes[:_LASTING_PARTS].any() or jumps[sweep].any())
-    values = np.mean(means, axis=0)
-    values[: len(time)] -= values[: len(knots)].mean(axis=0)
     centred = np.array(means)
     centred[:, : len(time)] -= centred[:, : len(knots)].mean(axis=1, keepdims=True)
+    values = centred.mean(axis=0)
     error = np.sqrt(np.mean(variances, axis=0).clip(0) + centred[:, :, busiest].var(axis=0).mean(axis=1))
     likely = np.flatnonzero((jumps != 0).mean(axis=0) > 0.5)
-    course = Course(
+    paths = Trajectories(
+        time=time,
+        values=values[: len(time)],
+        error=error[: len(time)],
         slope=values[len(time)] / span,
-        slope_error=error[len(time)] / span,
-        jumps=[(float(knots[at + 1]), float(values[at + 1, 0] - values[at, 0])) for at in likely],
-        cycles=values[len(time) + 1 :, 0],
-        moving=float(np.mean(moving)),
+        slope_error=float(error[len(time)] / span),
+        jumps=np.column_stack([knots[likely + 1], values[likely + 1, 0] - values[likely, 0]]),
     )
-    return Trajectories(time, values[: len(time)], error[: len(time)]), course
-
-
-_LASTING_PARTS = 4
+    return paths, values[len(time) + 1 :, 0]
 
 
 def _parts(time: np.ndarray, n_knots: int, cycle_priors: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
@@ -157,9 +165,18 @@ def _parts(time: np.ndarray, n_knots: int, cycle_priors: list[np.ndarray]) -> tu
     middle, widths = (time[1:] + time[:-1]) / 2, np.sqrt(np.diff(time))
     after, apart = time[:, None] - middle, abs(time[:, None] - time)
     trend = np.append(time - 0.5, 1)[:, None]
-    bend = np.vstack([after.clip(0), middle < 1]) * widths
+    # A change of slope fades, since one that is carried forward without end overshoots.
+    fading = np.exp(-_FADING_OF_A_BEND * after.clip(0))
+    bend = 3 * np.vstack([(1 - fading) / _FADING_OF_A_BEND, fading[n_knots - 1] * (middle < 1)]) * widths
     walk = (after > 0) * widths
-    found = [trend @ trend.T, bend @ bend.T, walk @ walk.T, np.exp(-6 * apart), np.exp(-30 * apart), apart == 0]
+    found = [
+        trend @ trend.T,
+        bend @ bend.T,
+        walk @ walk.T,
+        np.exp(-6 * apart),
+        np.exp(-30 * apart),
+        apart == 0,
+    ]
     n_terms = len(time) + 1 + sum(map(len, cycle_priors))
     parts = np.zeros((len(found) + len(cycle_priors), n_terms, n_terms))
     for part, covariance in zip(parts, found, strict=False):
@@ -204,7 +221,9 @@ class _Sampler:
             gains, axes = np.linalg.eigh(inverse_root @ part @ inverse_root.swapaxes(1, 2))
             squares = (axes.swapaxes(1, 2) @ inverse_root @ self.observed[:, :, None]).ravel() ** 2
             swelling = 1 + np.outer(_SIZES, gains.clip(0))
-            self.sizes[at] = _SIZES[self._draw(_SIZE_PRIOR - (squares / swelling + np.log(swelling)).sum(1) / 2)]
+            self.sizes[at] = _SIZES[
+                self._draw(_SIZE_PRIOR - (squares / swelling + np.log(swelling)).sum(1) / 2)
+            ]
         for at in range(len(self.jumps)):
             self.jumps[at] = (0, 0.0)
             solved = np.linalg.solve(self._covariance()[0], self.seen_steps)

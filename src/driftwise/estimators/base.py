@@ -37,6 +37,7 @@ _ROWS_IN_A_BATCH = 65_536
 class EvolvingEstimator(BaseEstimator):
     """A model for the periods after its training data. `EvolvingClassifier` documents the arguments."""
 
+    task_type: ClassVar[type[Task]]
     target_type: ClassVar[type[TargetEncoder]]
 
     def __init__(
@@ -108,12 +109,18 @@ class EvolvingEstimator(BaseEstimator):
         method = make_method(self.method)
         deadline = (time.monotonic() if started is None else started) + (self.time_budget or math.inf)
         method.check_periods(data)
-        method.fit(
-            data, Context(seed=self._seed(), device=self.device, horizon=self.horizon, deadline=deadline)
-        )
+        context = Context(seed=self._seed(), device=self.device, horizon=self.horizon, deadline=deadline)
+        self._fit_method(method, data, context)
         class_rows = tuple(int((data.y == code).sum()) for code in range(data.n_classes))
         training = TrainingFacts(len(data), len(data.periods), class_rows, int(self.horizon), __version__)
         return self.set_fitted(schema, task_of(data), method, training)
+
+    def _fit_method(self, method: Method, data: Domains, context: Context) -> None:
+        method.fit(data, context)
+
+    def output_columns(self, rows: Rows, coverage: float | None = None) -> dict[str, np.ndarray]:
+        """What `driftwise predict` adds to each row."""
+        raise NotImplementedError
 
     def _rows(self, X: Any) -> Rows:
         check_is_fitted(self)
@@ -150,6 +157,7 @@ class EvolvingEstimator(BaseEstimator):
         check_is_fitted(self)
         schema, clock = self.schema_, self.schema_.clock
         return {
+            "task": self.task_.name,
             "method": self.method_.name,
             "settings": self.method_.get_params(),
             "classes": schema.target.classes.tolist(),
@@ -186,12 +194,14 @@ class EvolvingEstimator(BaseEstimator):
             "task": self.task_,
             "training": self.training_,
             "method": self.method_,
+            "uncertainty": getattr(self, "uncertainty_", None),
         }
         write_model(path, to_record("model", parts | {"settings": settings}))
 
     def check_settings(self) -> None:
         """Refuse settings that cannot work, before any time is spent on data."""
-        check_settings(make_method(self.method))
+        check_settings(method := make_method(self.method))
+        method.check_task(self.task_type)
         if not isinstance(self.horizon, Integral) or not 1 <= self.horizon <= MOST_PERIODS:
             raise DriftwiseError(
                 f"horizon must be a whole number from 1 to {MOST_PERIODS:,}, not {self.horizon!r}."

@@ -5,10 +5,13 @@ from typing import Any, cast
 import numpy as np
 from sklearn.base import ClassifierMixin
 
+from driftwise.data.domains import Rows
 from driftwise.data.pairing import as_column, warn_if_unaligned
 from driftwise.data.table import Table
+from driftwise.errors import DriftwiseError
 from driftwise.estimators.base import EvolvingEstimator
 from driftwise.features.schema import read_weights, usable_rows
+from driftwise.tasks import Classification
 from driftwise.tasks.labels import ClassLabels
 
 
@@ -38,6 +41,7 @@ class EvolvingClassifier(ClassifierMixin, EvolvingEstimator):
         classes_: the labels, in the order of the columns of `predict_proba`.
     """
 
+    task_type = Classification
     target_type = ClassLabels
 
     @property
@@ -62,3 +66,12 @@ class EvolvingClassifier(ClassifierMixin, EvolvingEstimator):
         rows = usable_rows(Table.of(X), None, index, weight)
         target = cast(ClassLabels, self.schema_.target)
         return float(np.average(target.codes(values)[index[rows]] == likeliest[rows], weights=weight[rows]))
+
+    def output_columns(self, rows: Rows, coverage: float | None = None) -> dict[str, np.ndarray]:
+        if coverage is not None:
+            raise DriftwiseError("--coverage sets the intervals of numbers, and this model predicts classes.")
+        proba = self.predict_encoded(rows)
+        return {
+            "prediction": self.classes_[proba.argmax(axis=1)],
+            **self.task_.prediction_columns(proba, self.classes_),
+        }

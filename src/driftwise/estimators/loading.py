@@ -5,16 +5,22 @@ import warnings
 from typing import Any
 
 import msgspec
+import numpy as np
 
 from driftwise.data.capacity import MOST_PERIODS
 from driftwise.errors import ModelFileError, require
+from driftwise.estimators.base import EvolvingEstimator
 from driftwise.estimators.classifier import EvolvingClassifier
+from driftwise.estimators.regressor import EvolvingRegressor
 from driftwise.io.model_file import damaged, read_model
 from driftwise.methods import make_method
 from driftwise.methods.registry import UnknownMethodError
 from driftwise.methods.stored import from_record
 
-ESTIMATORS = {"classification": EvolvingClassifier}
+ESTIMATORS: dict[str, type[EvolvingEstimator]] = {
+    "classification": EvolvingClassifier,
+    "regression": EvolvingRegressor,
+}
 
 
 def load(path: str | os.PathLike[str]) -> Any:
@@ -34,8 +40,10 @@ def load(path: str | os.PathLike[str]) -> Any:
     return model
 
 
-def _restored(settings: dict[str, Any], **parts: Any) -> Any:
-    model = ESTIMATORS[parts["task"].name](make_method(parts["method"]), **settings).set_fitted(**parts)
+def _restored(settings: dict[str, Any], uncertainty: Any, **parts: Any) -> Any:
+    model: Any = ESTIMATORS[parts["task"].name](make_method(parts["method"]), **settings).set_fitted(**parts)
+    if uncertainty is not None:
+        model.uncertainty_ = uncertainty
     schema, task, training = model.schema_, model.task_, model.training_
     schema.check()
     n_classes = len(schema.target.classes)
@@ -51,4 +59,6 @@ def _restored(settings: dict[str, Any], **parts: Any) -> Any:
     rows = schema.trial_rows()
     predictions = task.predictions_of(model.method_, rows)
     require(len(predictions) == len(rows) and task.sound(predictions), "its predictions")
+    numbers = [column for column in model.output_columns(rows).values() if column.dtype.kind == "f"]
+    require(np.isfinite(numbers).all(), "its intervals")
     return model

@@ -54,4 +54,6 @@ class AdditiveTerms:
 
     def summed(self, rows: Rows, coefficients: np.ndarray) -> np.ndarray:
         starts = range(0, max(1, len(rows)), _ROWS_AT_ONCE)
-        return np.concatenate([self.of(rows.take(slice(at, at + _ROWS_AT_ONCE))) @ coefficients for at in starts])
+        return np.concatenate(
+            [self.of(rows.take(slice(at, at + _ROWS_AT_ONCE))) @ coefficients for at in starts]
+        )

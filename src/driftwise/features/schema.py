@@ -32,7 +32,7 @@ class TargetEncoder(Protocol):
         """The distinct targets, and each row's index among them: -1 where it has none."""
 
     @classmethod
-    def fit(cls, values: np.ndarray, index: np.ndarray, name: str) -> Self: ...
+    def fit(cls, values: np.ndarray, index: np.ndarray, name: Any) -> Self: ...
 
     def encode(self, values: np.ndarray, index: np.ndarray) -> np.ndarray: ...
 
@@ -101,8 +101,7 @@ class Schema:
         values, labels = target.read(y)
         weight = read_weights(sample_weight, len(table))
         usable = usable_rows(table, times, labels, weight)
-        name = getattr(y, "name", None)
-        encoding = target.fit(values, labels[usable], f"The target {name!r}" if name else "The target")
+        encoding = target.fit(values, labels[usable], getattr(y, "name", None))
         table, targets = table.take(usable), encoding.encode(values, labels[usable])
         clock, places = fit_and_place(times.take(usable) if times else table, period, date_format, decimal)
         order = np.argsort(places.time, kind="stable")

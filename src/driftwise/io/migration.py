@@ -35,7 +35,13 @@ def from_format_1(content: Record) -> Record:
     task = _record("classification", {}, n_outputs=len(old["classes"]))
     method = _record("method", _migrated(content["method"], task))
     training = _record("training", content["training"])
-    return content | {"schema": schema, "task": task, "training": training, "method": method}
+    return content | {
+        "schema": schema,
+        "task": task,
+        "training": training,
+        "method": method,
+        "uncertainty": None,
+    }
 
 
 def _record(kind: str, old: Record | None, **fields: Any) -> Any:

@@ -31,19 +31,21 @@ def many(nested: Nested) -> Nested:
 
 Array = np.ndarray
 Number = Annotated[float, Meta(ge=-1.79e308, le=1.79e308)]
+Link = Literal["identity", "log"]
 Names = tuple[str, ...]
 Settings = dict[str, Any]
 Evidence = list[dict[str, Any]]
 
-METHOD, DENSE, TASK = one("method"), one("dense-encoder"), one("classification")
-TRANSFORM = one("time-as-column", "components", "cycle-phases", "class-densities")
+METHOD, DENSE, TASK = one("method"), one("dense-encoder"), one("classification", "regression")
+TRANSFORM = one("time-as-column", "components", "cycle-phases", "class-densities", "detrend")
+PATHS, TARGET_MODEL = one("trajectories"), one("target-model")
 _FLOW = {"span": Number, "p": Array, "q": Array, "push": Array, "glide": Array, "glides": bool}
 
 # fmt: off
 RECORDS: dict[str, dict[str, Any]] = {
     "model": {
         "settings": Settings, "schema": one("schema"), "task": TASK, "training": one("training"),
-        "method": METHOD,
+        "method": METHOD, "uncertainty": one("uncertainty", None),
     },
     "training": {
         "n_rows": int, "n_periods": int, "class_rows": tuple[int, ...], "horizon": int,
@@ -56,7 +58,7 @@ RECORDS: dict[str, dict[str, Any]] = {
     "schema": {
         "inputs": Names, "named": bool, "separator": str | None, "time": Names, "clock": one("clock"),
         "rules": many(one("number-column", "category-column")), "left_out": dict[str, str],
-        "target": one("class-labels"), "image": one("image-column", None), "encoder": one("resnet-18", None),
+        "target": one("class-labels", "numeric-target"), "image": one("image-column", None), "encoder": one("resnet-18", None),
     },
     "clock": {
         "spelling": one("time-spelling", None), "unit": str, "width": Number, "origin": Number, "last": int,
@@ -75,6 +77,8 @@ RECORDS: dict[str, dict[str, Any]] = {
     "resnet-18": {"weights": dict[str, Array]},
     "class-labels": {"labels": tuple[Any, ...], "dtype": str},
     "classification": {"n_outputs": int},
+    "numeric-target": {"name": str | None, "low": Number, "high": Number},
+    "regression": {"centre": Number, "scale": Number},
 
     # Transforms.
     "dense-encoder": {
@@ -114,6 +118,27 @@ RECORDS: dict[str, dict[str, Any]] = {
         "label": int, "path": one("curve"), "shares": Array, "means": Array, "whiteners": Array,
     },
     "warp": {"now": Number, "generator": Array, "tones": Array | None},
+
+    # The drift of a numeric target, and the uncertainty of its predictions.
+    "detrend": {"link": Link | None, "additive": bool, "model": TARGET_MODEL},
+    "target-model": {
+        "link": Link, "terms": one("additive-terms"), "coefficients": Array, "intercept": Number,
+        "spread": Number, "level": PATHS, "seasons": many(one("season")), "entities": many(one("varying")),
+        "effects": many(one("varying")),
+    },
+    "additive-terms": {"encoder": DENSE, "ramps": one("piecewise-linear"), "pairs": Array},
+    "trajectories": {
+        "time": Array, "values": Array, "error": Array, "slope": Array, "slope_error": Number, "jumps": Array,
+    },
+    "season": {"length": Number, "coefficients": Array},
+    "varying": {"column": int, "paths": PATHS},
+    "uncertainty": {
+        "drift": TARGET_MODEL, "spread": one("spread"), "intervals": one("intervals"), "bounds": one("bounds"),
+        "newest": int,
+    },
+    "spread": {"size": TARGET_MODEL, "sides": many(one("pipeline"))},
+    "intervals": {"scores": Array, "excess": Number, "steps": Number},
+    "bounds": {"low": float, "high": float},
 
     # Learners, and blends of them.
     "boosted-trees": {

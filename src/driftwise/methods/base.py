@@ -9,17 +9,28 @@ from sklearn.base import BaseEstimator, clone
 from driftwise.data.context import Context
 from driftwise.data.domains import Domains, Rows
 from driftwise.errors import DriftwiseError
+from driftwise.model_selection.out_of_time import OutOfTime
+from driftwise.tasks import Task
 
 State = dict[str, Any]
 """Nested dictionaries (text keys) and lists of numeric arrays, finite numbers, text, booleans and None."""
 
+EVERY_TASK = ("classification", "regression")
+
 
 @dataclass(kw_only=True)
 class Method(BaseEstimator):
-    """A way to learn from past periods. Fields are hyperparameters; fitted attributes end in `_`."""
+    """A way to learn from past periods. Fields are hyperparameters; fitted attributes end in `_`.
+
+    Attributes:
+        tasks: the names of the tasks that it takes.
+        forecasts_level: whether its numbers follow the forecast of the target's drift.
+    """
 
     name: ClassVar[str] = ""
     min_periods: ClassVar[int] = 1
+    tasks: ClassVar[tuple[str, ...]] = ("classification",)
+    forecasts_level: ClassVar[bool] = False
 
     def fit(self, data: Domains, context: Context) -> Self:
         raise NotImplementedError
@@ -50,6 +61,17 @@ class Method(BaseEstimator):
     def evidence(self) -> list[dict[str, Any]]:
         """A table of what was compared on the way to the fitted model, one dictionary a row."""
         return []
+
+    def out_of_time(self) -> OutOfTime | None:
+        """What the method as a whole predicted for past periods before it saw them, if it has just done so."""
+        return None
+
+    def check_task(self, task: Task | type[Task]) -> None:
+        if task.name not in self.tasks:
+            raise DriftwiseError(
+                f"{self.name} does not do {task.name}. Choose a method that predicts {task.predicts}, such as "
+                "auto; `driftwise methods` lists them."
+            )
 
     def check_periods(self, data: Domains) -> None:
         found = len(data.periods)

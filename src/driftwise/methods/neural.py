@@ -97,6 +97,7 @@ class NeuralMethod(Method):
         self.check_periods(data)
         device = resolve_device(context.device)
         self.task_, self.inputs_ = task_of(data), Inputs.fit(data, self.scaling)
+        self.check_task(self.task_)
         blueprint = self._blueprint(data.periods)
         plan = self.plan(blueprint, len(data))
         data = replace(data, y=self.task_.targets(data))

@@ -30,6 +30,7 @@ class OutOfTime:
     Attributes:
         predictions: (candidate, row, output).
         origin: the newest period that the candidates had learned from when they predicted each row.
+        rows: the rows themselves, which a model file does not keep.
     """
 
     task: Task
@@ -38,26 +39,34 @@ class OutOfTime:
     weight: np.ndarray
     period: np.ndarray
     origin: np.ndarray
+    rows: Domains | None = None
 
     @classmethod
     def of(cls, task: Task, predictions: np.ndarray, rows: Domains, origin: int) -> Self:
-        return cls(task, predictions, rows.y, rows.weight, rows.period, np.full(len(rows), origin))
+        return cls(task, predictions, rows.y, rows.weight, rows.period, np.full(len(rows), origin), rows)
 
     def joined(self, other: Self) -> Self:
         rows: dict[str, Any] = {
             name: np.append(getattr(self, name), getattr(other, name)) for name in _BY_ROW
         }
+        rows["rows"] = self.rows and other.rows and self.rows.joined(other.rows)
         return replace(self, predictions=np.concatenate([self.predictions, other.predictions], 1), **rows)
 
     def of_candidates(self, chosen: np.ndarray | list[int]) -> Self:
         return replace(self, predictions=self.predictions[chosen])
+
+    def blended(self, weights: np.ndarray) -> Self:
+        """With the candidates' weighted mean as the only candidate."""
+        return replace(self, predictions=np.tensordot(weights, self.predictions, 1)[None])
 
     def bounded(self) -> Self:
         """An even sample that is small enough for a model file."""
         most = min(_MOST_ROWS_KEPT, max(1, _MOST_VALUES_KEPT // self.predictions[:, 0].size))
         kept = np.unique(np.linspace(0, len(self.y) - 1, most).astype(int))
         rows = {name: getattr(self, name)[kept] for name in _BY_ROW}
-        return replace(self, predictions=self.predictions[:, kept], **rows)
+        return replace(
+            self, predictions=self.predictions[:, kept], rows=self.rows and self.rows.take(kept), **rows
+        )
 
     @property
     def n_periods(self) -> int:
@@ -79,7 +88,7 @@ class OutOfTime:
         return without_slivers(shrunk, _SMALLEST_WEIGHT)
 
     def calibration(self, weights: np.ndarray) -> Calibration | None:
-        blended = np.tensordot(weights, self.predictions, 1)
+        [blended] = self.blended(weights).predictions
         folds = self.origin == np.unique(self.origin)[:, None]
         return self.task.calibration(
             [(self.y[at], blended[at], self.weight[at]) for at in folds], self._trust

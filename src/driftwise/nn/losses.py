@@ -28,6 +28,13 @@ def risk_per_period(logits: Tensor, y: Tensor) -> Tensor:
     return row_risks(logits, y).mean(dim=1)
 
 
+def scale_slopes(logits: Tensor, y: Tensor) -> Tensor:
+    """The derivative of each row's loss by a factor on its outputs, at 1."""
+    if y.is_floating_point():
+        return (logits[..., 0] - y) * logits[..., 0]
+    return (logits.softmax(dim=-1) * logits).sum(dim=-1) - logits.gather(-1, y[..., None])[..., 0]
+
+
 def reconstruction_error(decoder: nn.Module, codes: Tensor, x: Tensor) -> Tensor:
     """The squared error of decoding (period, row, code), summed within each row."""
     return (decoder(codes.flatten(0, 1)).reshape(x.shape) - x).square().flatten(2).sum(dim=2)

@@ -71,6 +71,10 @@ class Task:
         """Each row's group of like targets, numbered from 0."""
         raise NotImplementedError
 
+    def as_classes(self, data: Domains) -> Domains:
+        """The rows with their strata as classes, for the maps that align like rows with like."""
+        return data
+
     def constant(self, data: Domains) -> np.ndarray:
         """The raw outputs that are best where the inputs say nothing."""
         raise NotImplementedError

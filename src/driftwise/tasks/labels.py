@@ -16,7 +16,7 @@ from driftwise.data.parsing.cells import CODE, MISSING_MARKS, as_text, distinct,
 from driftwise.data.parsing.numbers import read_numbers
 from driftwise.data.table import as_arrow
 from driftwise.errors import DriftwiseError, DriftwiseWarning, require
-from driftwise.wording import shown
+from driftwise.wording import shown, the_target
 
 _MOST_USUAL_CLASSES = 50
 # Halves or tenths may be grades, if each comes up often.
@@ -45,9 +45,9 @@ class ClassLabels:
         return read_labels(y)
 
     @classmethod
-    def fit(cls, values: np.ndarray, index: np.ndarray, name: str) -> Self:
+    def fit(cls, values: np.ndarray, index: np.ndarray, name: Any) -> Self:
         classes = values[np.unique(index)]
-        check_classes(classes, len(index), name)
+        check_classes(classes, len(index), the_target(name))
         return cls(tuple(classes.tolist()), "str" if classes.dtype.kind == "U" else classes.dtype.name)
 
     @cached_property

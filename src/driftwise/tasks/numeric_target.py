@@ -10,7 +10,7 @@ from driftwise.data.notices import warn_about_rows
 from driftwise.data.parsing.numbers import Numbers
 from driftwise.data.table import as_arrow
 from driftwise.errors import DriftwiseError, DriftwiseWarning
-from driftwise.wording import shown
+from driftwise.wording import shown, the_target
 
 _LARGEST = 1e100
 _MOST_STRAY_TEXT = 0.2
@@ -24,13 +24,13 @@ _GAP = 6.0
 class NumericTarget:
     """Training targets are held within `low` and `high`, which only outliers pass."""
 
+    name: str | None
     low: float
     high: float
 
     @staticmethod
     def read(y: Any) -> tuple[np.ndarray, np.ndarray]:
-        name = getattr(y, "name", None)
-        target, cells = f"The target {name!r}" if name else "The target", as_arrow(y)
+        target, cells = the_target(getattr(y, "name", None)), as_arrow(y)
         numbers, stray = (spelled := Numbers(cells)).read(spelled.mark or ".")
         present = ~np.isnan(numbers)
         if len(stray):
@@ -51,17 +51,17 @@ class NumericTarget:
         return values, index
 
     @classmethod
-    def fit(cls, values: np.ndarray, index: np.ndarray, name: str) -> Self:
-        y = values[index]
+    def fit(cls, values: np.ndarray, index: np.ndarray, name: Any) -> Self:
+        y, target = values[index], the_target(name)
         if not np.ptp(y):
-            message = f"{name} is {y[0]:g} in every row, so that is all that the model can predict."
+            message = f"{target} is {y[0]:g} in every row, so that is all that the model can predict."
             warnings.warn(message, DriftwiseWarning, stacklevel=2)
         usual = y[~_outliers(y)]
-        fitted = cls(float(usual.min()), float(usual.max()))
+        fitted = cls(None if name is None else str(name), float(usual.min()), float(usual.max()))
         if len(usual) < len(y):
             worst = y[abs(y - np.median(y)).argmax()]
             warn_about_rows(
-                f"{name} lies far from all its other values in {{rows}}, as far as {worst:g}. One such row "
+                f"{target} lies far from all its other values in {{rows}}, as far as {worst:g}. One such row "
                 f"would decide the fit, so it is held within {fitted.low:g} to {fitted.high:g}. Check it",
                 len(y) - len(usual),
             )

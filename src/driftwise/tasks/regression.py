@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -63,6 +63,9 @@ class Regression(Task):
         strata = np.empty(len(data), np.int64)
         strata[order] = _STRATA * (np.arange(len(data)) - first[period] + 0.5) / sizes[period]
         return strata
+
+    def as_classes(self, data: Domains) -> Domains:
+        return replace(data, y=self.strata(data), classes=tuple(f"quartile {k + 1}" for k in range(_STRATA)))
 
     def constant(self, data: Domains) -> np.ndarray:
         return np.array([np.average(self.targets(data), weights=data.weight)])

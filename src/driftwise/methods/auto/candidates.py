@@ -4,8 +4,7 @@ import numpy as np
 
 from driftwise.data.context import Context
 from driftwise.data.domains import Domains
-from driftwise.drift.cycles import CALENDAR
-from driftwise.drift.phases import CyclePhases
+from driftwise.drift.phases import CyclePhases, calendar_cycles
 from driftwise.drift.pipeline import DriftSpec
 from driftwise.features.transforms import Components, TimeAsColumn
 from driftwise.methods.ensemble import Pipeline
@@ -26,7 +25,7 @@ def table_candidates(data: Domains, cycles: list[float], drift: DriftSpec, abrup
     span = float(np.ptp(data.period) + 1)
     found = _phases(cycles)
     # Trees ignore a useless phase. Smooth models take a cycle that was seen once for a trend.
-    calendar, repeated = (_phases(sorted({*cycles, *_calendar_cycles(data, turns)})) for turns in (1.3, 2.5))
+    calendar, repeated = (_phases(sorted({*cycles, *calendar_cycles(data, turns)})) for turns in (1.3, 2.5))
     large = len(data) > _LARGE_TABLE
     recent_network = Network(members=2 if large else 4, ramps=True, half_life=span / 3)
     candidates = [
@@ -79,12 +78,3 @@ def _phases(lengths: list[float]) -> tuple[CyclePhases, ...]:
 
 def _trees(**settings: float) -> Trees:
     return Trees(learning_rate=0.1, column_share=0.35, l2=5.0).set_params(**settings)
-
-
-def _calendar_cycles(data: Domains, turns: float) -> list[float]:
-    """Day, week and year, where the times are fine enough and the past holds so many turns."""
-    days = np.zeros(0) if data.days is None else np.unique(data.days)
-    if len(days) < 2:
-        return []
-    lengths = (CALENDAR[name] for name in ("day", "week", "year"))
-    return [length for length in lengths if 2 * np.median(np.diff(days)) < length < np.ptp(days) / turns]

@@ -8,9 +8,12 @@ import numpy as np
 from driftwise.data.context import Context
 from driftwise.data.domains import Domains, Rows
 from driftwise.errors import DriftwiseError
+from driftwise.methods.base import EVERY_TASK
 from driftwise.methods.ensemble import Pipeline
 from driftwise.methods.registry import method_class
 from driftwise.methods.stored import RecordedMethod
+from driftwise.model_selection.out_of_time import OutOfTime
+from driftwise.tasks import task_of
 
 
 @dataclass(kw_only=True)
@@ -22,6 +25,8 @@ class Auto(RecordedMethod):
     """
 
     name: ClassVar[str] = "auto"
+    tasks = EVERY_TASK
+    forecasts_level = True
     record = "auto-state"
 
     candidates: str | list[str] | None = None
@@ -33,8 +38,9 @@ class Auto(RecordedMethod):
 
         named = self._named()
         for member in named:
+            member.learner.check_task(task_of(data))
             member.learner.check_periods(data)
-        self.ensemble_, self.notes_, self.evidence_ = fit_ensemble(data, context, named)
+        self.ensemble_, self.notes_, self.evidence_ = fit_ensemble(data, context.remembering(), named)
         return self
 
     def _named(self) -> list[Pipeline]:
@@ -50,6 +56,10 @@ class Auto(RecordedMethod):
 
     def predict_raw(self, rows: Rows) -> np.ndarray:
         return self.ensemble_.predict(rows)
+
+    def out_of_time(self) -> OutOfTime | None:
+        tested = self.ensemble_.out_of_time
+        return tested and tested.blended(self.ensemble_.weights)
 
     def findings(self) -> list[str]:
         members, calibration = self.ensemble_.members, self.ensemble_.calibration

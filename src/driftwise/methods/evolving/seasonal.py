@@ -10,6 +10,7 @@ from driftwise.data.domains import Domains, Rows
 from driftwise.drift.cycles import find_cycles
 from driftwise.drift.phases import CyclePhases, describe_cycles
 from driftwise.errors import DriftwiseError
+from driftwise.methods.base import EVERY_TASK
 from driftwise.methods.ensemble import Pipeline
 from driftwise.methods.limits import check_settings
 from driftwise.methods.registry import make_method
@@ -26,6 +27,7 @@ class Seasonal(RecordedMethod):
     """
 
     name: ClassVar[str] = "seasonal"
+    tasks = EVERY_TASK
     record = "seasonal-state"
 
     cycles: float | list[float] | None = None

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 from torch.optim import Optimizer
 
+from driftwise.methods.base import EVERY_TASK
 from driftwise.methods.limits import Share
 from driftwise.methods.neural import NeuralMethod
 from driftwise.methods.search_space import Uniform, tunable
@@ -24,6 +25,7 @@ class ANDMask(NeuralMethod):
     """
 
     name = "andmask"
+    tasks = EVERY_TASK
     min_periods = 2
 
     tau: Share = tunable(1.0, Uniform(0.5, 1))

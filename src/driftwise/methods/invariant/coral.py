@@ -2,6 +2,7 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
+from driftwise.methods.base import EVERY_TASK
 from driftwise.methods.limits import Weight
 from driftwise.methods.neural import NeuralMethod
 from driftwise.methods.search_space import LogUniform, tunable
@@ -13,6 +14,7 @@ class CORAL(NeuralMethod):
     """Align the means and covariances of the features of each two periods (Sun and Saenko, 2016)."""
 
     name = "coral"
+    tasks = EVERY_TASK
     min_periods = 2
 
     penalty: Weight = tunable(1.0, LogUniform(0.1, 10))

@@ -1,5 +1,6 @@
 from dataclasses import dataclass
 
+from driftwise.methods.base import EVERY_TASK
 from driftwise.methods.neural import NeuralMethod
 
 
@@ -8,3 +9,4 @@ class ERM(NeuralMethod):
     """One network for all periods, with no notion of time: empirical risk minimization (Vapnik, 1998)."""
 
     name = "erm"
+    tasks = EVERY_TASK

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor, nn
 
+from driftwise.methods.base import EVERY_TASK
 from driftwise.methods.neural import NeuralMethod
 from driftwise.nn import Blueprint, Network, PeriodBatch, risk
 
@@ -63,6 +64,7 @@ class ERMScalar(_IndexedERM):
     """ERM given the period as one more number: 0 to 1 over the training periods, and beyond 1 after them."""
 
     name = "erm-scalar"
+    tasks = EVERY_TASK
 
     def build(self, blueprint: Blueprint) -> IndexedClassifier:
         return IndexedClassifier(blueprint, one_hot=False, outer=False)
@@ -73,6 +75,7 @@ class ERMOneHot(_IndexedERM):
     """ERM given the period as a one-hot vector. A future period gets the newest period's slot."""
 
     name = "erm-onehot"
+    tasks = EVERY_TASK
 
     def build(self, blueprint: Blueprint) -> IndexedClassifier:
         return IndexedClassifier(blueprint, one_hot=True, outer=False)
@@ -83,6 +86,7 @@ class ERMOuter(_IndexedERM):
     """ERM on the outer product of a row and its one-hot period. A future period gets the newest's slot."""
 
     name = "erm-outer"
+    tasks = EVERY_TASK
 
     def build(self, blueprint: Blueprint) -> IndexedClassifier:
         return IndexedClassifier(blueprint, one_hot=True, outer=True)

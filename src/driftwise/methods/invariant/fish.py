@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 from torch.optim import Optimizer
 
+from driftwise.methods.base import EVERY_TASK
 from driftwise.methods.limits import Count, Positive
 from driftwise.methods.neural import NeuralMethod
 from driftwise.methods.search_space import Choice, tunable
@@ -19,6 +20,7 @@ class Fish(NeuralMethod):
     """
 
     name = "fish"
+    tasks = EVERY_TASK
     min_periods = 2
 
     meta_step: Positive = tunable(0.5, Choice(0.05, 0.1, 0.5))

@@ -3,6 +3,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from driftwise.methods.base import EVERY_TASK
 from driftwise.methods.limits import Weight
 from driftwise.methods.neural import NeuralMethod
 from driftwise.methods.search_space import LogUniform, tunable
@@ -24,6 +25,7 @@ class GroupDRO(NeuralMethod):
     """Keep shifting weight to the periods with the highest risk (Sagawa et al., 2020)."""
 
     name = "groupdro"
+    tasks = EVERY_TASK
     min_periods = 2
 
     eta: Weight = tunable(0.01, LogUniform(1e-3, 0.1))

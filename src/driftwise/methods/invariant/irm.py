@@ -2,10 +2,12 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
+from driftwise.methods.base import EVERY_TASK
 from driftwise.methods.invariant.warm_up import WarmedUpPenalty
 from driftwise.methods.limits import Weight
 from driftwise.methods.search_space import LogUniform, tunable
 from driftwise.nn import Classifier, PeriodBatch, risk
+from driftwise.nn.losses import scale_slopes
 
 
 @dataclass(kw_only=True)
@@ -13,13 +15,13 @@ class IRM(WarmedUpPenalty):
     """Penalize how much each period would gain by rescaling the logits (Arjovsky et al., 2019)."""
 
     name = "irm"
+    tasks = EVERY_TASK
 
     penalty: Weight = tunable(100.0, LogUniform(0.1, 1e5))
 
     def loss(self, net: Classifier, batch: PeriodBatch) -> Tensor:
         logits = net(batch.x)
-        # The derivative of a row's cross-entropy by a factor on its logits, at 1.
-        slopes = (logits.softmax(dim=2) * logits).sum(dim=2) - logits.gather(2, batch.y[..., None])[..., 0]
+        slopes = scale_slopes(logits, batch.y)
         # The mean product of two different rows estimates the square of a period's mean slope without bias.
         n_rows = slopes.shape[1]
         squares = (slopes.sum(dim=1).square() - slopes.square().sum(dim=1)) / (n_rows * (n_rows - 1))

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 from torch.distributions import Beta
 
+from driftwise.methods.base import EVERY_TASK
 from driftwise.methods.limits import Positive
 from driftwise.methods.neural import NeuralMethod
 from driftwise.methods.search_space import LogUniform, tunable
@@ -15,6 +16,7 @@ class Mixup(NeuralMethod):
     """Train on blends of rows, and of their labels, from two periods (Yan et al., 2020)."""
 
     name = "mixup"
+    tasks = EVERY_TASK
 
     alpha: Positive = tunable(0.2, LogUniform(0.1, 10))
 

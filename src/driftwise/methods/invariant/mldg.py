@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 from torch.optim import Optimizer
 
+from driftwise.methods.base import EVERY_TASK
 from driftwise.methods.limits import Weight
 from driftwise.methods.neural import NeuralMethod
 from driftwise.methods.search_space import LogUniform, tunable
@@ -15,6 +16,7 @@ class MLDG(NeuralMethod):
     """Meta-learn: a step on some periods should also help the others (Li et al., 2018), to first order."""
 
     name = "mldg"
+    tasks = EVERY_TASK
     min_periods = 2
 
     beta: Weight = tunable(1.0, LogUniform(0.1, 10))

@@ -4,6 +4,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from driftwise.methods.base import EVERY_TASK
 from driftwise.methods.limits import Weight
 from driftwise.methods.neural import NeuralMethod
 from driftwise.methods.search_space import LogUniform, tunable
@@ -19,6 +20,7 @@ class MMD(NeuralMethod):
     """Penalize the maximum mean discrepancy between the features of each two periods (Li et al., 2018)."""
 
     name = "mmd"
+    tasks = EVERY_TASK
     min_periods = 2
 
     penalty: Weight = tunable(1.0, LogUniform(0.1, 10))

@@ -3,6 +3,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
+from driftwise.methods.base import EVERY_TASK
 from driftwise.methods.limits import Fraction
 from driftwise.methods.neural import NeuralMethod
 from driftwise.methods.search_space import Choice, tunable
@@ -37,6 +38,7 @@ class MTL(NeuralMethod):
     """
 
     name = "mtl"
+    tasks = EVERY_TASK
 
     moving_average: Fraction = tunable(0.99, Choice(0.5, 0.9, 0.99))
 

@@ -2,6 +2,7 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
+from driftwise.methods.base import EVERY_TASK
 from driftwise.methods.limits import Weight
 from driftwise.methods.neural import NeuralMethod
 from driftwise.methods.search_space import LogUniform, tunable
@@ -13,6 +14,7 @@ class SD(NeuralMethod):
     """Spectral decoupling: penalize the size of the logits (Pezeshki et al., 2021)."""
 
     name = "sd"
+    tasks = EVERY_TASK
 
     penalty: Weight = tunable(0.1, LogUniform(1e-5, 0.1))
 

@@ -2,6 +2,7 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
+from driftwise.methods.base import EVERY_TASK
 from driftwise.methods.invariant.warm_up import WarmedUpPenalty
 from driftwise.methods.limits import Weight
 from driftwise.methods.search_space import LogUniform, tunable
@@ -13,6 +14,7 @@ class VREx(WarmedUpPenalty):
     """Penalize the variance of the risk across periods (Krueger et al., 2021)."""
 
     name = "vrex"
+    tasks = EVERY_TASK
 
     penalty: Weight = tunable(10.0, LogUniform(0.1, 1e5))
 

@@ -10,6 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 from driftwise.data.context import Context
 from driftwise.data.domains import Domains, Rows
 from driftwise.features.dense import DenseEncoder, Scaling
+from driftwise.methods.base import EVERY_TASK
 from driftwise.methods.limits import Positive, Weight
 from driftwise.methods.tabular.jitter import mean_moves
 from driftwise.methods.tuning import SelfTuningMethod, favour_recent
@@ -30,6 +31,7 @@ class Linear(SelfTuningMethod):
     """
 
     name: ClassVar[str] = "linear"
+    tasks = EVERY_TASK
     record = "linear-state"
 
     l2: Positive | None = None

@@ -11,6 +11,7 @@ from driftwise.data.context import Context
 from driftwise.data.domains import Domains, Rows
 from driftwise.features.dense import DenseEncoder, Scaling
 from driftwise.features.piecewise_linear import PiecewiseLinearEncoding
+from driftwise.methods.base import EVERY_TASK
 from driftwise.methods.limits import Count, Positive, Weight, check_settings
 from driftwise.methods.search_space import Choice, LogUniform, tunable
 from driftwise.methods.stored import RecordedMethod
@@ -38,6 +39,7 @@ class Network(RecordedMethod):
     """
 
     name: ClassVar[str] = "network"
+    tasks = EVERY_TASK
     record = "network-state"
 
     members: Count = 4

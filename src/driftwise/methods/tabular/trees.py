@@ -7,6 +7,7 @@ import numpy as np
 
 from driftwise.data.context import Context
 from driftwise.data.domains import Domains, Rows
+from driftwise.methods.base import EVERY_TASK
 from driftwise.methods.limits import Count, Limits, Positive, Weight
 from driftwise.methods.search_space import Choice, LogUniform, tunable
 from driftwise.methods.tabular.boosted_trees import BoostedTrees
@@ -28,6 +29,7 @@ class Trees(SelfTuningMethod):
     """
 
     name: ClassVar[str] = "trees"
+    tasks = EVERY_TASK
     record = "trees-state"
 
     n_trees: Count | None = None

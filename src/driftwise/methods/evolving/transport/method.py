@@ -22,6 +22,7 @@ from driftwise.drift.pipeline import (
 )
 from driftwise.errors import DriftwiseError, suggest
 from driftwise.features.transforms import R, Transform
+from driftwise.methods.base import EVERY_TASK
 from driftwise.methods.evolving.transport.findings import describe_table, describe_warp
 from driftwise.methods.evolving.transport.learners import LEARNERS, fit_learners
 from driftwise.methods.limits import Count, Limits
@@ -47,6 +48,8 @@ class Transport(SelfTuningMethod):
     """
 
     name: ClassVar[str] = "transport"
+    tasks = EVERY_TASK
+    forecasts_level = True
     record = "transport-state"
     min_periods: ClassVar[int] = 2
 

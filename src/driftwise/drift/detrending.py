@@ -1,0 +1,68 @@
+"""A numeric target's drift as a transform: taken out before a learner, and forecast back in after it."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Self
+
+import numpy as np
+
+from driftwise.data.context import Context
+from driftwise.data.domains import Domains, Rows
+from driftwise.drift.phases import likely_cycles
+from driftwise.drift.target_fitting import fit_target
+from driftwise.drift.target_model import Link, TargetModel
+from driftwise.features.transforms import R, Transform
+
+_ROWS_TO_CHOOSE_A_LINK = 20_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Detrend(Transform):
+    """With η the drift at a row's time, the learner sees y - η, or y / exp(η) where the drift multiplies.
+
+    A ratio needs no correction on the way back, as a logarithm would, and takes zeros and counts as they are.
+
+    Attributes:
+        link: None takes the one that fits the past better. A target that can be negative always adds.
+        additive: take out the additive model too, so that the learner has only what that leaves.
+    """
+
+    link: Link | None = None
+    additive: bool = False
+    model: TargetModel | None = None
+
+    def fit(self, data: Domains, context: Context) -> Self:
+        can_multiply = data.y.min() >= 0 and np.ptp(data.y) > 0
+        links: list[Link] = (
+            ["identity"] if not can_multiply else [self.link] if self.link else ["identity", "log"]
+        )
+        cycles = context.once(data, "cycles", partial(likely_cycles, data))
+        models = [
+            context.once(data, link, partial(fit_target, data, link, cycles, context.horizon))
+            for link in links
+        ]
+        if len(models) > 1:
+            sample = data.sample(_ROWS_TO_CHOOSE_A_LINK).as_table()
+            models.sort(key=lambda model: (model.mean(sample) - sample.y) ** 2 @ sample.weight)
+        return replace(self, model=models[0])
+
+    @property
+    def fitted(self) -> TargetModel:
+        assert self.model is not None
+        return self.model
+
+    def apply(self, rows: R) -> R:
+        if not isinstance(rows, Domains):
+            return rows
+        base = self._base(rows)
+        if self.fitted.link == "identity":
+            return replace(rows, y=rows.y - base)
+        # Errors in a ratio count by the size of what it multiplies, as they do in a model of counts.
+        return replace(rows, y=rows.y / base, weight=rows.weight * base / np.exp(self.fitted.intercept))
+
+    def restore(self, predictions: np.ndarray, rows: Rows) -> np.ndarray:
+        base = self._base(rows)[:, None]
+        return predictions + base if self.fitted.link == "identity" else predictions.clip(0) * base
+
+    def _base(self, rows: Rows) -> np.ndarray:
+        return self.fitted.mean(rows.as_table(), self.additive)

@@ -1,0 +1,95 @@
+"""The scikit-learn regressor."""
+
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from sklearn.base import RegressorMixin
+from sklearn.metrics import r2_score
+
+from driftwise.data.context import Context
+from driftwise.data.domains import Domains, Rows
+from driftwise.drift.target_findings import Vocabulary, describe_spread, describe_target
+from driftwise.errors import DriftwiseError
+from driftwise.estimators.base import EvolvingEstimator
+from driftwise.methods import Method
+from driftwise.methods.uncertainty import Uncertainty
+from driftwise.tasks import Regression
+from driftwise.tasks.numeric_target import NumericTarget
+
+COVERAGE = 0.9
+_BUDGET_FOR_THE_METHOD = 0.7
+
+
+class EvolvingRegressor(RegressorMixin, EvolvingEstimator):
+    """A regressor for the periods after its training data, with intervals that were calibrated out of time.
+
+    Its arguments are those of `EvolvingClassifier`.
+
+    Attributes:
+        method_: the fitted method.
+        schema_: the rules by which input is read.
+    """
+
+    task_type = Regression
+    target_type = NumericTarget
+    uncertainty_: Uncertainty
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The mean that each row is expected to have at its own time."""
+        return self.predict_encoded(self._rows(X))[:, 0]
+
+    def predict_interval(self, X: Any, coverage: float = COVERAGE) -> np.ndarray:
+        """(row, 2): bounds that hold this share of targets, leaving as many below as above."""
+        return self.predict_quantiles(X, interval_levels(coverage))
+
+    def predict_quantiles(self, X: Any, quantiles: Any) -> np.ndarray:
+        """(row, quantile), in the order asked for. They never cross."""
+        levels = np.ravel(quantiles)
+        if levels.dtype.kind != "f" or not len(levels) or not ((levels > 0) & (levels < 1)).all():
+            raise DriftwiseError(f"Quantiles must lie between 0 and 1, as in [0.1, 0.9], not {quantiles!r}.")
+        rows = self._rows(X)
+        return self.uncertainty_.quantiles(rows, self.predict_encoded(rows)[:, 0], levels.astype(np.float64))
+
+    def predict_encoded(self, rows: Rows) -> np.ndarray:
+        return self.uncertainty_.bounds.clip(super().predict_encoded(rows))
+
+    def output_columns(self, rows: Rows, coverage: float | None = None) -> dict[str, np.ndarray]:
+        predicted = self.predict_encoded(rows)[:, 0]
+        levels = interval_levels(COVERAGE if coverage is None else coverage)
+        lower, upper = self.uncertainty_.quantiles(rows, predicted, levels).T
+        return {"prediction": predicted, "lower": lower, "upper": upper}
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R² on the rows that have a target."""
+        predicted, (values, index) = self.predict(X), NumericTarget.read(y)
+        known = index >= 0
+        weight = None if sample_weight is None else np.asarray(sample_weight)[known]
+        return float(r2_score(values[index[known]], predicted[known], sample_weight=weight))
+
+    def describe(self) -> dict[str, Any]:
+        description, uncertainty, schema = super().describe(), self.uncertainty_, self.schema_
+        words = Vocabulary(
+            target=getattr(schema.target, "name", None) or "the target",
+            columns=[column.name for column in schema.columns],
+            categories={rule.name: getattr(rule, "categories", ()) for rule in schema.rules},
+            clock=schema.clock,
+        )
+        drift = describe_target(uncertainty.drift, words)
+        if drift and not self.method_.forecasts_level:
+            drift.append(f"{self.method_.name} does not forecast this drift; auto and transport do.")
+        drift += describe_spread(uncertainty.spread.size, words)
+        bounds = [end if np.isfinite(end) else None for end in vars(uncertainty.bounds).values()]
+        findings = [*(drift or [f"Found no drift in {words.target}."]), *description["findings"]]
+        return description | {"range": bounds, "findings": findings}
+
+    def _fit_method(self, method: Method, data: Domains, context: Context) -> None:
+        context = context.remembering()
+        method.fit(data, context.share(_BUDGET_FOR_THE_METHOD))
+        self.uncertainty_ = Uncertainty.fit(method, data, context)
+
+
+def interval_levels(coverage: float) -> np.ndarray:
+    if not (isinstance(coverage, Real) and 0 < float(coverage) < 1):
+        raise DriftwiseError(f"The coverage must lie between 0 and 1, as 0.9 does, not {coverage!r}.")
+    return np.array([0.5 - coverage / 2, 0.5 + coverage / 2])

@@ -1,0 +1,147 @@
+"""How far a number may lie from its prediction, whichever method made that."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from driftwise.data.context import Context
+from driftwise.data.domains import Domains, Rows
+from driftwise.drift.detrending import Detrend
+from driftwise.drift.phases import CyclePhases
+from driftwise.drift.target_fitting import fit_target
+from driftwise.drift.target_model import TargetModel
+from driftwise.features.transforms import R
+from driftwise.methods.base import Method
+from driftwise.methods.ensemble import Pipeline
+from driftwise.methods.tabular.trees import Trees
+from driftwise.model_selection.intervals import Bounds, ErrorScale, Intervals
+from driftwise.model_selection.origins import recent_folds
+from driftwise.model_selection.out_of_time import OutOfTime
+from driftwise.tasks import task_of
+
+_MOST_ROWS = 20_000
+_MOST_TESTED_ROWS = 150_000
+_STRETCHES = 40
+_FEWEST_TESTED_ROWS = 20
+# Trees may move a row's usual error this many times from what the smooth model says.
+_MOST_CORRECTION = 4.0
+
+
+@dataclass(frozen=True)
+class Spread:
+    """The usual size of a row's error on each side of the prediction, as a forecast for its time.
+
+    Attributes:
+        size: a model of the absolute error, from the columns and the prediction.
+        sides: trees that correct it, for errors below and for errors above.
+    """
+
+    size: TargetModel
+    sides: tuple[Pipeline, ...]
+
+    @classmethod
+    def fit(cls, data: Domains, predicted: np.ndarray, cycles: CyclePhases, context: Context) -> Self:
+        errors = data.y - predicted
+        least = 1e-3 * abs(errors).mean() or 1e-12
+        sizes = _with_prediction(data, predicted).with_numbers(abs(errors) + least)
+        size = fit_target(sizes, "log", list(cycles.lengths), context.horizon, particular=False)
+        ratios = replace(sizes, y=sizes.y / size.mean(sizes))
+        trees = Pipeline("trees", Trees(learning_rate=0.1, max_leaves=8, l2=20.0), (cycles,))
+        sides = []
+        for own in (errors < 0, errors >= 0):
+            side = ratios.take(own) if own.any() else ratios
+            held_out = _alternate(side) & (len(side) >= 2 * _FEWEST_TESTED_ROWS)
+            sides.append(
+                trees.fitted(side.take(~held_out), replace(context, validation=side.take(held_out) or side))
+            )
+        return cls(size, tuple(sides))
+
+    def at(self, rows: Rows, predicted: np.ndarray) -> list[np.ndarray]:
+        rows = _with_prediction(rows, predicted)
+        size = self.size.mean(rows)
+        return [
+            size * side.predict(rows)[:, 0].clip(1 / _MOST_CORRECTION, _MOST_CORRECTION)
+            for side in self.sides
+        ]
+
+
+@dataclass(frozen=True)
+class Uncertainty:
+    """`drift` is the model of the target from which the level's forecast error, and the findings, come."""
+
+    drift: TargetModel
+    spread: Spread
+    intervals: Intervals
+    bounds: Bounds
+    newest: int
+
+    @classmethod
+    def fit(cls, method: Method, data: Domains, context: Context) -> Self:
+        """`method` has been fitted on `data`."""
+        detrend, bounds = Detrend(additive=True).fit(data, context), Bounds.of(data)
+        sample = data.sample(_MOST_ROWS).as_table()
+        predicted = bounds.clip(_cross_fitted(detrend, sample, context.share(0.2)))
+        spread = Spread.fit(sample, predicted, _phases(detrend.fitted), context.share(0.25))
+        unscaled = cls(
+            detrend.fitted, spread, Intervals(np.zeros(1), 0.0, 1.0), bounds, int(data.period.max())
+        )
+        tested = method.out_of_time() or _tested(method, data, context)
+        if tested is None or len(tested.y) < _FEWEST_TESTED_ROWS:
+            rows, ahead = sample, np.zeros(len(sample))
+        else:
+            assert tested.rows is not None
+            rows, predicted, ahead = (
+                tested.rows,
+                bounds.clip(tested.predictions[0, :, 0]),
+                tested.period - tested.origin,
+            )
+        # The level's error is taken as it would be as far from today as those rows were from their origin.
+        scale = unscaled._scale(rows, predicted, rows.time - rows.period + unscaled.newest + ahead)
+        return replace(
+            unscaled, intervals=Intervals.fit(rows.y - predicted, rows.weight, rows.period, ahead, scale)
+        )
+
+    def quantiles(self, rows: Rows, predicted: np.ndarray, levels: np.ndarray) -> np.ndarray:
+        scale = self._scale(rows, predicted, rows.time)
+        offsets = self.intervals.offsets(levels, rows.period - self.newest, scale)
+        return self.bounds.clip(predicted[:, None] + offsets)
+
+    def _scale(self, rows: Rows, predicted: np.ndarray, time: np.ndarray) -> ErrorScale:
+        below, above = self.spread.at(rows, predicted)
+        unit = abs(predicted) + (below + above) / 20 if self.drift.link == "log" else np.ones(len(rows))
+        return ErrorScale(below, above, unit * self.drift.error_at(time), unit)
+
+
+def _tested(method: Method, data: Domains, context: Context) -> OutOfTime | None:
+    """What a method that keeps no such record predicts from the newest origins."""
+    found = None
+    folds = recent_folds(data.sample(_MOST_TESTED_ROWS), context.horizon, 2 if data.images is None else 1)
+    for past, newest in folds:
+        if len(past.periods) >= method.min_periods and context.seconds_left > 0:
+            predictions = Pipeline("", method.tuned()).fitted(past, context.share(0.7)).predict(newest)
+            fold = OutOfTime.of(task_of(past), predictions[None], newest, past.period.max())
+            found = fold if found is None else found.joined(fold)
+    return found
+
+
+def _cross_fitted(detrend: Detrend, data: Domains, context: Context) -> np.ndarray:
+    """Each row's prediction by trees that saw the stretches of time around it: its error without the drift's."""
+    trees = Pipeline("trees", Trees(n_trees=60, learning_rate=0.12, l2=5.0), (_phases(detrend.fitted),))
+    carried, predicted, odd = detrend.apply(data), np.empty((len(data), 1)), _alternate(data)
+    for own in (odd, ~odd):
+        others = carried.take(~own) or carried
+        predicted[own] = trees.fitted(others, context.share(0.5)).predict(carried.take(own))
+    return detrend.restore(predicted, data)[:, 0]
+
+
+def _alternate(rows: Rows) -> np.ndarray:
+    return np.argsort(np.argsort(rows.time, kind="stable")) * min(_STRETCHES, len(rows)) // len(rows) % 2 == 1
+
+
+def _phases(model: TargetModel) -> CyclePhases:
+    return CyclePhases(tuple(season.length for season in model.seasons))
+
+
+def _with_prediction(rows: R, predicted: np.ndarray) -> R:
+    return rows.as_table().with_columns(predicted[:, None].clip(-1e30, 1e30), ["the prediction"])
