@@ -95,6 +95,17 @@ def test_a_cell_cannot_break_a_row_or_become_a_formula(note, run, sales, model):
     )
 
 
+def test_the_user_overrules_a_guess(run, sales):
+    sales.assign(store=np.arange(300) % 7, age=[f"0{row % 9}" for row in range(300)]).to_csv(
+        "sales.csv", index=False
+    )
+    kinds = []
+    for options in ("", " --categorical store,note --numeric AGE"):
+        assert run(FIT + options).status == 0
+        kinds.append(load("model.dw").describe()["categorical_columns"])
+    assert kinds == [["note", "age"], ["note", "store"]]
+
+
 def test_an_encoding_is_named_at_fit_and_at_predict(run, sales):
     sales["label"] = sales.label.map({"01": "Казань", "02": "Омск"})
     sales.to_csv("sales.csv", index=False, encoding="cp1251")
@@ -172,6 +183,8 @@ def test_a_spelling_that_shows_late_is_not_misread(run, sales, model, monkeypatc
         (FIT.replace("model.dw", "."), "is a folder"),
         (FIT.replace("model.dw", "sales.csv/m.dw"), "not a folder"),
         (FIT + " --drop label", "one role"),
+        (FIT + " --categorical size --numeric size", "one role"),
+        (FIT + " --numeric sise", "Did you mean 'size'?"),
         (FIT + " --drop size --drop note", "no column to learn from"),
         (FIT + " --set oops", "KEY=VALUE"),
         (FIT + " --set oops=1", "no setting 'oops'"),

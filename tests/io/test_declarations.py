@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 import xlsxwriter
 
-from driftwise import DriftwiseError, read_table
+from driftwise import DriftwiseError, DriftwiseWarning, read_table
 from driftwise.io import parquet, readers
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -159,7 +159,7 @@ def test_a_partitioned_folder_is_one_table_in_order(tmp_path):
 
 def test_a_large_file_declares_no_categories_and_keeps_long_codes(saved, monkeypatch):
     monkeypatch.setattr(readers, "_BYTES_KEPT_AS_READ", 0)
-    table = readers.read_whole(saved(f"word,code,x\na,{2**60},0.5\nb,{2**60 + 1},2.5\n"))
+    table = readers.read_whole(saved(f"word,code,x\na,{10**11},0.5\nb,{10**11 + 1},2.5\n"))
     assert table.schema.types == [pa.string(), pa.string(), pa.float32()]
 
 
@@ -195,4 +195,6 @@ def test_arff_categories_numbers_and_weights(saved, encode):
     assert list(read_table(saved(ARFF)).select_dtypes("category")) == ["code", "label"]
     _, data = encode(saved(ARFF))
     assert ([column.name for column in data.columns], list(data.x[:, 1])) == (["code", "n"], [7, 8, 9])
-    assert list(data.weight) == [5, 0.5, 1]
+    assert (list(data.weight), data.columns[0].categorical) == ([5, 0.5, 1], True)
+    with pytest.warns(DriftwiseWarning, match="1 row of weight 0"):
+        encode(saved(ARFF + "3,3,9,b,{0}\n"))

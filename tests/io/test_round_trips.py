@@ -45,7 +45,7 @@ def test_every_format_gives_the_same_model(seed, size, words, labels, encode, tm
             "n": rng.integers(-5, 5000, n),
             "word": rng.choice(words, n),
             "flag": rng.random(n) < 0.5,
-            "took": rng.integers(0, 4000, n),
+            "took": pd.to_timedelta(rng.integers(0, 4000, n), unit="min"),
         }
     )
     frame = X.assign(label=rng.choice(labels, n))

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 DataPath = Annotated[Path, Parameter(allow_leading_hyphen=True)]
 """A file, a folder of images or of Parquet files, or `-` for standard input."""
+ColumnNames = Annotated[list[str], Parameter(show_default=False)]
 
 
 @Parameter(name="*")
@@ -42,6 +43,10 @@ class DataOptions:
         A column of image paths, relative to the table's file.
     drop
         A column to leave out. May be repeated.
+    categorical
+        A column to read as categories, whatever its cells look like. May be repeated.
+    numeric
+        A column to read as numbers, likewise.
     date_format
         A format such as %d/%m/%Y, or day-first, month-first, year-first, epoch, excel or number.
     decimal
@@ -59,7 +64,9 @@ class DataOptions:
     period: str | None = None
     horizon: int = 1
     image: str | None = None
-    drop: Annotated[list[str], Parameter(show_default=False)] = field(default_factory=list)
+    drop: ColumnNames = field(default_factory=list)
+    categorical: ColumnNames = field(default_factory=list)
+    numeric: ColumnNames = field(default_factory=list)
     date_format: str | None = None
     decimal: str | None = None
     encoding: str | None = None
@@ -73,8 +80,8 @@ class DataOptions:
         """
         import pandas as pd
 
+        from driftwise.data.notices import warn_about_rows
         from driftwise.data.table import Table
-        from driftwise.features.schema import time_positions
         from driftwise.io import folders
         from driftwise.io.frames import as_frame
         from driftwise.io.readers import Reading, read_whole, split_weights
@@ -89,24 +96,23 @@ class DataOptions:
         if options.time is None:
             message = "No --time was given, so the rows are taken to be in time order."
             warnings.warn(message, DriftwiseWarning, stacklevel=2)
-        times = [options.time, *options.time.split(",")] if options.time else []
+        times = _with_parts([options.time] if options.time else [])
         reading = Reading(encoding=self.encoding, sheet=self.sheet, time=times)
         with naming(path):
-            whole, weights = split_weights(read_whole(path, reading, [options.target, *times]))
+            verbatim = [options.target, *times, *_with_parts(self.categorical)]
+            whole, weights = split_weights(read_whole(path, reading, verbatim))
             table = Table.of(whole)
             target = table.find(options.target, "target")
             image = None if options.image is None else table.find(options.image, "image")
-            dropped = {at for names in self.drop for at in table.find_all(names, "--drop")}
-            roles = [
-                target,
-                *time_positions(table, options.time),
-                *dropped,
-                *([] if image is None else [image]),
-            ]
-            if twice := [table.names[at] for at in roles if roles.count(at) > 1]:
+            dropped, categorical, numeric = (
+                sorted({at for names in getattr(self, role) for at in table.find_all(names, f"--{role}")})
+                for role in ("drop", "categorical", "numeric")
+            )
+            roles = [target, image, *table.find_all(options.time, "time"), *dropped, *categorical, *numeric]
+            if twice := [table.names[at] for at in roles if at is not None and roles.count(at) > 1]:
                 raise DriftwiseError(
-                    f"The column {twice[0]!r} is named by two of --target, --time, --image and --drop. "
-                    "Give it one role."
+                    f"The column {twice[0]!r} is named by two of --target, --time, --image, --drop, "
+                    "--categorical and --numeric. Give it one role."
                 )
         columns = {
             name: folders.located(table.column(at), path) if at == image else table.sources[at]
@@ -118,9 +124,18 @@ class DataOptions:
         )
         names = ("time", "period", "horizon", "image", "date_format", "decimal", "encoder")
         keywords = {name: getattr(options, name) for name in names}
+        keywords["categorical"] = [table.names[at] for at in categorical] or None
+        keywords["numeric"] = [table.names[at] for at in numeric] or None
         if weights is not None:
-            keywords["sample_weight"] = weights.to_numpy()
+            keywords["sample_weight"] = weights
+            if len(weightless := (weights == 0).nonzero()[0]):
+                warn_about_rows("Left out {rows} of weight 0", len(weightless), f"row {weightless[0] + 1}")
         return as_frame(columns, table.separator), y, keywords
+
+
+def _with_parts(names: list[str]) -> list[str]:
+    """Text with commas may name one column or several."""
+    return [part for name in names for part in (name, *name.split(","))]
 
 
 def configured(method: str, settings: dict[str, Any]) -> "Method":

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -103,11 +104,11 @@ def read_whole(path: Path, reading: Reading | None = None, verbatim: Collection[
     return pa.Table.from_arrays(columns, names, metadata=about)
 
 
-def split_weights(table: pa.Table) -> tuple[pa.Table, pa.ChunkedArray | None]:
+def split_weights(table: pa.Table) -> tuple[pa.Table, np.ndarray | None]:
     """The table's own columns, and the rows' weights if its file gave any."""
     if b"weights" not in (table.schema.metadata or {}):
         return table, None
-    return table.remove_column(table.num_columns - 1), table.columns[-1]
+    return table.remove_column(table.num_columns - 1), table.columns[-1].to_numpy()
 
 
 def _read_text(source: Source, reading: Reading) -> Iterator[pa.Table]:
@@ -151,7 +152,7 @@ def _shrunk(cells: pa.Array) -> pa.Array:
     # Features end up as float32, but large or close-lying values must first be told apart or rescaled.
     low, high = (bound.as_py() or 0 for bound in pc.min_max(numbers).values())
     size = max(abs(low), abs(high))
-    if size >= 2**53:  # long codes keep every digit
+    if size >= 2**24 and is_text(cells) and not has_points:  # long codes keep every digit
         return cells
     fits = size < 1e7 and high - low >= max(1e-2 * size, 1e-15)
     return numbers.cast(pa.float32()) if fits else numbers
