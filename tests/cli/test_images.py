@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from driftwise import DriftwiseError, EvolvingClassifier, load
+from driftwise import DriftwiseError, DriftwiseWarning, EvolvingClassifier, load
 from driftwise.features import image_column
 from driftwise.features.schema import Schema
 from driftwise.tasks.labels import ClassLabels
@@ -113,6 +113,58 @@ def test_every_kind_of_array_gives_the_same_pixels(form):
     np.testing.assert_array_equal(decoded(list(map(form, plain))).read(), decoded(plain).read())
 
 
+DEEP = {
+    "32-bit.tif": lambda pixels: pixels.astype(np.int32),
+    "float.tif": lambda pixels: pixels.astype(np.float32),
+    "float-to-1.tif": lambda pixels: pixels.astype(np.float32) / 255,
+    "10-bit.png": lambda pixels: pixels.astype(np.uint16) * 4,
+    "12-bit.png": lambda pixels: pixels.astype(np.uint16) * 16,
+    "12-bit.tif": lambda pixels: (pixels.astype(np.uint16) * 16).astype(">u2"),
+}
+
+
+@pytest.mark.parametrize("name", DEEP)
+def test_deep_images_keep_their_levels_and_dark_ones_stay_dark(name, tmp_path):
+    plain = [picture("left"), picture("top") // 8]
+    paths = [tmp_path / f"{at}{name}" for at in range(2)]
+    for path, pixels in zip(paths, plain, strict=True):
+        Image.fromarray(DEEP[name](pixels)).save(path)
+    for cells in (paths, [DEEP[name](pixels) for pixels in plain]):
+        np.testing.assert_allclose(decoded(cells).read()[:, 0], np.array(plain) / 255, atol=1.1 / 255)
+
+
+def column_of(*cells):
+    return pd.DataFrame({"period": 0, "image": pd.Series(cells, dtype=object)})
+
+
+def test_a_stored_model_keeps_its_white_and_names_brighter_images(tmp_path):
+    bright, dark = (Image.fromarray(picture("left").astype(np.uint16) * gain) for gain in (16, 1))
+    EvolvingClassifier("linear", image="image").fit(column_of(*[bright, dark] * 4), [0, 1] * 4).save(
+        tmp_path / "m.dw"
+    )
+    schema = load(tmp_path / "m.dw").schema_
+    assert schema.rows(column_of(dark)).images.read().max() < 0.1
+    glaring = Image.fromarray(picture("left").astype(np.uint16) * 257)
+    with pytest.warns(DriftwiseWarning, match=r"white is 4095.* 2 rows \(first: row 2\)"):
+        schema.rows(column_of(dark, glaring, glaring))
+
+
+def test_a_pillow_object_is_turned_as_its_file_is(tmp_path):
+    turned(picture("left"), tmp_path / "a.png")
+    with Image.open(tmp_path / "a.png") as image:
+        np.testing.assert_array_equal(*decoded([image, picture("left")]).read())
+
+
+def test_a_model_of_format_1_prepares_images_as_it_did(tmp_path):
+    schema = load(Path(__file__).parents[1] / "fixtures/format-1/images/trees.dw").schema_
+    turned(picture("left"), tmp_path / "a.png")
+    deep = picture("left").astype(np.uint16) * 16
+    with Image.open(tmp_path / "a.png") as image:
+        found = schema.rows(column_of(image, Image.fromarray(deep))).images.read()
+    unturned_and_dark = column_of(np.rot90(picture("left")), (deep / 257).round().astype(np.uint8))
+    np.testing.assert_array_equal(found, schema.rows(unturned_and_dark).images.read())
+
+
 def test_a_large_set_is_kept_on_disk(monkeypatch):
     cells = [picture(side, seed) for seed in range(20) for side in SIDES]
     in_memory = decoded(cells)
@@ -143,3 +195,30 @@ def test_an_encoders_weights_travel_in_the_model_file(run, photos):
 
     safetensors.torch.save_file(ResNet18(width=2).state_dict(), "other.safetensors")
     assert "not a ResNet-18" in run("fit photos --encoder other.safetensors --method linear --out a.dw").err
+
+
+def test_an_encoder_is_shown_the_centre_crop_that_it_asks_for(tmp_path):
+    import safetensors.torch
+
+    from driftwise.data.table import Table
+    from driftwise.nn.encoders import ResNet18
+    from driftwise.nn.pretrained import PretrainedEncoder
+
+    safetensors.torch.save_file(ResNet18().state_dict(), tmp_path / "model.safetensors")
+    photo = Image.fromarray(np.random.default_rng(0).integers(0, 255, (40, 80, 3), np.uint8))
+    table = Table.of(column_of(photo))
+
+    def shown_to_encoder():
+        rule = image_column.ImageRule.fit(table, 1, PretrainedEncoder.fetch(tmp_path))
+        return rule.images(table, 1).source[0].transpose(1, 2, 0).astype(int)
+
+    expected = photo.resize((224, 224), Image.Resampling.BICUBIC, box=(21, 1, 59, 39))
+    np.testing.assert_allclose(shown_to_encoder(), expected, atol=1)
+    (tmp_path / "config.json").write_text(
+        '{"pretrained_cfg": {"crop_pct": 0.5, "interpolation": "bilinear"}}'
+    )
+    expected = photo.resize((224, 224), Image.Resampling.BILINEAR, box=(30, 10, 50, 30))
+    np.testing.assert_allclose(shown_to_encoder(), expected, atol=1)
+    (tmp_path / "config.json").write_text('{"pretrained_cfg": {"crop_pct": 7}}')
+    with pytest.raises(DriftwiseError, match=r"config\.json.*crop_pct"):
+        shown_to_encoder()

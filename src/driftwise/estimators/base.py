@@ -163,7 +163,7 @@ class EvolvingEstimator(BaseEstimator):
             "categorical_columns": [rule.name for rule in schema.rules if rule.columns[0].categorical],
             "column_notes": {rule.name: rule.describe() for rule in schema.rules if rule.describe()},
             "left_out": dict(schema.left_out),
-            "image": schema.image and vars(schema.image).copy(),
+            "image": schema.image and schema.image.describe(),
             "encoder": self.encoder and os.fspath(self.encoder),
             "findings": self.method_.findings(),
             "evidence": self.method_.evidence(),

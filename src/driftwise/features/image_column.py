@@ -3,9 +3,10 @@
 import os
 import tempfile
 import warnings
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol, Self
 
 import numpy as np
@@ -13,6 +14,7 @@ from PIL import Image, ImageOps
 
 from driftwise.data.capacity import MOST_PIXELS
 from driftwise.data.images import Images
+from driftwise.data.notices import tallied, warn_about_rows
 from driftwise.data.table import Table, is_null
 from driftwise.errors import DriftwiseError, require
 from driftwise.progress import track
@@ -22,13 +24,21 @@ _IMAGES_SAMPLED = 200
 _MOST_BYTES_IN_MEMORY = 128 << 20
 _IMAGES_IN_A_BATCH = 16
 _FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM")
+# Cameras and scanners fill 10, 12 or 14 of a file's 16 bits.
+_WHITES = (1, *(2**bits - 1 for bits in (8, 10, 12, 14, 16, 24, 32)))
+INTERPOLATIONS = ("bilinear", "bicubic", "lanczos", "nearest")
 
 
 class ImageEncoder(Protocol):
-    """Turns colour images, `side` pixels each way, into `width` features each."""
+    """Turns colour images, `side` pixels each way, into `width` features each.
+
+    `crop` and `interpolation` say how its training images were prepared, as in `ImageRule`.
+    """
 
     side: int
     width: int
+    crop: float | None
+    interpolation: str
 
     def features(self, pixels: np.ndarray) -> np.ndarray:
         """float32 (image, feature) from uint8 (image, 3, side, side)."""
@@ -36,39 +46,64 @@ class ImageEncoder(Protocol):
 
 @dataclass(frozen=True)
 class ImageRule:
-    """The shape to which every image is brought. `white` is the value of white in arrays of numbers."""
+    """The shape to which every image is brought, and how.
+
+    Attributes:
+        white: the value of white in arrays of numbers.
+        deep_whites: the same by Pillow's mode, for images of more than 8 bits. In a mode that is not
+            here, each image shows its own.
+        turns_objects: whether Pillow objects are turned by their EXIF tag, as files always are.
+        crop: the share of the shorter side that is kept, around the centre. None squashes the whole image.
+    """
 
     name: str
     channels: int
     height: int
     width: int
     white: float = 1.0
+    deep_whites: dict[str, float] = field(default_factory=dict)
+    turns_objects: bool = True
+    crop: float | None = None
+    interpolation: str = "bilinear"
 
     def __post_init__(self) -> None:
         sound = (
             self.channels in (1, 3)
             and 0 < min(self.height, self.width) <= max(self.height, self.width) <= 256
         )
-        require(sound and self.white >= 1, "the size of the images")
+        require(sound and min([self.white, *self.deep_whites.values()]) >= 1, "the size of the images")
+        require(self.interpolation in INTERPOLATIONS and 0 < (self.crop or 1) <= 1, "the images' preparation")
 
     @classmethod
     def fit(cls, table: Table, at: int, encoder: ImageEncoder | None) -> Self:
         """The median size of a sample, shrunk to `LONGEST_SIDE`; grey if the whole sample is."""
         cells = table.objects(at)
         sample = np.unique(np.linspace(0, len(cells) - 1, _IMAGES_SAMPLED).astype(int))
-        white = _white_of([cells[row] for row in sample])
-        if encoder:
-            return cls(table.names[at], 3, encoder.side, encoder.side, white)
-        sizes, coloured = [], False
+        white = _white_for(max(_brightest_of_array(cells[row]) for row in sample))
+        rule = cls(table.names[at], 3, 1, 1, white)
+        sizes, coloured, brightest = [], False, defaultdict[str, float](float)
         for row in sample:
             with _naming(cells[row], table, row):
-                image = _open(cells[row], white)
+                image = rule._open(cells[row], encoder.side if encoder else None)
+                if depth := _depth(image):
+                    brightest[depth] = max(brightest[depth], _brightest(image))
+                elif not coloured:
+                    coloured = bool(np.ptp(np.atleast_3d(np.asarray(_in_8_bits(image))), axis=2).any())
             sizes.append(image.size)
-            coloured = coloured or (image.mode == "RGB" and bool(np.ptp(np.asarray(image), axis=2).any()))
+        rule = replace(rule, deep_whites={depth: _white_for(top) for depth, top in brightest.items() if top})
+        if encoder:
+            side = encoder.side
+            return replace(
+                rule, height=side, width=side, crop=encoder.crop, interpolation=encoder.interpolation
+            )
         size = np.median(sizes, axis=0)
         width, height = np.maximum(1, size * min(1, LONGEST_SIDE / size.max())).round().astype(int).tolist()
-        return cls(table.names[at], 3 if coloured else 1, height, width, white)
+        return replace(rule, channels=3 if coloured else 1, height=height, width=width)
 
+    def describe(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ("name", "channels", "height", "width", "white")}
+
+    @tallied()
     def images(self, table: Table, at: int) -> Images:
         """All the images. A large set is kept in a temporary file, which goes when they do."""
         shape = (len(table), self.channels, self.height, self.width)
@@ -86,6 +121,7 @@ class ImageRule:
                 "Free some space, or set TMPDIR to another folder."
             ) from error
 
+    @tallied()
     def features(self, table: Table, at: int, encoder: ImageEncoder) -> np.ndarray:
         empty = np.empty((0, encoder.width), np.float32)
         return np.concatenate([empty, *map(encoder.features, self._batches(table, at))])
@@ -97,10 +133,41 @@ class ImageRule:
             yield np.stack([self._pixels(cells[row], table, row) for row in rows])
 
     def _pixels(self, cell: Any, table: Table, row: int) -> np.ndarray:
-        size = (self.width, self.height)
+        size, method = (self.width, self.height), Image.Resampling[self.interpolation.upper()]
         with _naming(cell, table, row):
-            image = _open(cell, self.white, max(size)).convert("L" if self.channels == 1 else "RGB")
-            return np.atleast_3d(np.asarray(image.resize(size, Image.Resampling.BILINEAR))).transpose(2, 0, 1)
+            image = self._open(cell, max(size))
+        white = 255.0
+        if depth := _depth(image):
+            brightest = _brightest(image)
+            white = self.deep_whites.get(depth) or _white_for(brightest)
+            if brightest > 2 * white:
+                message = (
+                    f"In column {self.name!r}, white is {white:g}, and brighter levels are lost in {{rows}}"
+                )
+                warn_about_rows(message, 1, f"row {table.row_number(row)}")
+        with _naming(cell, table, row):
+            image = _in_8_bits(image, white).convert("L" if self.channels == 1 else "RGB")
+            if self.crop:
+                image = ImageOps.fit(image, size, method, bleed=(1 - self.crop) / 2)
+            return np.atleast_3d(np.asarray(image.resize(size, method))).transpose(2, 0, 1)
+
+    def _open(self, cell: Any, side: int | None) -> Image.Image:
+        """An upright image. A JPEG is decoded no larger than `side` calls for."""
+        if is_null(cell):
+            raise ValueError("the cell is empty")
+        if isinstance(cell, Image.Image):
+            cell.load()
+            return ImageOps.exif_transpose(cell) if self.turns_objects else cell
+        if not isinstance(cell, str | os.PathLike):
+            return _from_array(np.asarray(cell), self.white)
+        with warnings.catch_warnings(action="ignore"), Image.open(cell, formats=_FORMATS) as image:
+            if image.width * image.height > MOST_PIXELS:
+                raise ValueError(
+                    f"it has {image.width} by {image.height} pixels, and the limit is {MOST_PIXELS:,}"
+                )
+            if side:
+                image.draft(None, (2 * side, 2 * side))
+            return ImageOps.exif_transpose(image)
 
 
 @contextmanager
@@ -118,27 +185,15 @@ def _naming(cell: Any, table: Table, row: int) -> Iterator[None]:
         ) from error
 
 
-def _open(cell: Any, white: float, side: int | None = None) -> Image.Image:
-    """An upright image in mode L or RGB. A JPEG is decoded no larger than `side` calls for."""
-    if is_null(cell):
-        raise ValueError("the cell is empty")
-    if isinstance(cell, Image.Image):
-        return _flatten(cell)
-    if not isinstance(cell, str | os.PathLike):
-        return _flatten(_from_array(np.asarray(cell), white))
-    with warnings.catch_warnings(action="ignore"), Image.open(cell, formats=_FORMATS) as image:
-        if image.width * image.height > MOST_PIXELS:
-            raise ValueError(
-                f"it has {image.width} by {image.height} pixels, and the limit is {MOST_PIXELS:,}"
-            )
-        if side:
-            image.draft(None, (2 * side, 2 * side))
-        return _flatten(ImageOps.exif_transpose(image))
+def _depth(image: Image.Image) -> str | None:
+    """The mode of an image of more than 8 bits, whatever its byte order."""
+    return image.mode[:4] if image.mode.startswith(("I", "F")) else None
 
 
-def _flatten(image: Image.Image) -> Image.Image:
-    if image.mode.startswith("I") or image.mode == "F":  # Pillow's own conversion clips at 255
-        levels = np.asarray(image, np.float32) * (255 if image.mode == "F" else 1 / 257)
+def _in_8_bits(image: Image.Image, white: float = 255.0) -> Image.Image:
+    """In mode L or RGB."""
+    if _depth(image):  # Pillow's own conversion clips at 255
+        levels = np.asarray(image, np.float32) * (255 / white)
         return Image.fromarray(np.nan_to_num(levels).round().clip(0, 255).astype(np.uint8))
     if image.has_transparency_data:
         return Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA")).convert(
@@ -164,11 +219,18 @@ def _from_array(pixels: np.ndarray, white: float) -> Image.Image:
     return Image.fromarray(np.ascontiguousarray(pixels))
 
 
-def _white_of(cells: list[Any]) -> float:
-    brightest = 0.0
-    for cell in cells:
-        if not (is_null(cell) or isinstance(cell, str | os.PathLike | Image.Image)):
-            pixels = np.asarray(cell)
-            if pixels.dtype.kind in "iuf" and pixels.size:
-                brightest = max(brightest, float(np.nan_to_num(pixels).max()))
-    return 1.0 if brightest <= 2 else 255.0 if brightest <= 256 else 65_535.0
+def _brightest(pixels: Image.Image | np.ndarray) -> float:
+    levels = np.asarray(pixels)
+    return float(levels[np.isfinite(levels)].max(initial=0))
+
+
+def _brightest_of_array(cell: Any) -> float:
+    if is_null(cell) or isinstance(cell, str | os.PathLike | Image.Image):
+        return 0.0
+    pixels = np.asarray(cell)
+    return _brightest(pixels) if pixels.dtype.kind in "iuf" else 0.0
+
+
+def _white_for(brightest: float) -> float:
+    """The least usual white that holds this level, with room for an overshoot of 1."""
+    return float(next((white for white in _WHITES if brightest <= white + 1), brightest))

@@ -10,6 +10,13 @@ import numpy as np
 
 Record = dict[str, Any]
 
+_IMAGE_PREPARATION = {
+    "deep_whites": {"I;16": 65_535.0, "I": 65_535.0, "F": 1.0},
+    "turns_objects": False,
+    "crop": None,
+    "interpolation": "bilinear",
+}
+
 
 def from_format_1(content: Record) -> Record:
     old = content["schema"]
@@ -29,7 +36,7 @@ def from_format_1(content: Record) -> Record:
             for one in old["rules"]
         ],
         target=_record("class-labels", {}, labels=old["classes"], dtype=old["class_type"]),
-        image=_record("image-column", old["image"]),
+        image=_record("image-column", old["image"], **_IMAGE_PREPARATION),
         encoder=content["encoder"] and _record("resnet-18", {}, weights=content["encoder"]),
     )
     task = _record("classification", {}, n_outputs=len(old["classes"]))

@@ -71,7 +71,10 @@ RECORDS: dict[str, dict[str, Any]] = {
         "duration": bool, "mixed": bool,
     },
     "category-column": {"name": str, "categories": Names},
-    "image-column": {"name": str, "channels": int, "height": int, "width": int, "white": Number},
+    "image-column": {
+        "name": str, "channels": int, "height": int, "width": int, "white": Number,
+        "deep_whites": dict[str, Number], "turns_objects": bool, "crop": Number | None, "interpolation": str,
+    },
     "resnet-18": {"weights": dict[str, Array]},
     "class-labels": {"labels": tuple[Any, ...], "dtype": str},
     "classification": {"n_outputs": int},

@@ -1,6 +1,8 @@
 """A frozen, pretrained ResNet-18 that turns photographs into table columns."""
 
+import json
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
@@ -8,7 +10,8 @@ import numpy as np
 import safetensors.torch
 import torch
 
-from driftwise.errors import DriftwiseError
+from driftwise.errors import DriftwiseError, require
+from driftwise.features.image_column import INTERPOLATIONS
 from driftwise.nn.device import resolve_device
 from driftwise.nn.encoders import ResNet18
 
@@ -22,6 +25,9 @@ class PretrainedEncoder:
 
     side = 224
     width = 512
+    # As the default model was trained, for weights that come without a config.json.
+    crop: float | None = 0.95
+    interpolation = "bicubic"
 
     def __init__(self, weights: dict[str, np.ndarray], device: str = "cpu") -> None:
         with torch.device("meta"):  # no initial weights, so the caller's random state is left alone
@@ -53,7 +59,23 @@ class PretrainedEncoder:
                 f"Cannot read the encoder {source}: {error}. Give a ResNet-18 as a safetensors file, or "
                 f"{_DEFAULT}."
             ) from error
-        return cls(weights, device)
+        encoder = cls(weights, device)
+        if (config := path.with_name("config.json")).is_file():
+            encoder._follow(config)
+        return encoder
+
+    def _follow(self, config: Path) -> None:
+        """Prepare images as timm's `config.json` asks."""
+        try:
+            asked = json.loads(config.read_bytes()).get("pretrained_cfg", {})
+            crop = float(asked.get("crop_pct", self.crop))
+            interpolation = asked.get("interpolation", self.interpolation)
+            require(0 < crop <= 1 and interpolation in INTERPOLATIONS, "its crop_pct or interpolation")
+        except (OSError, ValueError, TypeError, AttributeError) as error:
+            raise DriftwiseError(
+                f"Cannot follow the encoder's {config}: {error}. Correct or remove it."
+            ) from error
+        self.crop, self.interpolation = crop, interpolation
 
     def features(self, pixels: np.ndarray) -> np.ndarray:
         """float32 (image, feature) from uint8 (image, 3, side, side)."""
@@ -81,12 +103,16 @@ def _download(name: str) -> Path:
         raise DriftwiseError(f"There is no encoder file {name}. Give a safetensors file, or {_DEFAULT}.")
     try:
         from huggingface_hub import hf_hub_download
+        from huggingface_hub.errors import EntryNotFoundError
     except ImportError as error:
         raise DriftwiseError(
             f"Downloading {name} needs an extra: pip install 'driftwise[pretrained]'. Or give a local file."
         ) from error
     try:
-        return Path(hf_hub_download(name, "model.safetensors"))
+        weights = Path(hf_hub_download(name, "model.safetensors"))
+        with suppress(EntryNotFoundError):
+            hf_hub_download(name, "config.json")  # into the same folder
+        return weights
     except Exception as error:  # the hub's client has errors for each way that a network fails
         raise DriftwiseError(
             f"Cannot download {name} from Hugging Face ({type(error).__name__}). Check the name and the "
