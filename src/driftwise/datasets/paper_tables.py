@@ -30,7 +30,7 @@ def covertype(*, cut: str = "water") -> Domains:
     """Cover types 1, 3 and 6 against the rest, in ten domains by distance to `water` or by `elevation`."""
     if cut not in _COVERTYPE_CUTS:
         raise DriftwiseError(f"covertype cannot be cut by {cut!r}. {suggest(cut, _COVERTYPE_CUTS)}")
-    path = require(COVERTYPE_FILE, "the gzipped 15,120-row training sample of BoostedTrees Cover Type")
+    path = require(COVERTYPE_FILE, "the gzipped 15,120-row training sample of Forest Cover Type")
     with reading(path):
         table = pd.read_csv(path).sort_values(_COVERTYPE_CUTS[cut], kind="stable")
         inputs = table.drop(columns=["Id", "Cover_Type"])
