@@ -7,8 +7,8 @@ import numpy as np
 
 from driftwise.errors import DriftwiseError, suggest
 from driftwise.methods.base import Method
+from driftwise.methods.limits import search_space
 from driftwise.methods.neural import NeuralMethod
-from driftwise.methods.search_space import search_space
 
 _LINEAR = {"evolcircle", "rplate"}
 _UNSCALED = {"circle", "circle-c", "sine", "sine-c", "moons", *_LINEAR}

@@ -14,8 +14,8 @@ def methods(name: str | None = None, /) -> None:
     from inspect import getdoc
 
     from driftwise.methods import make_method, method_class
+    from driftwise.methods.limits import search_space
     from driftwise.methods.registry import BUILT_IN
-    from driftwise.methods.search_space import search_space
 
     if name is None:
         rows = [

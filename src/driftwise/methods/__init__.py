@@ -6,8 +6,8 @@ from typing import Any
 from driftwise.data.context import Context
 from driftwise.data.domains import Domains, Rows
 from driftwise.methods.base import Method, State
+from driftwise.methods.limits import Choice, LogUniform, Uniform, tunable
 from driftwise.methods.registry import BUILT_IN, make_method, method_class, method_names, register
-from driftwise.methods.search_space import Choice, LogUniform, Uniform, tunable
 
 __all__ = [
     "Choice",

@@ -1,14 +1,18 @@
-"""Hyperparameter types that carry the values they allow, and the check of a method's fields against them."""
+"""How a hyperparameter is declared: a type that carries the values it allows, and a range to search."""
 
 import math
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from numbers import Integral, Real
 from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, Union, get_args, get_origin
+from typing import Annotated, Any, Literal, Protocol, TypeVar, Union, get_args, get_origin
+
+import numpy as np
 
 from driftwise.errors import DriftwiseError
 from driftwise.methods.base import Method
 from driftwise.methods.registry import name_of
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -27,11 +31,8 @@ class Limits:
 
     def __str__(self) -> str:
         low = f"above {self.low}" if self.open_low else f"of at least {self.low}"
-        return (
-            low
-            if self.high == math.inf
-            else f"{low} and {'below' if self.open_high else 'at most'} {self.high}"
-        )
+        high = f"below {self.high}" if self.open_high else f"at most {self.high}"
+        return low if self.high == math.inf else f"{low} and {high}"
 
 
 Count = Annotated[int, Limits(1)]
@@ -41,15 +42,57 @@ Share = Annotated[float, Limits(0, 1)]
 Fraction = Annotated[float, Limits(0, 1, open_high=True)]
 
 
+class Range(Protocol):
+    def draw(self, rng: np.random.Generator) -> Any: ...
+
+
+@dataclass(frozen=True)
+class Uniform:
+    low: float
+    high: float
+
+    def draw(self, rng: np.random.Generator) -> float:
+        return float(rng.uniform(self.low, self.high))
+
+
+@dataclass(frozen=True)
+class LogUniform:
+    low: float
+    high: float
+
+    def draw(self, rng: np.random.Generator) -> float:
+        return math.exp(rng.uniform(math.log(self.low), math.log(self.high)))
+
+
+class Choice:
+    def __init__(self, *options: Any) -> None:
+        self.options = options
+
+    def draw(self, rng: np.random.Generator) -> Any:
+        return self.options[rng.integers(len(self.options))]
+
+    def __repr__(self) -> str:
+        return f"Choice{self.options!r}"
+
+
+def tunable(default: T, search: Range) -> T:
+    """A dataclass field with a default, and the range that random search draws from."""
+    return field(default=default, metadata={"search": search})
+
+
+def search_space(method: Any) -> dict[str, Range]:
+    return {item.name: item.metadata["search"] for item in fields(method) if "search" in item.metadata}
+
+
 def check_settings(method: Method) -> None:
     """Raise if a field holds a value that its type rules out. Types of other kinds allow anything."""
-    for field in fields(method):
-        value = getattr(method, field.name)
-        options = get_args(field.type) if get_origin(field.type) in (Union, UnionType) else (field.type,)
+    for item in fields(method):
+        value = getattr(method, item.name)
+        options = get_args(item.type) if get_origin(item.type) in (Union, UnionType) else (item.type,)
         if not any(_allows(option, value) for option in options):
             wanted = ", or ".join(map(_describe, options))
             raise DriftwiseError(
-                f"The setting {field.name} of {name_of(type(method))} must be {wanted}, not {value!r}."
+                f"The setting {item.name} of {name_of(type(method))} must be {wanted}, not {value!r}."
             )
 
 

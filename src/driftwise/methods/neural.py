@@ -15,9 +15,18 @@ from driftwise.data.domains import Domains, Rows
 from driftwise.errors import ModelFileError
 from driftwise.features.dense import Scaling
 from driftwise.methods.base import Method, State
-from driftwise.methods.limits import Count, Fraction, Limits, Positive, Weight, check_settings
+from driftwise.methods.limits import (
+    Choice,
+    Count,
+    Fraction,
+    Limits,
+    LogUniform,
+    Positive,
+    Weight,
+    check_settings,
+    tunable,
+)
 from driftwise.methods.registry import name_of
-from driftwise.methods.search_space import Choice, LogUniform, tunable
 from driftwise.methods.stored import from_record, to_record
 from driftwise.nn import Blueprint, Classifier, Network, risk
 from driftwise.nn.batches import Feed, PeriodSampler, Sampler

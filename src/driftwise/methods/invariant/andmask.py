@@ -6,9 +6,8 @@ import torch
 from torch import Tensor
 from torch.optim import Optimizer
 
-from driftwise.methods.limits import Share
+from driftwise.methods.limits import Share, Uniform, tunable
 from driftwise.methods.neural import NeuralMethod
-from driftwise.methods.search_space import Uniform, tunable
 from driftwise.nn import Classifier, PeriodBatch, risk_per_period
 from driftwise.nn.period_gradients import period_gradients
 

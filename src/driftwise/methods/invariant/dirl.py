@@ -5,9 +5,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from driftwise.methods.limits import Weight
+from driftwise.methods.limits import LogUniform, Weight, tunable
 from driftwise.methods.neural import NeuralMethod
-from driftwise.methods.search_space import LogUniform, tunable
 from driftwise.nn import Blueprint, Classifier, PeriodBatch, risk
 from driftwise.nn.losses import frozen
 

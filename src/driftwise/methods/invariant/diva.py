@@ -4,9 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.distributions import kl_divergence
 
-from driftwise.methods.limits import Share, Weight
+from driftwise.methods.limits import LogUniform, Share, Weight, tunable
 from driftwise.methods.neural import NeuralMethod
-from driftwise.methods.search_space import LogUniform, tunable
 from driftwise.nn import Blueprint, Network, PeriodBatch, risk
 from driftwise.nn.losses import gaussian, reconstruction_error, standard_normal
 

@@ -4,9 +4,8 @@ import torch
 from torch import Tensor
 from torch.optim import Optimizer
 
-from driftwise.methods.limits import Count, Positive
+from driftwise.methods.limits import Choice, Count, Positive, tunable
 from driftwise.methods.neural import NeuralMethod
-from driftwise.methods.search_space import Choice, tunable
 from driftwise.nn import Classifier, PeriodBatch, risk
 
 

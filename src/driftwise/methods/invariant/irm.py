@@ -3,8 +3,7 @@ from dataclasses import dataclass
 from torch import Tensor
 
 from driftwise.methods.invariant.warm_up import WarmedUpPenalty
-from driftwise.methods.limits import Weight
-from driftwise.methods.search_space import LogUniform, tunable
+from driftwise.methods.limits import LogUniform, Weight, tunable
 from driftwise.nn import Classifier, PeriodBatch, risk
 
 

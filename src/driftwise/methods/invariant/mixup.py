@@ -4,9 +4,8 @@ import torch
 from torch import Tensor
 from torch.distributions import Beta
 
-from driftwise.methods.limits import Positive
+from driftwise.methods.limits import LogUniform, Positive, tunable
 from driftwise.methods.neural import NeuralMethod
-from driftwise.methods.search_space import LogUniform, tunable
 from driftwise.nn import Classifier, PeriodBatch, risk_per_period
 
 

@@ -4,9 +4,8 @@ import torch
 from torch import Tensor
 from torch.optim import Optimizer
 
-from driftwise.methods.limits import Weight
+from driftwise.methods.limits import LogUniform, Weight, tunable
 from driftwise.methods.neural import NeuralMethod
-from driftwise.methods.search_space import LogUniform, tunable
 from driftwise.nn import Classifier, PeriodBatch, risk
 
 

@@ -4,9 +4,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from driftwise.methods.limits import Weight
+from driftwise.methods.limits import LogUniform, Weight, tunable
 from driftwise.methods.neural import NeuralMethod
-from driftwise.methods.search_space import LogUniform, tunable
 from driftwise.nn import Classifier, PeriodBatch, risk
 
 _PRECISIONS = (0.001, 0.01, 0.1, 1.0, 10.0, 100.0, 1000.0)

@@ -3,9 +3,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from driftwise.methods.limits import Fraction
+from driftwise.methods.limits import Choice, Fraction, tunable
 from driftwise.methods.neural import NeuralMethod
-from driftwise.methods.search_space import Choice, tunable
 from driftwise.nn import Blueprint, Classifier, PeriodBatch, risk
 
 

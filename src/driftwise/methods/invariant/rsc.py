@@ -3,9 +3,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from driftwise.methods.limits import Fraction, Share
+from driftwise.methods.limits import Fraction, Share, Uniform, tunable
 from driftwise.methods.neural import NeuralMethod
-from driftwise.methods.search_space import Uniform, tunable
 from driftwise.nn import Classifier, PeriodBatch, risk
 
 

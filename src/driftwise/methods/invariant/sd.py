@@ -2,9 +2,8 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
-from driftwise.methods.limits import Weight
+from driftwise.methods.limits import LogUniform, Weight, tunable
 from driftwise.methods.neural import NeuralMethod
-from driftwise.methods.search_space import LogUniform, tunable
 from driftwise.nn import Classifier, PeriodBatch, risk
 
 

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from torch import Tensor
 from torch.optim import Optimizer
 
-from driftwise.methods.limits import Share, Weight
+from driftwise.methods.limits import Share, Uniform, Weight, tunable
 from driftwise.methods.neural import NeuralMethod
-from driftwise.methods.search_space import Uniform, tunable
 from driftwise.nn import Classifier, PeriodBatch
 
 

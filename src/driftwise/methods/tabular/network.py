@@ -11,8 +11,7 @@ from driftwise.data.context import Context
 from driftwise.data.domains import Domains, Rows
 from driftwise.features.dense import DenseEncoder, Scaling
 from driftwise.features.piecewise_linear import PiecewiseLinearEncoding
-from driftwise.methods.limits import Count, Positive, Weight, check_settings
-from driftwise.methods.search_space import Choice, LogUniform, tunable
+from driftwise.methods.limits import Choice, Count, LogUniform, Positive, Weight, check_settings, tunable
 from driftwise.methods.stored import RecordedMethod
 from driftwise.methods.tabular.jitter import mean_moves
 from driftwise.methods.tuning import favour_recent

@@ -7,8 +7,7 @@ import numpy as np
 
 from driftwise.data.context import Context
 from driftwise.data.domains import Domains, Rows
-from driftwise.methods.limits import Count, Limits, Positive, Weight
-from driftwise.methods.search_space import Choice, LogUniform, tunable
+from driftwise.methods.limits import Choice, Count, Limits, LogUniform, Positive, Weight, tunable
 from driftwise.methods.tabular.boosted_trees import BoostedTrees
 from driftwise.methods.tabular.boosting import grow_trees
 from driftwise.methods.tuning import SelfTuningMethod, favour_recent

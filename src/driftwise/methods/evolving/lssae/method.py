@@ -14,9 +14,17 @@ from driftwise.errors import DriftwiseError
 from driftwise.methods.base import State
 from driftwise.methods.evolving.lssae.network import Autoencoder, Prior
 from driftwise.methods.evolving.lssae.sequences import Sequences, SequenceSampler, Stages
-from driftwise.methods.limits import Limits, Positive, Share, Weight, check_settings
+from driftwise.methods.limits import (
+    Choice,
+    Limits,
+    LogUniform,
+    Positive,
+    Share,
+    Weight,
+    check_settings,
+    tunable,
+)
 from driftwise.methods.neural import NeuralMethod, Observer, best_of
-from driftwise.methods.search_space import Choice, LogUniform, tunable
 from driftwise.model_selection.origins import recent_folds
 from driftwise.nn import Blueprint
 from driftwise.nn.batches import Feed
