@@ -10,7 +10,7 @@ import torch.nn.functional as F
 from torch.distributions import Normal
 from torch.testing import assert_close
 
-from driftwise.methods.invariant.coral import moment_mismatch
+from driftwise.methods.invariant.feature_matching import moment_mismatch
 from driftwise.nn.seeding import seeded
 
 

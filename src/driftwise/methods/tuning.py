@@ -1,6 +1,6 @@
 """Methods that make their choices on the newest periods, then refit on all of them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, Self
 
 from sklearn.base import clone
@@ -15,7 +15,6 @@ from driftwise.tasks import task_of
 _MOST_HALVINGS = 8
 
 
-@dataclass(kw_only=True)
 class SelfTuningMethod(RecordedMethod):
     """Settings left as None are chosen by validation, and the choices are kept in `chosen_`."""
 

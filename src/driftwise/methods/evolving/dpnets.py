@@ -1,11 +1,8 @@
-from dataclasses import dataclass
-
 import numpy as np
 
 from driftwise.methods.prototypes import PrototypeMethod
 
 
-@dataclass(kw_only=True)
 class DPNets(PrototypeMethod):
     """Learn to classify each period by prototypes made from the one before (Wang et al., 2022).
 

@@ -1,9 +1,6 @@
-from dataclasses import dataclass
-
 from driftwise.methods.neural import NeuralMethod
 
 
-@dataclass(kw_only=True)
 class ERM(NeuralMethod):
     """One network for all periods, with no notion of time: empirical risk minimization (Vapnik, 1998)."""
 

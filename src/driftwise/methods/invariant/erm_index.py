@@ -1,6 +1,7 @@
 """ERM that is also told the period, in the three ways of the DPNets paper's appendix B.2."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -41,48 +42,42 @@ class IndexedClassifier(Network):
         return torch.cat([values, index], dim=1)
 
     def embed(self, x: Tensor, period: Tensor) -> Tensor:
-        return (
-            self.join(self.encoder(x), period)
-            if self.blueprint.images
-            else self.encoder(self.join(x, period))
-        )
+        if self.blueprint.images:
+            return self.join(self.encoder(x), period)
+        return self.encoder(self.join(x, period))
 
     def predict(self, x: Tensor, period: Tensor) -> Tensor:
         return self.head(self.embed(x, period))
 
 
-@dataclass(kw_only=True)
 class _IndexedERM(NeuralMethod):
+    one_hot: ClassVar[bool]
+    outer: ClassVar[bool]
+
+    def build(self, blueprint: Blueprint) -> IndexedClassifier:
+        return IndexedClassifier(blueprint, self.one_hot, self.outer)
+
     def loss(self, net: IndexedClassifier, batch: PeriodBatch) -> Tensor:
         period = batch.period[:, None].expand_as(batch.y).flatten()
         return risk(net.predict(batch.x.flatten(0, 1), period), batch.y)
 
 
-@dataclass(kw_only=True)
 class ERMScalar(_IndexedERM):
     """ERM given the period as one more number: 0 to 1 over the training periods, and beyond 1 after them."""
 
     name = "erm-scalar"
-
-    def build(self, blueprint: Blueprint) -> IndexedClassifier:
-        return IndexedClassifier(blueprint, one_hot=False, outer=False)
+    one_hot, outer = False, False
 
 
-@dataclass(kw_only=True)
 class ERMOneHot(_IndexedERM):
     """ERM given the period as a one-hot vector. A future period gets the newest period's slot."""
 
     name = "erm-onehot"
-
-    def build(self, blueprint: Blueprint) -> IndexedClassifier:
-        return IndexedClassifier(blueprint, one_hot=True, outer=False)
+    one_hot, outer = True, False
 
 
-@dataclass(kw_only=True)
 class ERMOuter(_IndexedERM):
     """ERM on the outer product of a row and its one-hot period. A future period gets the newest's slot."""
 
     name = "erm-outer"
-
-    def build(self, blueprint: Blueprint) -> IndexedClassifier:
-        return IndexedClassifier(blueprint, one_hot=True, outer=True)
+    one_hot, outer = True, True

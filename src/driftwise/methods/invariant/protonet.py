@@ -1,11 +1,8 @@
-from dataclasses import dataclass
-
 import numpy as np
 
 from driftwise.methods.prototypes import PrototypeMethod
 
 
-@dataclass(kw_only=True)
 class ProtoNet(PrototypeMethod):
     """Classify by the nearest class mean, with support and query from one period (Snell et al., 2017).
 

@@ -86,7 +86,6 @@ class Trees(SelfTuningMethod):
         return [f"Grew {self.trees_.rounds} rounds of trees{weights}."]
 
 
-@dataclass(kw_only=True)
 class RecentTrees(Trees):
     """Boosted trees that favour recent rows; the half-life is chosen on the newest periods."""
 
