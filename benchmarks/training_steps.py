@@ -21,8 +21,8 @@ from driftwise.datasets import load_benchmark
 from driftwise.methods import Context, make_method
 from driftwise.methods.neural import NeuralMethod
 from driftwise.nn.decoders import UpsampledConvTranspose
+from driftwise.nn.device import seeded
 from driftwise.nn.loop import Training
-from driftwise.nn.seeding import seeded
 
 Step = Callable[[], object]
 

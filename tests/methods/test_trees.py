@@ -8,8 +8,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from driftwise.data.domains import Column, Domains
 from driftwise.errors import ModelFileError
 from driftwise.methods import Context, RecentTrees, Trees
-from driftwise.methods.tabular.bins import Bins
-from driftwise.methods.tabular.boosting import extract_trees
+from driftwise.methods.tabular.boosting import Bins, extract_trees
 from driftwise.tasks import Classification
 
 COLUMNS = (Column("constant"), Column("size"), Column("colour", 9), Column("count"))

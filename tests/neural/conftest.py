@@ -4,7 +4,7 @@ import pytest
 from driftwise.data.domains import Domains
 from driftwise.data.images import Images
 from driftwise.methods import Context, make_method
-from driftwise.nn.seeding import seeded
+from driftwise.nn.device import seeded
 
 
 @pytest.fixture

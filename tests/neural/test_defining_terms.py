@@ -11,7 +11,7 @@ from torch.distributions import Normal
 from torch.testing import assert_close
 
 from driftwise.methods.invariant.feature_matching import moment_mismatch
-from driftwise.nn.seeding import seeded
+from driftwise.nn.device import seeded
 
 
 def risks_of(net, batch):

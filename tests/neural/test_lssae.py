@@ -11,7 +11,7 @@ from driftwise.methods import LSSAE, Context
 from driftwise.methods.evolving.lssae.dynamics import CategoricalCodes, DynamicCode, GaussianCodes, Inferred
 from driftwise.methods.evolving.lssae.sequences import Stages
 from driftwise.methods.stored import pack, unpack
-from driftwise.nn.seeding import seeded
+from driftwise.nn.device import seeded
 
 
 def linear(layer, x):

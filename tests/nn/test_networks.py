@@ -6,9 +6,9 @@ from torch.testing import assert_close
 
 from driftwise.nn import Blueprint, Classifier, risk_per_period
 from driftwise.nn.decoders import UpsampledConvTranspose
+from driftwise.nn.device import seeded
 from driftwise.nn.encoders import ResNet18
 from driftwise.nn.period_gradients import period_gradients
-from driftwise.nn.seeding import seeded
 
 
 @pytest.fixture(autouse=True)

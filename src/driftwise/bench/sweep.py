@@ -6,7 +6,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from driftwise.bench.results import Result, mean_or_none
+import numpy as np
+
+from driftwise.bench import published
 from driftwise.bench.settings import benchmark_settings, check_settings_apply, search_changes
 from driftwise.bench.store import TrialStore
 from driftwise.bench.trial import Probe, Score, Trial, name_of_trial, run_trial
@@ -16,6 +18,7 @@ from driftwise.methods import Method, make_method
 from driftwise.nn.device import resolve_device
 from driftwise.parallel import run_tasks
 from driftwise.progress import track
+from driftwise.text_tables import cell
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,56 @@ class Experiment:
     method: str | Method
     settings: dict[str, Any] = field(default_factory=dict)
     probe: Probe | None = None
+
+
+@dataclass(frozen=True)
+class Result:
+    """An experiment's chosen settings, and its score for each seed that finished."""
+
+    dataset: str
+    method: str
+    settings: dict[str, Any]
+    scores: list[Score]
+
+    @property
+    def accuracy(self) -> float | None:
+        return mean_or_none([score.accuracy for score in self.scores])
+
+    @property
+    def published(self) -> float | None:
+        return published.ACCURACY.get((self.dataset, self.method))
+
+    @property
+    def std(self) -> float | None:
+        return float(np.std([score.accuracy for score in self.scores])) if self.scores else None
+
+    @property
+    def cell(self) -> str:
+        """The accuracy as text, with its spread if there are several seeds."""
+        return cell(self.accuracy, self.std if len(self.scores) > 1 else None) if self.scores else "failed"
+
+    def summary(self) -> dict[str, Any]:
+        """Means over seeds, with None where no seed finished."""
+        scores = self.scores
+        domains = scores[0].domains if scores else {}
+        return {
+            "dataset": self.dataset,
+            "method": self.method,
+            "seeds": len(scores),
+            "accuracy": self.accuracy,
+            "std": self.std,
+            "published": self.published,
+            "seconds": mean_or_none([score.seconds for score in scores]),
+            "cpu_seconds": mean_or_none([score.cpu_seconds for score in scores]),
+            "domains": {
+                domain: mean_or_none([score.domains[domain] for score in scores]) for domain in domains
+            },
+            "settings": self.settings,
+        }
+
+
+def mean_or_none(values: list[float]) -> float | None:
+    return float(np.mean(values)) if values else None
 
 
 @dataclass(kw_only=True)

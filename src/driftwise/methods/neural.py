@@ -30,14 +30,12 @@ from driftwise.methods.registry import name_of
 from driftwise.methods.stored import from_record, to_record
 from driftwise.nn import Blueprint, Classifier, Network, risk
 from driftwise.nn.batches import Feed, PeriodSampler, Sampler
-from driftwise.nn.device import resolve_device
-from driftwise.nn.inference import map_rows, place, settle
-from driftwise.nn.inputs import Inputs
+from driftwise.nn.device import resolve_device, seeded
+from driftwise.nn.inputs import Inputs, map_rows
 from driftwise.nn.loop import Training
 from driftwise.nn.networks import EncoderName, Preset, choose_encoder
 from driftwise.nn.presets import Plan, preset_plan
-from driftwise.nn.seeding import seeded
-from driftwise.nn.weights import export_weights, restore_network
+from driftwise.nn.weights import export_weights, place, restore_network, settle
 from driftwise.tasks import Task, task_of
 
 Observer = Callable[[int, Callable[[Rows], np.ndarray]], None]

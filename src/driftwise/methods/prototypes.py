@@ -10,9 +10,8 @@ from driftwise.data.domains import Domains
 from driftwise.methods.limits import Count
 from driftwise.methods.neural import NeuralMethod
 from driftwise.nn import Blueprint, Network
-from driftwise.nn.batches import Feed
-from driftwise.nn.episodes import Episodes, EpisodeSampler, class_groups
-from driftwise.nn.inference import map_rows
+from driftwise.nn.batches import Feed, Groups, spread_draw
+from driftwise.nn.inputs import map_rows
 from driftwise.nn.presets import Plan
 
 _RULED_OUT = -1e30
@@ -21,6 +20,44 @@ _MOST_ROWS_IN_THE_NEWEST = 1000
 _MOST_ROWS_IN_OLDER_ONES = 50
 # A period's class shares count as much as the overall shares when it has this many rows a class.
 _ROWS_TO_TRUST_SHARES = 10
+
+
+@dataclass(frozen=True, kw_only=True)
+class Episodes:
+    """A few rows of each class to make prototypes from, and a few to classify by them.
+
+    Rows are (episode, class, row, ...), and which classes each side has is (episode, class).
+    """
+
+    support: Tensor
+    query: Tensor
+    in_support: Tensor
+    in_query: Tensor
+
+
+class EpisodeSampler:
+    """Draws supports from one period and queries from the period `lag` later, where both have rows."""
+
+    def __init__(self, feed: Feed, lag: int, n_episodes: int, rows_per_class: int) -> None:
+        self.feed, self.n_episodes, self.rows_per_class = feed, n_episodes, rows_per_class
+        periods, self.groups = class_groups(feed.data)
+        cells = np.arange(len(self.groups.sizes)).reshape(len(periods), -1)
+        earlier = np.flatnonzero(np.isin(periods + lag, periods))
+        later = np.searchsorted(periods, periods[earlier] + lag)
+        self.cells = np.stack([cells[earlier], cells[later]])
+        self.weights = self.groups.weights[self.cells].sum(axis=2).min(axis=0)
+
+    def draw(self, step: int) -> Episodes:
+        cells = self.cells[:, spread_draw(self.weights, self.n_episodes, self.feed.rng)]
+        support, query = self.feed.read(self.groups.draw(cells, self.rows_per_class, self.feed.rng))
+        in_support, in_query = self.feed.tensor(self.groups.sizes[cells] > 0)
+        return Episodes(support=support, query=query, in_support=in_support, in_query=in_query)
+
+
+def class_groups(data: Domains) -> tuple[np.ndarray, Groups]:
+    """The periods, and the rows grouped by `slot * n_classes + class`."""
+    periods, slot = np.unique(data.period, return_inverse=True)
+    return periods, Groups(slot * data.n_classes + data.y, len(periods) * data.n_classes, data.weight)
 
 
 class PrototypeNetwork(Network):
@@ -88,9 +125,8 @@ class PrototypeMethod(NeuralMethod):
 
     def loss(self, net: PrototypeNetwork, batch: Episodes) -> Tensor:
         prototypes = net.embed_support(batch.support).mean(dim=2)
-        logits = closeness(
-            net.embed_query(batch.query), prototypes[:, None]
-        )  # (episode, class, row, prototype)
+        # Shaped (episode, class, row, prototype).
+        logits = closeness(net.embed_query(batch.query), prototypes[:, None])
         log_proba = logits.masked_fill(~batch.in_support[:, None, None], _RULED_OUT).log_softmax(dim=3)
         risks = -log_proba.diagonal(dim1=1, dim2=3).mean(dim=1)
         counted = batch.in_support & batch.in_query

@@ -1,10 +1,16 @@
-"""Where networks train."""
+"""Where networks train, and repeatable randomness there that leaves the caller's alone."""
 
 import re
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 
 import torch
 
 from driftwise.errors import DriftwiseError
+
+# torch's generators belong to the process, so two threads that seed them must take turns.
+_turn = threading.RLock()
 
 
 def resolve_device(name: str = "auto") -> torch.device:
@@ -22,3 +28,20 @@ def resolve_device(name: str = "auto") -> torch.device:
     if device.type == "mps" and not torch.backends.mps.is_available():
         raise DriftwiseError("The device 'mps' is not available: it needs a Mac's GPU. Use --device cpu.")
     return device
+
+
+@contextmanager
+def seeded(seed: int, device: torch.device | None = None) -> Iterator[None]:
+    """Seed torch on the CPU and on `device`, and put back the earlier state afterwards."""
+    with _turn, ExitStack() as undo:
+        undo.callback(torch.set_rng_state, torch.get_rng_state())
+        torch.default_generator.manual_seed(int(seed))
+        if device is not None and device.type == "cuda":
+            undo.enter_context(torch.cuda.device(device))
+            undo.callback(torch.cuda.set_rng_state, torch.cuda.get_rng_state())
+            torch.cuda.manual_seed(int(seed))
+            undo.enter_context(torch.backends.cudnn.flags(enabled=True, benchmark=False, deterministic=True))
+        elif device is not None and device.type == "mps":
+            undo.callback(torch.mps.set_rng_state, torch.mps.get_rng_state())
+            torch.mps.manual_seed(int(seed))
+        yield

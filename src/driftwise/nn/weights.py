@@ -1,4 +1,4 @@
-"""A network's parameters and buffers as plain arrays, and back."""
+"""A network's parameters and buffers: on a device, as plain arrays, and back."""
 
 from collections.abc import Callable
 
@@ -7,6 +7,18 @@ import torch
 
 from driftwise.errors import ModelFileError
 from driftwise.nn.networks import Network
+
+
+def place(net: Network, device: torch.device, dtype: torch.dtype) -> Network:
+    """Move a network, and give its convolutions the faster channels-last layout."""
+    return net.to(device, dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+
+def settle(net: Network) -> Network:
+    """Put a network in the form that predicts: on the CPU, and for tables in double precision."""
+    net.zero_grad()
+    dtype = torch.float32 if net.blueprint.images else torch.float64
+    return place(net.cpu().eval(), torch.device("cpu"), dtype)
 
 
 def export_weights(net: Network) -> dict[str, np.ndarray]:
@@ -29,16 +41,14 @@ def restore_network(build: Callable[[], Network], arrays: dict[str, np.ndarray])
     blanks = net.state_dict()
     if blanks.keys() != arrays.keys():
         raise _damaged("its arrays are not those of the method's network")
+    values = {}
     for name, blank in blanks.items():
         array = arrays[name]
         if not isinstance(array, np.ndarray) or array.shape != (tuple(blank.shape) or (1,)):
             raise _damaged(f"{name} has the wrong shape")
         if not np.isfinite(array).all():
             raise _damaged(f"{name} is not finite")
-    values = {
-        name: torch.tensor(arrays[name], dtype=blank.dtype).view(blank.shape)
-        for name, blank in blanks.items()
-    }
+        values[name] = torch.tensor(array, dtype=blank.dtype).view(blank.shape)
     net.load_state_dict(values, assign=True)
     return net
 

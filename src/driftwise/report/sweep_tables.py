@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from driftwise.bench.results import Result
+from driftwise.bench.sweep import Result
 from driftwise.datasets.catalog import parse_name
 from driftwise.text_tables import RENDERERS, TextTable, as_csv, cell
 

@@ -3,9 +3,8 @@
 import numpy as np
 
 from driftwise.bench import published
-from driftwise.bench.results import Result, mean_or_none
 from driftwise.bench.studies.panels import Chart, Findings, Line
-from driftwise.bench.sweep import Experiment, Sweep
+from driftwise.bench.sweep import Experiment, Result, Sweep, mean_or_none
 from driftwise.datasets import CATALOG
 from driftwise.text_tables import TextTable, cell
 

@@ -8,9 +8,8 @@ from sklearn.linear_model import RidgeCV
 from sklearn.manifold import TSNE
 from sklearn.model_selection import KFold, cross_val_score
 
-from driftwise.bench.results import Result
 from driftwise.bench.studies.panels import Findings, Regions, Scatter, Strip
-from driftwise.bench.sweep import Experiment, Sweep
+from driftwise.bench.sweep import Experiment, Result, Sweep
 from driftwise.data.domains import Rows
 from driftwise.datasets import Benchmark
 from driftwise.errors import DriftwiseError

@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 
 from driftwise.bench.published import DOMAIN_COUNTS, DOMAIN_STEPS
-from driftwise.bench.results import Result
 from driftwise.bench.studies.panels import Chart, Findings, Line
-from driftwise.bench.sweep import Sweep
+from driftwise.bench.sweep import Result, Sweep
 from driftwise.methods.registry import BUILT_IN
 from driftwise.text_tables import TextTable, cell
 

@@ -101,10 +101,8 @@ class BoostedTrees:
         splits, leaves = np.flatnonzero(self.column >= 0), np.flatnonzero(self.column < 0)
         # An edge is twice the node above, plus one if it goes left.
         edge_above = np.full(len(tree), -1)
-        edge_above[(root + self.right)[splits]], edge_above[(root + self.left)[splits]] = (
-            2 * splits,
-            2 * splits + 1,
-        )
+        edge_above[(root + self.right)[splits]] = 2 * splits
+        edge_above[(root + self.left)[splits]] = 2 * splits + 1
         bit = (np.arange(len(leaves)) - np.searchsorted(leaves, root[leaves])) % _LEAVES_IN_A_WORD
         word = np.cumsum(bit == 0) - 1
         lookups = []

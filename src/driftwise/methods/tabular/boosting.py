@@ -5,17 +5,64 @@ comes here: a release that changes them cannot stop a stored model from predicti
 """
 
 import time
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 
 from driftwise.data.context import Context
-from driftwise.data.domains import Domains
-from driftwise.methods.tabular.bins import Bins
+from driftwise.data.domains import Domains, Rows
 from driftwise.methods.tabular.boosted_trees import BoostedTrees
 from driftwise.tasks import Task
 
 _PILOT_ROUNDS = 5
+_MOST_BINS = 254
+_ROWS_FOR_EDGES = 100_000
+
+
+@dataclass(frozen=True)
+class Bins:
+    """Columns cut into bins before boosting, since scikit-learn's own cut is slow for weighted rows.
+
+    Attributes:
+        columns: those that vary, the categorical ones first, as scikit-learn orders them itself.
+        marks: for each, the category codes that were seen, or the edges between its bins.
+    """
+
+    n_columns: int
+    n_categorical: int
+    columns: list[int]
+    marks: list[np.ndarray]
+
+    @classmethod
+    def fit(cls, rows: Rows) -> Self:
+        categorical, numeric = {}, {}
+        for at, column in enumerate(rows.columns):
+            values = rows.x[:: 1 if column.categorical else 1 + len(rows) // _ROWS_FOR_EDGES, at]
+            present = values[~np.isnan(values)].astype(np.float64)
+            distinct = np.unique(present)
+            if len(distinct) + (len(present) < len(values)) < 2:
+                continue
+            if column.categorical:
+                categorical[at] = distinct
+                continue
+            if len(distinct) > _MOST_BINS:
+                cuts = np.quantile(present, np.linspace(0, 1, _MOST_BINS + 1)[1:-1], method="lower")
+                below = np.unique(np.searchsorted(distinct[:-1], cuts).clip(max=len(distinct) - 2))
+            else:
+                below = np.arange(len(distinct) - 1)
+            numeric[at] = (distinct[below] + distinct[below + 1]) / 2
+        marks = categorical | numeric
+        return cls(len(rows.columns), len(categorical), list(marks), list(marks.values()))
+
+    def apply(self, x: np.ndarray) -> np.ndarray:
+        """Each value's bin number; NaN for a missing value or an unseen category."""
+        binned = np.empty((len(x), len(self.columns)), order="F")
+        for feature, (column, marks) in enumerate(zip(self.columns, self.marks, strict=True)):
+            values = x[:, column].astype(np.float64)
+            usable = np.isin(values, marks) if feature < self.n_categorical else ~np.isnan(values)
+            binned[:, feature] = np.where(usable, np.searchsorted(marks, values), np.nan)
+        return binned
 
 
 def grow_trees(
@@ -64,10 +111,8 @@ def extract_trees(task: Task, booster: Any, bins: Bins, rounds: int) -> BoostedT
     outputs, baseline = task.raw_columns(booster, booster.n_trees_per_iteration_)
     baseline[outputs] = booster._baseline_prediction.ravel()
     trees = [tree for one_round in booster._predictors[:rounds] for tree in one_round]
-    nodes, sizes = (
-        np.concatenate([tree.nodes for tree in trees]),
-        np.array([len(tree.nodes) for tree in trees]),
-    )
+    nodes = np.concatenate([tree.nodes for tree in trees])
+    sizes = np.array([len(tree.nodes) for tree in trees])
     sets = [tree.raw_left_cat_bitsets.astype("<u4").view(np.uint8) for tree in trees]
     first_set = np.repeat(np.cumsum([0, *map(len, sets[:-1])]), sizes)
     category_set = np.where(nodes["is_categorical"], first_set + nodes["bitset_idx"], -1).astype(np.int32)

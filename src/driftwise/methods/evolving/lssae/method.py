@@ -28,7 +28,7 @@ from driftwise.methods.neural import NeuralMethod, Observer, best_of
 from driftwise.model_selection.origins import recent_folds
 from driftwise.nn import Blueprint
 from driftwise.nn.batches import Feed
-from driftwise.nn.inference import map_rows
+from driftwise.nn.inputs import map_rows
 from driftwise.nn.presets import Plan
 from driftwise.tasks import task_of
 
