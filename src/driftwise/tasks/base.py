@@ -29,7 +29,7 @@ class Calibration(Protocol):
     def describe(self) -> str: ...
 
 
-class Task:
+class Task(Protocol):
     """Predictions are float64 (row, output). Learners work on raw outputs, which `link` turns into them.
 
     Attributes:
@@ -47,14 +47,12 @@ class Task:
     n_outputs: int
 
     def predictions_of(self, method: Any, rows: Rows) -> np.ndarray:
-        raise NotImplementedError
+        """A fitted method's predictions of the rows."""
 
     def targets(self, data: Domains) -> np.ndarray:
         """`data.y` as a learner should aim for it."""
-        raise NotImplementedError
 
-    def link(self, raw: np.ndarray) -> np.ndarray:
-        raise NotImplementedError
+    def link(self, raw: np.ndarray) -> np.ndarray: ...
 
     def sound(self, predictions: np.ndarray) -> bool:
         """Whether these could be predictions at all."""
@@ -62,47 +60,36 @@ class Task:
 
     def responses(self, data: Domains) -> np.ndarray:
         """The target as columns (row, output) of a size near 1, for statistics of how it drifts."""
-        raise NotImplementedError
 
     def strata(self, data: Domains) -> np.ndarray:
         """Each row's group of like targets, numbered from 0."""
-        raise NotImplementedError
 
     def constant(self, data: Domains) -> np.ndarray:
         """The raw outputs that are best where the inputs say nothing."""
-        raise NotImplementedError
 
     def learnable(self, rows: Domains, past: Domains) -> Domains:
         """Those of the rows whose targets a learner of `past` could give."""
-        raise NotImplementedError
 
     def booster(self, **options: Any) -> Any:
         """scikit-learn's histogram boosting."""
-        raise NotImplementedError
 
     def linear_model(self, l2: float, start: Any = None) -> Any:
         """scikit-learn's linear model with this penalty. `start` is a fitted one, which it may reuse."""
-        raise NotImplementedError
 
     def raw_columns(self, fitted: Any, width: int) -> tuple[np.ndarray, np.ndarray]:
         """Which outputs the `width` columns of a scikit-learn model stand for, and each output's start."""
-        raise NotImplementedError
 
-    def loss(self, y: np.ndarray, predictions: np.ndarray, weight: np.ndarray | None = None) -> float:
-        raise NotImplementedError
+    def loss(self, y: np.ndarray, predictions: np.ndarray, weight: np.ndarray | None = None) -> float: ...
 
     def scores(
         self, y: np.ndarray, predictions: np.ndarray, weight: np.ndarray | None = None
     ) -> dict[str, float]:
         """Every metric. One that the rows do not define is NaN."""
-        raise NotImplementedError
 
     def stated_chances(self, y: np.ndarray, predictions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For each row, the probability given to some event, and whether that event came about."""
-        raise NotImplementedError
 
-    def prediction_columns(self, predictions: np.ndarray, classes: np.ndarray) -> dict[str, np.ndarray]:
-        raise NotImplementedError
+    def prediction_columns(self, predictions: np.ndarray, classes: np.ndarray) -> dict[str, np.ndarray]: ...
 
     def widened(self, predictions: np.ndarray, known: np.ndarray, classes: np.ndarray) -> np.ndarray:
         """The predictions of a model that saw only the `known` classes, as if it had seen them all."""
@@ -112,17 +99,13 @@ class Task:
         """A user's scikit-learn estimator, wrapped in whatever it needs to give this task's predictions."""
         return model
 
-    def external_predictions(self, fitted: Any, inputs: Any, classes: np.ndarray) -> np.ndarray:
-        raise NotImplementedError
+    def external_predictions(self, fitted: Any, inputs: Any, classes: np.ndarray) -> np.ndarray: ...
 
     def checkpoint_scores(self, rows: Domains, predictions: np.ndarray) -> dict[str, float]:
         """The scores that choose a network's checkpoint, the deciding one first."""
-        raise NotImplementedError
 
     def pooling_weights(self, y: np.ndarray, predictions: np.ndarray, weight: np.ndarray) -> np.ndarray:
         """The weights, summing to 1, whose average of predictions (member, row, output) has least loss."""
-        raise NotImplementedError
 
     def calibration(self, folds: Sequence[Held], trust: float) -> Calibration | None:
         """What to correct predictions by. `trust`, from 0 to 1, is how much the folds are worth."""
-        raise NotImplementedError
