@@ -67,9 +67,8 @@ class Checkup:
 
 def check_learns_an_easy_problem(checkup: Checkup) -> None:
     proba = checkup.proba
-    _require(
-        bool((proba >= 0).all() and np.allclose(proba.sum(axis=1), 1)), "its outputs are not probabilities"
-    )
+    sound = bool((proba >= 0).all() and np.allclose(proba.sum(axis=1), 1))
+    _require(sound, "its outputs are not probabilities")
     accuracy = np.mean(checkup.model.classes_[proba.argmax(axis=1)] == checkup.future_labels)
     _require(accuracy >= _EASY_ACCURACY, f"it scores {accuracy:.0%} on three well-parted classes")
 
@@ -78,9 +77,8 @@ def check_the_future_never_leaks(checkup: Checkup) -> None:
     """Rule 1. `fit` is handed past rows only, so what is left to show is that predicting teaches nothing."""
     expected, stored = checkup.proba, _saved(checkup.model)
     checkup.model.predict_proba(checkup.future.assign(across=1e3, up=-checkup.future["up"], colour="green"))
-    unchanged = _saved(checkup.model) == stored and _same(
-        checkup.model.predict_proba(checkup.future), expected
-    )
+    again = checkup.model.predict_proba(checkup.future)
+    unchanged = _saved(checkup.model) == stored and _same(again, expected)
     _require(unchanged, "predicting corrupted future rows changed the model")
 
 
@@ -154,9 +152,8 @@ def check_method(method: str | Method) -> None:
             check(checkup)
         except CheckFailure as failure:
             failures.append(f"{check.__name__}: {failure}")
-    _require(
-        not failures, "\n  ".join([f"{checkup.method.name} fails {len(failures)} of the checks:", *failures])
-    )
+    heading = f"{checkup.method.name} fails {len(failures)} of the checks:"
+    _require(not failures, "\n  ".join([heading, *failures]))
 
 
 def _require(holds: bool, otherwise: str) -> None:

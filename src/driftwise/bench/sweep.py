@@ -118,9 +118,8 @@ class Sweep:
         self, datasets: Sequence[str], methods: Sequence[str], probe: Probe | None = None
     ) -> list[list[Result]]:
         """For each data set, each method's result."""
-        results = iter(
-            self.run([Experiment(each, name, probe=probe) for each in datasets for name in methods])
-        )
+        experiments = [Experiment(each, name, probe=probe) for each in datasets for name in methods]
+        results = iter(self.run(experiments))
         return [[next(results) for _ in methods] for _ in datasets]
 
     def run(self, experiments: Sequence[Experiment]) -> list[Result]:
@@ -128,9 +127,7 @@ class Sweep:
             return []
         methods = [make_method(experiment.method) for experiment in experiments]
         check_settings_apply(self.settings, list({method.name: method for method in methods}.values()))
-        searches = [
-            self._search(experiment, method) for experiment, method in zip(experiments, methods, strict=True)
-        ]
+        searches = list(map(self._search, experiments, methods))
 
         contested = [self._for_selection(trial) for search in searches if len(search) > 1 for trial in search]
         validated = iter(self._over_seeds(contested))

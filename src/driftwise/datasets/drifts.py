@@ -76,10 +76,8 @@ def make_drift(
     period = np.repeat(kept_periods(rng, n_periods, gaps), rows_per_period)
     progress = period / (n_periods - 1)
     trend = rng.permutation(np.linspace(-2, 2, n_classes)) * strength * (kind == "shares")
-    y = (
-        softmax(np.outer(2 * progress - 1, trend), axis=1).cumsum(axis=1)[:, :-1]
-        < rng.random((len(period), 1))
-    ).sum(axis=1)
+    shares = softmax(np.outer(2 * progress - 1, trend), axis=1)
+    y = (shares.cumsum(axis=1)[:, :-1] < rng.random((len(period), 1))).sum(axis=1)
     informative = _orthonormal(rng, n_features, min(n_features, int(rng.integers(2, 5))))
     centres = _spread_out(rng, 2 * n_classes, informative.shape[1]) * (0.45 if kind == "shares" else 1)
     blob = y + n_classes * rng.integers(0, rng.integers(1, 3), len(y))
@@ -120,9 +118,8 @@ def _turn(sample: _StillRows) -> np.ndarray:
 def _ageing(sample: _StillRows) -> np.ndarray:
     rng, width = sample.rng, sample.x.shape[1]
     age = sample.strength * sample.progress[:, None]
-    return (sample.x + rng.normal(0, 2, width)) * np.exp(
-        age * rng.uniform(-1.5, 1, width)
-    ) + age * rng.normal(0, 6, width)
+    zero, log_gain, offset = rng.normal(0, 2, width), rng.uniform(-1.5, 1, width), rng.normal(0, 6, width)
+    return (sample.x + zero) * np.exp(age * log_gain) + age * offset
 
 
 def _classes(sample: _StillRows) -> np.ndarray:
@@ -133,11 +130,8 @@ def _classes(sample: _StillRows) -> np.ndarray:
 def _cycle(sample: _StillRows) -> np.ndarray:
     length = sample.rng.uniform(3.5, max(4, sample.period.max() / 2.5))
     phase = 2 * np.pi * (sample.period / length + sample.rng.random())
-    return (
-        sample.x
-        + np.outer(np.cos(phase), sample.offset(2.5, 5))
-        + np.outer(np.sin(phase), sample.offset(0, 3))
-    )
+    major, minor = sample.offset(2.5, 5), sample.offset(0, 3)
+    return sample.x + np.outer(np.cos(phase), major) + np.outer(np.sin(phase), minor)
 
 
 def _abrupt(sample: _StillRows) -> np.ndarray:

@@ -164,10 +164,8 @@ def class_shares(data: Domains) -> np.ndarray:
     weights = groups.weights.reshape(len(periods), -1)
     n_rows = groups.sizes.reshape(weights.shape).sum(axis=1, keepdims=True)
     trust = n_rows / (n_rows + _ROWS_TO_TRUST_SHARES * data.n_classes)
-    return (
-        trust * weights / weights.sum(axis=1, keepdims=True)
-        + (1 - trust) * weights.sum(axis=0) / weights.sum()
-    )
+    by_period, by_class = weights.sum(axis=1, keepdims=True), weights.sum(axis=0)
+    return trust * weights / by_period + (1 - trust) * by_class / weights.sum()
 
 
 def _thin(rows: np.ndarray, most: int) -> np.ndarray:

@@ -15,11 +15,9 @@ def minimize(loss: Callable[[], Tensor], parameters: Iterable[Tensor], iteration
     best = (np.inf, parameters_to_vector(tensors).detach().double().numpy().copy())
 
     def assign(vector: np.ndarray) -> None:
-        with torch.no_grad():
-            for tensor, part in zip(
-                tensors, torch.tensor(vector).split([t.numel() for t in tensors]), strict=True
-            ):
-                tensor.copy_(part.view_as(tensor))
+        parts = torch.tensor(vector).split([tensor.numel() for tensor in tensors])
+        for tensor, part in zip(tensors, parts, strict=True):
+            tensor.detach().copy_(part.view_as(tensor))
 
     def value_and_slope(vector: np.ndarray) -> tuple[float, np.ndarray]:
         nonlocal best

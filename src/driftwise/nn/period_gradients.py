@@ -59,13 +59,11 @@ def _layer_gradients(
         left, right = (values.unflatten(0, (n_periods, -1)).split(block) for values in (upstream, x))
         yield layer.weight, (out.mT @ given for out, given in zip(left, right, strict=True))
     elif isinstance(layer, nn.Conv2d):
-        yield (
-            layer.weight,
-            (
-                conv2d_weight(given, layer.weight.shape, out, layer.stride, layer.padding)[None]
-                for given, out in zip(x.chunk(n_periods), upstream.chunk(n_periods), strict=True)
-            ),
+        blocks = (
+            conv2d_weight(given, layer.weight.shape, out, layer.stride, layer.padding)[None]
+            for given, out in zip(x.chunk(n_periods), upstream.chunk(n_periods), strict=True)
         )
+        yield layer.weight, blocks
     else:
         yield layer.weight, iter([sum_by_period(upstream * _normalized(layer, x))])
     if layer.bias is not None:

@@ -73,11 +73,8 @@ class PretrainedEncoder:
 
 
 def _download(name: str) -> Path:
-    if (
-        name.count("/") != 1
-        or name.startswith((".", "/"))
-        or name.endswith((".safetensors", ".pt", ".pth", ".bin"))
-    ):
+    like_a_file = name.startswith((".", "/")) or name.endswith((".safetensors", ".pt", ".pth", ".bin"))
+    if like_a_file or name.count("/") != 1:
         raise DriftwiseError(f"There is no encoder file {name}. Give a safetensors file, or {_DEFAULT}.")
     try:
         from huggingface_hub import hf_hub_download

@@ -30,14 +30,14 @@ def log_loss(y: np.ndarray, proba: np.ndarray, weight: np.ndarray | None = None)
 def score(y: np.ndarray, proba: np.ndarray, weight: np.ndarray | None = None) -> dict[str, float]:
     """Every metric. With two classes, Brier is that of one class; with more, the sum over classes."""
     weight = np.ones(len(y)) if weight is None else np.asarray(weight, np.float64)
+    scores = dict.fromkeys(METRICS, math.nan)
     if weight.sum() <= 0:
-        return dict.fromkeys(METRICS, math.nan)
+        return scores
     n_classes = proba.shape[1]
     right = proba.argmax(axis=1) == y
     totals = np.bincount(y, weight, n_classes)
     present = np.flatnonzero(totals)
     squared_error = (proba**2).sum(axis=1) - 2 * proba[np.arange(len(y)), y] + 1
-    scores = dict.fromkeys(METRICS, math.nan)
     scores["accuracy"] = float(np.average(right, weights=weight))
     scores["log_loss"] = log_loss(y, proba, weight)
     scores["brier"] = float(np.average(squared_error, weights=weight)) / (2 if n_classes == 2 else 1)

@@ -16,12 +16,9 @@ def prior(sweep: Sweep) -> Findings:
     results = sweep.run([Experiment("powersupply", "lssae", {"prior": name}) for name in figures])
     rows = [[name, result.cell, cell(figures[name])] for name, result in zip(figures, results, strict=True)]
     series = Line("lssae", [result.accuracy for result in results], list(figures.values()))
-    return Findings(
-        TextTable(
-            "Accuracy (%) on powersupply with each prior of z^v.", ["prior", "accuracy", "published"], rows
-        ),
-        [[Chart("powersupply", "prior of z^v", list(figures), [series])]],
-    )
+    chart = Chart("powersupply", "prior of z^v", list(figures), [series])
+    title = "Accuracy (%) on powersupply with each prior of z^v."
+    return Findings(TextTable(title, ["prior", "accuracy", "published"], rows), [[chart]])
 
 
 def smoothness(sweep: Sweep) -> Findings:

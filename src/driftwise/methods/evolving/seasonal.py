@@ -35,9 +35,8 @@ class Seasonal(RecordedMethod):
         check_settings(self)
         self.cycles_ = find_cycles(data) if self.cycles is None else self._given_cycles()
         self.dated_ = data.days is not None
-        pipeline = Pipeline(
-            self.classifier, make_method(self.classifier), (CyclePhases(tuple(self.cycles_)),)
-        )
+        phases = CyclePhases(tuple(self.cycles_))
+        pipeline = Pipeline(self.classifier, make_method(self.classifier), (phases,))
         self.pipeline_ = pipeline.fitted(data, context)
         return self
 

@@ -41,11 +41,8 @@ class SagNet(NeuralMethod):
         restyled = torch.addcmul(mean.lerp(mean[other], share), content, spread.lerp(spread[other], share))
         refilled = torch.addcmul(mean, content.detach()[other], spread)
         confusion = -frozen(net.style_head, refilled).log_softmax(dim=1).mean()
-        return (
-            risk(net.head(restyled), y)
-            + risk(net.style_head(refilled.detach()), y)
-            + self.adversary * confusion
-        )
+        content_risk, style_risk = risk(net.head(restyled), y), risk(net.style_head(refilled.detach()), y)
+        return content_risk + style_risk + self.adversary * confusion
 
     def draw_swaps(self, n_rows: int) -> tuple[Tensor, Tensor]:
         """Each row's partner, and how much of the partner's style it takes."""

@@ -43,9 +43,8 @@ class Autoencoder(Network):
     def parameter_groups(self, lr: float) -> list[dict[str, Any]]:
         parts = [self.covariate_encoder, self.covariate, *([self.concept] if self.concept else [])]
         dynamic = [parameter for part in parts for parameter in part.parameters()]
-        static = [
-            parameter for parameter in self.parameters() if not any(parameter is other for other in dynamic)
-        ]
+        taken = set(dynamic)
+        static = [parameter for parameter in self.parameters() if parameter not in taken]
         return [{"params": static, "lr": lr}, {"params": dynamic, "lr": lr * self.dynamic_lr_ratio}]
 
     def terms(self, batch: Sequences, alpha: float) -> dict[str, Tensor]:
