@@ -13,11 +13,9 @@ import numpy as np
 from sklearn.base import clone
 
 import driftwise
-from driftwise.data.context import Context
-from driftwise.data.domains import Domains, Rows
 from driftwise.datasets import Benchmark
 from driftwise.errors import TrainingError
-from driftwise.methods.base import Method
+from driftwise.methods import Context, Domains, Method, Rows
 from driftwise.methods.neural import NeuralMethod
 from driftwise.tasks import task_of
 

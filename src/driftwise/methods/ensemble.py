@@ -6,10 +6,8 @@ from typing import Self
 import numpy as np
 from sklearn.base import clone
 
-from driftwise.data.context import Context
-from driftwise.data.domains import Domains, Rows
 from driftwise.features.transforms import Transform
-from driftwise.methods.base import Method
+from driftwise.methods import Context, Domains, Method, Rows
 from driftwise.model_selection.out_of_time import OutOfTime
 from driftwise.tasks import task_of
 from driftwise.tasks.base import Calibration, Task

@@ -10,22 +10,10 @@ import torch
 from torch import Tensor
 from torch.optim import Optimizer
 
-from driftwise.data.context import Context
-from driftwise.data.domains import Domains, Rows
 from driftwise.errors import ModelFileError
 from driftwise.features.dense import Scaling
-from driftwise.methods.base import Method, State
-from driftwise.methods.limits import (
-    Choice,
-    Count,
-    Fraction,
-    Limits,
-    LogUniform,
-    Positive,
-    Weight,
-    check_settings,
-    tunable,
-)
+from driftwise.methods import Choice, Context, Domains, LogUniform, Method, Rows, State, tunable
+from driftwise.methods.limits import Count, Fraction, Limits, Positive, Weight, check_settings
 from driftwise.methods.registry import name_of
 from driftwise.methods.stored import from_record, to_record
 from driftwise.nn import Blueprint, Classifier, Network, risk

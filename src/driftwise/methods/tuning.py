@@ -5,8 +5,7 @@ from typing import Any, Self
 
 from sklearn.base import clone
 
-from driftwise.data.context import Context
-from driftwise.data.domains import Domains
+from driftwise.methods import Context, Domains
 from driftwise.methods.limits import check_settings
 from driftwise.methods.stored import RecordedMethod
 from driftwise.model_selection.origins import recent_folds

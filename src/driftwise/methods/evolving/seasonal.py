@@ -5,14 +5,12 @@ from typing import ClassVar, Literal, Self
 
 import numpy as np
 
-from driftwise.data.context import Context
-from driftwise.data.domains import Domains, Rows
 from driftwise.drift.cycles import find_cycles
 from driftwise.drift.phases import CyclePhases, describe_cycles
 from driftwise.errors import DriftwiseError
+from driftwise.methods import Context, Domains, Rows, make_method
 from driftwise.methods.ensemble import Pipeline
 from driftwise.methods.limits import check_settings
-from driftwise.methods.registry import make_method
 from driftwise.methods.stored import RecordedMethod
 
 

@@ -10,8 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from driftwise.data.context import Context
-from driftwise.data.domains import Domains, Rows
+from driftwise.methods import Context, Domains, Rows
 from driftwise.methods.tabular.boosted_trees import BoostedTrees
 from driftwise.tasks import Task
 

@@ -7,9 +7,8 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from driftwise.data.context import Context
-from driftwise.data.domains import Domains, Rows
 from driftwise.features.dense import DenseEncoder, Scaling
+from driftwise.methods import Context, Domains, Rows
 from driftwise.methods.limits import Positive, Weight
 from driftwise.methods.tabular.jitter import mean_moves
 from driftwise.methods.tuning import SelfTuningMethod, favour_recent

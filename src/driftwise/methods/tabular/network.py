@@ -7,10 +7,9 @@ from typing import ClassVar, Self
 import numpy as np
 from scipy.special import expit
 
-from driftwise.data.context import Context
-from driftwise.data.domains import Domains, Rows
 from driftwise.features.dense import DenseEncoder, Scaling
 from driftwise.features.piecewise_linear import PiecewiseLinearEncoding
+from driftwise.methods import Context, Domains, Rows
 from driftwise.methods.limits import Choice, Count, LogUniform, Positive, Weight, check_settings, tunable
 from driftwise.methods.stored import RecordedMethod
 from driftwise.methods.tabular.jitter import mean_moves

@@ -5,8 +5,7 @@ from typing import Annotated, ClassVar
 
 import numpy as np
 
-from driftwise.data.context import Context
-from driftwise.data.domains import Domains, Rows
+from driftwise.methods import Context, Domains, Rows
 from driftwise.methods.limits import Choice, Count, Limits, LogUniform, Positive, Weight, tunable
 from driftwise.methods.tabular.boosted_trees import BoostedTrees
 from driftwise.methods.tabular.boosting import grow_trees

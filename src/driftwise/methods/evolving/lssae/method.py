@@ -8,22 +8,11 @@ import torch
 from sklearn.base import clone
 from torch import Tensor
 
-from driftwise.data.context import Context
-from driftwise.data.domains import Domains, Rows
 from driftwise.errors import DriftwiseError
-from driftwise.methods.base import State
+from driftwise.methods import Choice, Context, Domains, LogUniform, Rows, State, tunable
 from driftwise.methods.evolving.lssae.network import Autoencoder, Prior
 from driftwise.methods.evolving.lssae.sequences import Sequences, SequenceSampler, Stages
-from driftwise.methods.limits import (
-    Choice,
-    Limits,
-    LogUniform,
-    Positive,
-    Share,
-    Weight,
-    check_settings,
-    tunable,
-)
+from driftwise.methods.limits import Limits, Positive, Share, Weight, check_settings
 from driftwise.methods.neural import NeuralMethod, Observer, best_of
 from driftwise.model_selection.origins import recent_folds
 from driftwise.nn import Blueprint
