@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from driftwise.data.domains import Rows
-from driftwise.drift.maps import Array, Map, Shift
+from driftwise.drift.maps import Array, Flow, Map, Shift
 from driftwise.features.transforms import R, Transform
 
 _ROWS_AT_ONCE = 8192
@@ -30,7 +30,10 @@ class Alignment(Transform):
 
     @property
     def rates(self) -> np.ndarray:
-        """Radians a period of each of the map's cycles."""
+        """Radians a period of each of the map's cycles or turns."""
+        if isinstance(self.map, Flow):
+            turns = np.linalg.eigvals(self.map.generator()).imag / self.map.span
+            return turns[turns > 1e-6]
         return self.map.rates / self.map.span if isinstance(self.map, Shift) else np.zeros(0)
 
     def scaled(self, rows: Rows) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Forecasts of several noisy series at once: lines and cycles, or a level that wanders."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import compress, product
 from typing import Self
@@ -39,9 +40,9 @@ class Curve:
         return _basis(time, self.rates) @ self.coefficients
 
     @classmethod
-    def fit(cls, series: Series, cycles: int = 0) -> Self:
-        """Add up to `cycles` cycles while they pay their way. Each series keeps the terms that it needs."""
-        rates = np.zeros(0)
+    def fit(cls, series: Series, cycles: int = 0, known: np.ndarray | None = None) -> Self:
+        """Add cycles to the `known` rates while they pay their way. Each series keeps the terms it needs."""
+        rates = np.zeros(0) if known is None else known[:cycles]
         cost, coefficients = _select(series, rates[None])
         while len(rates) < cycles and len(series.time) >= 6 + 4 * len(rates):
             tried = _with_another_rate(series, rates)
@@ -85,6 +86,25 @@ class Level:
             level += weight / mass * (value - level)
         best = np.log(errors + series.variance / series.count.mean() + 1e-12).sum(axis=1).argmin()
         return cls(series.time, series.values, end, level[best])
+
+
+def evidence_of_a_course(paths: Sequence[Series], curves: Sequence[Curve]) -> float:
+    """The log odds that series follow their curves, rather than jump about a level or walk at random.
+
+    Series that move together repeat one piece of evidence, so this is their mean, weighted by movement.
+    """
+    odds, movements = [], []
+    for path, curve in zip(paths, curves, strict=True):
+        share = path.count / path.count.sum()
+        noise = len(share) * path.variance / path.count.sum() + 1e-12
+        jumps = share @ (path.values - share @ path.values) ** 2
+        walk = share[1:] @ np.diff(path.values, axis=0) ** 2 + share[0] * jumps
+        left = share @ (path.values - curve.at(path.time)) ** 2
+        cost = _COST_OF_A_COEFFICIENT * np.count_nonzero(curve.coefficients[1:], axis=0)
+        gain = len(share) * np.log(np.maximum(np.minimum(jumps, walk), noise) / np.maximum(left, noise))
+        odds.append((gain - cost) / 2)
+        movements.append(np.maximum(jumps / noise - 1.5, 0) + 1e-9)
+    return float(np.average(np.concatenate(odds), weights=np.concatenate(movements)))
 
 
 def _basis(time: np.ndarray, rates: np.ndarray) -> np.ndarray:

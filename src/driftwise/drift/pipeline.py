@@ -73,6 +73,12 @@ class DriftPipeline(Transform):
         label_shift = None if spec.shares == "steady" else LabelShift.of(recent, spec.shares == "level")
         return cls(alignment, terms, label_shift)
 
+    @property
+    def rates(self) -> np.ndarray:
+        """Radians a period of the cycles of the map, or else of the rule, or else of the class shares."""
+        parts = self.alignment, self.terms, self.label_shift and self.label_shift.path
+        return next(filter(len, (getattr(part, "rates", ()) for part in parts)), np.zeros(0))
+
     def apply(self, rows: R) -> R:
         rows = self.alignment.apply(rows)
         return rows if self.terms is None else self.terms.apply(rows)

@@ -85,9 +85,10 @@ class SigmaPoints:
         gain, carried = max(0.0, self.gain(fitted)), fitted.carry(self.points.numpy(), self.time.numpy())
         return gain / (gain + self._unrest(torch.from_numpy(carried)) + 1e-12)
 
-    def aligned(self, start: M, iterations: int = 60) -> M:
+    def aligned(self, start: M) -> M:
         trained = trainable(start)
-        minimize(lambda: self.misfit(trained), parameters(trained), iterations)
+        # A flow starts near its best and each step is dear. Gains of columns creep along a flat valley.
+        minimize(lambda: self.misfit(trained), parameters(trained), 60, 3e-6 if self.correlated else 1e-8)
         return frozen(trained)
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Self
+from typing import Any, Self, get_args
 
 import numpy as np
 import torch
@@ -12,7 +12,8 @@ from torch.nn.functional import affine_grid, conv2d, grid_sample, interpolate, p
 
 from driftwise.data.domains import Domains, Rows
 from driftwise.data.images import Images
-from driftwise.drift.moments import blocks_of
+from driftwise.drift.moments import blocks_of, newest_time
+from driftwise.drift.pipeline import ImageFamily
 from driftwise.features.transforms import R, Transform
 from driftwise.nn.lbfgs import minimize
 
@@ -30,6 +31,7 @@ _MOST_BLOCKS = 32
 _MOST_CLASSES = 12
 _MOST_IMAGES = 15_000
 _SMALLEST_CONTRAST = 0.02
+_WORTHWHILE_GAIN = 0.1
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,11 @@ class Warp(Transform):
     now: float
     generator: np.ndarray
     tones: np.ndarray | None
+
+    @classmethod
+    def of(cls, data: Domains, family: str) -> Self:
+        means, now = MeanImages.of(data, _common_classes(data)), newest_time(data)
+        return cls(now, means.fit_generator(family), means.fit_tones(now))
 
     def apply(self, rows: R) -> R:
         return replace(rows, images=self.carried(rows))
@@ -179,7 +186,23 @@ class MeanImages:
         )
 
 
-def common_classes(data: Domains) -> np.ndarray:
+def warp_errors(past: Domains, newest: Domains) -> dict[str, float]:
+    """For each family, how badly the past's class means, carried forward, match the newest ones."""
+    classes = _common_classes(past)
+    if not np.isin(newest.y, classes).any():
+        return {"none": 0.0}
+    means, later = MeanImages.of(past, classes), MeanImages.of(newest, classes)
+    return {
+        family: means.forecast_error(means.fit_generator(family), later) for family in get_args(ImageFamily)
+    }
+
+
+def simplest_warp(errors: dict[str, float]) -> str:
+    least = min(errors.values())
+    return next(family for family, error in errors.items() if error <= least + _WORTHWHILE_GAIN * abs(least))
+
+
+def _common_classes(data: Domains) -> np.ndarray:
     return np.sort(np.argsort(-np.bincount(data.y, minlength=data.n_classes))[:_MOST_CLASSES])
 
 

@@ -9,7 +9,9 @@ from torch import Tensor
 from torch.nn.utils import parameters_to_vector
 
 
-def minimize(loss: Callable[[], Tensor], parameters: Iterable[Tensor], iterations: int) -> None:
+def minimize(
+    loss: Callable[[], Tensor], parameters: Iterable[Tensor], iterations: int, tolerance: float = 1e-8
+) -> None:
     """L-BFGS in place. The parameters end at the best point seen, even if a step runs off to infinity."""
     tensors = [parameter for parameter in parameters if parameter.numel()]
     best = (np.inf, parameters_to_vector(tensors).detach().double().numpy().copy())
@@ -32,6 +34,6 @@ def minimize(loss: Callable[[], Tensor], parameters: Iterable[Tensor], iteration
             best = (value.item(), vector.copy())
         return value.item(), slope
 
-    options = {"maxiter": iterations, "maxfun": 2 * iterations, "ftol": 1e-8, "maxcor": 15}
+    options = {"maxiter": iterations, "maxfun": 2 * iterations, "ftol": tolerance, "maxcor": 15}
     scipy.optimize.minimize(value_and_slope, best[1], jac=True, method="L-BFGS-B", options=options)
     assign(best[1])

@@ -9,9 +9,13 @@ from scipy import sparse, stats
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.linear_model import LogisticRegression
 
-from driftwise.drift.diagnosis.timeline import Timeline, standardize
+from driftwise.drift.diagnosis.timeline import Timeline, standardize, with_products
+from driftwise.drift.moments import group_means
+from driftwise.drift.rules import shares_vary
 
 _SHUFFLES = 600
+# A statistic this many deviations above the first shuffles needs no more of them.
+_FIRST_SHUFFLES, _BEYOND_DOUBT = 40, 12
 _COLUMN_FALSE_ALARMS = 0.01
 _ROWS_A_TREE = 2_500
 _CATEGORIES_FOLLOWED = 8
@@ -34,10 +38,8 @@ class Movement:
 
 
 def find_movement(line: Timeline, rng: np.random.Generator) -> Movement:
-    features = line.expand(line.z)
-    everyone = np.zeros_like(line.y)
-    shares = _varies(np.eye(line.n_classes)[line.y], everyone, line, rng)
-    inputs = _varies(features, everyone, line, rng)
+    features, shares = with_products(line.z), shares_vary(line.data)
+    inputs = _varies(features, np.zeros_like(line.y), line, rng)
     classes = _varies(features, line.y, line, rng)
     # Still inputs with moving classes or shares can only mean a moving rule.
     rule = _rule_moves(line, rng) if inputs else classes or shares
@@ -52,7 +54,7 @@ def _varies(values: np.ndarray, group: np.ndarray, line: Timeline, rng: np.rando
     scaled = np.concatenate(parts, dtype=np.float32)
     shape = (int(group.max()) + 1, len(line))
     sizes = np.bincount(group * len(line) + stretch, minlength=np.prod(shape)).reshape(shape)
-    course = np.vander(standardize(line.times), 3)
+    course = np.vander(standardize(line.starts), 3)
     smooth = np.stack([np.linalg.qr(np.sqrt(row)[:, None] * course)[0].T for row in sizes])
     ones, pointers = np.ones(len(group), np.float32), np.arange(len(group) + 1)
 
@@ -66,11 +68,15 @@ def _varies(values: np.ndarray, group: np.ndarray, line: Timeline, rng: np.rando
     observed = statistics(stretch)
     unbeaten = observed > 0
     members = [stretch[group == k] for k in np.unique(group)]
-    for _ in range(_SHUFFLES):
-        unbeaten &= observed > statistics(np.concatenate([rng.permutation(own) for own in members]))
-        if not unbeaten.any():
-            return False
-    return True
+    shuffled = []
+    while unbeaten.any() and len(shuffled) < _SHUFFLES:
+        shuffled.append(statistics(np.concatenate([rng.permutation(own) for own in members])))
+        unbeaten &= observed > shuffled[-1]
+        if len(shuffled) == _FIRST_SHUFFLES and any(
+            observed > np.mean(shuffled, axis=0) + _BEYOND_DOUBT * np.std(shuffled, axis=0)
+        ):
+            break
+    return bool(unbeaten.any())
 
 
 def _rule_moves(line: Timeline, rng: np.random.Generator) -> bool:
@@ -165,6 +171,5 @@ def _explained(
 
 
 def _squares_within(values: np.ndarray, cell: np.ndarray) -> tuple[np.ndarray, int]:
-    _, index, sizes = np.unique(cell, return_inverse=True, return_counts=True)
-    sums = sparse.csr_array((np.ones(len(cell)), (index, np.arange(len(cell))))) @ values
-    return (values**2).sum(axis=0) - (sums**2 / sizes[:, None]).sum(axis=0), len(sizes)
+    cells, index = np.unique(cell, return_inverse=True)
+    return ((values - group_means(values, index, np.ones(len(index)))[index]) ** 2).sum(axis=0), len(cells)

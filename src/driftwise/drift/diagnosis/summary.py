@@ -9,17 +9,22 @@ import numpy as np
 import pandas as pd
 
 from driftwise.data.domains import Domains
-from driftwise.drift.diagnosis.course import Forecasts, measure
+from driftwise.drift.diagnosis.course import Course, choose_account
 from driftwise.drift.diagnosis.divergence import divergences
 from driftwise.drift.diagnosis.movement import Movement, column_movement, find_movement
 from driftwise.drift.diagnosis.timeline import Timeline
 from driftwise.drift.diagnosis.view import ClassPaths
+from driftwise.drift.pipeline import DriftSpec
 
 Kind = Literal["steady", "jumps", "none", "unknown"]
 
 _FEWEST_STRETCHES = 5
-_LEAST_EVIDENCE = 1.0
-_DIVERGENCE_NOISE = 0.02
+_SURE_EVIDENCE = 8.0
+_MOST_LEFT, _DIVERGENCE_NOISE = 0.75, 0.015
+_CAVEATS = {
+    ("steady", False): "Following it did not help to predict the newest labels.",
+    ("jumps", True): "Extending its course did help with the newest labels, but that may not last.",
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,6 +34,8 @@ class Diagnosis:
     Attributes:
         kind: "steady" (a trend or a cycle that earlier periods foretell), "jumps" (any other movement),
             "none", or "unknown" (too few periods).
+        family: the kind of drift that `transport` chooses on these rows.
+        followed: whether `transport` would extend a course into the future.
         periods: the first period of each stretch that was compared.
         width: the periods in a stretch.
         evidence: the log odds that the movement follows a course, rather than jumps or a random walk.
@@ -40,6 +47,8 @@ class Diagnosis:
     """
 
     kind: Kind
+    family: str = "none"
+    followed: bool = False
     movement: Movement | None = None
     periods: tuple[str, ...] = ()
     width: int = 1
@@ -104,7 +113,8 @@ class Diagnosis:
 
     @property
     def text(self) -> str:
-        return f"{self.predictability} {self.what_moves}".strip()
+        caveat = _CAVEATS.get((self.kind, self.followed), "")
+        return " ".join(filter(None, [self.predictability, caveat, self.what_moves]))
 
     def __str__(self) -> str:
         return self.text
@@ -112,6 +122,7 @@ class Diagnosis:
     def to_dict(self) -> dict[str, Any]:
         return {
             "kind": self.kind,
+            "family": self.family,
             "text": self.text,
             "moves": None if self.movement is None else vars(self.movement),
             "evidence": self.evidence,
@@ -146,25 +157,28 @@ def diagnose(
         return Diagnosis(kind="unknown")
     periods = tuple(label(int(max(start, data.period.min()))) for start in line.starts)
     movement = find_movement(line, rng)
-    forecasts = Forecasts.of(measure(line), line.times)
+    course = Course.of(line, choose_account(line.data, horizon, seed) if movement.any else DriftSpec())
     first = max(2, len(line) // 3)  # the stretches before it only teach the map
-    before, after = divergences(line, forecasts, first).reshape(-1, 2).T
+    before, after = divergences(line, course, first)
     kind: Kind = "unknown" if movement.any else "none"
     if movement.any and len(line) >= _FEWEST_STRETCHES:
-        harmless = after.mean() <= before.mean() + _DIVERGENCE_NOISE
-        kind = "steady" if forecasts.evidence > _LEAST_EVIDENCE and harmless else "jumps"
-    process = forecasts.course if kind == "steady" else forecasts.courseless
+        # A random walk can pass for a course, but a map of it does not carry one period to the next.
+        carries = np.mean(after) <= _MOST_LEFT * np.mean(before) + _DIVERGENCE_NOISE
+        # The slightest error of a warp can tell clean images apart, so that test is not put to it.
+        carries |= data.images is not None and course.followed
+        kind = "steady" if course.evidence > _SURE_EVIDENCE or (course.exists and carries) else "jumps"
     shares = pd.crosstab(line.stretch, line.data.y, normalize="index")
     return Diagnosis(
         kind=kind,
         movement=movement,
         periods=periods,
         width=line.width,
-        # Less than two turns could as well be a bend in a trend.
-        cycle=process.cycle * line.width if 0 < process.cycle <= process.span / 2 else None,
+        family=course.spec.family,
+        followed=course.followed,
+        cycle=course.cycle if kind == "steady" else None,
         columns=column_movement(line, categories or {}) if data.images is None else pd.DataFrame(),
         class_shares=pd.DataFrame(shares.to_numpy(), periods, [data.classes[k] for k in shares.columns]),
-        paths=ClassPaths.of(line, process, horizon),
-        evidence=forecasts.evidence,
+        paths=ClassPaths.of(line, course if kind == "steady" else None, horizon),
+        evidence=course.evidence,
         divergence=pd.DataFrame({"period": periods[first:], "before": before, "after": after}),
     )

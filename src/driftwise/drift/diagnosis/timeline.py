@@ -2,27 +2,28 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Self
 
 import numpy as np
-import pandas as pd
 from sklearn.decomposition import PCA
 
 from driftwise.data.domains import Domains
-from driftwise.features.dense import DenseEncoder
+from driftwise.drift.forecasts import Series
+from driftwise.drift.moments import Moments, group_means
+from driftwise.drift.narrowing import narrow_inputs
+from driftwise.tasks import task_of
 
 _MOST_STRETCHES = 40
 _FEWEST_STRETCHES_TO_KEEP = 8
 _ROWS_WANTED = 60
 _FEWEST_ROWS = 10
 _MOST_ROWS = 12_000
+_MOST_IMAGES = 5_000
 _MOST_ROWS_EACH = 1_000
 _MOST_CLASSES = 10
-_MOST_FEATURES = 300
 _COMPONENTS = 24
-FEW_FEATURES = 6
-"""Up to this many features, every product of two is followed; beyond it, only the squares."""
+# Up to this many features, every product of two is followed; beyond it, only the squares.
+_FEW_FEATURES = 6
 
 
 @dataclass(frozen=True)
@@ -30,8 +31,8 @@ class Timeline:
     """Rows in time order. A stretch is one period, or several when periods are many or small.
 
     Attributes:
-        data: the sampled rows, as a table.
-        z: their standardized features: the columns, or principal components of images and very wide tables.
+        data: the sampled rows.
+        z: their standardized features: the columns, or the principal components of images.
         y: their classes; the rarest share one number when there are many.
         stretch: each row's stretch, numbered from 0.
         starts: the first period of each stretch.
@@ -54,13 +55,13 @@ class Timeline:
         starts = starts[sizes >= _FEWEST_ROWS]
         if len(starts) < 2:
             return None
-        each = min(_MOST_ROWS_EACH, _MOST_ROWS // len(starts))
+        each = min(_MOST_ROWS_EACH, (_MOST_ROWS if data.images is None else _MOST_IMAGES) // len(starts))
         rows = np.concatenate([rng.permutation(np.flatnonzero(start == at))[:each] for at in starts])
-        table = data.take(rows).as_table()
+        table = data.take(rows)
         kept = [at for at, column in enumerate(table.columns) if column.name not in without]
         table = replace(table, x=table.x[:, kept], columns=tuple(table.columns[at] for at in kept))
-        z = _features(table, data.images is not None)
-        return cls(table, z, _common_classes(table.y), np.searchsorted(starts, start[rows]), starts, width)
+        y = _common_classes(task_of(table).strata(table))
+        return cls(table, features(table), y, np.searchsorted(starts, start[rows]), starts, width)
 
     def __len__(self) -> int:
         return len(self.starts)
@@ -69,39 +70,33 @@ class Timeline:
     def n_classes(self) -> int:
         return int(self.y.max()) + 1
 
-    @property
-    def times(self) -> np.ndarray:
-        """Each stretch's calendar distance from the first, in stretches."""
-        return (self.starts - self.starts[0]) / self.width
+    def class_paths(self, values: np.ndarray, before: float = np.inf) -> dict[int, Series]:
+        """Each class's means of `values` (row, series), in the stretches before a given one."""
+        known = self.stretch < before
+        rows = replace(self.data, y=self.y, period=self.stretch).take(known)
+        moments = Moments.of(values[known], rows, rows.time, len(self))
+        return {k: moments.class_path(k) for k in np.unique(rows.y).tolist()}
 
-    @cached_property
-    def counts(self) -> np.ndarray:
-        """Rows by stretch and class."""
-        counts = np.zeros((len(self), self.n_classes))
-        np.add.at(counts, (self.stretch, self.y), 1)
-        return counts
+    def share_path(self) -> Series:
+        members = np.eye(self.n_classes)[self.y]
+        means = group_means(np.column_stack([self.data.time, members]), self.stretch, self.data.weight)
+        return Series(means[:, 0], means[:, 1:], np.bincount(self.stretch), members.var(axis=0))
 
-    @cached_property
-    def spread(self) -> np.ndarray:
-        """Each feature's usual deviation within a stretch."""
-        return np.sqrt(pd.DataFrame(self.z).groupby(self.stretch).var().mean().to_numpy()).clip(min=0.05)
 
-    @cached_property
-    def factors(self) -> tuple[np.ndarray, np.ndarray]:
-        """The pairs of features whose products are followed."""
-        if self.z.shape[1] <= FEW_FEATURES:
-            first, second = np.triu_indices(self.z.shape[1])
-            return first, second
-        # The square of a feature with two values says nothing new.
-        graded = np.flatnonzero(((self.z > self.z.min(axis=0)) & (self.z < self.z.max(axis=0))).any(axis=0))
-        return graded, graded
+def features(rows: Domains) -> np.ndarray:
+    z = narrow_inputs(rows) if rows.images is None else rows.as_table().x
+    if rows.images is not None and z.std(axis=0).any():
+        z = PCA(min(_COMPONENTS, *z.shape), svd_solver="randomized", random_state=0).fit_transform(z)
+    return standardize(z.astype(np.float64))
 
-    def products(self, z: np.ndarray) -> np.ndarray:
-        return z[:, self.factors[0]] * z[:, self.factors[1]]
 
-    def expand(self, z: np.ndarray) -> np.ndarray:
-        """Features and their products, whose means describe both where rows lie and how they spread."""
-        return np.hstack([z, self.products(z)])
+def with_products(z: np.ndarray) -> np.ndarray:
+    """Features and their products, whose means describe both where rows lie and how they spread."""
+    if z.shape[1] <= _FEW_FEATURES:
+        first, second = np.triu_indices(z.shape[1])
+    else:  # the square of a feature with two values says nothing new
+        first = second = np.flatnonzero(((z > z.min(axis=0)) & (z < z.max(axis=0))).any(axis=0))
+    return np.hstack([z, z[:, first] * z[:, second]])
 
 
 def standardize(values: np.ndarray) -> np.ndarray:
@@ -124,11 +119,3 @@ def _common_classes(y: np.ndarray) -> np.ndarray:
     _, index, sizes = np.unique(y, return_inverse=True, return_counts=True)
     rank = np.argsort(np.argsort(-sizes, kind="stable"))
     return np.minimum(rank[index], _MOST_CLASSES - 1)
-
-
-def _features(table: Domains, pixels: bool) -> np.ndarray:
-    z = table.x if pixels else standardize(DenseEncoder.fit(table).transform(table.x))
-    if (pixels or z.shape[1] > _MOST_FEATURES) and z.std(axis=0).any():
-        components = PCA(min(_COMPONENTS, *z.shape), svd_solver="randomized", random_state=0)
-        z = standardize(components.fit_transform(z))
-    return z.astype(np.float64)

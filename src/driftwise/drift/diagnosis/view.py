@@ -4,10 +4,11 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-import pandas as pd
 
-from driftwise.drift.diagnosis.course import Process
+from driftwise.drift.diagnosis.course import Course
 from driftwise.drift.diagnosis.timeline import Timeline
+from driftwise.drift.forecasts import Curve, Level
+from driftwise.drift.moments import group_means
 
 _POINTS = 300
 _MOST_CLASSES = 6
@@ -32,30 +33,24 @@ class ClassPaths:
     newest: tuple[np.ndarray, ...]
 
     @classmethod
-    def of(cls, line: Timeline, process: Process, horizon: int) -> Self:
+    def of(cls, line: Timeline, course: Course | None, horizon: int) -> Self:
+        """With no `course` to follow, the forecast is a smoothed level."""
         places, axes = _plane(line)
-        ahead = line.times[-1] + np.linspace(0, max(1, horizon / line.width), _POINTS_ALONG_FORECAST)
-        shown = np.sort(pd.Series(line.data.y).value_counts().index[:_MOST_CLASSES])
-        sampled = np.zeros(len(places), bool)
-        sampled[np.flatnonzero(line.stretch == len(line) - 1)[:_POINTS]] = True
-        centres, forecast, newest = [], [], []
-        for k in shown:
-            own = line.data.y == k
-            rows = pd.DataFrame(places[own]).groupby(line.stretch[own])
-            path = rows.mean().reindex(range(len(line))).to_numpy()
-            noise = (rows.var().mean().fillna(0) / rows.count()).reindex(range(len(line))).to_numpy()
-            centres.append(path)
-            forecast.append([_extend(process, line.times, path[:, at], noise[:, at], ahead) for at in (0, 1)])
-            newest.append(places[own & sampled])
-        names = tuple(line.data.classes[k] for k in shown)
-        return cls(names, axes, np.array(centres), np.array(forecast).transpose(0, 2, 1), tuple(newest))
-
-
-def _extend(
-    process: Process, times: np.ndarray, values: np.ndarray, noise: np.ndarray, at: np.ndarray
-) -> np.ndarray:
-    seen = ~np.isnan(values)
-    return process.extend(times[seen], values[seen], noise[seen], at) if seen.any() else at * np.nan
+        last = line.stretch == len(line) - 1
+        ahead = line.data.time[last].mean() + np.linspace(0, max(line.width, horizon), _POINTS_ALONG_FORECAST)
+        paths, first_rows = line.class_paths(places), np.unique(line.y, return_index=True)[1]
+        shown = np.argsort(line.data.y[first_rows[:_MOST_CLASSES]])
+        fits = [
+            Curve.fit(paths[k], 2, course.rates) if course else Level.fit(paths[k], -np.inf) for k in shown
+        ]
+        own = [np.where((line.y == k)[:, None], places, np.nan) for k in shown]
+        return cls(
+            classes=tuple(line.data.classes[label] for label in line.data.y[first_rows[shown]]),
+            axes=axes,
+            centres=np.array([group_means(values, line.stretch, line.data.weight) for values in own]),
+            forecast=np.array([fit.at(ahead) for fit in fits]),
+            newest=tuple(places[last][:_POINTS][line.y[last][:_POINTS] == k] for k in shown),
+        )
 
 
 def _plane(line: Timeline) -> tuple[np.ndarray, tuple[str, str] | None]:
@@ -65,6 +60,7 @@ def _plane(line: Timeline) -> tuple[np.ndarray, tuple[str, str] | None]:
     if line.z.shape[1] == 1:
         name = f"{columns[0].name}, standardized" if columns else "nothing"
         return np.column_stack([line.data.period, line.z]), ("time, in periods", name)
-    centres = pd.DataFrame(line.z).groupby([line.stretch, line.y]).transform("mean").to_numpy()
+    cell = line.stretch * line.n_classes + line.y
+    centres = group_means(line.z, cell, line.data.weight)[cell]
     directions = np.linalg.eigh(centres.T @ centres)[1][:, [-1, -2]]
     return line.z @ directions, None

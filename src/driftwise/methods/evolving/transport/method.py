@@ -81,7 +81,7 @@ class Transport(SelfTuningMethod):
 
     def choose(self, past: Domains, newest: Domains, context: Context) -> None:
         if past.images is not None:
-            from driftwise.methods.evolving.transport.image_model import simplest_warp, warp_errors
+            from driftwise.drift.warps import simplest_warp, warp_errors
 
             errors: dict[str, float] = {self.family: 0.0} if self.family else warp_errors(past, newest)
             self.chosen_ = {"family": simplest_warp(errors)}

@@ -3,8 +3,10 @@ import pytest
 from scipy import integrate, stats
 
 from driftwise.data.domains import Domains
-from driftwise.datasets.drifts import make_drift
+from driftwise.data.images import Images
+from driftwise.datasets import make_drift, make_image_drift
 from driftwise.drift.diagnosis import diagnose
+from driftwise.methods import Context, Transport
 
 
 def domains(kind, **options):
@@ -74,3 +76,45 @@ def test_small_periods_are_merged_and_few_are_not_judged():
     assert merged.kind == "steady" and merged.width > 1
     assert diagnose(domains("shift", n_periods=3)).kind == "unknown"
     assert "Too few" in diagnose(domains("shift", n_periods=2, rows_per_period=3)).text
+
+
+@pytest.mark.parametrize("drift", ["turn", "classes", "cycle", "jumps"])
+def test_it_tells_the_story_that_transport_tells(drift):
+    data = domains(drift, n_features=2, n_periods=18, rows_per_period=100, seed=2)
+    found = diagnose(data, horizon=2)
+    method = Transport(classifier="mixture", refine=False).fit(data, Context(horizon=2))
+    assert found.family == method.chosen_["family"] and found.followed == (found.kind == "steady")
+    assert found.family == drift or found.kind == drift
+    if drift == "cycle":
+        assert f"cycles every {found.cycle:.3g} periods" in " ".join(method.findings())
+    if drift in ("turn", "cycle"):
+        # Carried back by transport's map, the end of each forecast path lies where its class is now.
+        ends = Domains.from_arrays(found.paths.forecast[:, -1], [0, 1], [19, 19])
+        centres = [method.carry(data).x[data.y == k].mean(axis=0) for k in (0, 1)]
+        np.testing.assert_allclose(method.carry(ends).x, centres, atol=0.3)
+
+
+def test_the_map_of_a_step_is_learned_from_earlier_periods():
+    x, period = still(n_periods=12, rows=200)
+    steady, hastened = (
+        diagnose(Domains.from_arrays(x + np.outer(place, [1, 0]), x[:, 0] > 0, period))
+        for place in (1.5 * period, 1.5 * period + 0.6 * np.maximum(period - 9, 0))
+    )
+    assert steady.family == hastened.family
+    np.testing.assert_allclose(steady.divergence["after"][:-2], hastened.divergence["after"][:-2], atol=0.005)
+    assert hastened.divergence["after"][-2:].min() > 0.03
+
+
+def test_a_course_that_no_map_can_follow_is_steady_and_says_so():
+    x, period = still(n_periods=14)
+    x[:, 0] = x[:, 0] + period / 5 > 1.3
+    found = diagnose(Domains.from_arrays(x, x[:, 1] > 0, period))
+    assert (found.kind, found.family) == ("steady", "none") and "did not help" in found.text
+
+
+@pytest.mark.parametrize(("drift", "kind"), [("turn", "steady"), ("none", "none")])
+def test_images_of_many_classes_are_diagnosed(drift, kind):
+    frame = make_image_drift(drift, n_periods=10, rows_per_period=100, n_classes=12, size=16, seed=1)
+    images = Images.of(np.stack(frame["image"])[:, None])
+    found = diagnose(Domains.from_arrays(images, frame["label"].to_numpy(), frame["period"].to_numpy()))
+    assert (found.kind, found.family) == (kind, drift) and np.isfinite(found.paths.forecast).all()
