@@ -11,12 +11,17 @@ _MOST_RESPONSES = 12
 _ROWS_AT_ONCE = 2000
 
 
-def narrow_inputs(rows: Rows) -> np.ndarray:
-    """(row, input), centred: the encoded columns that vary most, which leaves out rare categories first."""
-    rows = rows.as_table()
-    encoder, parts = DenseEncoder.fit(rows), 1 + len(rows) // _ROWS_AT_ONCE
+def varied_inputs(encoder: DenseEncoder, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
+    """Which encoded columns vary most, which leaves out rare categories first, and their values."""
+    parts = 1 + len(rows) // _ROWS_AT_ONCE
     kept = np.sort(_most_varied(encoder.transform(rows.x[::parts]), _MOST_INPUTS))
-    x = np.vstack([encoder.transform(part)[:, kept] for part in np.array_split(rows.x, parts)])
+    return kept, np.vstack([encoder.transform(part)[:, kept] for part in np.array_split(rows.x, parts)])
+
+
+def narrow_inputs(rows: Rows) -> np.ndarray:
+    """(row, input), centred."""
+    rows = rows.as_table()
+    x = varied_inputs(DenseEncoder.fit(rows), rows)[1]
     return x - x.mean(axis=0)
 
 

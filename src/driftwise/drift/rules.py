@@ -10,6 +10,7 @@ from scipy.stats import chi2_contingency
 from driftwise.data.domains import Domains, Rows
 from driftwise.drift.forecasts import Curve, Level, Series
 from driftwise.drift.moments import blocks_of, group_means
+from driftwise.drift.narrowing import varied_inputs
 from driftwise.features.dense import DenseEncoder
 from driftwise.features.transforms import R, Transform
 
@@ -36,7 +37,7 @@ class RuleTerms(Transform):
     def of(cls, data: Domains, rates: np.ndarray | None) -> Self | None:
         """With `rates` None, look for cycles, and give None if there are none."""
         encoder = DenseEncoder.fit(data)
-        x, block = encoder.transform(data.x).astype(np.float64), blocks_of(data.period, _MOST_BLOCKS)
+        (kept, x), block = varied_inputs(encoder, data), blocks_of(data.period, _MOST_BLOCKS)
         common = np.argsort(-np.bincount(data.y, minlength=data.n_classes))
         labels = (
             data.y[:, None] == common[: max(1, min(data.n_classes - 1, _MOST_LINKS // x.shape[1]))]
@@ -54,7 +55,8 @@ class RuleTerms(Transform):
             rates = Curve.fit(Series(time, values, count, variance), cycles=2).rates
             if not len(rates):
                 return None
-        directions = np.linalg.solve(x.T @ x / len(x) + 0.05 * np.eye(x.shape[1]), axes)
+        directions = np.zeros((encoder.width, axes.shape[1]))
+        directions[kept] = np.linalg.solve(x.T @ x / len(x) + 0.05 * np.eye(x.shape[1]), axes)
         span = max(float(np.ptp(data.time)), 1.0)
         return cls(now=float(data.time.max()), span=span, rates=rates, encoder=encoder, directions=directions)
 

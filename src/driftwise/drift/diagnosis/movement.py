@@ -68,7 +68,7 @@ def _varies(values: np.ndarray, group: np.ndarray, line: Timeline, rng: np.rando
     observed = statistics(stretch)
     unbeaten = observed > 0
     members = [stretch[group == k] for k in np.unique(group)]
-    shuffled = []
+    shuffled: list[np.ndarray] = []
     while unbeaten.any() and len(shuffled) < _SHUFFLES:
         shuffled.append(statistics(np.concatenate([rng.permutation(own) for own in members])))
         unbeaten &= observed > shuffled[-1]
