@@ -10,25 +10,20 @@ import torch
 from torch import Tensor
 from torch.optim import Optimizer
 
-from driftwise.data.context import Context
-from driftwise.data.domains import Domains, Rows
 from driftwise.errors import ModelFileError
 from driftwise.features.dense import Scaling
-from driftwise.methods.base import Method, State
+from driftwise.methods import Choice, Context, Domains, LogUniform, Method, Rows, State, tunable
 from driftwise.methods.limits import Count, Fraction, Limits, Positive, Weight, check_settings
 from driftwise.methods.registry import name_of
-from driftwise.methods.search_space import Choice, LogUniform, tunable
 from driftwise.methods.stored import from_record, to_record
 from driftwise.nn import Blueprint, Classifier, Network, risk
 from driftwise.nn.batches import Feed, PeriodSampler, Sampler
-from driftwise.nn.device import resolve_device
-from driftwise.nn.inference import map_rows, place, settle
-from driftwise.nn.inputs import Inputs
+from driftwise.nn.device import resolve_device, seeded
+from driftwise.nn.inputs import Inputs, map_rows
 from driftwise.nn.loop import Training
 from driftwise.nn.networks import EncoderName, Preset, choose_encoder
 from driftwise.nn.presets import Plan, preset_plan
-from driftwise.nn.seeding import seeded
-from driftwise.nn.weights import export_weights, restore_network
+from driftwise.nn.weights import export_weights, place, restore_network, settle
 from driftwise.tasks import Task, task_of
 
 Observer = Callable[[int, Callable[[Rows], np.ndarray]], None]

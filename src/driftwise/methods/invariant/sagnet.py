@@ -3,9 +3,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from driftwise.methods.limits import Weight
+from driftwise.methods.limits import LogUniform, Weight, tunable
 from driftwise.methods.neural import NeuralMethod
-from driftwise.methods.search_space import LogUniform, tunable
 from driftwise.nn import Blueprint, Classifier, PeriodBatch, risk
 from driftwise.nn.losses import frozen
 
@@ -42,11 +41,8 @@ class SagNet(NeuralMethod):
         restyled = torch.addcmul(mean.lerp(mean[other], share), content, spread.lerp(spread[other], share))
         refilled = torch.addcmul(mean, content.detach()[other], spread)
         confusion = -frozen(net.style_head, refilled).log_softmax(dim=1).mean()
-        return (
-            risk(net.head(restyled), y)
-            + risk(net.style_head(refilled.detach()), y)
-            + self.adversary * confusion
-        )
+        content_risk, style_risk = risk(net.head(restyled), y), risk(net.style_head(refilled.detach()), y)
+        return content_risk + style_risk + self.adversary * confusion
 
     def draw_swaps(self, n_rows: int) -> tuple[Tensor, Tensor]:
         """Each row's partner, and how much of the partner's style it takes."""
