@@ -167,6 +167,7 @@ def test_an_overruled_column_is_not_left_out_as_an_identifier():
         ({"categorical": ["a"], "numeric": [1]}, "'a' is named by two"),
         ({"categorical": ["t"]}, "'t' is named by two"),
         ({"numeric": ["words"]}, "'words' .* no numbers.*'a' in row 1"),
+        ({"categorical": [False, True, False]}, "name or index, not as False"),
         ({"numeric": ["word"]}, "Did you mean 'words'"),
     ],
 )

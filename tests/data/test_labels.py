@@ -49,6 +49,11 @@ def test_score_takes_the_labels_that_fit_took(y, classes):
     assert model.score(X, y) == linear().fit(X, Y).score(X, Y) > 0.9
 
 
+def test_a_value_outside_every_band_has_no_label():
+    with pytest.warns(DriftwiseWarning, match="no label"):
+        assert list(linear().fit(X, pd.cut(X["a"], [-1, 0, 1])).classes_) == ["(-1, 0]", "(0, 1]"]
+
+
 def test_score_skips_rows_without_a_label_and_counts_new_classes_as_errors():
     model = linear().fit(X, Y)
     rows = pd.DataFrame({"t": 7, "a": [-3, 3, 3, 3]})

@@ -35,12 +35,16 @@ def stored(X, tmp_path, **settings):
         (frame(date=MONTHS, shop=1).set_index(["shop", "date"]), {"period": "month"}),
         (frame(year=2023, month=STEP + 1).set_index("year"), {"time": ["year", "month"]}),
         (frame(date=MONTHS).set_index("date", drop=False), {"time": "date"}),
+        (frame(MONTHS.date), {"period": "month"}),
+        (frame(MONTHS.astype(str)), {"period": "month"}),
+        (frame(t=pd.interval_range(MONTHS[0], periods=12, freq="MS")[STEP]), {"time": "t"}),
+        (frame(t=pd.cut(STEP, range(13), right=False)), {"time": "t"}),
         (frame(date=MONTHS).set_axis([2, 0, 1], axis=1), {"time": 2}),
         (frame(date=MONTHS).set_axis([2023, "a", "b"], axis=1), {"time": 2023}),
         (frame(date=MONTHS).set_axis([("t", 1), ("x", 1), ("x", 2)], axis=1), {"time": ("t", 1)}),
         (frame(date=MONTHS).set_axis([0.5, "a", "b"], axis=1), {"time": 0.5}),
     ],
-    ids=range(12),
+    ids=range(16),
 )
 def test_the_time_is_found_at_fit_and_in_new_rows(X, settings, tmp_path):
     model = stored(X, tmp_path, **settings)

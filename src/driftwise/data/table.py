@@ -1,7 +1,7 @@
 """One view of pandas frames, polars frames, Arrow tables and arrays, read a column at a time."""
 
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Integral
@@ -22,6 +22,7 @@ from driftwise.wording import shown
 
 Columns = str | int | Sequence[str | int] | None
 
+PERIODS, INTERVALS = "pandas.period", "pandas.interval"
 _MOST_STRAY_TEXT = 0.2
 
 
@@ -79,8 +80,8 @@ class Table:
             return self
         return replace(self, rows=rows if self.rows is None else self.rows[rows])
 
-    def column(self, at: int) -> pa.Array:
-        cells = as_arrow(self.sources[at])
+    def column(self, at: int, by_start: Collection[str] = (PERIODS,)) -> pa.Array:
+        cells = as_arrow(self.sources[at], by_start)
         return cells if self.rows is None else cells.take(self.rows)
 
     def raw(self, at: int) -> "RawColumn":
@@ -115,6 +116,8 @@ class Table:
 
     def find(self, column: str | int, role: str) -> int:
         """The position of a column that the user gave by name or index."""
+        if isinstance(column, bool | np.bool_):
+            raise DriftwiseError(f"Give the {role} column by its name or index, not as {column}.")
         if isinstance(column, Integral) and column in self.integer_names:
             named = self.names.index(str(column))
             if len(self.integer_names) < len(self.names) > int(column) >= 0 and named != column:
@@ -234,13 +237,13 @@ def is_categorical(values: Any) -> bool:
     kind = getattr(kind, "pyarrow_dtype", getattr(values, "type", None))
     if hasattr(values, "to_arrow"):
         kind = values[:0].to_arrow().type
-    return isinstance(kind, pa.DictionaryType) or getattr(kind, "extension_name", "") == "pandas.interval"
+    return isinstance(kind, pa.DictionaryType) or getattr(kind, "extension_name", "") == INTERVALS
 
 
-def as_arrow(values: Any, period_names: bool = False) -> pa.Array:
-    """Any column as a plain Arrow array, with NaN as null. Mixed objects and intervals become text.
+def as_arrow(values: Any, by_start: Collection[str] = (PERIODS,)) -> pa.Array:
+    """Any column as a plain Arrow array, with NaN as null. Mixed objects become text.
 
-    pandas' periods become their first moments, unless `period_names` asks for 2024Q1 and the like.
+    So do pandas' `PERIODS` and `INTERVALS`, but for those `by_start`, which become the values they start at.
     """
     if hasattr(values, "to_arrow"):
         values = values.to_arrow()
@@ -251,11 +254,10 @@ def as_arrow(values: Any, period_names: bool = False) -> pa.Array:
             values = _printed(values)
     values = pa.chunked_array(values)
     if pa.types.is_dictionary(values.type):
-        values = pa.chunked_array(
-            [part.dictionary_decode() for part in values.chunks], values.type.value_type
-        )
+        parts = values.chunks or [values.combine_chunks()]
+        values = pa.chunked_array([_decoded(part, by_start) for part in parts])
     if isinstance(values.type, pa.BaseExtensionType):
-        values = pa.chunked_array(_without_extension(values, period_names))
+        values = pa.chunked_array(_without_extension(values, by_start))
     if pa.types.is_string_view(values.type) or (pa.types.is_string(values.type) and values.nbytes >= 1 << 30):
         values = values.cast(pa.large_string())
     if pa.types.is_decimal(values.type) and values.type.scale == 0:  # how databases keep long codes
@@ -268,11 +270,17 @@ def as_arrow(values: Any, period_names: bool = False) -> pa.Array:
     return values
 
 
-def _without_extension(values: pa.ChunkedArray, period_names: bool) -> pa.Array:
-    if values.type.extension_name == "pandas.period" and not period_names:
-        return pa.array(values.to_pandas().dt.to_timestamp())
-    of_pandas = values.type.extension_name.startswith("pandas.")
-    return _printed(values.to_pandas() if of_pandas else values.to_pylist())
+def _decoded(cells: pa.DictionaryArray, by_start: Collection[str]) -> pa.Array:
+    # The categories are converted first: pandas cannot hold a gap among intervals of whole numbers.
+    return as_arrow(cells.dictionary, by_start).take(cells.indices)
+
+
+def _without_extension(values: pa.ChunkedArray, by_start: Collection[str]) -> pa.Array:
+    kind = values.type.extension_name
+    if kind in by_start:
+        cells = values.to_pandas().array
+        return pa.array(cells.to_timestamp() if kind == PERIODS else cells.left, from_pandas=True)
+    return _printed(values.to_pandas() if kind in (PERIODS, INTERVALS) else values.to_pylist())
 
 
 def _printed(cells: Iterable[Any]) -> pa.Array:

@@ -15,7 +15,7 @@ from driftwise.data.parsing.cells import as_mask, as_text, distinct, is_missing,
 from driftwise.data.parsing.date_parts import joined_date
 from driftwise.data.parsing.dates import Stamps
 from driftwise.data.parsing.numbers import read_numbers
-from driftwise.data.table import Columns, RawColumn, Table
+from driftwise.data.table import INTERVALS, PERIODS, Columns, RawColumn, Table
 from driftwise.errors import DriftwiseError, DriftwiseWarning
 
 FISCAL = "fiscal-year"
@@ -30,7 +30,7 @@ class TimeColumn(RawColumn):
     @classmethod
     def of(cls, table: Table, positions: list[int]) -> Self:
         names = [table.names[at] for at in positions]
-        columns = [table.column(at) for at in positions]
+        columns = [table.column(at, by_start=(PERIODS, INTERVALS)) for at in positions]
         cells = columns[0] if len(columns) == 1 else joined_date(names, columns)
         if pa.types.is_float32(cells.type):  # so that 0.1 stays 0.1
             cells = as_text(cells).cast(pa.float64())
@@ -97,9 +97,15 @@ def time_names(table: Table, time: Columns) -> tuple[str, ...]:
 
 def time_in_index(table: Table) -> str | None:
     """The first level of the index that holds dates, periods or elapsed time."""
-    wider, kinds = table.with_index(), pd.DatetimeIndex | pd.PeriodIndex | pd.TimedeltaIndex
+    wider = table.with_index()
     levels = range(len(table.names), len(wider.names))
-    return next((wider.names[at] for at in levels if isinstance(wider.sources[at], kinds)), None)
+    return next((wider.names[at] for at in levels if _holds_times(wider.sources[at])), None)
+
+
+def _holds_times(level: pd.Index) -> bool:
+    if level.inferred_type == "string":  # as `read_csv` leaves it; only ISO dates sort by time
+        return bool(level[:100].dropna().str.match(r"\d{4}-\d\d-\d\d").all())
+    return level.inferred_type.startswith(("date", "period", "timedelta"))
 
 
 def row_ranks(table: Table) -> np.ndarray:

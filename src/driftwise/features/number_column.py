@@ -66,11 +66,11 @@ class NumberEncoder:
         return cls(
             column.name,
             decimal,
-            len(signed) > len(unsigned),
+            bool(signed.sum() > unsigned.sum()),
             typical_size(sample),
             *offset_and_scale(sample),
             duration=column.holds_durations,
-            mixed=bool(numbers.mixed_marks or (len(signed) and len(unsigned))),
+            mixed=bool(numbers.mixed_marks or (signed.any() and unsigned.any())),
         )
 
     @property

@@ -70,17 +70,17 @@ def _mark_by_size(encoder: NumberEncoder, column: RawColumn) -> str:
 
 def _percent_factor(encoder: NumberEncoder, column: RawColumn, spellings: Spellings) -> float:
     """What to multiply by where percent signs have come or gone: without its sign, 12% may be 12 or 0.12."""
-    signed, unsigned = column.numbers.percent_rows
-    if len(signed) and len(unsigned):
+    signed, unsigned = (bool(rows.any()) for rows in column.numbers.percent_rows)
+    if signed and unsigned:
         if encoder.mixed:
             return 1.0
-        rows = (signed[0], unsigned[0])
+        rows = [int(rows.argmax()) for rows in column.numbers.percent_rows]
         raise _mixing(column, "numbers with and without percent signs", rows, "Write them one way.")
-    if not (encoder.typical and len(signed) + len(unsigned)):
+    if not (encoder.typical and (signed or unsigned)):
         return 1.0
     if not encoder.mixed:
-        spellings.settle(column.name, "percent signs", str(len(signed) > 0))
-    if (len(signed) > 0) == encoder.percent:
+        spellings.settle(column.name, "percent signs", str(signed))
+    if signed == encoder.percent:
         return 1.0
     factor, size = 0.01 if encoder.percent else 100.0, typical_size(column.numbers.read(encoder.decimal)[0])
     likelier = "12" if size and _misfit(size * factor, encoder) < _misfit(size, encoder) else "0.12"

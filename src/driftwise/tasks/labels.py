@@ -71,7 +71,7 @@ class ClassLabels:
 
 def read_labels(y: Any) -> tuple[np.ndarray, np.ndarray]:
     """The sorted classes exactly as `y` has them, and each row's index among them, -1 for no label."""
-    cells = as_arrow(y, period_names=True)
+    cells = as_arrow(y, by_start=())
     if not (is_number(cells) or pa.types.is_boolean(cells.type)):
         cells = as_text(cells)
     found = cells.unique().drop_null().sort()

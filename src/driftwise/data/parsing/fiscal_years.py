@@ -5,7 +5,7 @@ import re
 import pyarrow as pa
 
 _YEARS = r"(?P<fy>fy[ -]?'?)?(?P<first>\d{4}|\d\d)(?: ?[-/–] ?(?P<second>\d{4}|\d\d))?"
-PATTERN = rf"(?i)(?:q(?P<before>[1-4])[ -]?)?{_YEARS}(?:[ -]?q(?P<after>[1-4]))?"
+_FISCAL = rf"(?i)(?:q(?P<before>[1-4])[ -]?)?{_YEARS}(?:[ -]?q(?P<after>[1-4]))?"
 
 
 def as_calendar(text: pa.Array) -> pa.Array:
@@ -14,7 +14,7 @@ def as_calendar(text: pa.Array) -> pa.Array:
 
 
 def _first_month(cell: str) -> str | None:
-    found = re.fullmatch(PATTERN, cell)
+    found = re.fullmatch(_FISCAL, cell)
     if found is None or not (found["fy"] or (found["second"] and len(found["first"]) == 4)):
         return None
     year = int(found["first"])

@@ -92,7 +92,7 @@ class Numbers:
     @cached_property
     def mixed_marks(self) -> tuple[int, ...]:
         """A row that can only have a decimal point and one that can only have a comma, if there are both."""
-        if not (_contain(self.cells, ",") and _contain(self.cells, ".")):
+        if self.are_plain or not (_contain(self.cells, ",") and _contain(self.cells, ".")):
             return ()
         point, comma = (~np.isnan(values)[self._spelled.rows] for values in self._spelled[:2])
         proofs = (point & ~comma, comma & ~point)
@@ -100,11 +100,13 @@ class Numbers:
 
     @cached_property
     def percent_rows(self) -> tuple[np.ndarray, np.ndarray]:
-        """The rows whose number has a percent sign, and those where it has none. Zero counts as neither."""
+        """Which rows have a number with a percent sign, and which one without. Zero counts as neither."""
         values = self.read()[0]
         telling = np.isfinite(values) & (values != 0)
-        signed = as_mask(pc.match_substring(self.cells, "%")) if _contain(self.cells, "%") else np.False_
-        return np.flatnonzero(telling & signed), np.flatnonzero(telling & ~signed)
+        if self.are_plain or not _contain(self.cells, "%"):
+            return np.zeros_like(telling), telling
+        signed = as_mask(pc.match_substring(self.cells, "%"))
+        return telling & signed, telling & ~signed
 
     @property
     def doubtful(self) -> pa.Array:

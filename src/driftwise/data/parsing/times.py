@@ -202,7 +202,7 @@ def check_date_format(date_format: str | None) -> None:
 
 def _are_fiscal_years(column: TimeColumn) -> bool:
     """2011-12 alone is December, but not where each "month" is the number of the next year."""
-    if not is_text(column.cells) or not matches(column.text[0][:100], fiscal_years.PATTERN).any():
+    if not is_text(column.cells) or len(fiscal_years.as_calendar(column.text[0][:100]).drop_null()) == 0:
         return False
     fiscal = np.isfinite(column.dates(FISCAL).seconds)
     as_months = np.isfinite(column.dates("day-first").seconds)
