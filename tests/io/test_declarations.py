@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 import xlsxwriter
 
-from driftwise import DriftwiseError, DriftwiseWarning, read_table
+from driftwise import DriftwiseError, DriftwiseWarning, EvolvingClassifier, read_table
 from driftwise.io import parquet, readers
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -85,6 +85,36 @@ def test_a_sheets_dates_durations_and_times_keep_their_types(saved):
             sheet.write_column(1, at, list(expected.values())[at], style(code))
 
     assert read_table(saved(workbook(fill))).to_dict("list") == expected
+
+
+def test_times_in_a_sheet_match_the_categories_of_a_model(saved):
+    def fill(sheet, style):
+        sheet.write_row(0, 0, ["day", "start", "took"])
+        for row in (1, 2):
+            sheet.write_datetime(row, 0, date(2024, 1, row), style("yyyy-mm-dd"))
+            sheet.write_datetime(row, 1, time(row), style("hh:mm"))
+            sheet.write_datetime(row, 2, timedelta(hours=row), style("[h]:mm"))
+
+    X = pd.DataFrame(
+        {
+            "day": ["2024-01-01", "2024-01-02"],
+            "start": ["01:00:00", "02:00:00"],
+            "took": ["1:00:00", "2:00:00"],
+        }
+    )
+    schema, _ = EvolvingClassifier("linear", time="day", categorical=["start", "took"]).encode(X, [0, 1])
+    assert schema.rows(read_table(saved(workbook(fill)))).x.tolist() == [[0, 0], [1, 1]]
+
+
+def test_a_sheets_date_and_time_of_day_make_one_time(saved, encode):
+    def fill(sheet, style):
+        sheet.write_row(0, 0, ["date", "time", "x", "label"])
+        for row in range(1, 5):
+            sheet.write_datetime(row, 0, date(2024, 1, 1), style("yyyy-mm-dd"))
+            sheet.write_datetime(row, 1, time(2 * row), style("hh:mm"))
+            sheet.write_row(row, 2, [row / 2, row % 2])
+
+    assert list(encode(saved(workbook(fill)), time="date,time", period="hour")[1].period) == [0, 2, 4, 6]
 
 
 def test_open_document_durations_and_merged_cells(saved):

@@ -38,6 +38,7 @@ REFUSED = {
     "an image": (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\1", "not text"),
     "two encodings": ("a,b\né,é\n".encode() + b"\xe9,1\n", "Line 3 is not UTF-8"),
     "bad json": ('{"a": 1}\n{"a": \n', "Line 2 is not one JSON object"),
+    "a comment above json": ('// export\n{"a": 1, "b": 2}\n', "Line 1 is not one JSON object"),
     "a short arff row": ("@relation r\n@attribute a real\n@attribute b real\n@data\n1\n", "Line 5"),
     "an arff date in another format": (
         '@relation r\n@attribute a date "dd/MM/yyyy"\n@data\n12/31/2024\n',

@@ -43,6 +43,12 @@ def test_a_total_with_no_time_is_skipped_and_counted(rows, time, saved):
         assert read_whole(saved(f"a,b,c\n{rows}\n"), Reading(time=time)).num_rows == 2
 
 
+@pytest.mark.parametrize("slip", ["LATE", "late.", "ｌａｔｅ"])
+def test_a_label_that_looks_like_another_is_kept_and_named(slip, saved, encode):
+    with pytest.warns(DriftwiseWarning, match="count as two classes"):
+        assert len(encode(saved(f"date,x,label\n1,1,late\n2,5,{slip}\n3,2,ok\n"))[1].classes) == 3
+
+
 @pytest.mark.parametrize("title", ["", "Tags by day\n\n"])
 @pytest.mark.parametrize(
     ("separator", "inner"), [(",", ";"), (",", "|"), ("\t", ";"), (";", ","), ("\t", ",")]

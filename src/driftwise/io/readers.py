@@ -28,7 +28,7 @@ from driftwise.io.workbooks import read_workbook
 from driftwise.wording import listed, shown
 
 _ARFF = re.compile(rb"(?i)(?:\s++|%[^\r\n]*+)*+@(?:relation|attribute)\s")
-_JSON = re.compile(rb'\s*(?:\{\s*["}]|\[\s*\{)')
+_JSON = re.compile(rb'(?:\s*+(?:#|//|```)[^\r\n]*+)*+\s*(?:\{\s*["}]|\[\s*\{)')
 _ACCENTED_WORD = re.compile(r"[A-Za-z]{0,20}[^\0-\x7f](?:[A-Za-z]|[^\0-\x7f]){0,20}")
 
 _BYTES_KEPT_AS_READ = 128 << 20

@@ -14,16 +14,6 @@ MIXED = {b"mixed": b"true"}
 """Marks a text column whose cells were numbers, lists or records wherever they are `LITERAL`."""
 LITERAL = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?(e[+-]?\d+)?|[\[{].*", re.DOTALL | re.ASCII)
 
-_TYPES: list[tuple[set[type], pa.DataType]] = [
-    ({bool}, pa.bool_()),
-    ({int}, pa.int64()),
-    ({int, float}, pa.float64()),
-    ({date}, pa.date32()),
-    ({date, datetime}, pa.timestamp("us")),
-    ({time}, pa.time64("us")),
-    ({timedelta}, pa.duration("us")),
-]
-
 
 class _LiteralText:
     """The kind of text, such as "12", that must not be written back as a number."""
@@ -33,9 +23,27 @@ class _LongInteger:
     """The kind of an integer that int64 cannot hold."""
 
 
+class _FineTime:
+    """The kind of a time of day with parts of a second, which would be spelled out in every cell."""
+
+
+_TYPES: list[tuple[set[type], pa.DataType]] = [
+    ({bool}, pa.bool_()),
+    ({int}, pa.int64()),
+    ({int, float}, pa.float64()),
+    ({date}, pa.date32()),
+    ({date, datetime}, pa.timestamp("us")),
+    ({time}, pa.time32("s")),
+    ({time, _FineTime}, pa.time64("us")),
+    ({timedelta}, pa.duration("us")),
+]
+
+
 def kind_of(value: Any) -> type:
     if type(value) is str and LITERAL.fullmatch(value):
         return _LiteralText
+    if type(value) is time and value.microsecond:
+        return _FineTime
     return _LongInteger if type(value) is int and abs(value) >= 2**63 else type(value)
 
 

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from driftwise.data.capacity import MOST_CLASSES, MOST_LABEL_BYTES
 from driftwise.data.parsing.cells import CODE, MISSING_MARKS, as_text, distinct, is_number, is_text, matches
 from driftwise.data.parsing.numbers import read_numbers
-from driftwise.data.table import as_arrow
+from driftwise.data.table import as_arrow, fold_name
 from driftwise.errors import DriftwiseError, DriftwiseWarning, require
 from driftwise.wording import shown
 
@@ -136,10 +136,10 @@ def check_classes(classes: np.ndarray, n_rows: int, target: str) -> None:
         warnings.warn(message, DriftwiseWarning, stacklevel=2)
     by_folded: dict[str, str] = {}
     for label in map(str, classes):
-        if by_folded.setdefault(label.casefold(), label) != label and len(label) > 1:
+        folded = fold_name(label).rstrip(".")
+        if by_folded.setdefault(folded, label) != label and len(label) > 1:
             warnings.warn(
-                f"{target} has both {by_folded[label.casefold()]!r} and {label!r}, which count as two "
-                "classes.",
+                f"{target} has both {by_folded[folded]!r} and {label!r}, which count as two classes.",
                 DriftwiseWarning,
                 stacklevel=2,
             )

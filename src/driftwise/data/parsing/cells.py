@@ -1,5 +1,7 @@
 """Cells as text: their distinct values, and the spellings of "missing"."""
 
+from contextlib import suppress
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -29,10 +31,11 @@ def as_text(cells: pa.Array) -> pa.Array:
     """Cells of any type as text."""
     if is_text(cells):
         return cells
-    try:
-        return cells.cast(pa.string())
-    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):  # lists, structures and bytes
-        return pa.array([None if cell is None else str(cell) for cell in cells.to_pylist()], pa.string())
+    # Arrow cannot cast lists, structures and some bytes, and would give a duration as a count of its unit.
+    if not pa.types.is_duration(cells.type):
+        with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
+            return cells.cast(pa.string())
+    return pa.array([None if cell is None else str(cell) for cell in cells.to_pylist()], pa.string())
 
 
 def distinct(cells: pa.Array) -> tuple[pa.Array, np.ndarray]:
