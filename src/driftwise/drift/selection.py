@@ -192,10 +192,7 @@ class Selection:
         )
         if spec.family != "none" and pipeline.alignment.map is None and pipeline.terms is None:
             return None
+        newest = pipeline.apply(self.newest)
         if with_mixture:
-            return (
-                ClassDensities()
-                .fit(pipeline.apply(past), self.context)
-                .predict_proba(pipeline.apply(self.newest))
-            )
-        return probe(pipeline.apply(past.sample(PROBE_ROWS)), pipeline.apply(self.newest))
+            return ClassDensities().fit(pipeline.apply(past), self.context).predict_proba(newest)
+        return probe(pipeline.apply(past.sample(PROBE_ROWS)), newest)

@@ -10,7 +10,7 @@ from sklearn.decomposition import PCA
 from driftwise.data.domains import Domains
 from driftwise.drift.forecasts import Series
 from driftwise.drift.moments import Moments, group_means
-from driftwise.drift.narrowing import narrow_inputs
+from driftwise.features.dense import DenseEncoder
 from driftwise.tasks import task_of
 
 _MOST_STRETCHES = 40
@@ -21,6 +21,7 @@ _MOST_ROWS = 12_000
 _MOST_IMAGES = 5_000
 _MOST_ROWS_EACH = 1_000
 _MOST_CLASSES = 10
+_MOST_FEATURES = 300
 _COMPONENTS = 24
 # Up to this many features, every product of two is followed; beyond it, only the squares.
 _FEW_FEATURES = 6
@@ -32,7 +33,7 @@ class Timeline:
 
     Attributes:
         data: the sampled rows.
-        z: their standardized features: the columns, or the principal components of images.
+        z: their standardized features: the columns, or principal components of images and very wide tables.
         y: their classes; the rarest share one number when there are many.
         stretch: each row's stretch, numbered from 0.
         starts: the first period of each stretch.
@@ -84,8 +85,9 @@ class Timeline:
 
 
 def features(rows: Domains) -> np.ndarray:
-    z = narrow_inputs(rows) if rows.images is None else rows.as_table().x
-    if rows.images is not None and z.std(axis=0).any():
+    pixels = rows.images is not None
+    z = rows.as_table().x if pixels else standardize(DenseEncoder.fit(rows).transform(rows.x))
+    if (pixels or z.shape[1] > _MOST_FEATURES) and z.std(axis=0).any():
         z = PCA(min(_COMPONENTS, *z.shape), svd_solver="randomized", random_state=0).fit_transform(z)
     return standardize(z.astype(np.float64))
 
