@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from driftwise.data.capacity import MOST_COLUMNS
-from driftwise.data.parsing.cells import as_text, distinct, is_missing, is_text, matches
+from driftwise.data.parsing.cells import MOST_STRAY_TEXT, as_text, distinct, is_missing, is_text, matches
 from driftwise.data.parsing.durations import DURATION, read_durations
 from driftwise.data.parsing.numbers import Numbers
 from driftwise.errors import DriftwiseError, suggest
@@ -23,7 +23,6 @@ from driftwise.wording import shown
 Columns = str | int | Sequence[str | int] | None
 
 PERIODS, INTERVALS = "pandas.period", "pandas.interval"
-_MOST_STRAY_TEXT = 0.2
 
 
 @dataclass(frozen=True)
@@ -190,7 +189,7 @@ class RawColumn:
             return False
         text, index = self.distinct
         present = ~is_missing(text)[index]
-        return bool(matches(text, DURATION)[index].sum() > (1 - _MOST_STRAY_TEXT) * present.sum())
+        return bool(matches(text, DURATION)[index].sum() > (1 - MOST_STRAY_TEXT) * present.sum())
 
     @cached_property
     def seconds(self) -> tuple[np.ndarray, np.ndarray]:

@@ -6,14 +6,13 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from driftwise.data.parsing.cells import CODE, is_missing, is_text, matches
+from driftwise.data.parsing.cells import CODE, MOST_STRAY_TEXT, is_missing, is_text, matches
 from driftwise.data.parsing.numbers import likelier_mark
 from driftwise.data.table import RawColumn
 from driftwise.features.category_column import MOST_CATEGORIES, CategoryEncoder
 from driftwise.features.column_encoder import ColumnContext, ColumnEncoder
 from driftwise.features.number_column import NumberEncoder, offset_and_scale
 
-_MOST_STRAY_TEXT = 0.2
 _FEW_VALUES = 12
 # Up to this share of the rows, and always a single one, are odd cells that say nothing of the column.
 _ODD_SHARE = 0.01
@@ -63,7 +62,7 @@ def _guessed_kind(column: RawColumn) -> type[ColumnEncoder] | str:
 
 def _mostly_numbers(column: RawColumn) -> bool:
     values, stray = column.numbers.read()
-    return len(stray) <= _MOST_STRAY_TEXT * (len(stray) + int((~np.isnan(values)).sum()))
+    return len(stray) <= MOST_STRAY_TEXT * (len(stray) + int((~np.isnan(values)).sum()))
 
 
 def _padded_with_zeros(column: RawColumn) -> bool:

@@ -210,10 +210,6 @@ class Schema:
         return Rows(x=x, columns=self.columns, images=images, **places._asdict())
 
 
-def time_positions(table: Table, time: TimeColumns) -> list[int]:
-    return table.find_all(time, "time")
-
-
 def _chosen_encoders(
     table: Table, categorical: Columns, numeric: Columns, taken: list[int | None]
 ) -> dict[str, type[ColumnEncoder]]:

@@ -22,7 +22,7 @@ from driftwise.wording import counted
 
 @dataclass(frozen=True)
 class Fold:
-    """Row numbers to train and to test on. `origin` is the last training period."""
+    """Row numbers to train and to test on. Training ends with the period `origin`, which may be empty."""
 
     origin: int
     train: np.ndarray

@@ -15,6 +15,8 @@ MISSING_MARKS = frozenset(
     {"", "?", "<na>", "\\n", "(null)", "(blank)", "#n/a", "#na", "#nv", "#n/d", "#n/b", "#null!", "#div/0!"}
     | {"#value!", "#num!", "#ref!", "#name?", "#wert!"}
 )
+# The share of its cells that may be other text in a column of numbers or durations.
+MOST_STRAY_TEXT = 0.2
 CODE = r"0\d+"
 _MISSING = pa.array(sorted(MISSING_WORDS | MISSING_MARKS))
 
