@@ -167,9 +167,8 @@ def check_method(method: str | Method, task: str = "classification") -> None:
             check(checkup)
         except CheckFailure as failure:
             failures.append(f"{check.__name__}: {failure}")
-    _require(
-        not failures, "\n  ".join([f"{checkup.method.name} fails {len(failures)} of the checks:", *failures])
-    )
+    heading = f"{checkup.method.name} fails {len(failures)} of the checks:"
+    _require(not failures, "\n  ".join([heading, *failures]))
 
 
 def _predicted(model: Any, X: pd.DataFrame) -> np.ndarray:

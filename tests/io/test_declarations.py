@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 import xlsxwriter
 
-from driftwise import DriftwiseError, read_table
+from driftwise import DriftwiseError, DriftwiseWarning, EvolvingClassifier, read_table
 from driftwise.io import parquet, readers
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -87,6 +87,36 @@ def test_a_sheets_dates_durations_and_times_keep_their_types(saved):
     assert read_table(saved(workbook(fill))).to_dict("list") == expected
 
 
+def test_times_in_a_sheet_match_the_categories_of_a_model(saved):
+    def fill(sheet, style):
+        sheet.write_row(0, 0, ["day", "start", "took"])
+        for row in (1, 2):
+            sheet.write_datetime(row, 0, date(2024, 1, row), style("yyyy-mm-dd"))
+            sheet.write_datetime(row, 1, time(row), style("hh:mm"))
+            sheet.write_datetime(row, 2, timedelta(hours=row), style("[h]:mm"))
+
+    X = pd.DataFrame(
+        {
+            "day": ["2024-01-01", "2024-01-02"],
+            "start": ["01:00:00", "02:00:00"],
+            "took": ["1:00:00", "2:00:00"],
+        }
+    )
+    schema, _ = EvolvingClassifier("linear", time="day", categorical=["start", "took"]).encode(X, [0, 1])
+    assert schema.rows(read_table(saved(workbook(fill)))).x.tolist() == [[0, 0], [1, 1]]
+
+
+def test_a_sheets_date_and_time_of_day_make_one_time(saved, encode):
+    def fill(sheet, style):
+        sheet.write_row(0, 0, ["date", "time", "x", "label"])
+        for row in range(1, 5):
+            sheet.write_datetime(row, 0, date(2024, 1, 1), style("yyyy-mm-dd"))
+            sheet.write_datetime(row, 1, time(2 * row), style("hh:mm"))
+            sheet.write_row(row, 2, [row / 2, row % 2])
+
+    assert list(encode(saved(workbook(fill)), time="date,time", period="hour")[1].period) == [0, 2, 4, 6]
+
+
 def test_open_document_durations_and_merged_cells(saved):
     rows = [
         [cell("string", "month"), cell("string", "took")],
@@ -159,7 +189,7 @@ def test_a_partitioned_folder_is_one_table_in_order(tmp_path):
 
 def test_a_large_file_declares_no_categories_and_keeps_long_codes(saved, monkeypatch):
     monkeypatch.setattr(readers, "_BYTES_KEPT_AS_READ", 0)
-    table = readers.read_whole(saved(f"word,code,x\na,{2**60},0.5\nb,{2**60 + 1},2.5\n"))
+    table = readers.read_whole(saved(f"word,code,x\na,{10**11},0.5\nb,{10**11 + 1},2.5\n"))
     assert table.schema.types == [pa.string(), pa.string(), pa.float32()]
 
 
@@ -195,4 +225,6 @@ def test_arff_categories_numbers_and_weights(saved, encode):
     assert list(read_table(saved(ARFF)).select_dtypes("category")) == ["code", "label"]
     _, data = encode(saved(ARFF))
     assert ([column.name for column in data.columns], list(data.x[:, 1])) == (["code", "n"], [7, 8, 9])
-    assert list(data.weight) == [5, 0.5, 1]
+    assert (list(data.weight), data.columns[0].categorical) == ([5, 0.5, 1], True)
+    with pytest.warns(DriftwiseWarning, match="1 row of weight 0"):
+        encode(saved(ARFF + "3,3,9,b,{0}\n"))

@@ -10,8 +10,8 @@ import torch.nn.functional as F
 from torch.distributions import Normal
 from torch.testing import assert_close
 
-from driftwise.methods.invariant.coral import moment_mismatch
-from driftwise.nn.seeding import seeded
+from driftwise.methods.invariant.feature_matching import moment_mismatch
+from driftwise.nn.device import seeded
 
 
 def risks_of(net, batch):

@@ -1,12 +1,11 @@
 """Methods that make their choices on the newest periods, then refit on all of them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, Self
 
 from sklearn.base import clone
 
-from driftwise.data.context import Context
-from driftwise.data.domains import Domains
+from driftwise.methods import Context, Domains
 from driftwise.methods.limits import check_settings
 from driftwise.methods.stored import RecordedMethod
 from driftwise.model_selection.origins import recent_folds
@@ -15,7 +14,6 @@ from driftwise.tasks import task_of
 _MOST_HALVINGS = 8
 
 
-@dataclass(kw_only=True)
 class SelfTuningMethod(RecordedMethod):
     """Settings left as None are chosen by validation, and the choices are kept in `chosen_`."""
 

@@ -1,5 +1,7 @@
 """Cells as text: their distinct values, and the spellings of "missing"."""
 
+from contextlib import suppress
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -13,6 +15,8 @@ MISSING_MARKS = frozenset(
     {"", "?", "<na>", "\\n", "(null)", "(blank)", "#n/a", "#na", "#nv", "#n/d", "#n/b", "#null!", "#div/0!"}
     | {"#value!", "#num!", "#ref!", "#name?", "#wert!"}
 )
+# The share of its cells that may be other text in a column of numbers or durations.
+MOST_STRAY_TEXT = 0.2
 CODE = r"0\d+"
 _MISSING = pa.array(sorted(MISSING_WORDS | MISSING_MARKS))
 
@@ -29,10 +33,11 @@ def as_text(cells: pa.Array) -> pa.Array:
     """Cells of any type as text."""
     if is_text(cells):
         return cells
-    try:
-        return cells.cast(pa.string())
-    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):  # lists, structures and bytes
-        return pa.array([None if cell is None else str(cell) for cell in cells.to_pylist()], pa.string())
+    # Arrow cannot cast lists, structures and some bytes, and would give a duration as a count of its unit.
+    if not pa.types.is_duration(cells.type):
+        with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
+            return cells.cast(pa.string())
+    return pa.array([None if cell is None else str(cell) for cell in cells.to_pylist()], pa.string())
 
 
 def distinct(cells: pa.Array) -> tuple[pa.Array, np.ndarray]:

@@ -1,19 +1,17 @@
 """A learner that is told where each row falls in each cycle."""
 
+from driftwise.methods.base import EVERY_TASK
 from dataclasses import dataclass
 from typing import ClassVar, Literal, Self
 
 import numpy as np
 
-from driftwise.data.context import Context
-from driftwise.data.domains import Domains, Rows
 from driftwise.drift.cycles import find_cycles
 from driftwise.drift.phases import CyclePhases, describe_cycles
 from driftwise.errors import DriftwiseError
-from driftwise.methods.base import EVERY_TASK
+from driftwise.methods import Context, Domains, Rows, make_method
 from driftwise.methods.ensemble import Pipeline
 from driftwise.methods.limits import check_settings
-from driftwise.methods.registry import make_method
 from driftwise.methods.stored import RecordedMethod
 
 
@@ -37,9 +35,8 @@ class Seasonal(RecordedMethod):
         check_settings(self)
         self.cycles_ = find_cycles(data) if self.cycles is None else self._given_cycles()
         self.dated_ = data.days is not None
-        pipeline = Pipeline(
-            self.classifier, make_method(self.classifier), (CyclePhases(tuple(self.cycles_)),)
-        )
+        phases = CyclePhases(tuple(self.cycles_))
+        pipeline = Pipeline(self.classifier, make_method(self.classifier), (phases,))
         self.pipeline_ = pipeline.fitted(data, context)
         return self
 

@@ -1,13 +1,12 @@
+from driftwise.methods.base import EVERY_TASK
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 from torch.optim import Optimizer
 
-from driftwise.methods.base import EVERY_TASK
-from driftwise.methods.limits import Count, Positive
+from driftwise.methods.limits import Choice, Count, Positive, tunable
 from driftwise.methods.neural import NeuralMethod
-from driftwise.methods.search_space import Choice, tunable
 from driftwise.nn import Classifier, PeriodBatch, risk
 
 

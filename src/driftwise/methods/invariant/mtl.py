@@ -1,12 +1,11 @@
+from driftwise.methods.base import EVERY_TASK
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
 
-from driftwise.methods.base import EVERY_TASK
-from driftwise.methods.limits import Fraction
+from driftwise.methods.limits import Choice, Fraction, tunable
 from driftwise.methods.neural import NeuralMethod
-from driftwise.methods.search_space import Choice, tunable
 from driftwise.nn import Blueprint, Classifier, PeriodBatch, risk
 
 

@@ -1,11 +1,10 @@
+from driftwise.methods.base import EVERY_TASK
 from dataclasses import dataclass
 
 from torch import Tensor
 
-from driftwise.methods.base import EVERY_TASK
-from driftwise.methods.limits import Weight
+from driftwise.methods.limits import LogUniform, Weight, tunable
 from driftwise.methods.neural import NeuralMethod
-from driftwise.methods.search_space import LogUniform, tunable
 from driftwise.nn import Classifier, PeriodBatch, risk
 
 

@@ -1,5 +1,6 @@
 """An ensemble of small networks on robustly scaled columns."""
 
+from driftwise.methods.base import EVERY_TASK
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import ClassVar, Self
@@ -7,13 +8,10 @@ from typing import ClassVar, Self
 import numpy as np
 from scipy.special import expit
 
-from driftwise.data.context import Context
-from driftwise.data.domains import Domains, Rows
 from driftwise.features.dense import DenseEncoder, Scaling
 from driftwise.features.piecewise_linear import PiecewiseLinearEncoding
-from driftwise.methods.base import EVERY_TASK
-from driftwise.methods.limits import Count, Positive, Weight, check_settings
-from driftwise.methods.search_space import Choice, LogUniform, tunable
+from driftwise.methods import Context, Domains, Rows
+from driftwise.methods.limits import Choice, Count, LogUniform, Positive, Weight, check_settings, tunable
 from driftwise.methods.stored import RecordedMethod
 from driftwise.methods.tabular.jitter import mean_moves
 from driftwise.methods.tuning import favour_recent

@@ -1,15 +1,13 @@
 """Boosted trees on all past rows, with and without recency weights."""
 
+from driftwise.methods.base import EVERY_TASK
 from dataclasses import dataclass, replace
 from typing import Annotated, ClassVar
 
 import numpy as np
 
-from driftwise.data.context import Context
-from driftwise.data.domains import Domains, Rows
-from driftwise.methods.base import EVERY_TASK
-from driftwise.methods.limits import Count, Limits, Positive, Weight
-from driftwise.methods.search_space import Choice, LogUniform, tunable
+from driftwise.methods import Context, Domains, Rows
+from driftwise.methods.limits import Choice, Count, Limits, LogUniform, Positive, Weight, tunable
 from driftwise.methods.tabular.boosted_trees import BoostedTrees
 from driftwise.methods.tabular.boosting import grow_trees
 from driftwise.methods.tuning import SelfTuningMethod, favour_recent
@@ -89,7 +87,6 @@ class Trees(SelfTuningMethod):
         return [f"Grew {self.trees_.rounds} rounds of trees{weights}."]
 
 
-@dataclass(kw_only=True)
 class RecentTrees(Trees):
     """Boosted trees that favour recent rows; the half-life is chosen on the newest periods."""
 
