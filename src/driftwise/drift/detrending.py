@@ -8,7 +8,7 @@ import numpy as np
 
 from driftwise.data.context import Context
 from driftwise.data.domains import Domains, Rows
-from driftwise.drift.phases import likely_cycles
+from driftwise.drift.phases import CyclePhases, likely_cycles
 from driftwise.drift.target_fitting import fit_target
 from driftwise.drift.target_model import Link, TargetModel
 from driftwise.features.transforms import R, Transform
@@ -52,8 +52,15 @@ class Detrend(Transform):
         return self.model
 
     def apply(self, rows: R) -> R:
-        if not isinstance(rows, Domains):
-            return rows
+        """Tables also get the seasons' phases, since a season may change what a column means."""
+        rows = self._detrended(rows) if isinstance(rows, Domains) else rows  # type: ignore[assignment]
+        return rows if rows.images is not None else self.phases.apply(rows)
+
+    @property
+    def phases(self) -> CyclePhases:
+        return CyclePhases(tuple(season.length for season in self.fitted.seasons))
+
+    def _detrended(self, rows: Domains) -> Domains:
         base = self._base(rows)
         if self.fitted.link == "identity":
             return replace(rows, y=rows.y - base)

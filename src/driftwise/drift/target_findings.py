@@ -78,9 +78,8 @@ def _describe_entity(model: TargetModel, entity: Varying, words: Vocabulary) -> 
     for code in leading[abs(apart[leading]) > _STANDARD_ERRORS_OF_AN_ENTITY * paths.slope_error]:
         own = model.level.slope[0] + paths.slope[code]
         pace = "" if rising != (own > 0) else " faster" if (apart[code] > 0) == rising else " more slowly"
-        told.append(
-            f"{names[code]} {'rises' if own > 0 else 'falls'}{pace} ({_amount(model, own)} {words.each_period})"
-        )
+        way = "rises" if own > 0 else "falls"
+        told.append(f"{names[code]} {way}{pace} ({_amount(model, own)} {words.each_period})")
     return f"By {column}: {listed(told)}." if told else f"Each {column} has a level of its own, which moves."
 
 

@@ -4,11 +4,11 @@ The level is fitted jointly with the additive model, so that a change in the mix
 change of level. Entities and effects are fitted to what those leave, and then the level once more.
 """
 
-from scipy.sparse import csr_array
 from dataclasses import replace
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
+from scipy.sparse import csr_array
 
 from driftwise.data.domains import Domains
 from driftwise.drift.cycles import clock_of
@@ -156,7 +156,7 @@ class _Fitter:
     def _fit_most_restless(
         self, options: dict[int, tuple[np.ndarray, np.ndarray]], most: int
     ) -> tuple[Varying, ...]:
-        """Each option is the values whose effect may vary, and each row's group, or -1. One is taken at a time."""
+        """One option at a time. Each is the values whose effect may vary, and each row's group or -1."""
         found: list[Varying] = []
         while options and len(found) < most:
             readings = {at: self._readings(*option) for at, option in options.items()}
@@ -176,7 +176,7 @@ class _Fitter:
         self.offset, self.linked = self.offset + change, self.linked + change - common[stretch]
 
     def _readings(self, values: np.ndarray, group: np.ndarray) -> tuple[Readings, float]:
-        """The residuals' slope on `values` in each group and stretch of time, and the unit of those values."""
+        """The residuals' slope on `values` in each group and stretch of time, and the values' unit."""
         residuals, weight = self.working()
         stretch, n_groups = self.stretch, max(1, group.max() + 1)
         sizes = np.bincount(stretch, weight)
@@ -201,7 +201,7 @@ class _Fitter:
         ), unit
 
     def _clustering(self, scores: np.ndarray, group: np.ndarray) -> float:
-        """How many times more the scores of neighbouring cells differ than those of independent rows would."""
+        """How many times more the scores of neighbouring cells differ than independent rows' would."""
         n_cells, known = self.cell.max() + 1, group >= 0
         sums = np.bincount(
             (group * n_cells + self.cell)[known], scores[known], (max(0, group.max()) + 1) * n_cells

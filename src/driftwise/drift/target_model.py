@@ -38,7 +38,7 @@ class TargetModel:
 
     Attributes:
         spread: the standard deviation of the linked target.
-        effects: `column` is a place among the scaled numeric columns, or -1 for the additive model as a whole.
+        effects: `column` is a place among the numeric columns, or -1 for the additive model as a whole.
     """
 
     link: Link

@@ -3,7 +3,7 @@
 A trajectory is a sum of Gaussian parts: a trend, a bend in it, a random walk, two kinds of excursion that
 fade, noise at each knot, jumps and cycles. Half the prior says that a part is absent. The sizes are drawn
 from dataclasses import replace
-from their posterior by Gibbs sampling, so a slope is carried forward only as far as the readings vouch for it.
+from their posterior by Gibbs sampling, so a slope is carried forward only as far as the readings bear it.
 """
 
 from dataclasses import dataclass, replace
@@ -71,7 +71,7 @@ class Trajectories:
 class Readings(NamedTuple):
     """A Gaussian likelihood for each series' values at the knots, and then for the terms of any cycles.
 
-    Its logarithm is `score` @ v - v @ `precision` @ v / 2. Shapes are (series, term) and (series, term, term).
+    Its logarithm is `score` @ v - v @ `precision` @ v / 2. Each has the series as its first axis.
     """
 
     knots: np.ndarray
@@ -158,7 +158,7 @@ def forecast(
 
 
 def _parts(time: np.ndarray, n_knots: int, cycle_priors: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-    """Each part's covariance, and each possible jump, over: all times, the newest slope, and the cycles' terms.
+    """Each part's covariance, and each possible jump, over all times, the newest slope and the cycles.
 
     `time` runs from 0 to 1 over the past.
     """
@@ -246,6 +246,6 @@ class _Sampler:
 
 
 def _between(knots: np.ndarray, time: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The knot before each time, and the share of the way to the next. Before the first knot nothing moves."""
+    """The knot before each time, and the share of the way to the next. Before the first, none."""
     before = (np.searchsorted(knots, time, "right") - 1).clip(0, len(knots) - 2)
     return before, ((time - knots[before]) / (knots[before + 1] - knots[before])).clip(0)

@@ -9,10 +9,14 @@ from sklearn.metrics import r2_score
 
 from driftwise.data.context import Context
 from driftwise.data.domains import Domains, Rows
+from driftwise.data.pairing import as_column, warn_if_unaligned
+from driftwise.data.table import Table
 from driftwise.drift.target_findings import Vocabulary, describe_spread, describe_target
 from driftwise.errors import DriftwiseError
 from driftwise.estimators.base import EvolvingEstimator
+from driftwise.features.schema import read_weights, usable_rows
 from driftwise.methods import Method
+from driftwise.methods.evolving.transport.findings import NO_DRIFT
 from driftwise.methods.uncertainty import Uncertainty
 from driftwise.tasks import Regression
 from driftwise.tasks.numeric_target import NumericTarget
@@ -62,10 +66,11 @@ class EvolvingRegressor(RegressorMixin, EvolvingEstimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R² on the rows that have a target."""
-        predicted, (values, index) = self.predict(X), NumericTarget.read(y)
-        known = index >= 0
-        weight = None if sample_weight is None else np.asarray(sample_weight)[known]
-        return float(r2_score(values[index[known]], predicted[known], sample_weight=weight))
+        warn_if_unaligned(X, y=y, sample_weight=sample_weight)
+        predicted, (values, index) = self.predict(X), NumericTarget.read(as_column(y))
+        weight = read_weights(sample_weight, len(predicted))
+        rows = usable_rows(Table.of(X), None, index, weight)
+        return float(r2_score(values[index[rows]], predicted[rows], sample_weight=weight[rows]))
 
     def describe(self) -> dict[str, Any]:
         description, uncertainty, schema = super().describe(), self.uncertainty_, self.schema_
@@ -80,7 +85,8 @@ class EvolvingRegressor(RegressorMixin, EvolvingEstimator):
             drift.append(f"{self.method_.name} does not forecast this drift; auto and transport do.")
         drift += describe_spread(uncertainty.spread.size, words)
         bounds = [end if np.isfinite(end) else None for end in vars(uncertainty.bounds).values()]
-        findings = [*(drift or [f"Found no drift in {words.target}."]), *description["findings"]]
+        own = [line for line in description["findings"] if line != NO_DRIFT]
+        findings = [*(drift or [f"Found no drift in the level of {words.target}."]), *own]
         return description | {"range": bounds, "findings": findings}
 
     def _fit_method(self, method: Method, data: Domains, context: Context) -> None:

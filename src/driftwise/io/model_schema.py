@@ -58,7 +58,8 @@ RECORDS: dict[str, dict[str, Any]] = {
     "schema": {
         "inputs": Names, "named": bool, "separator": str | None, "time": Names, "clock": one("clock"),
         "rules": many(one("number-column", "category-column")), "left_out": dict[str, str],
-        "target": one("class-labels", "numeric-target"), "image": one("image-column", None), "encoder": one("resnet-18", None),
+        "target": one("class-labels", "numeric-target"),
+        "image": one("image-column", None), "encoder": one("resnet-18", None),
     },
     "clock": {
         "spelling": one("time-spelling", None), "unit": str, "width": Number, "origin": Number, "last": int,
@@ -136,8 +137,8 @@ RECORDS: dict[str, dict[str, Any]] = {
     "season": {"length": Number, "coefficients": Array},
     "varying": {"column": int, "paths": PATHS},
     "uncertainty": {
-        "drift": TARGET_MODEL, "spread": one("spread"), "intervals": one("intervals"), "bounds": one("bounds"),
-        "newest": int,
+        "drift": TARGET_MODEL, "spread": one("spread"), "intervals": one("intervals"),
+        "bounds": one("bounds"), "newest": int,
     },
     "spread": {"size": TARGET_MODEL, "sides": many(one("pipeline"))},
     "intervals": {"scores": Array, "excess": Number, "steps": Number},

@@ -63,14 +63,14 @@ class Method(BaseEstimator):
         return []
 
     def out_of_time(self) -> OutOfTime | None:
-        """What the method as a whole predicted for past periods before it saw them, if it has just done so."""
+        """What it predicted for past periods before it saw them, if its own fit did that."""
         return None
 
     def check_task(self, task: Task | type[Task]) -> None:
         if task.name not in self.tasks:
             raise DriftwiseError(
-                f"{self.name} does not do {task.name}. Choose a method that predicts {task.predicts}, such as "
-                "auto; `driftwise methods` lists them."
+                f"{self.name} does not do {task.name}. Choose a method that predicts {task.predicts}, "
+                "such as auto; `driftwise methods` lists them."
             )
 
     def check_periods(self, data: Domains) -> None:

@@ -82,7 +82,7 @@ class Uncertainty:
         detrend, bounds = Detrend(additive=True).fit(data, context), Bounds.of(data)
         sample = data.sample(_MOST_ROWS).as_table()
         predicted = bounds.clip(_cross_fitted(detrend, sample, context.share(0.2)))
-        spread = Spread.fit(sample, predicted, _phases(detrend.fitted), context.share(0.25))
+        spread = Spread.fit(sample, predicted, detrend.phases, context.share(0.25))
         unscaled = cls(
             detrend.fitted, spread, Intervals(np.zeros(1), 0.0, 1.0), bounds, int(data.period.max())
         )
@@ -126,8 +126,8 @@ def _tested(method: Method, data: Domains, context: Context) -> OutOfTime | None
 
 
 def _cross_fitted(detrend: Detrend, data: Domains, context: Context) -> np.ndarray:
-    """Each row's prediction by trees that saw the stretches of time around it: its error without the drift's."""
-    trees = Pipeline("trees", Trees(n_trees=60, learning_rate=0.12, l2=5.0), (_phases(detrend.fitted),))
+    """Each row's prediction by trees that saw the times around it, so that its error is its own."""
+    trees = Pipeline("trees", Trees(n_trees=60, learning_rate=0.12, l2=5.0))
     carried, predicted, odd = detrend.apply(data), np.empty((len(data), 1)), _alternate(data)
     for own in (odd, ~odd):
         others = carried.take(~own) or carried
@@ -137,10 +137,6 @@ def _cross_fitted(detrend: Detrend, data: Domains, context: Context) -> np.ndarr
 
 def _alternate(rows: Rows) -> np.ndarray:
     return np.argsort(np.argsort(rows.time, kind="stable")) * min(_STRETCHES, len(rows)) // len(rows) % 2 == 1
-
-
-def _phases(model: TargetModel) -> CyclePhases:
-    return CyclePhases(tuple(season.length for season in model.seasons))
 
 
 def _with_prediction(rows: R, predicted: np.ndarray) -> R:

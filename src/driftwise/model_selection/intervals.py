@@ -38,7 +38,7 @@ class Bounds:
 
 
 def _piled(y: np.ndarray, period: np.ndarray) -> bool:
-    """Whether the largest value is common, about as common as the next, and was reached in several periods."""
+    """Whether the largest value is common, about as common as the next, and came in several periods."""
     values, counts = np.unique(y, return_counts=True)
     common = counts[-1] >= max(10, _PILE * len(y), counts[-2:][0] / 2)
     return bool(common) and len(np.unique(period[y == values[-1]])) >= _PERIODS_AT_A_BOUND
@@ -77,7 +77,7 @@ class Intervals:
     def fit(
         cls, errors: np.ndarray, weight: np.ndarray, period: np.ndarray, ahead: np.ndarray, scale: ErrorScale
     ) -> Self:
-        """`errors` are targets less predictions, and `scale.level` is as it would be so many steps `ahead`."""
+        """`errors` are targets less predictions; `scale.level` is as it would be so many steps `ahead`."""
         _, cell, sizes = np.unique(period, return_inverse=True, return_counts=True)
 
         def means(values: np.ndarray) -> np.ndarray:

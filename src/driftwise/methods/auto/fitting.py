@@ -14,7 +14,7 @@ from driftwise.data.domains import Domains
 from driftwise.drift.change_points import abrupt_change
 from driftwise.drift.cycles import find_cycles
 from driftwise.drift.phases import describe_cycles
-from driftwise.methods.auto import candidates
+from driftwise.methods.auto import candidates, number_candidates
 from driftwise.methods.auto.threads import Runner, side_by_side
 from driftwise.methods.ensemble import Ensemble, Pipeline
 from driftwise.methods.evolving.transport.method import Transport
@@ -25,13 +25,14 @@ from driftwise.wording import counted
 
 Fold = tuple[Domains, Domains]
 
+_CANDIDATES = {"classification": candidates, "regression": number_candidates}
 _FEWEST_ROWS_TO_BACKTEST = 60
 _MOST_BACKTEST_ROWS = 150_000
 _MOST_FOLD_ROWS = 20_000
 _MOST_FINAL_CELLS = 50_000_000
 # A fold with this many rows settles the weights alone, and a second would cost as much again.
 _ROWS_OF_A_SURE_FOLD = 10_000
-_FAR_BEHIND = 2.0
+_FAR_BEHIND, _SLACK = 2.0, 17
 _PERIODS_TO_DISMISS = 3
 _BUDGET_FOR_NEWEST_FOLD = 0.45
 
@@ -68,7 +69,7 @@ class _Search:
         folds, task = self._folds(), task_of(self.data)
         if not folds:
             self.notes.append("The past is too short to backtest on, so the candidates count alike.")
-            members = named or candidates.untested_candidates(self.data)
+            members = named or _CANDIDATES[task.name].untested_candidates(self.data)
             return self._refit(Ensemble(tuple(members), np.ones(len(members)), task.calibration([], 0)))
         members, tested = self._backtest(named or self._usual_candidates(folds[0]), folds)
         weights, labels = tested.weights(), [member.label for member in members]
@@ -101,14 +102,18 @@ class _Search:
         return [(past, newest.sample(_MOST_FOLD_ROWS)) for past, newest in folds]
 
     def _usual_candidates(self, fold: Fold) -> list[Pipeline]:
+        task = task_of(self.data)
         if self.data.images is not None:
-            members = candidates.image_candidates()
+            members = _CANDIDATES[task.name].image_candidates()
         else:
             drift = partial(Transport().diagnose, *fold, self.context.share(0.15))
             cycles, spec = self.run([partial(find_cycles, self.data), drift], "Looking for drift")
             self.notes += [describe_cycles(cycles, self.data.days is not None)] * bool(cycles)
-            members = candidates.table_candidates(self.data, cycles, spec, self.regime is not None)
-        return members + candidates.paper_candidates(self.data, self.context)
+            members = _CANDIDATES[task.name].table_candidates(
+                self.data, cycles, spec, self.regime is not None
+            )
+        papers = candidates.paper_candidates(self.data, self.context)
+        return members + [one for one in papers if task.name in one.learner.tasks]
 
     def _backtest(self, members: list[Pipeline], folds: list[Fold]) -> tuple[list[Pipeline], OutOfTime]:
         """The members as fitted on the newest fold's past, less any that are far behind there."""
@@ -127,7 +132,8 @@ class _Search:
             for member, loss in zip(fitted, losses.tolist(), strict=True)
         ]
         if tested.n_periods >= _PERIODS_TO_DISMISS:
-            kept = np.flatnonzero((losses <= _FAR_BEHIND * losses.min() + 0.05) | (tested.weights() > 0))
+            near = losses <= _FAR_BEHIND * losses.min() + _SLACK * tested.task.negligible_loss
+            kept = np.flatnonzero(near | (tested.weights() > 0))
             fitted, tested = [fitted[at] for at in kept], tested.of_candidates(kept)
         for past, newest in folds[1:]:
             testable = all(member.learner.min_periods <= len(past.periods) for member in fitted)

@@ -1,6 +1,5 @@
 """A learner that is told where each row falls in each cycle."""
 
-from driftwise.methods.base import EVERY_TASK
 from dataclasses import dataclass
 from typing import ClassVar, Literal, Self
 
@@ -10,6 +9,7 @@ from driftwise.drift.cycles import find_cycles
 from driftwise.drift.phases import CyclePhases, describe_cycles
 from driftwise.errors import DriftwiseError
 from driftwise.methods import Context, Domains, Rows, make_method
+from driftwise.methods.base import EVERY_TASK
 from driftwise.methods.ensemble import Pipeline
 from driftwise.methods.limits import check_settings
 from driftwise.methods.stored import RecordedMethod

@@ -1,4 +1,3 @@
-from driftwise.methods.base import EVERY_TASK
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -7,6 +6,7 @@ import torch
 from torch import Tensor
 from torch.optim import Optimizer
 
+from driftwise.methods.base import EVERY_TASK
 from driftwise.methods.limits import Share, Uniform, tunable
 from driftwise.methods.neural import NeuralMethod
 from driftwise.nn import Classifier, PeriodBatch, risk_per_period

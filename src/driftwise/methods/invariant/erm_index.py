@@ -1,12 +1,12 @@
 """ERM that is also told the period, in the three ways of the DPNets paper's appendix B.2."""
 
-from driftwise.methods.base import EVERY_TASK
 from dataclasses import replace
 from typing import ClassVar
 
 import torch
 from torch import Tensor, nn
 
+from driftwise.methods.base import EVERY_TASK
 from driftwise.methods.neural import NeuralMethod
 from driftwise.nn import Blueprint, Network, PeriodBatch, risk
 

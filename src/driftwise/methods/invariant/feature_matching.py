@@ -1,12 +1,12 @@
 """Methods that penalize a distance between the features of each two periods."""
 
-from driftwise.methods.base import EVERY_TASK
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch import Tensor
 
+from driftwise.methods.base import EVERY_TASK
 from driftwise.methods.limits import LogUniform, Weight, tunable
 from driftwise.methods.neural import NeuralMethod
 from driftwise.nn import Classifier, PeriodBatch, risk

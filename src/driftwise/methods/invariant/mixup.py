@@ -1,10 +1,10 @@
-from driftwise.methods.base import EVERY_TASK
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 from torch.distributions import Beta
 
+from driftwise.methods.base import EVERY_TASK
 from driftwise.methods.limits import LogUniform, Positive, tunable
 from driftwise.methods.neural import NeuralMethod
 from driftwise.nn import Classifier, PeriodBatch, risk_per_period

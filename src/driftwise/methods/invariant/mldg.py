@@ -1,10 +1,10 @@
-from driftwise.methods.base import EVERY_TASK
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 from torch.optim import Optimizer
 
+from driftwise.methods.base import EVERY_TASK
 from driftwise.methods.limits import LogUniform, Weight, tunable
 from driftwise.methods.neural import NeuralMethod
 from driftwise.nn import Classifier, PeriodBatch, risk

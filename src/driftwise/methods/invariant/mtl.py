@@ -1,9 +1,9 @@
-from driftwise.methods.base import EVERY_TASK
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
 
+from driftwise.methods.base import EVERY_TASK
 from driftwise.methods.limits import Choice, Fraction, tunable
 from driftwise.methods.neural import NeuralMethod
 from driftwise.nn import Blueprint, Classifier, PeriodBatch, risk

@@ -1,8 +1,8 @@
-from driftwise.methods.base import EVERY_TASK
 from dataclasses import dataclass
 
 from torch import Tensor
 
+from driftwise.methods.base import EVERY_TASK
 from driftwise.methods.limits import LogUniform, Weight, tunable
 from driftwise.methods.neural import NeuralMethod
 from driftwise.nn import Classifier, PeriodBatch, risk

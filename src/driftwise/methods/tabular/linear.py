@@ -1,6 +1,5 @@
 """Logistic regression on robustly scaled columns."""
 
-from driftwise.methods.base import EVERY_TASK
 import warnings
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
@@ -10,6 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from driftwise.features.dense import DenseEncoder, Scaling
 from driftwise.methods import Context, Domains, Rows
+from driftwise.methods.base import EVERY_TASK
 from driftwise.methods.limits import Positive, Weight
 from driftwise.methods.tabular.jitter import mean_moves
 from driftwise.methods.tuning import SelfTuningMethod, favour_recent

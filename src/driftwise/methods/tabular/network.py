@@ -1,6 +1,5 @@
 """An ensemble of small networks on robustly scaled columns."""
 
-from driftwise.methods.base import EVERY_TASK
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import ClassVar, Self
@@ -11,6 +10,7 @@ from scipy.special import expit
 from driftwise.features.dense import DenseEncoder, Scaling
 from driftwise.features.piecewise_linear import PiecewiseLinearEncoding
 from driftwise.methods import Context, Domains, Rows
+from driftwise.methods.base import EVERY_TASK
 from driftwise.methods.limits import Choice, Count, LogUniform, Positive, Weight, check_settings, tunable
 from driftwise.methods.stored import RecordedMethod
 from driftwise.methods.tabular.jitter import mean_moves

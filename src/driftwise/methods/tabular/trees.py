@@ -1,12 +1,12 @@
 """Boosted trees on all past rows, with and without recency weights."""
 
-from driftwise.methods.base import EVERY_TASK
 from dataclasses import dataclass, replace
 from typing import Annotated, ClassVar
 
 import numpy as np
 
 from driftwise.methods import Context, Domains, Rows
+from driftwise.methods.base import EVERY_TASK
 from driftwise.methods.limits import Choice, Count, Limits, LogUniform, Positive, Weight, tunable
 from driftwise.methods.tabular.boosted_trees import BoostedTrees
 from driftwise.methods.tabular.boosting import grow_trees

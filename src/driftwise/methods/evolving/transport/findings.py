@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 _MOST_NAMED = 4
 _listed = partial(listed, at_most=_MOST_NAMED)
-_NO_DRIFT = "Found no drift that it could forecast."
+NO_DRIFT = "Found no drift that it could forecast."
 
 
 def describe_table(drift: DriftPipeline, learners: Ensemble, data: Domains, since: int) -> list[str]:
@@ -41,7 +41,7 @@ def describe_table(drift: DriftPipeline, learners: Ensemble, data: Domains, sinc
     if since:
         age = counted(int(data.period.max()) - since + 1, "period")
         found.append(f"A new regime holds in the last {age}; older rows do not teach the rule.")
-    return found or [_NO_DRIFT]
+    return found or [NO_DRIFT]
 
 
 def describe_warp(warp: "Warp", shape: tuple[int, int, int]) -> list[str]:
@@ -65,7 +65,7 @@ def describe_warp(warp: "Warp", shape: tuple[int, int, int]) -> list[str]:
             f"The images {'fade' if change < 0 else 'change tone'}: contrast {change:+.1%} a period, "
             f"brightness {(lightening + darkening) / 2:+.1%} of the full range."
         )
-    return found or [_NO_DRIFT]
+    return found or [NO_DRIFT]
 
 
 def _describe_map(alignment: Alignment, names: np.ndarray) -> list[str]:

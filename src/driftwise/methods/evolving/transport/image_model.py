@@ -7,18 +7,22 @@ import numpy as np
 from driftwise.data.context import Context
 from driftwise.data.domains import Domains
 from driftwise.drift.warps import Warp
+from driftwise.features.transforms import Transform
 from driftwise.methods.ensemble import Ensemble, Pipeline
 from driftwise.methods.invariant.erm import ERM
+from driftwise.tasks import task_of
 
 # A few thousand images are seen many times over, so they are shaken harder.
 _SHAKE_BY_COUNT = ((3000, 20_000), (0.09, 0.05))
 _STEPS_BY_COUNT = ((500, 2000, 60_000, 130_000), (300, 900, 900, 2000))
 
 
-def fit_images(data: Domains, family: str, steps: int | None, context: Context) -> tuple[Warp, Ensemble]:
-    warp = Warp.of(data, family)
+def fit_images(
+    data: Domains, family: str, steps: int | None, before: tuple[Transform, ...], context: Context
+) -> tuple[Warp, Ensemble]:
+    warp = Warp.of(task_of(data).as_classes(data), family)
     shake = float(np.interp(len(data), *_SHAKE_BY_COUNT))
-    network = Pipeline("erm", ERM(steps=steps or int(np.interp(len(data), *_STEPS_BY_COUNT))))
+    network = Pipeline("erm", ERM(steps=steps or int(np.interp(len(data), *_STEPS_BY_COUNT))), before)
     # In the common frame all rows are of one period, and are drawn alike.
     pooled = replace(data, images=warp.carried(data, shake, context.seed), period=np.zeros_like(data.period))
     return warp, Ensemble((network.fitted(pooled, replace(context, validation=None)),), np.ones(1))

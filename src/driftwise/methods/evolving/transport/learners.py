@@ -8,6 +8,7 @@ import numpy as np
 from driftwise.data.context import Context
 from driftwise.data.domains import Domains, Rows
 from driftwise.drift.mixture import ClassDensities
+from driftwise.drift.pipeline import DriftSpec
 from driftwise.features.transforms import Transform
 from driftwise.methods.ensemble import Ensemble, Pipeline
 from driftwise.methods.registry import make_method
@@ -15,7 +16,6 @@ from driftwise.methods.stored import RecordedMethod
 from driftwise.model_selection.out_of_time import OutOfTime, without_slivers
 from driftwise.tasks import task_of
 
-LEARNERS = ("linear", "mixture", "network", "trees")
 _SMALLEST_WEIGHT = 0.1
 
 
@@ -36,22 +36,26 @@ class Mixture(RecordedMethod):
         return self.densities_.predict_proba(rows)
 
 
+def class_learners(spec: DriftSpec) -> dict[str, Pipeline]:
+    """Only the mixture can follow classes that move apart, so the others then get its densities."""
+    moving = spec.family == "classes"
+    before = (ClassDensities(moving=True),) * moving
+    learners = {name: Pipeline(name, make_method(name), before) for name in ("linear", "network", "trees")}
+    return dict(sorted((learners | {"mixture": Pipeline("mixture", Mixture(moving=moving))}).items()))
+
+
 def fit_learners(
-    data: Domains, drift: Transform, classes_move: bool, blend: dict[str, float], context: Context
+    data: Domains, drift: Transform, learners: dict[str, Pipeline], blend: dict[str, float], context: Context
 ) -> Ensemble:
     """Fit the learners named in `blend`. With `context.validation`, choose their weights afresh."""
-    newest, data = context.validation, drift.apply(data)
+    newest, data, context = context.validation, drift.apply(data), context.remembering()
     carried = newest and drift.apply(newest)
     members: list[Pipeline] = []
     for done, name in enumerate(blend):
         if members and context.seconds_left < 0:
             break
-        if name == "mixture":
-            member = Pipeline(name, Mixture(moving=classes_move))
-        else:
-            member = Pipeline(name, make_method(name), (ClassDensities(moving=True),) * classes_move)
         members.append(
-            member.fitted(data, replace(context.share(1 / (len(blend) - done)), validation=carried))
+            learners[name].fitted(data, replace(context.share(1 / (len(blend) - done)), validation=carried))
         )
     weights = np.array([blend[member.label] for member in members], np.float64)
     if newest and carried:

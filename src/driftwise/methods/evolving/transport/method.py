@@ -3,15 +3,17 @@
 What only fitting needs is imported where it is used, since it brings torch.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 from numbers import Real
-from typing import Annotated, Any, ClassVar, Literal, Self, get_args
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self, get_args
 
 import numpy as np
 
 from driftwise.data.context import Context
 from driftwise.data.domains import Domains, Rows
 from driftwise.drift.change_points import abrupt_change
+from driftwise.drift.detrending import Detrend
 from driftwise.drift.pipeline import (
     DriftPipeline,
     DriftSpec,
@@ -23,17 +25,43 @@ from driftwise.drift.pipeline import (
 from driftwise.errors import DriftwiseError, suggest
 from driftwise.features.transforms import R, Transform
 from driftwise.methods.base import EVERY_TASK
+from driftwise.methods.ensemble import Pipeline
 from driftwise.methods.evolving.transport.findings import describe_table, describe_warp
-from driftwise.methods.evolving.transport.learners import LEARNERS, fit_learners
+from driftwise.methods.evolving.transport.learners import class_learners, fit_learners
+from driftwise.methods.evolving.transport.numbers import confirmed, number_learners
 from driftwise.methods.limits import Count, Limits
 from driftwise.methods.tuning import SelfTuningMethod
+from driftwise.tasks import task_of
 
 Period = Annotated[int, Limits(0)]
 
 
+class _Approach(NamedTuple):
+    """What `transport` does for one task. Maps are always fitted to classes, or to strata of the target.
+
+    Attributes:
+        confirm: the last word on the account that was chosen on those.
+        around_images: what the network for images is wrapped in.
+        fixed: the parts of an account that mean nothing for the task.
+    """
+
+    learners: Callable[[DriftSpec], dict[str, Pipeline]]
+    confirm: Callable[[DriftSpec, Domains, Domains, Context], DriftSpec]
+    around_images: tuple[Transform, ...]
+    fixed: dict[str, Any]
+
+
+_APPROACHES = {
+    "classification": _Approach(class_learners, lambda spec, *_: spec, (), {}),
+    "regression": _Approach(number_learners, confirmed, (Detrend(),), {"shares": "steady"}),
+}
+
+
 @dataclass(kw_only=True)
 class Transport(SelfTuningMethod):
-    """Learn the map that carries each period to a common frame, and classify there.
+    """Learn the map that carries each period to a common frame, and learn there.
+
+    For numbers it also forecasts the target's level and seasons, entities' levels and columns' effects.
 
     Every setting that is None is chosen on the newest past periods.
 
@@ -71,10 +99,13 @@ class Transport(SelfTuningMethod):
             raise DriftwiseError(
                 f"transport has no family {self.family!r} for {kind}. Choose from: {', '.join(families)}."
             )
-        self.chosen_ = {}
-        for name, weight in self._blend(DriftSpec()).items():
-            if name not in LEARNERS or not (isinstance(weight, Real) and weight > 0):
-                advice = suggest(str(name), LEARNERS) if name not in LEARNERS else "Give it a weight above 0."
+        self.chosen_, task = {}, task_of(data)
+        learners = _APPROACHES[task.name].learners(DriftSpec())
+        if "mixture" not in learners and (self.family == "classes" or self.shares not in (None, "steady")):
+            raise DriftwiseError(f"transport's family 'classes' and its shares are not for {task.predicts}.")
+        for name, weight in self._blend(DriftSpec(), learners).items():
+            if name not in learners or not (isinstance(weight, Real) and weight > 0):
+                advice = suggest(str(name), learners) if name not in learners else "Give it a weight above 0."
                 raise DriftwiseError(f"transport cannot use the classifier {name!r}. {advice}")
         self.evidence_: list[dict[str, Any]] = []
         return super().fit(data, context)
@@ -86,7 +117,8 @@ class Transport(SelfTuningMethod):
         if past.images is not None:
             from driftwise.drift.warps import simplest_warp, warp_errors
 
-            errors: dict[str, float] = {self.family: 0.0} if self.family else warp_errors(past, newest)
+            classes = map(self.task_.as_classes, (past, newest))
+            errors: dict[str, float] = {self.family: 0.0} if self.family else warp_errors(*classes)
             self.chosen_ = {"family": simplest_warp(errors)}
             self.evidence_ = [
                 {"family": name, "mismatch": errors[name]} for name in errors if not self.family
@@ -101,18 +133,20 @@ class Transport(SelfTuningMethod):
         """The account of a table's drift that the newest periods bear out, from quick fits alone."""
         from driftwise.drift.selection import Selection
 
-        fixed = {
+        task = task_of(past)
+        approach = _APPROACHES[task.name]
+        fixed = approach.fixed | {
             item.name: value for item in fields(DriftSpec) if (value := getattr(self, item.name)) is not None
         }
         if len(fixed) == len(fields(DriftSpec)):
             return DriftSpec(**fixed)
-        selection = Selection(past, newest, context, fixed)
+        selection = Selection(task.as_classes(past), task.as_classes(newest), context, fixed)
         spec = selection.choose()
         best_of_family: dict[str, dict[str, Any]] = {}
         for tried in selection.by_loss():
             best_of_family.setdefault(tried.spec.family, vars(tried.spec) | {"quick_log_loss": tried.loss})
         self.evidence_ = list(best_of_family.values())
-        return spec
+        return spec if fixed != approach.fixed else approach.confirm(spec, past, newest, context)
 
     def learn(self, data: Domains, context: Context) -> None:
         settings = {item.name: self.setting(item.name) for item in fields(DriftSpec)}
@@ -123,26 +157,27 @@ class Transport(SelfTuningMethod):
         else:
             from driftwise.methods.evolving.transport.image_model import fit_images
 
-            warp, self.ensemble_ = fit_images(data, spec.family, self.steps, context)
+            around = _APPROACHES[self.task_.name].around_images
+            warp, self.ensemble_ = fit_images(data, spec.family, self.steps, around, context)
             self.drift_: Transform = warp
             self.findings_ = describe_warp(warp, data.images.shape)
 
     def _learn_table(self, data: Domains, spec: DriftSpec, context: Context) -> None:
         from driftwise.drift.alignment_fitter import AlignmentFitter
 
-        recent, fitter = from_period(data, spec.since), AlignmentFitter(from_period(data, spec.map_since))
-        self.drift_ = drift = DriftPipeline.of(recent, fitter, spec, context.seed)
-        self.ensemble_ = blend = fit_learners(
-            recent, drift, spec.family == "classes", self._blend(spec), context
-        )
+        classes, learners = self.task_.as_classes(data), _APPROACHES[self.task_.name].learners(spec)
+        fitter = AlignmentFitter(from_period(classes, spec.map_since))
+        self.drift_ = drift = DriftPipeline.of(from_period(classes, spec.since), fitter, spec, context.seed)
+        recent = from_period(data, spec.since)
+        self.ensemble_ = blend = fit_learners(recent, drift, learners, self._blend(spec, learners), context)
         weights = dict(zip((member.label for member in blend.members), blend.weights.tolist(), strict=True))
         self.chosen_ = vars(spec) | {"classifier": weights}
         self.findings_ = describe_table(drift, blend, data, spec.since)
 
-    def _blend(self, spec: DriftSpec) -> dict[str, float]:
+    def _blend(self, spec: DriftSpec, learners: dict[str, Pipeline]) -> dict[str, float]:
         wanted = self.setting("classifier")
         if wanted is None:
-            return dict.fromkeys(["mixture"] if spec.family == "classes" else LEARNERS, 1.0)
+            return dict.fromkeys(["mixture"] if spec.family == "classes" else learners, 1.0)
         return wanted if isinstance(wanted, dict) else {wanted: 1.0}
 
     def carry(self, rows: R) -> R:

@@ -1,0 +1,54 @@
+"""Which candidates `auto` tries for numbers, the most needed first."""
+
+import numpy as np
+
+from driftwise.data.domains import Domains
+from driftwise.drift.detrending import Detrend
+from driftwise.drift.phases import CyclePhases, calendar_cycles
+from driftwise.drift.pipeline import DriftSpec
+from driftwise.features.transforms import TimeAsColumn
+from driftwise.methods.ensemble import Pipeline
+from driftwise.methods.evolving.transport.method import Transport
+from driftwise.methods.tabular.linear import Linear
+from driftwise.methods.tabular.network import Network
+from driftwise.methods.tabular.trees import Trees
+
+_LARGE_TABLE = 30_000
+
+
+def table_candidates(data: Domains, cycles: list[float], drift: DriftSpec, abrupt: bool) -> list[Pipeline]:
+    span = float(np.ptp(data.period) + 1)
+    phases = CyclePhases(tuple(sorted({*cycles, *calendar_cycles(data, 1.3)})))
+    level, additive = Detrend(link="log"), Detrend(link="log", additive=True)
+    network = Network(members=2 if len(data) > _LARGE_TABLE else 4, ramps=True, half_life=span / 2)
+    candidates = [
+        Pipeline("level, additive and trees", _trees(), (additive,)),
+        Pipeline("trees with time", _trees(), (phases, TimeAsColumn())),
+        Pipeline("level and trees", _trees(half_life=span / 2), (level,)),
+        Pipeline("level and additive", Linear(l2=1e6), (additive,)),
+        Pipeline("level and network", network, (level,)),
+        Pipeline("recent trees", _trees(half_life=span / 8), (phases,)),
+        Pipeline("network", Network(), (phases,)),
+        Pipeline("added level and trees", _trees(), (Detrend(link="identity", additive=True),)),
+    ]
+    if drift != DriftSpec():
+        candidates.insert(1, Pipeline("transport", Transport(**vars(drift))))
+    return candidates
+
+
+def image_candidates() -> list[Pipeline]:
+    return [Pipeline("transport", Transport()), Pipeline("level and linear", Linear(l2=30.0), (Detrend(),))]
+
+
+def untested_candidates(data: Domains) -> list[Pipeline]:
+    """For a past too short to backtest on."""
+    if data.images is not None:
+        return [Pipeline("transport", Transport(family="none"))]
+    return [
+        Pipeline("level and trees", _trees(n_trees=50), (Detrend(),)),
+        Pipeline("level and linear", Linear(l2=1.0), (Detrend(),)),
+    ]
+
+
+def _trees(**settings: float) -> Trees:
+    return Trees(learning_rate=0.07, column_share=0.5, l2=5.0).set_params(**settings)
