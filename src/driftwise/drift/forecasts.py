@@ -46,6 +46,9 @@ class Curve:
         cost, coefficients = _select(series, rates[None])
         while len(rates) < cycles and len(series.time) >= 6 + 4 * len(rates):
             tried = _with_another_rate(series, rates)
+            # A rate that is a hundredth off is far out of phase after a turn or two, so the best is polished.
+            nudges = np.linspace(-1, 1, 25) * 2 * np.pi / np.ptp(series.time) / _RATES_PER_PEAK
+            tried = tried[_select(series, tried)[0].argmin()] + np.outer(nudges, np.append(0 * rates, 1))
             costs, fits = _select(series, tried)
             best = costs.argmin()
             echo = (abs(rates - tried[best, -1]) * np.ptp(series.time) < np.pi).any()
