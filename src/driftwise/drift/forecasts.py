@@ -155,7 +155,7 @@ def _with_another_rate(series: Series, known: np.ndarray) -> np.ndarray:
     """(try, cycle): the known rates, beside each of the strongest in what they and a line leave."""
     root = np.sqrt(series.count)[:, None]
     basis, values = root * _basis(series.time, known), root * series.values
-    left = values - basis @ np.linalg.lstsq(basis, values)[0]
+    left = values - basis @ np.linalg.lstsq(basis, values, rcond=None)[0]
     unrest = (left**2).mean(axis=0) / (series.variance + 1e-12)
     left /= np.sqrt((series.variance + 1e-12) * np.maximum(unrest, 1))
     restless = np.argsort(-unrest)[:_MOST_SERIES_SEARCHED]
