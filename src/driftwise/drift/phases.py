@@ -30,8 +30,8 @@ def calendar_cycles(data: Domains, turns: float) -> list[float]:
 
 
 def likely_cycles(data: Domains) -> list[float]:
-    """Those that are found, and the calendar's that have repeated: for models that can ignore an idle one."""
-    return sorted({*find_cycles(data), *calendar_cycles(data, 1.3)})
+    """Those that are found, and the calendar's that the past holds: for models that can ignore an idle one."""
+    return sorted({*find_cycles(data), *calendar_cycles(data, 1.0)})
 
 
 def cycle_name(length: float, dated: bool) -> str:

@@ -70,8 +70,15 @@ def describe_spread(size: TargetModel, words: Vocabulary) -> list[str]:
 
 
 def _describe_entity(model: TargetModel, entity: Varying, words: Vocabulary) -> str:
-    column, paths = words.columns[entity.column], entity.paths
-    names, apart = words.categories[column], paths.slope - np.median(paths.slope)
+    paths, crossing = entity.paths, model.terms.crossing
+    if entity.column < len(words.columns):
+        column = words.columns[entity.column]
+        names = words.categories[column]
+    else:
+        first, second = (words.columns[at] for at in crossing.columns)
+        column = f"{first} and {second}"
+        names = [f"{words.categories[first][a]}, {words.categories[second][b]}" for a, b in crossing.codes]
+    apart = paths.slope - np.median(paths.slope)
     leading = np.argsort(-abs(apart), kind="stable")[:_MOST_NAMED]
     rising = model.level.slope[0] > 0 if _steady(model, model.level) else None
     told = []

@@ -39,7 +39,7 @@ def fit_target(
     fitter.fit_level(sweeps=1)  # only a start: on logarithms, and as if rows were independent
     first = fitter.fit_level(sweeps=2)
     entities, effects = (fitter.fit_entities(), fitter.fit_effects(first)) if particular else ((), ())
-    return replace(fitter.fit_level(sweeps=20), entities=entities, effects=effects)
+    return replace(fitter.fit_level(sweeps=30), entities=entities, effects=effects)
 
 
 class _Fitter:
@@ -139,8 +139,8 @@ class _Fitter:
         return within**-1.5
 
     def fit_entities(self) -> tuple[Varying, ...]:
-        columns, ones = self.data.columns, np.ones(len(self.data))
-        codes = np.nan_to_num(self.data.x, nan=-1)
+        rows, ones = self.terms.crossing.apply(self.data), np.ones(len(self.data))
+        columns, codes = rows.columns, np.nan_to_num(rows.x, nan=-1)
         options = {
             at: (ones, codes[:, at].astype(np.int64))
             for at, one in enumerate(columns)

@@ -64,9 +64,9 @@ class TargetModel:
 
     def particular(self, rows: Rows) -> np.ndarray:
         """The drift that depends on a row's columns."""
-        total = np.zeros(len(rows))
+        total, x = np.zeros(len(rows)), self.terms.crossing.apply(rows).x
         for entity in self.entities:
-            code = rows.x[:, entity.column]
+            code = x[:, entity.column]
             known = code < entity.paths.values.shape[1]
             total[known] += entity.paths.at(rows.time[known], code[known].astype(np.int64))
         if self.effects:

@@ -1,7 +1,7 @@
 """Forecasts of noisy readings in time, each with its own error: a structural model, averaged over its sizes.
 
-A trajectory is a sum of Gaussian parts: a trend, a bend in it, a random walk, two kinds of excursion that
-fade, noise at each knot, jumps and cycles. Half the prior says that a part is absent. The sizes are drawn
+A trajectory is a sum of Gaussian parts: a trend, a bend in it, a random walk, excursions that fade at
+three rates, noise at each knot, jumps and cycles. Half the prior says that a part is absent. The sizes are drawn
 from dataclasses import replace
 from their posterior by Gibbs sampling, so a slope is carried forward only as far as the readings bear it.
 """
@@ -16,13 +16,16 @@ _SIZES = np.r_[0, np.geomspace(1e-5, 30, 12)]
 # No part can be much larger than the spread of the target that it is a part of.
 _SIZE_ODDS = (1 + _SIZES[1:] / 0.1) ** -0.5
 _SIZE_PRIOR = np.log(np.r_[1, _SIZE_ODDS / _SIZE_ODDS.sum()])
+# A cycle is only offered if it was found, or is the calendar's, so it is likely there and worth having.
+_CYCLE_PRIOR = np.log(np.r_[0.3, _SIZE_ODDS * (1 + 3e-3 / _SIZES[1:]) ** -1])
 _JUMP_SIZES = np.array([0.01, 0.1, 1.0, 10.0])
-_CHANCE_OF_A_JUMP = 0.1
+_CHANCE_OF_A_JUMP = 0.02
 _UNKNOWN_LEVEL = 100.0
 _FUTURE_KNOTS = 16
 _MOST_SERIES_SAMPLED = 24
 _BURN_IN = 2
 _FADING_OF_A_BEND = 6.0
+_FADINGS = (3.0, 10.0, 30.0)  # e-foldings over the past
 
 
 @dataclass(frozen=True)
@@ -122,6 +125,7 @@ def forecast(
 
     busiest = np.argsort(-spread.sum(axis=1), kind="stable")[:_MOST_SERIES_SAMPLED]
     sampler = _Sampler(whiten[busiest], observed[busiest], level, parts, steps, seen)
+    sampler.priors[len(parts) - len(cycle_priors or []) :] = _CYCLE_PRIOR
     means, variances, jumps = [], [], np.zeros((sweeps, len(knots)))
     for sweep in range(-_BURN_IN, sweeps):
         prior = sampler.sweep()
@@ -169,14 +173,8 @@ def _parts(time: np.ndarray, n_knots: int, cycle_priors: list[np.ndarray]) -> tu
     fading = np.exp(-_FADING_OF_A_BEND * after.clip(0))
     bend = 3 * np.vstack([(1 - fading) / _FADING_OF_A_BEND, fading[n_knots - 1] * (middle < 1)]) * widths
     walk = (after > 0) * widths
-    found = [
-        trend @ trend.T,
-        bend @ bend.T,
-        walk @ walk.T,
-        np.exp(-6 * apart),
-        np.exp(-30 * apart),
-        apart == 0,
-    ]
+    excursions = [np.exp(-rate * apart) for rate in _FADINGS]
+    found = [trend @ trend.T, bend @ bend.T, walk @ walk.T, *excursions, apart == 0]
     n_terms = len(time) + 1 + sum(map(len, cycle_priors))
     parts = np.zeros((len(found) + len(cycle_priors), n_terms, n_terms))
     for part, covariance in zip(parts, found, strict=False):
@@ -208,6 +206,7 @@ class _Sampler:
         self.level, self.parts, self.steps, self.observed = level, parts, steps, observed
         self.seen_parts, self.seen_steps = np.array([*map(whitened, parts)]), whiten[0] @ steps[seen]
         self.noise = whitened(level) + np.eye(len(seen))
+        self.priors = np.tile(_SIZE_PRIOR, (len(parts), 1))
         self.sizes = np.full(len(parts), _SIZES[5])
         self.jumps = [(0, 0.0)] * (2 if len(observed) == 1 and steps.shape[1] > 3 else 0)
         self.rng = np.random.default_rng(0)
@@ -222,7 +221,7 @@ class _Sampler:
             squares = (axes.swapaxes(1, 2) @ inverse_root @ self.observed[:, :, None]).ravel() ** 2
             swelling = 1 + np.outer(_SIZES, gains.clip(0))
             self.sizes[at] = _SIZES[
-                self._draw(_SIZE_PRIOR - (squares / swelling + np.log(swelling)).sum(1) / 2)
+                self._draw(self.priors[at] - (squares / swelling + np.log(swelling)).sum(1) / 2)
             ]
         for at in range(len(self.jumps)):
             self.jumps[at] = (0, 0.0)

@@ -8,6 +8,7 @@ import numpy as np
 
 from driftwise.data.context import Context
 from driftwise.data.domains import Domains, Rows
+from driftwise.features.crossing import Crossing
 from driftwise.features.dense import DenseEncoder
 from driftwise.features.piecewise_linear import PiecewiseLinearEncoding
 
@@ -21,6 +22,7 @@ _ROWS_AT_ONCE = 8192
 class AdditiveTerms:
     """`pairs` (product, 2) are places among the encoder's columns."""
 
+    crossing: Crossing
     encoder: DenseEncoder
     ramps: PiecewiseLinearEncoding
     pairs: np.ndarray
@@ -28,8 +30,13 @@ class AdditiveTerms:
     @classmethod
     def fit(cls, data: Domains) -> Self:
         """The products are those that go best with the target within periods, where drift cannot mislead."""
-        n_categorical = sum(column.categorical for column in data.columns)
-        encoder = DenseEncoder.fit(data, "log", _MOST_INDICATORS // max(1, n_categorical))
+        crossing = Crossing().fit(data, Context())
+        data = crossing.apply(data)
+        sizes = np.array([column.n_categories for column in data.columns])
+        each = max(
+            most for most in range(1, 256) if sizes.clip(max=most).sum() <= _MOST_INDICATORS or most == 1
+        )
+        encoder = DenseEncoder.fit(data, "log", each)
         ramps = PiecewiseLinearEncoding().fit(data, Context())
         sample = data.sample(5000)
         x = encoder.transform(sample.x).astype(np.float64)
@@ -44,10 +51,11 @@ class AdditiveTerms:
         design = np.column_stack([np.ones(len(x)), x[:, searched]])
         left = sample.y - design @ np.linalg.lstsq(design, sample.y, rcond=None)[0]
         best = np.argsort(-links(x[:, pairs[:, 0]] * x[:, pairs[:, 1]], left), kind="stable")
-        return cls(encoder, ramps, pairs[best[: min(_MOST_PRODUCTS, len(data) // 50)]])
+        return cls(crossing, encoder, ramps, pairs[best[: min(_MOST_PRODUCTS, len(data) // 50)]])
 
     def of(self, rows: Rows) -> np.ndarray:
         """float32 (row, term). The scaled numeric columns come first."""
+        rows = self.crossing.apply(rows)
         x = self.encoder.transform(rows.x)
         ramps = self.ramps.apply(rows).x[:, rows.x.shape[1] :]
         return np.hstack([x, ramps, x[:, self.pairs[:, 0]] * x[:, self.pairs[:, 1]] / 4])

@@ -130,7 +130,10 @@ RECORDS: dict[str, dict[str, Any]] = {
         "spread": Number, "level": PATHS, "seasons": many(one("season")), "entities": many(one("varying")),
         "effects": many(one("varying")),
     },
-    "additive-terms": {"encoder": DENSE, "ramps": one("piecewise-linear"), "pairs": Array},
+    "additive-terms": {
+        "crossing": one("crossing"), "encoder": DENSE, "ramps": one("piecewise-linear"), "pairs": Array,
+    },
+    "crossing": {"columns": tuple[int, ...], "codes": Array},
     "trajectories": {
         "time": Array, "values": Array, "error": Array, "slope": Array, "slope_error": Number, "jumps": Array,
     },

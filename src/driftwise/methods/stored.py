@@ -46,6 +46,7 @@ _CLASSES = {
     "season": "drift.target_model:Season",
     "varying": "drift.target_model:Varying",
     "additive-terms": "features.additive:AdditiveTerms",
+    "crossing": "features.crossing:Crossing",
     "trajectories": "drift.trajectories:Trajectories",
     "uncertainty": "methods.uncertainty:Uncertainty",
     "spread": "methods.uncertainty:Spread",
