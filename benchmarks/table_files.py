@@ -7,23 +7,23 @@ from pathlib import Path
 from typing import Any
 
 
-def table_setups() -> dict[str, dict[str, Any]]:
-    return json.loads(_prepared("tables.json").read_text())
+def table_setups(folder: str = "tables") -> dict[str, dict[str, Any]]:
+    return json.loads(_prepared(folder, "tables.json").read_text())
 
 
-def table_setup(name: str) -> dict[str, Any]:
-    setups = table_setups()
+def table_setup(name: str, folder: str = "tables") -> dict[str, Any]:
+    setups = table_setups(folder)
     if name not in setups:
         sys.exit(f"There is no table {name!r} in tables.json. Choose from: {', '.join(setups)}.")
     return setups[name]
 
 
-def table_path(name: str) -> Path:
-    return _prepared(f"{name}.csv.gz")
+def table_path(name: str, folder: str = "tables") -> Path:
+    return _prepared(folder, f"{name}.csv.gz")
 
 
-def _prepared(name: str) -> Path:
-    path = Path(os.environ.get("DRIFTWISE_DATA", ".")) / "tables" / name
+def _prepared(folder: str, name: str) -> Path:
+    path = Path(os.environ.get("DRIFTWISE_DATA", ".")) / folder / name
     if not path.exists():
-        sys.exit(f"{path} is missing. docs/real-tables.md says how to prepare the tables.")
+        sys.exit(f"{path} is missing. docs/real-tables.md and regression.md say how to prepare the tables.")
     return path

@@ -139,6 +139,21 @@ def test_a_state_that_cannot_be_stored_leaves_the_old_file(saved):
     assert saved.read_bytes() == before
 
 
+def test_a_manifest_past_the_limit_is_refused_and_leaves_the_old_file(saved, monkeypatch):
+    before = saved.read_bytes()
+    monkeypatch.setattr(model_file, "_MOST_HEADER_BYTES", 2_000_000)
+    with pytest.raises(DriftwiseError, match="more than 2 MB, the limit"):
+        model_file.write_model(saved, {"state": ['"' * 1000] * 500})
+    assert saved.read_bytes() == before
+
+
+def test_a_package_that_fails_to_import_is_not_blamed_on_the_file(monkeypatch):
+    monkeypatch.setitem(sys.modules, "driftwise.methods.invariant.erm", None)
+    with pytest.raises(DriftwiseError, match=r"cannot be imported.*not at fault") as caught:
+        load(STORED / "erm.dw")
+    assert not isinstance(caught.value, ModelFileError)
+
+
 def test_every_cut_or_flipped_bit_is_refused(saved):
     whole, rng = saved.read_bytes(), random.Random(0)
     for at in [0, 7, 8, len(whole) - 1, *rng.sample(range(len(whole)), 100)]:

@@ -1,8 +1,11 @@
+import threading
+
 import pytest
 import torch
 
 from driftwise.errors import DriftwiseError
-from driftwise.nn.device import resolve_device
+from driftwise.methods.auto.threads import side_by_side
+from driftwise.nn.device import image_layout, resolve_device
 
 
 @pytest.fixture
@@ -30,3 +33,14 @@ def test_a_device_that_is_not_there_is_explained(machine, name, message):
     machine(1, False)
     with pytest.raises(DriftwiseError, match=message):
         resolve_device(name)
+
+
+@pytest.mark.parametrize("mps", [False, True])
+def test_mps_gets_neither_threads_nor_channels_last(machine, monkeypatch, mps):
+    machine(0, mps)
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 4)
+    monkeypatch.setattr(torch, "set_num_threads", lambda count: None)
+    with side_by_side(10**6, "auto") as run:
+        used = set(run([threading.current_thread] * 3, "Fitting"))
+    assert (used == {threading.current_thread()}) == mps
+    assert (image_layout(resolve_device("auto")) == torch.channels_last) != mps

@@ -30,7 +30,7 @@ def calendar_cycles(data: Domains, turns: float) -> list[float]:
 
 
 def likely_cycles(data: Domains) -> list[float]:
-    """Those that are found, and the calendar's that the past holds: for models that can ignore an idle one."""
+    """Those that are found, and the calendar's that the past holds, for a model that ignores idle ones."""
     return sorted({*find_cycles(data), *calendar_cycles(data, 1.0)})
 
 

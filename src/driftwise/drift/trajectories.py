@@ -1,8 +1,7 @@
 """Forecasts of noisy readings in time, each with its own error: a structural model, averaged over its sizes.
 
-A trajectory is a sum of Gaussian parts: a trend, a bend in it, a random walk, excursions that fade at
-three rates, noise at each knot, jumps and cycles. Half the prior says that a part is absent. The sizes are drawn
-from dataclasses import replace
+A trajectory is a sum of Gaussian parts: a trend, a bend in it, a random walk, excursions that fade at three
+rates, noise at each knot, jumps and cycles. Half the prior says that a part is absent. The sizes are drawn
 from their posterior by Gibbs sampling, so a slope is carried forward only as far as the readings bear it.
 """
 

@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 
 from driftwise.data.capacity import MOST_PERIODS
-from driftwise.errors import ModelFileError, require
+from driftwise.errors import DriftwiseError, ModelFileError, require
 from driftwise.estimators.base import EvolvingEstimator
 from driftwise.estimators.classifier import EvolvingClassifier
 from driftwise.estimators.regressor import EvolvingRegressor
@@ -31,6 +31,11 @@ def load(path: str | os.PathLike[str]) -> Any:
             model = _restored(**from_record("model", content))
     except UnknownMethodError as error:
         raise ModelFileError(f"{path} {error}") from None
+    except ImportError as error:
+        raise DriftwiseError(
+            f"{path} needs a package that cannot be imported here: {error}. The file is not at fault; "
+            "install or repair that package."
+        ) from error
     except Exception as error:  # whatever a stranger's numbers set off in a method
         reason = (
             str(error).split(". ")[0].rstrip(".") if isinstance(error, ValueError) else "its parts do not fit"

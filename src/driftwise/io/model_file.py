@@ -18,6 +18,7 @@ from driftwise.io.migration import from_format_1
 from driftwise.io.model_schema import FORMAT_VERSION
 
 _LONGEST_EMPTY_ARRAY = 100_000
+_MOST_HEADER_BYTES = 100_000_000  # safetensors' own limit
 _ARRAY_TYPES = {"bool", "float16", "float32", "float64"} | {
     f"{u}int{n}" for u in ("", "u") for n in (8, 16, 32, 64)
 }
@@ -27,6 +28,12 @@ def write_model(path: str | os.PathLike[str], content: dict[str, Any]) -> None:
     """Store nested dictionaries, lists and tuples of arrays, numbers, text and None."""
     arrays: dict[str, np.ndarray] = {}
     manifest = json.dumps({"format_version": FORMAT_VERSION, "content": _flatten(content, arrays)})
+    if len(json.dumps(manifest)) + 100 * len(arrays) + 1000 > _MOST_HEADER_BYTES:
+        raise DriftwiseError(
+            f"Cannot write {path}: the model's text and lists come to more than "
+            f"{_MOST_HEADER_BYTES // 10**6} MB, the limit. Shorten very long categories or column names; "
+            "in a method of your own, keep numbers in arrays."
+        )
     with atomic_write(path) as file:
         file.write(sealed(manifest, arrays))
 

@@ -6,10 +6,10 @@ Each takes (row, code) and leaves its output unbounded: the caller adds the sigm
 import math
 from itertools import pairwise
 
-import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from driftwise.nn.device import image_layout
 from driftwise.nn.encoders import Shape
 
 
@@ -84,7 +84,7 @@ class UpsampledConvTranspose(nn.Module):
 
 class _ChannelsLast(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
-        return x.contiguous(memory_format=torch.channels_last)
+        return x.contiguous(memory_format=image_layout(x.device))
 
 
 class _Resize(nn.Module):

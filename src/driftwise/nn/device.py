@@ -30,6 +30,11 @@ def resolve_device(name: str = "auto") -> torch.device:
     return device
 
 
+def image_layout(device: torch.device) -> torch.memory_format:
+    """Channels-last makes convolutions faster, but has known faults on MPS."""
+    return torch.contiguous_format if device.type == "mps" else torch.channels_last
+
+
 @contextmanager
 def seeded(seed: int, device: torch.device | None = None) -> Iterator[None]:
     """Seed torch on the CPU and on `device`, and put back the earlier state afterwards."""

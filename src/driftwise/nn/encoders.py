@@ -3,8 +3,9 @@
 import math
 from itertools import pairwise
 
-import torch
 from torch import Tensor, nn
+
+from driftwise.nn.device import image_layout
 
 Shape = tuple[int, ...]
 """One input: (columns,) or (channels, height, width)."""
@@ -23,7 +24,7 @@ class Encoder(nn.Module):
         leading = x.shape[: x.ndim - len(self.shape)]
         x = x.reshape(-1, *self.shape)
         if x.ndim == 4:
-            x = x.to(memory_format=torch.channels_last)
+            x = x.to(memory_format=image_layout(x.device))
         return self.layers(x).reshape(*leading, self.n_features)
 
 

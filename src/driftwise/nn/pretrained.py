@@ -12,7 +12,7 @@ import torch
 
 from driftwise.errors import DriftwiseError, require
 from driftwise.features.image_column import INTERPOLATIONS
-from driftwise.nn.device import resolve_device
+from driftwise.nn.device import image_layout, resolve_device
 from driftwise.nn.encoders import ResNet18
 
 # ImageNet's channel statistics, by which the network's inputs were scaled in its training.
@@ -42,7 +42,7 @@ class PretrainedEncoder:
             tensors[name] = torch.tensor(weight, dtype=blank.dtype)
         net.load_state_dict(tensors, assign=True)
         self._device = resolve_device(device)
-        self._net = net.eval().to(self._device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self._net = net.eval().to(self._device, memory_format=image_layout(self._device))  # type: ignore[call-overload]
 
     @classmethod
     def fetch(cls, source: str | os.PathLike[str], device: str = "cpu") -> Self:
@@ -84,7 +84,7 @@ class PretrainedEncoder:
         # One at a time: a batch's size changes the rounding, and a tree may split on the difference.
         with torch.inference_mode():
             features = [
-                self._net(image.to(self._device, memory_format=torch.channels_last))
+                self._net(image.to(self._device, memory_format=image_layout(self._device)))
                 for image in scaled.split(1)
             ]
         return torch.cat(features).nan_to_num().cpu().numpy()

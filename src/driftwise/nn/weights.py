@@ -6,12 +6,13 @@ import numpy as np
 import torch
 
 from driftwise.errors import ModelFileError
+from driftwise.nn.device import image_layout
 from driftwise.nn.networks import Network
 
 
 def place(net: Network, device: torch.device, dtype: torch.dtype) -> Network:
-    """Move a network, and give its convolutions the faster channels-last layout."""
-    return net.to(device, dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    """Move a network, and give its convolutions the layout that suits the device."""
+    return net.to(device, dtype, memory_format=image_layout(device))  # type: ignore[call-overload]
 
 
 def settle(net: Network) -> Network:

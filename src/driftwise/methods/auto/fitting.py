@@ -47,7 +47,7 @@ def fit_ensemble(
     if data.images is None and len(data) > most_rows:
         notes.append(f"Learned from a random {most_rows:,} of the {len(data):,} rows.")
         data = data.sample(most_rows, context.seed)
-    with side_by_side(len(data)) if data.images is None else nullcontext(_in_turn) as run:
+    with side_by_side(len(data), context.device) if data.images is None else nullcontext(_in_turn) as run:
         return _Search(data, context, run, notes, evidence).ensemble(named), notes, evidence
 
 

@@ -10,6 +10,7 @@ import torch
 from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import ThreadpoolController
 
+from driftwise.nn.device import resolve_device
 from driftwise.progress import show_progress, track
 
 T = TypeVar("T")
@@ -21,11 +22,13 @@ _MOST_WORKERS = 4
 
 
 @contextmanager
-def side_by_side(n_rows: int) -> Iterator[Runner]:
+def side_by_side(n_rows: int, device: str) -> Iterator[Runner]:
     """Yield `run(jobs, description)`, which returns the jobs' results in order."""
     # torch's count honours the caller's limits, such as one thread a trial under --jobs.
     pools, cores = ThreadpoolController(), torch.get_num_threads()
-    workers = min(cores, _MOST_WORKERS) if n_rows >= _ROWS_WORTH_THREADS else 1
+    # MPS does not support use from several threads.
+    worth_it = n_rows >= _ROWS_WORTH_THREADS and resolve_device(device).type != "mps"
+    workers = min(cores, _MOST_WORKERS) if worth_it else 1
     each = max(1, cores // _MOST_WORKERS) if workers > 1 else 1
 
     def quietly(job: Callable[[], T]) -> T:
