@@ -148,6 +148,12 @@ def test_the_types_of_pandas_come_back_from_parquet(saved, monkeypatch):
     assert list(found.select_dtypes("category")) == ["store", "city"]
 
 
+def test_categories_of_arrow_may_be_floats_with_gaps(tmp_path, encode):
+    grades = pa.array([1.5, float("nan"), 2.5, 1.5]).dictionary_encode()
+    pq.write_table(pa.table({"date": [1, 2, 3, 4], "grade": grades, "label": list("abab")}), tmp_path / "t")
+    assert encode(tmp_path / "t")[0].rules[0].categories == ("1.5", "2.5")
+
+
 def test_months_of_pandas_are_a_time_even_as_the_index(clean, encode, saved):
     frame = clean.assign(date=pd.PeriodIndex(clean.date, freq="M")).set_index("date")
     schema, data = encode(saved(frame.to_parquet()), period="month")

@@ -40,5 +40,6 @@ def as_frame(columns: dict[str, pa.ChunkedArray], separator: str | None) -> pd.D
 
 
 def _arrow_backed(kind: pa.DataType) -> pd.ArrowDtype | None:
-    of_pandas = pa.types.is_dictionary(kind) or getattr(kind, "extension_name", "").startswith("pandas.")
-    return None if of_pandas else pd.ArrowDtype(kind)
+    if pa.types.is_dictionary(kind) and not pa.types.is_floating(kind.value_type):  # NaN is no category
+        return None
+    return None if getattr(kind, "extension_name", "").startswith("pandas.") else pd.ArrowDtype(kind)
