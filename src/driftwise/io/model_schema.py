@@ -164,6 +164,9 @@ RECORDS: dict[str, dict[str, Any]] = {
         "task": TASK, "predictions": Array, "y": Array, "weight": Array, "period": Array, "origin": Array,
     },
     "trees-state": {"task": TASK, "trees": one("boosted-trees"), "chosen": Settings},
+    "dated-trees-state": {
+        "task": TASK, "trees": one("boosted-trees"), "chosen": Settings, "calendar": one("cycle-phases"),
+    },
     "linear-state": {"task": TASK, "encoder": DENSE, "coefficients": Array, "chosen": Settings},
     "network-state": {
         "task": TASK, "encoder": DENSE, "ramps": one("piecewise-linear", None), "layers": list[list[Array]],

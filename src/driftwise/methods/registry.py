@@ -25,6 +25,8 @@ BUILT_IN = {
     "seasonal": "evolving.seasonal:Seasonal",
     "trees": "tabular.trees:Trees",
     "recent-trees": "tabular.trees:RecentTrees",
+    "dated-trees": "tabular.dated_trees:DatedTrees",
+    "recent-dated-trees": "tabular.dated_trees:RecentDatedTrees",
     "network": "tabular.network:Network",
     "linear": "tabular.linear:Linear",
     "erm": "invariant.erm:ERM",
