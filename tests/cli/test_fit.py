@@ -174,7 +174,7 @@ def test_a_spelling_that_shows_late_is_not_misread(run, sales, model, monkeypatc
             FIT.replace("label", "lable"),
             "sales.csv: There is no target column 'lable'. Did you mean 'label'?",
         ),
-        (FIT.replace("label", "size"), "continuous"),
+        (FIT.replace("label", "size") + " --task classification", "--task regression, or EvolvingRegressor"),
         (FIT.replace("date", "note"), "Cannot read"),
         (FIT.replace("--target label", ""), "--target"),
         (FIT.replace("linear", "tres"), "Did you mean 'trees'?"),

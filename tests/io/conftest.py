@@ -35,6 +35,7 @@ def encode():
     def read(path, target="label", time="date", **options):
         X, y, keywords = DataOptions(target=target, time=time, **options).read(path)
         weights = keywords.pop("sample_weight", None)
+        del keywords["task"]
         return EvolvingClassifier("linear", **keywords).encode(X, y, weights)
 
     return read

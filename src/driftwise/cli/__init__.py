@@ -59,7 +59,7 @@ def _say(kind: str, message: object) -> None:
 def _app() -> App:
     app = App(
         name="driftwise",
-        help="Classifiers that learn how data drifts and train for the periods to come.",
+        help="Predict classes or numbers with models that learn how data drifts and train ahead of it.",
         version=__version__,
         default_parameter=Parameter(negative=()),
         result_action="return_value",

@@ -3,13 +3,12 @@
 import sys
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
-
-from cyclopts import Parameter
+from typing import Any
 
 from driftwise.cli.options import (
     DataOptions,
     DataPath,
+    FittingOptions,
     check_writable,
     configured,
     naming,
@@ -28,10 +27,7 @@ def backtest(
     origins: int | None = None,
     gap: int = 0,
     metric: str | None = None,
-    settings: Annotated[list[str] | None, Parameter(name="--set")] = None,
-    time_budget: float | None = None,
-    seed: int = 0,
-    device: str = "auto",
+    fitting: FittingOptions | None = None,
     jobs: int = 1,
     scheduler: str | None = None,
     report: Path | None = None,
@@ -39,7 +35,8 @@ def backtest(
 ) -> None:
     """Replay the past to see whether a method beats retraining.
 
-    Trees trained once, retrained trees and recency-weighted trees always take part.
+    Trees trained once, retrained trees and recency-weighted trees always take part, and always finish:
+    --time-budget is for each fit of a challenger. --set reaches each challenger that has the setting.
 
     Parameters
     ----------
@@ -53,14 +50,6 @@ def backtest(
         Periods between training and testing, for labels that arrive late.
     metric
         The one that decides: log_loss (the default), accuracy, balanced_accuracy, brier or roc_auc.
-    settings
-        KEY=VALUE, for each of the methods that has that setting. May be repeated.
-    time_budget
-        Seconds for each fit of a challenger. The usual approaches always finish.
-    seed
-        The same seed gives the same result.
-    device
-        auto, cpu, cuda, cuda:N or mps, for neural methods.
     jobs
         Processes to fit in, with one thread each; -1 for every core.
     scheduler
@@ -72,24 +61,22 @@ def backtest(
     """
     from driftwise.evaluation import run
 
-    options = options or DataOptions()
+    options, fitting = options or DataOptions(), fitting or FittingOptions()
     names = list(dict.fromkeys(filter(None, map(str.strip, methods.split(",")))))
     check_writable(report)
     refuse_overwriting(report, data, options.encoder, *(name.rsplit(":", 1)[0] for name in names))
-    challengers, metric = _configure(names, parse_settings(settings)), run.check_metric(metric)
+    challengers, metric = _configure(names, parse_settings(fitting.settings)), run.check_metric(metric)
     X, y, keywords = options.read(data)
     with naming(data):
         result = run.backtest(
             X,
             y,
             **keywords,
+            **fitting.keywords,
             methods=challengers,
             origins=origins,
             gap=gap,
             metric=metric,
-            time_budget=time_budget,
-            random_state=seed,
-            device=device,
             jobs=jobs,
             scheduler=scheduler,
         )

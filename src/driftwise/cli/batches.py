@@ -12,7 +12,7 @@ from driftwise.cli.options import naming
 from driftwise.data.parsing.spellings import Spellings
 from driftwise.data.table import Table, distinct_names
 from driftwise.errors import DriftwiseError, DriftwiseWarning
-from driftwise.estimators.classifier import EvolvingClassifier
+from driftwise.estimators.base import EvolvingEstimator
 from driftwise.features.schema import Schema
 from driftwise.io import folders
 from driftwise.io.readers import Reading, read_batches, split_weights
@@ -22,20 +22,21 @@ _IMAGES_IN_A_BATCH = 1024
 
 
 def scored_batches(
-    model: EvolvingClassifier, data: Path, reading: Reading, date_format: str | None, decimal: str | None
+    model: EvolvingEstimator, data: Path, reading: Reading, spellings: Spellings, coverage: float | None
 ) -> Iterator[pa.Table]:
-    """The rows of `data`, each followed by its prediction and the probability of every class."""
-    schema, labels = model.schema_, pa.array(model.classes_.tolist())
-    spellings, added = Spellings(date_format, decimal), None
+    """The rows of `data`, each followed by the model's `output_columns`."""
+    schema, added = model.schema_, None
+    # Typed by all the classes, so that every batch has one type, even an empty one.
+    types = {"prediction": pa.array(schema.target.classes.tolist() or [0.0]).type}
     rows_before, newest = 0, 0
     with naming(data):
         of_images = folders.holds_images(data)
         for batch in track(_batches(schema, data, reading), "Scoring batches"):
             table = replace(_as_input(schema, batch, data, of_images), rows_before=rows_before)
             rows = schema.rows(table, spellings)
-            added = added or _added_names(batch.column_names, model.classes_)
-            proba = model.predict_encoded(rows)
-            columns = [labels.take(proba.argmax(axis=1)), *map(pa.array, proba.T)]
+            outputs = model.output_columns(rows, coverage)
+            added = added or _added_names(batch.column_names, list(outputs))
+            columns = [pa.array(values, types.get(name)) for name, values in outputs.items()]
             yield _extended(batch, dict(zip(added, columns, strict=True)))
             rows_before, newest = rows_before + len(rows), rows.period.max(initial=newest)
     model.warn_beyond_horizon(np.array([newest]))
@@ -49,7 +50,7 @@ def _extended(batch: pa.Table, added: dict[str, pa.Array]) -> pa.Table:
 
 def _batches(schema: Schema, data: Path, reading: Reading) -> Iterator[pa.Table]:
     for batch, _ in map(split_weights, read_batches(data, reading)):
-        size = _IMAGES_IN_A_BATCH if schema.image else max(1, 4_000_000 // len(schema.target.classes))
+        size = _IMAGES_IN_A_BATCH if schema.image else max(1, 4_000_000 // max(1, len(schema.target.classes)))
         for start in range(0, max(1, batch.num_rows), size):
             yield batch.slice(start, size)
 
@@ -68,8 +69,7 @@ def _as_input(schema: Schema, batch: pa.Table, data: Path, of_images: bool) -> T
     return replace(table, sources=(*table.sources[:at], paths, *table.sources[at + 1 :]))
 
 
-def _added_names(inputs: list[str], classes: np.ndarray) -> list[str]:
-    wanted = ["prediction", *(f"proba_{label}" for label in classes)]
+def _added_names(inputs: list[str], wanted: list[str]) -> list[str]:
     names = list(distinct_names([*inputs, *wanted])[len(inputs) :])
     if renamed := [name for name, usual in zip(names, wanted, strict=True) if name != usual]:
         message = (

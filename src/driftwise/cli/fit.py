@@ -3,13 +3,11 @@
 import sys
 import time
 from pathlib import Path
-from typing import Annotated
-
-from cyclopts import Parameter
 
 from driftwise.cli.options import (
     DataOptions,
     DataPath,
+    FittingOptions,
     check_writable,
     configured,
     naming,
@@ -25,10 +23,7 @@ def fit(
     out: Path,
     options: DataOptions | None = None,
     method: str = "auto",
-    settings: Annotated[list[str] | None, Parameter(name="--set")] = None,
-    time_budget: float | None = None,
-    seed: int = 0,
-    device: str = "auto",
+    fitting: FittingOptions | None = None,
 ) -> None:
     """Learn from a dated table or dated images, and save the model.
 
@@ -40,33 +35,25 @@ def fit(
         The model file to write.
     method
         A name from `driftwise methods`, or file.py:Class for your own.
-    settings
-        One of the method's settings, as KEY=VALUE. May be repeated.
-    time_budget
-        Seconds after which training ends with what it has learned.
-    seed
-        The same seed gives the same model.
-    device
-        auto, cpu, cuda, cuda:N or mps, for neural methods.
     """
     started = time.monotonic()
     import pyarrow as pa
 
     from driftwise.cli.inspect import summary
-    from driftwise.estimators.classifier import EvolvingClassifier
+    from driftwise.estimators.loading import ESTIMATORS
 
-    options = options or DataOptions()
+    options, fitting = options or DataOptions(), fitting or FittingOptions()
     check_writable(out)
     refuse_overwriting(out, data, options.encoder, method.rsplit(":", 1)[0])
-    chosen = configured(method, parse_settings(settings))
-    model = EvolvingClassifier(
-        chosen, horizon=options.horizon, time_budget=time_budget, random_state=seed, device=device
-    )
-    model.check_settings()
+    chosen = configured(method, parse_settings(fitting.settings))
+    # What is wrong whatever the task is refused before a large file has been read.
+    likely = ESTIMATORS[options.task or chosen.tasks[0]]
+    likely(chosen, horizon=options.horizon, **fitting.keywords).check_settings()
     with naming(data):
         X, y, keywords = options.read(data)
         weights = keywords.pop("sample_weight", None)
-        schema, domains = model.set_params(**keywords).encode(X, y, weights)
+        model = ESTIMATORS[keywords.pop("task")](chosen, **keywords, **fitting.keywords)
+        schema, domains = model.encode(X, y, weights)
         del X, y
         pa.default_memory_pool().release_unused()  # training may need what the table took
         if options.period is None:

@@ -14,7 +14,7 @@ from driftwise.text_tables import aligned
 from driftwise.wording import listed, printable
 
 if TYPE_CHECKING:
-    from driftwise.estimators.classifier import EvolvingClassifier
+    from driftwise.estimators.base import EvolvingEstimator
 
 _listed = partial(listed, at_most=12, last=", ")
 
@@ -50,7 +50,7 @@ def inspect(
         print("", *aligned([headings, *rows]), sep="\n")
 
 
-def load_with_plugins(path: Path, plugins: list[str] | None) -> "EvolvingClassifier":
+def load_with_plugins(path: Path, plugins: list[str] | None) -> "EvolvingEstimator":
     from driftwise.estimators.loading import load
     from driftwise.methods.registry import import_method
 
@@ -60,16 +60,18 @@ def load_with_plugins(path: Path, plugins: list[str] | None) -> "EvolvingClassif
 
 
 def summary(description: dict[str, Any], more: dict[str, str] | None = None) -> list[str]:
-    """The main facts of `EvolvingClassifier.describe`, a line each."""
+    """The main facts of an estimator's `describe`, a line each."""
     classes = zip(description["classes"], description["class_rows"], strict=True)
     image, notes = description["image"], description["column_notes"]
     facts = {
+        "Task": description["task"],
         "Method": description["method"],
         "Rows": f"{description['n_rows']:,}",
         "Period": f"{description['period']} (time: {description['time'] or 'row order'})",
         "Trained on": "{n_periods:,} periods, {first_period} to {last_period}".format(**description),
         "Horizon": description["horizon"],
         "Classes": _listed([f"{label} ({rows:,})" for label, rows in classes]),
+        "Range": "range" in description and _range(*description["range"]),
         "Numbers": _with_notes(description["numeric_columns"], notes),
         "Categories": _with_notes(description["categorical_columns"], notes),
         "Images": image and "{name}, as {channels} x {height} x {width}".format(**image),
@@ -78,6 +80,13 @@ def summary(description: dict[str, Any], more: dict[str, str] | None = None) -> 
     } | (more or {})
     lines = [f"{name:<11} {fact}" for name, fact in facts.items() if fact]
     return [printable(line) for line in (*lines, *description["findings"])]
+
+
+def _range(low: float | None, high: float | None) -> str:
+    """That within which predictions are kept."""
+    if low is None:
+        return "any number" if high is None else f"up to {high:,.10g}"
+    return f"{low:,.10g} or more" if high is None else f"{low:,.10g} to {high:,.10g}"
 
 
 def _with_notes(columns: Iterable[str], notes: dict[str, str]) -> str:

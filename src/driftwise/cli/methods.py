@@ -1,6 +1,7 @@
 """`driftwise methods`."""
 
 from driftwise.text_tables import aligned
+from driftwise.wording import listed
 
 
 def methods(name: str | None = None, /) -> None:
@@ -16,16 +17,20 @@ def methods(name: str | None = None, /) -> None:
     from driftwise.methods import make_method, method_class
     from driftwise.methods.limits import search_space
     from driftwise.methods.registry import BUILT_IN
+    from driftwise.tasks.choice import TASKS
 
     if name is None:
-        rows = [
-            [name, home.split(".")[0], " ".join((getdoc(method_class(name)) or "").split("\n\n")[0].split())]
-            for name, home in BUILT_IN.items()
-        ]
-        print(*aligned([["method", "family", "what it does"], *rows]), sep="\n")
+        rows = [["method", "family", "predicts", "what it does"]]
+        for known, home in BUILT_IN.items():
+            kind = method_class(known)
+            summary = " ".join((getdoc(kind) or "").split("\n\n")[0].split())
+            predicts = ", ".join(TASKS[task].predicts for task in kind.tasks)
+            rows.append([known, home.split(".")[0], predicts, summary])
+        print(*aligned(rows), sep="\n")
         return
     method = make_method(name)
     ranges = search_space(method)
     print(getdoc(method), end="\n\n")
+    print(f"It predicts {listed([TASKS[task].predicts for task in method.tasks])}.", end="\n\n")
     settings = [[key, str(value), str(ranges.get(key, ""))] for key, value in method.get_params().items()]
     print(*aligned([["setting", "default", "search range"], *settings]), sep="\n")

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Parameter
 
@@ -32,6 +32,8 @@ class DataOptions:
     ----------
     target
         The column to predict.
+    task
+        Whether to predict classes or a number. Left out, a continuous target means regression.
     time
         The time column, or several: year,month,day.
     period
@@ -60,6 +62,7 @@ class DataOptions:
     """
 
     target: str | None = None
+    task: Literal["classification", "regression"] | None = None
     time: str | None = None
     period: str | None = None
     horizon: int = 1
@@ -76,16 +79,13 @@ class DataOptions:
     def read(self, path: Path) -> tuple[Any, Any, dict[str, Any]]:
         """A pandas frame, its labels, and the keywords with which `backtest` reads them.
 
-        They are also the estimator's, but for `sample_weight`, which is there if the file has weights.
+        They are also the estimator's, but for `task`, and `sample_weight` if the file has weights.
         """
-        import pandas as pd
-
         from driftwise.data.notices import warn_about_rows
         from driftwise.data.table import Table
         from driftwise.io import folders
         from driftwise.io.frames import as_frame
         from driftwise.io.readers import Reading, read_whole, split_weights
-        from driftwise.tasks.labels import labels_from_file
 
         options = self
         with naming(path):
@@ -119,11 +119,9 @@ class DataOptions:
             for at, name in enumerate(table.names)
             if at != target and at not in dropped
         }
-        y = pd.Series(
-            pd.arrays.ArrowExtensionArray(labels_from_file(table.column(target))), name=table.names[target]
-        )
+        y, task = _read_target(table.column(target), table.names[target], self.task, weights)
         names = ("time", "period", "horizon", "image", "date_format", "decimal", "encoder")
-        keywords = {name: getattr(options, name) for name in names}
+        keywords = {name: getattr(options, name) for name in names} | {"task": task}
         keywords["categorical"] = [table.names[at] for at in categorical] or None
         keywords["numeric"] = [table.names[at] for at in numeric] or None
         if weights is not None:
@@ -131,6 +129,53 @@ class DataOptions:
             if len(weightless := (weights == 0).nonzero()[0]):
                 warn_about_rows("Left out {rows} of weight 0", len(weightless), f"row {weightless[0] + 1}")
         return as_frame(columns, table.separator), y, keywords
+
+
+@Parameter(name="*")
+@dataclass(kw_only=True)
+class FittingOptions:
+    """How to fit a method.
+
+    Parameters
+    ----------
+    settings
+        A method's setting, as KEY=VALUE. May be repeated.
+    time_budget
+        Seconds after which a method's training ends with what it has learned.
+    seed
+        The same seed gives the same result.
+    device
+        auto, cpu, cuda, cuda:N or mps, for neural methods.
+    """
+
+    settings: Annotated[list[str] | None, Parameter(name="--set")] = None
+    time_budget: float | None = None
+    seed: int = 0
+    device: str = "auto"
+
+    @property
+    def keywords(self) -> dict[str, Any]:
+        """For an estimator, or for `backtest`."""
+        return {"time_budget": self.time_budget, "random_state": self.seed, "device": self.device}
+
+
+def _read_target(cells: Any, name: str, task: str | None, weights: Any) -> tuple[Any, str]:
+    """A file's target as a series, and the name of its task."""
+    import pandas as pd
+
+    from driftwise.tasks.choice import guess_task
+    from driftwise.tasks.labels import labels_from_file
+
+    def series(values: Any) -> pd.Series:
+        return pd.Series(pd.arrays.ArrowExtensionArray(values), name=name)
+
+    if task != "regression":
+        labels = series(labels_from_file(cells))
+        if task or guess_task(labels, weights).name == "classification":
+            return labels, "classification"
+        print("Chose --task regression, since the target is continuous.", file=sys.stderr)
+    # Numbers stay as they are spelled, for the rest of the table to settle what 1.234 means.
+    return series(cells), "regression"
 
 
 def _with_parts(names: list[str]) -> list[str]:

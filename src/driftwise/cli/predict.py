@@ -12,6 +12,7 @@ def predict(
     /,
     *,
     out: Path | None = None,
+    coverage: float | None = None,
     date_format: str | None = None,
     decimal: str | None = None,
     encoding: str | None = None,
@@ -28,6 +29,8 @@ def predict(
         A table, a folder of Parquet files or of images (period/ or period/class/), or - for standard input.
     out
         A .csv, .tsv, .csv.gz, .parquet, .xlsx or .jsonl file. Left out, CSV goes to standard output.
+    coverage
+        For numbers, the share of targets that should fall between lower and upper. Left out, 0.9.
     date_format
         As for fit, when the dates are spelled otherwise than in training and could be misread.
     decimal
@@ -41,6 +44,7 @@ def predict(
     """
     from driftwise.cli.batches import scored_batches
     from driftwise.data.notices import tallied
+    from driftwise.data.parsing.spellings import Spellings
     from driftwise.io.readers import Reading
     from driftwise.io.writers import write_batches
 
@@ -48,6 +52,7 @@ def predict(
     check_writable(out, streamed=True)
     refuse_overwriting(out, model, data, *(plugin or []))
     fitted = load_with_plugins(model, plugin)
+    fitted.output_columns(fitted.schema_.trial_rows(), coverage)  # a bad --coverage is not the file's fault
     reading = Reading(encoding=encoding, sheet=sheet, time=fitted.schema_.time)
     with tallied():
-        write_batches(scored_batches(fitted, data, reading, date_format, decimal), out)
+        write_batches(scored_batches(fitted, data, reading, Spellings(date_format, decimal), coverage), out)

@@ -19,8 +19,10 @@ from driftwise import __version__
 from driftwise.data.capacity import MOST_PERIODS
 from driftwise.data.domains import Domains, Rows
 from driftwise.data.pairing import as_column, warn_if_unaligned
-from driftwise.data.table import Columns
+from driftwise.data.periods import find_time
+from driftwise.data.table import Columns, Table
 from driftwise.errors import DriftwiseError, DriftwiseWarning
+from driftwise.features.columns import DecimalClues
 from driftwise.features.image_column import ImageEncoder
 from driftwise.features.schema import Schema, TargetEncoder, TimeColumns
 from driftwise.io.model_file import write_model
@@ -104,6 +106,12 @@ class EvolvingEstimator(BaseEstimator):
             numeric=self.numeric,
         )
 
+    def read_target(self, table: Table, y: Any) -> tuple[np.ndarray, np.ndarray]:
+        """The distinct targets of these rows as `fit` reads them, and each row's index among them, or -1."""
+        image = None if self.image is None else table.names[table.find(self.image, "image")]
+        roles = (*find_time(table, self.time, self.period), image)
+        return self.target_type.read(as_column(y), DecimalClues(table, self.decimal, roles))
+
     def fit_encoded(self, schema: Schema, data: Domains, started: float | None = None) -> Self:
         """The second half of `fit`. The time budget runs from `started`, a `time.monotonic()` reading."""
         method = make_method(self.method)
@@ -121,6 +129,10 @@ class EvolvingEstimator(BaseEstimator):
     def output_columns(self, rows: Rows, coverage: float | None = None) -> dict[str, np.ndarray]:
         """What `driftwise predict` adds to each row."""
         raise NotImplementedError
+
+    def interval_columns(self, rows: Rows, predictions: np.ndarray, coverage: float) -> dict[str, np.ndarray]:
+        """`lower` and `upper` around what `predict_encoded` gave, if the model has intervals."""
+        return {}
 
     def _rows(self, X: Any) -> Rows:
         check_is_fitted(self)

@@ -14,7 +14,8 @@ from driftwise.data.table import Table
 from driftwise.drift.target_findings import Vocabulary, describe_spread, describe_target
 from driftwise.errors import DriftwiseError
 from driftwise.estimators.base import EvolvingEstimator
-from driftwise.features.schema import read_weights, usable_rows
+from driftwise.features.columns import DecimalClues
+from driftwise.features.schema import Schema, read_weights, usable_rows
 from driftwise.methods import Method
 from driftwise.methods.evolving.transport.findings import NO_DRIFT
 from driftwise.methods.uncertainty import Uncertainty
@@ -59,27 +60,27 @@ class EvolvingRegressor(RegressorMixin, EvolvingEstimator):
         return self.uncertainty_.bounds.clip(super().predict_encoded(rows))
 
     def output_columns(self, rows: Rows, coverage: float | None = None) -> dict[str, np.ndarray]:
-        predicted = self.predict_encoded(rows)[:, 0]
-        levels = interval_levels(COVERAGE if coverage is None else coverage)
-        lower, upper = self.uncertainty_.quantiles(rows, predicted, levels).T
-        return {"prediction": predicted, "lower": lower, "upper": upper}
+        predictions = self.predict_encoded(rows)
+        bounds = self.interval_columns(rows, predictions, COVERAGE if coverage is None else coverage)
+        return {"prediction": predictions[:, 0], **bounds}
+
+    def interval_columns(self, rows: Rows, predictions: np.ndarray, coverage: float) -> dict[str, np.ndarray]:
+        lower, upper = self.uncertainty_.quantiles(rows, predictions[:, 0], interval_levels(coverage)).T
+        return {"lower": lower, "upper": upper}
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R² on the rows that have a target."""
         warn_if_unaligned(X, y=y, sample_weight=sample_weight)
-        predicted, (values, index) = self.predict(X), NumericTarget.read(as_column(y))
+        predicted, table, schema = self.predict(X), Table.of(X), self.schema_
+        clues = DecimalClues(table, self.decimal, (*schema.time, schema.image and schema.image.name))
+        values, index = NumericTarget.read(as_column(y), clues)
         weight = read_weights(sample_weight, len(predicted))
-        rows = usable_rows(Table.of(X), None, index, weight)
+        rows = usable_rows(table, None, index, weight)
         return float(r2_score(values[index[rows]], predicted[rows], sample_weight=weight[rows]))
 
     def describe(self) -> dict[str, Any]:
         description, uncertainty, schema = super().describe(), self.uncertainty_, self.schema_
-        words = Vocabulary(
-            target=getattr(schema.target, "name", None) or "the target",
-            columns=[column.name for column in schema.columns],
-            categories={rule.name: getattr(rule, "categories", ()) for rule in schema.rules},
-            clock=schema.clock,
-        )
+        words = vocabulary_of(schema, getattr(schema.target, "name", None))
         drift = describe_target(uncertainty.drift, words)
         if drift and not self.method_.forecasts_level:
             drift.append(f"{self.method_.name} does not forecast this drift; auto and transport do.")
@@ -93,6 +94,15 @@ class EvolvingRegressor(RegressorMixin, EvolvingEstimator):
         context = context.remembering()
         method.fit(data, context.share(_BUDGET_FOR_THE_METHOD))
         self.uncertainty_ = Uncertainty.fit(method, data, context)
+
+
+def vocabulary_of(schema: Schema, target: object) -> Vocabulary:
+    return Vocabulary(
+        target="the target" if target in (None, "") else str(target),
+        columns=[column.name for column in schema.columns],
+        categories={rule.name: getattr(rule, "categories", ()) for rule in schema.rules},
+        clock=schema.clock,
+    )
 
 
 def interval_levels(coverage: float) -> np.ndarray:

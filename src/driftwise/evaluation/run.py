@@ -39,6 +39,7 @@ def backtest(
     origins: int | Sequence[Any] | None = None,
     gap: int = 0,
     metric: str | None = None,
+    task: str | None = None,
     sample_weight: Any = None,
     image: str | int | None = None,
     date_format: str | None = None,

@@ -1,14 +1,14 @@
 """Which encoder each input column gets, or the reason why it gets none."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
 
 from driftwise.data.parsing.cells import CODE, MOST_STRAY_TEXT, is_missing, is_text, matches
 from driftwise.data.parsing.numbers import likelier_mark
-from driftwise.data.table import RawColumn
+from driftwise.data.table import RawColumn, Table
 from driftwise.features.category_column import MOST_CATEGORIES, CategoryEncoder
 from driftwise.features.column_encoder import ColumnContext, ColumnEncoder
 from driftwise.features.number_column import NumberEncoder, offset_and_scale
@@ -36,6 +36,29 @@ def marks_shown(columns: list[RawColumn]) -> tuple[dict[str, str], str | None]:
     """The decimal mark of each column of numbers that proves its own, and the mark that most of them show."""
     marks = {one.name: one.numbers.mark for one in columns if one.numbers.mark and _mostly_numbers(one)}
     return marks, likelier_mark(*map(list(marks.values()).count, ".,"))
+
+
+@dataclass(frozen=True)
+class DecimalClues:
+    """What settles the decimal mark of numbers that belong with a table, as its target does.
+
+    Attributes:
+        given: the mark that the user named.
+        skipped: the names of the columns that have another role, such as the time.
+    """
+
+    table: Table
+    given: str | None = None
+    skipped: Collection[str | None] = ()
+
+    def mark_for(self, column: RawColumn) -> str:
+        """By the same steps as for one of the table's own columns."""
+        table, numbers = self.table, column.numbers
+        mark = self.given or numbers.mark
+        if mark is None and len(numbers.doubtful):
+            others = [table.raw(at) for at, name in enumerate(table.names) if name not in self.skipped]
+            mark = marks_shown(others)[1]
+        return mark or numbers.implied_mark(column.name, table.separator)
 
 
 def has_codes(cells: pa.Array) -> bool:

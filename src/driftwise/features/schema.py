@@ -16,7 +16,7 @@ from driftwise.data.time_column import TimeColumn
 from driftwise.errors import DriftwiseError, require, suggest
 from driftwise.features.category_column import CategoryEncoder
 from driftwise.features.column_encoder import ColumnContext, ColumnEncoder
-from driftwise.features.columns import fit_encoders
+from driftwise.features.columns import DecimalClues, fit_encoders
 from driftwise.features.image_column import ImageEncoder, ImageRule
 from driftwise.features.number_column import NumberEncoder
 from driftwise.features.respelling import encode_new_numbers
@@ -28,7 +28,7 @@ class TargetEncoder(Protocol):
     """How a task reads its target. `values` and `index` are what `read` gave, for the rows in use."""
 
     @staticmethod
-    def read(y: Any) -> tuple[np.ndarray, np.ndarray]:
+    def read(y: Any, clues: DecimalClues) -> tuple[np.ndarray, np.ndarray]:
         """The distinct targets, and each row's index among them: -1 where it has none."""
 
     @classmethod
@@ -98,7 +98,8 @@ class Schema:
         time_at = [at for at, name in enumerate(table.names) if name in time_names]
         image_at = None if image is None else table.find(image, "image")
         chosen = _chosen_encoders(table, categorical, numeric, [*time_at, image_at])
-        values, labels = target.read(y)
+        roles = [table.names[at] for at in (*time_at, image_at) if at is not None]
+        values, labels = target.read(y, DecimalClues(table, decimal, roles))
         weight = read_weights(sample_weight, len(table))
         usable = usable_rows(table, times, labels, weight)
         encoding = target.fit(values, labels[usable], getattr(y, "name", None))
@@ -183,8 +184,8 @@ class Schema:
             return table
         if len(table.names) != len(self.inputs):
             raise DriftwiseError(
-                f"X has {len(table.names)} features, but EvolvingClassifier is expecting {len(self.inputs)} "
-                "features as input. Give the columns that it was fitted on, in the same order."
+                f"X has {len(table.names)} features, but driftwise is expecting {len(self.inputs)} "
+                "features as input. Give the columns that the model was fitted on, in the same order."
             )
         return replace(table, names=self.inputs, named=True)
 

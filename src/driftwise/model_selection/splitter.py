@@ -48,7 +48,7 @@ class RollingOrigin(BaseCrossValidator):
     Args:
         origins: how many origins, placed on the newest periods; or the times that they hold. None takes
             five to eight, or as many as there is room for.
-        time, period, date_format, decimal: as for `EvolvingClassifier`.
+        time, period, date_format, decimal: as for the estimators.
         horizon: the periods tested after each origin.
         gap: the periods skipped before those, for labels that arrive late.
 

@@ -16,12 +16,14 @@ from driftwise.data.parsing.cells import CODE, MISSING_MARKS, as_text, distinct,
 from driftwise.data.parsing.numbers import read_numbers
 from driftwise.data.table import as_arrow, fold_name
 from driftwise.errors import DriftwiseError, DriftwiseWarning, require
+from driftwise.features.columns import DecimalClues
 from driftwise.wording import shown, the_target
 
 _MOST_USUAL_CLASSES = 50
 # Halves or tenths may be grades, if each comes up often.
 _MOST_FRACTIONAL_CLASSES = 20
 _ROWS_FOR_A_FRACTIONAL_CLASS = 10
+TO_PREDICT_NUMBERS = "--task regression, or EvolvingRegressor"
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,7 @@ class ClassLabels:
         require(len(set(map(type, labels))) == 1 and labels[0] is not None, "the classes")
 
     @staticmethod
-    def read(y: Any) -> tuple[np.ndarray, np.ndarray]:
+    def read(y: Any, clues: DecimalClues | None = None) -> tuple[np.ndarray, np.ndarray]:
         return read_labels(y)
 
     @classmethod
@@ -109,19 +111,15 @@ def check_classes(classes: np.ndarray, n_rows: int, target: str) -> None:
             f"{target} has only one class, {shown(classes[0])}. A classifier needs two or more: "
             "check the column, or add rows of another class."
         )
-    numbers, stray = read_numbers(as_arrow(classes))
-    if np.isinf(numbers).any() and classes.dtype.kind == "f":
+    if classes.dtype.kind == "f" and np.isinf(classes).any():
         raise DriftwiseError(f"{target} contains infinity. Leave the cell empty where a row has no label.")
-    numeric = len(stray) <= len(classes) // 10
-    fractions = numbers[np.isfinite(numbers)] % 1
-    grades = len(classes) <= min(_MOST_FRACTIONAL_CLASSES, n_rows // _ROWS_FOR_A_FRACTIONAL_CLASS)
-    mostly_unique = len(classes) > max(_MOST_USUAL_CLASSES, n_rows // 2)
-    if numeric and ((fractions.any() and not grades) or mostly_unique):
+    if are_continuous(classes, n_rows):
         raise DriftwiseError(
             f"{target} has continuous values ({len(classes):,} different ones, such as "
-            f"{shown(classes[-1])}), not classes. Choose another target, or cut this one into bands."
+            f"{shown(classes[-1])}), not classes. Predict it as a number ({TO_PREDICT_NUMBERS}), or cut it "
+            "into bands."
         )
-    if len(classes) > MOST_CLASSES or mostly_unique:
+    if _too_many(classes, n_rows):
         raise DriftwiseError(
             f"{target} has {len(classes):,} different values in {n_rows:,} rows: an identifier or a "
             f"continuous quantity rather than classes (the limit is {MOST_CLASSES:,}). "
@@ -131,7 +129,7 @@ def check_classes(classes: np.ndarray, n_rows: int, target: str) -> None:
         raise DriftwiseError(
             f"{target} has a label longer than {MOST_LABEL_BYTES:,} bytes, the limit. Shorten it."
         )
-    if numeric and len(classes) > _MOST_USUAL_CLASSES:
+    if len(classes) > _MOST_USUAL_CLASSES and as_numbers(classes) is not None:
         message = f"{target} has {len(classes):,} different numbers. Each is taken as a class, in no order."
         warnings.warn(message, DriftwiseWarning, stacklevel=2)
     by_folded: dict[str, str] = {}
@@ -144,6 +142,25 @@ def check_classes(classes: np.ndarray, n_rows: int, target: str) -> None:
                 stacklevel=2,
             )
             break
+
+
+def as_numbers(classes: np.ndarray) -> np.ndarray | None:
+    """The distinct labels as numbers, if nearly all of them are."""
+    numbers, stray = read_numbers(as_arrow(classes))
+    return numbers if len(stray) <= len(classes) // 10 else None
+
+
+def are_continuous(classes: np.ndarray, n_rows: int) -> bool:
+    """Whether these distinct labels are numbers that cannot be taken as classes."""
+    if (numbers := as_numbers(classes)) is None:
+        return False
+    fractions = numbers[np.isfinite(numbers)] % 1
+    grades = len(classes) <= min(_MOST_FRACTIONAL_CLASSES, n_rows // _ROWS_FOR_A_FRACTIONAL_CLASS)
+    return bool(fractions.any() and not grades) or _too_many(classes, n_rows)
+
+
+def _too_many(classes: np.ndarray, n_rows: int) -> bool:
+    return len(classes) > min(MOST_CLASSES, max(_MOST_USUAL_CLASSES, n_rows // 2))
 
 
 def _composed(label: object) -> str:

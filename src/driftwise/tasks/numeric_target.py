@@ -7,9 +7,9 @@ from typing import Any, Self
 import numpy as np
 
 from driftwise.data.notices import warn_about_rows
-from driftwise.data.parsing.numbers import Numbers
-from driftwise.data.table import as_arrow
+from driftwise.data.table import RawColumn, as_arrow
 from driftwise.errors import DriftwiseError, DriftwiseWarning
+from driftwise.features.columns import DecimalClues
 from driftwise.wording import shown, the_target
 
 _LARGEST = 1e100
@@ -29,9 +29,13 @@ class NumericTarget:
     high: float
 
     @staticmethod
-    def read(y: Any) -> tuple[np.ndarray, np.ndarray]:
-        target, cells = the_target(getattr(y, "name", None)), as_arrow(y)
-        numbers, stray = (spelled := Numbers(cells)).read(spelled.mark or ".")
+    def read(y: Any, clues: DecimalClues) -> tuple[np.ndarray, np.ndarray]:
+        name = getattr(y, "name", None)
+        target, cells = the_target(name), as_arrow(y)
+        column = RawColumn(str(name or "y"), cells, clues.table)
+        numbers, stray = (
+            column.seconds if column.holds_durations else column.numbers.read(clues.mark_for(column))
+        )
         present = ~np.isnan(numbers)
         if len(stray):
             first = f"{shown(cells[stray[0]].as_py())} in row {stray[0] + 1}"
