@@ -34,6 +34,23 @@ def score_cell(value: float, sign: str = "") -> str:
     return "n/a" if math.isnan(value) else f"{value:{sign}.3f}"
 
 
+def share_cell(value: float) -> str:
+    return "n/a" if math.isnan(value) else f"{value:.1%}"
+
+
+def amount_cell(value: float, size: float, sign: str = "") -> str:
+    """With as many decimals as give `size` four digits, so that a column of amounts lines up.
+
+    >>> amount_cell(2207341.2, 2e6), amount_cell(-0.00031, 0.004), amount_cell(3e-9, 1e-9, "+")
+    ('2,207,341', '-0.000310', '+3.000e-09')
+    """
+    if math.isnan(value):
+        return "n/a"
+    if not 1e-5 <= size < 1e12:
+        return f"{value:{sign}.3e}"
+    return f"{value:{sign},.{max(0, 3 - math.floor(math.log10(size)))}f}"
+
+
 def aligned(rows: Sequence[Sequence[str]], n_labels: int | None = None) -> list[str]:
     """Plain columns, which cut nothing off. Any after the first `n_labels` are aligned to the right."""
     columns = []

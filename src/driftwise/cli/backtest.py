@@ -27,6 +27,7 @@ def backtest(
     origins: int | None = None,
     gap: int = 0,
     metric: str | None = None,
+    coverage: float = 0.9,
     fitting: FittingOptions | None = None,
     jobs: int = 1,
     scheduler: str | None = None,
@@ -50,6 +51,9 @@ def backtest(
         Periods between training and testing, for labels that arrive late.
     metric
         The one that decides: log_loss (the default), accuracy, balanced_accuracy, brier or roc_auc.
+        For numbers, rmse (the default) or mae.
+    coverage
+        For numbers, the share of targets that the intervals are meant to hold.
     jobs
         Processes to fit in, with one thread each; -1 for every core.
     scheduler
@@ -77,11 +81,13 @@ def backtest(
             origins=origins,
             gap=gap,
             metric=metric,
+            coverage=coverage,
             jobs=jobs,
             scheduler=scheduler,
         )
     assert result.recipe is not None
-    fit = replace(result.recipe, data=str(data), file_options=vars(options))
+    task = options.task or result.recipe.file_options["task"]
+    fit = replace(result.recipe, data=str(data), file_options=vars(options) | {"task": task})
     result = replace(result, recipe=fit)
     if options.period is None:
         print(f"Chose --period {fit.keywords['period']}.", file=sys.stderr)

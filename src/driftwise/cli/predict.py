@@ -52,7 +52,7 @@ def predict(
     check_writable(out, streamed=True)
     refuse_overwriting(out, model, data, *(plugin or []))
     fitted = load_with_plugins(model, plugin)
-    fitted.output_columns(fitted.schema_.trial_rows(), coverage)  # a bad --coverage is not the file's fault
+    fitted.check_coverage(coverage)
     reading = Reading(encoding=encoding, sheet=sheet, time=fitted.schema_.time)
     with tallied():
         write_batches(scored_batches(fitted, data, reading, Spellings(date_format, decimal), coverage), out)

@@ -130,6 +130,14 @@ class EvolvingEstimator(BaseEstimator):
         """What `driftwise predict` adds to each row."""
         raise NotImplementedError
 
+    def check_coverage(self, coverage: float | None) -> None:
+        """Refuse a coverage that this estimator cannot give. None asks for its usual output."""
+        if coverage is not None:
+            raise DriftwiseError(
+                "--coverage sets the intervals of numbers, and this model predicts "
+                f"{self.task_type.predicts}. Leave it out, or fit with --task regression."
+            )
+
     def interval_columns(self, rows: Rows, predictions: np.ndarray, coverage: float) -> dict[str, np.ndarray]:
         """`lower` and `upper` around what `predict_encoded` gave, if the model has intervals."""
         return {}

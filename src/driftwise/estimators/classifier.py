@@ -8,7 +8,6 @@ from sklearn.base import ClassifierMixin
 from driftwise.data.domains import Rows
 from driftwise.data.pairing import as_column, warn_if_unaligned
 from driftwise.data.table import Table
-from driftwise.errors import DriftwiseError
 from driftwise.estimators.base import EvolvingEstimator
 from driftwise.features.schema import read_weights, usable_rows
 from driftwise.tasks import Classification
@@ -68,8 +67,7 @@ class EvolvingClassifier(ClassifierMixin, EvolvingEstimator):
         return float(np.average(target.codes(values)[index[rows]] == likeliest[rows], weights=weight[rows]))
 
     def output_columns(self, rows: Rows, coverage: float | None = None) -> dict[str, np.ndarray]:
-        if coverage is not None:
-            raise DriftwiseError("--coverage sets the intervals of numbers, and this model predicts classes.")
+        self.check_coverage(coverage)
         proba = self.predict_encoded(rows)
         return {
             "prediction": self.classes_[proba.argmax(axis=1)],

@@ -64,6 +64,9 @@ class EvolvingRegressor(RegressorMixin, EvolvingEstimator):
         bounds = self.interval_columns(rows, predictions, COVERAGE if coverage is None else coverage)
         return {"prediction": predictions[:, 0], **bounds}
 
+    def check_coverage(self, coverage: float | None) -> None:
+        interval_levels(COVERAGE if coverage is None else coverage)
+
     def interval_columns(self, rows: Rows, predictions: np.ndarray, coverage: float) -> dict[str, np.ndarray]:
         lower, upper = self.uncertainty_.quantiles(rows, predictions[:, 0], interval_levels(coverage)).T
         return {"lower": lower, "upper": upper}

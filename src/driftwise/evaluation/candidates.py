@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 from driftwise.errors import DriftwiseError
 from driftwise.methods import Method, make_method
@@ -11,27 +11,60 @@ from driftwise.tasks import Task
 
 Methods = str | Sequence[Any] | Mapping[str, Any] | Any
 
-TRAINED_ONCE = "trees-once"
-RETRAINED = "trees"
-USUAL = {
-    TRAINED_ONCE: "trees trained once",
-    RETRAINED: "retrained trees",
-    "recent-trees": "recency-weighted trees",
-}
+
+@dataclass(frozen=True)
+class Usual:
+    """The names of the usual approaches: trees that are retrained, with recency weights, and trained once."""
+
+    retrained: str
+    recent: str
+
+    @classmethod
+    def of(cls, task: Task | type[Task]) -> Self:
+        return cls(*task.usual_methods)
+
+    @property
+    def once(self) -> str:
+        return f"{self.retrained}-once"
+
+    @property
+    def trees(self) -> str:
+        """What they are made of, in words."""
+        return self.retrained.replace("-", " ")
+
+    @property
+    def titles(self) -> dict[str, str]:
+        return {
+            self.once: f"{self.trees} trained once",
+            self.retrained: f"retrained {self.trees}",
+            self.recent: f"recency-weighted {self.trees}",
+        }
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.titles
 
 
 @dataclass(frozen=True)
 class Candidate:
-    """A driftwise method, or one of the user's own scikit-learn estimators."""
+    """A driftwise method, or one of the user's own scikit-learn estimators.
+
+    Attributes:
+        usual: whether it is one of the usual approaches, and not a challenger.
+        once: the name under which its first fit is also scored at every later origin, if it is.
+    """
 
     name: str
     model: Any
+    usual: bool = False
+    once: str | None = None
 
     @property
     def external(self) -> bool:
         return not isinstance(self.model, Method)
 
-    def check_suits(self, task: Task) -> None:
+    def check_suits(self, task: type[Task]) -> None:
+        if not self.external:
+            self.model.check_task(task)
         tags = getattr(getattr(self.model, "_final_estimator", self.model), "__sklearn_tags__", None)
         if self.external and tags is not None and tags().estimator_type not in (task.estimator_type, None):
             kind = type(self.model).__name__
@@ -45,20 +78,21 @@ def changed_settings(method: Method) -> dict[str, Any]:
     return {key: value for key, value in method.get_params(deep=False).items() if value != defaults[key]}
 
 
-def candidates_for(methods: Methods) -> list[Candidate]:
+def candidates_for(methods: Methods, usual: Usual) -> list[Candidate]:
     """The challengers in the order given, and then the usual approaches that are fitted at each origin."""
     candidates: dict[str, Candidate] = {}
     for given_name, item in _pairs(methods):
-        if isinstance(item, str) and item in USUAL and given_name is None:
+        if isinstance(item, str) and item in usual and given_name is None:
             continue
         model = _model(item)
-        if given_name in USUAL or given_name in candidates:
+        if given_name in usual or given_name in candidates:
             raise DriftwiseError(f"The name {given_name!r} is taken. Give that method another.")
-        name = given_name or _name(model, {*candidates, *USUAL})
+        name = given_name or _name(model, {*candidates, *usual.titles})
         candidates[name] = Candidate(name, model)
     return [
         *candidates.values(),
-        *(Candidate(name, make_method(name)) for name in USUAL if name != TRAINED_ONCE),
+        Candidate(usual.retrained, make_method(usual.retrained), usual=True, once=usual.once),
+        Candidate(usual.recent, make_method(usual.recent), usual=True),
     ]
 
 
@@ -83,7 +117,7 @@ def _model(item: Any) -> Any:
         return make_method(item)
     if isinstance(item, type) or not (hasattr(item, "fit") and hasattr(item, "predict")):
         raise DriftwiseError(
-            f"Cannot enter {item!r}. Give a method's name, or an object such as LogisticRegression()."
+            f"Cannot enter {item!r}. Give a method's name, or a scikit-learn object such as Ridge() or SVC()."
         )
     return item
 

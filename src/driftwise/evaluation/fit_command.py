@@ -8,9 +8,10 @@ from typing import Any, Self
 from driftwise.data.periods import find_time
 from driftwise.data.table import Table
 from driftwise.estimators.base import EvolvingEstimator
-from driftwise.evaluation.candidates import RETRAINED, USUAL, Candidate, changed_settings
+from driftwise.evaluation.candidates import Candidate, changed_settings
 from driftwise.methods import Method
 from driftwise.methods.registry import BUILT_IN, name_of
+from driftwise.tasks import Classification
 
 
 @dataclass(frozen=True)
@@ -31,16 +32,18 @@ class FitCommand:
 
     @classmethod
     def of(cls, candidate: Candidate, estimator: EvolvingEstimator, table: Table, target: Any) -> Self:
-        defaults = type(estimator)().get_params(deep=False) | {"method": RETRAINED, "horizon": None}
+        defaults = type(estimator)().get_params(deep=False) | {"method": estimator.method, "horizon": None}
         keywords = {
             key: getattr(estimator, key) for key in defaults if getattr(estimator, key) != defaults[key]
         }
         if isinstance(estimator.period, float) and estimator.period.is_integer():
             keywords["period"] = int(estimator.period)
-        if candidate.name in USUAL:
+        if candidate.usual:
             keywords.pop("time_budget", None)
         file_options = {
             "target": "TARGET" if target is None else target,
+            # A target that can be classes is taken as classes.
+            "task": None if estimator.task_type is Classification else estimator.task_type.name,
             "time": ",".join(find_time(table, estimator.time, estimator.period)) or None,
             "image": None if estimator.image is None else table.names[table.find(estimator.image, "image")],
             "categorical": [table.names[at] for at in table.find_all(estimator.categorical, "categorical")],

@@ -8,11 +8,9 @@ from sklearn.base import clone
 
 from driftwise.data.domains import Domains
 from driftwise.data.images import Images
-from driftwise.data.pairing import warn_if_unaligned
 from driftwise.data.table import Table
-from driftwise.errors import DriftwiseError
 from driftwise.estimators.base import EvolvingEstimator
-from driftwise.features.schema import Schema, read_weights
+from driftwise.features.schema import Schema
 from driftwise.model_selection.splitter import FoldPlan, RollingOrigin
 
 
@@ -43,18 +41,12 @@ class History:
 
     @classmethod
     def of(
-        cls, X: Any, y: Any, sample_weight: Any, estimator: EvolvingEstimator, splitter: RollingOrigin
+        cls, X: Any, y: Any, weight: np.ndarray | None, estimator: EvolvingEstimator, splitter: RollingOrigin
     ) -> Self:
-        warn_if_unaligned(X, y=y, sample_weight=sample_weight)
         table = Table.of(X)
-        if np.ndim(y) == 0 or np.shape(y)[1:] not in ((), (1,)):
-            raise DriftwiseError("y must hold one label for each row of X.")
-        y = y if np.ndim(y) == 1 else np.asarray(y).ravel()
-        weight = None if sample_weight is None else read_weights(sample_weight, len(table))
-        values, index = estimator.target_type.read(y)
-        plan = splitter.plan(table, y, None if weight is None else weight > 0)
-        name = f"The target {y.name!r}" if getattr(y, "name", None) else "The target"
-        target = estimator.target_type.fit(values, index[index >= 0], name)
+        values, index = estimator.read_target(table, y)
+        plan = splitter.plan(table, y, (index >= 0) & (True if weight is None else weight > 0))
+        target = estimator.target_type.fit(values, index[index >= 0], getattr(y, "name", None))
         return cls(
             table=table,
             X=X if hasattr(X, "shape") else np.asarray(X, object),

@@ -7,17 +7,13 @@ from typing import Literal
 
 import numpy as np
 import pandas as pd
-from sklearn.tree import DecisionTreeClassifier
 
 from driftwise.data.domains import Column, Domains
 from driftwise.tasks import task_of
 from driftwise.wording import shown
 
 _ROWS = 20_000
-_ROWS_FOR_A_TREE = 3_000
 _FEWEST_ROWS = 40
-_FEWEST_ROWS_A_CLASS = 5
-_GIVEAWAY_SKILL = 0.88
 _TRACKS_TIME = 0.98
 _NEARLY_ALL = 0.95
 _MANY_VALUES = 50
@@ -42,10 +38,10 @@ def check_columns(data: Domains, left_out: Mapping[str, str]) -> list[ColumnWarn
     found: list[ColumnWarning] = []
     data = data.sample(_ROWS)
     if len(data) >= _FEWEST_ROWS:
-        strata = task_of(data).strata(data)
+        task = task_of(data)
         for column, values in zip(data.columns, data.x.T.astype(np.float64), strict=True):
             checked = (
-                _leak(column, values, strata),
+                _leak(column, task.giveaway(data, column, values)),
                 _identifier(column, values),
                 _disguised_time(column, values, data),
             )
@@ -59,27 +55,10 @@ def check_columns(data: Domains, left_out: Mapping[str, str]) -> list[ColumnWarn
     return sorted(found, key=lambda warning: warning.kind != "leak")
 
 
-def _leak(column: Column, values: np.ndarray, strata: np.ndarray) -> ColumnWarning | None:
-    """Whether a small tree on this column alone tells nearly every group of like targets on unseen rows."""
-    order = np.random.default_rng(0).permutation(len(values))
-    y = pd.Series(strata[order])
-    sizes = y.map(y.value_counts())
-    rank = y.groupby(y).cumcount()
-    kept = (sizes >= 2 * _FEWEST_ROWS_A_CLASS) & (rank < _ROWS_FOR_A_TREE / (strata.max() + 1))
-    x, y, learn = values[order][kept], y[kept], (rank[kept] % 2 == 0).to_numpy()
-    n_classes = y.nunique()
-    if n_classes < 2:
+def _leak(column: Column, feat: str | None) -> ColumnWarning | None:
+    if feat is None:
         return None
-    leaves = 2 * n_classes + column.n_categories
-    tree = DecisionTreeClassifier(max_leaf_nodes=leaves, class_weight="balanced", random_state=0)
-    right = y[~learn] == tree.fit(x[learn, None], y[learn]).predict(x[~learn, None])
-    recall = right.groupby(y[~learn]).mean().mean()
-    if (recall - 1 / n_classes) / (1 - 1 / n_classes) < _GIVEAWAY_SKILL:
-        return None
-    message = (
-        f"may give the answer away: alone it predicts the label with {recall:.0%} balanced accuracy. "
-        "Drop it unless it is known before the label is."
-    )
+    message = f"may give the answer away: alone it {feat}. Drop it unless it is known before the label is."
     return ColumnWarning(column.name, "leak", message)
 
 

@@ -5,7 +5,7 @@ import pandas as pd
 from driftwise.evaluation.record import BacktestRecord
 from driftwise.evaluation.scoring import metrics_in
 from driftwise.tasks import METRICS
-from driftwise.text_tables import aligned, score_cell
+from driftwise.text_tables import aligned
 from driftwise.wording import counted, listed, printable, shown
 
 _MOST_COLUMNS = 6
@@ -13,11 +13,18 @@ _WARNINGS = {"leak": "may give the answer away", "identifier": "identifier", "ti
 
 
 def printout(result: BacktestRecord) -> str:
-    setup, diagnosis, metric = result.setup, result.diagnosis, result.setup.metric
+    setup, diagnosis = result.setup, result.diagnosis
     lines = [result.verdict.text, "", *_scores(result)]
-    if setup.horizon > 1:
-        lines += ["", f"By steps ahead ({METRICS[metric].title}):", *_by(result, "steps_ahead")]
-    lines += ["", f"By period ({METRICS[metric].title}):", *_by(result, "period")]
+    if setup.coverage is not None:
+        lines.append(
+            "Bias is the mean prediction less the mean target. Coverage is that of intervals meant to hold "
+            f"{100 * setup.coverage:g}%."
+        )
+    # The metrics that cannot decide say what the deciding one hides: where a method goes wrong.
+    metrics = [setup.metric, *(name for name, one in metrics_in(result.ledger).items() if not one.decides)]
+    for key in ["steps_ahead"] * (setup.horizon > 1) + ["period"]:
+        for metric in metrics:
+            lines += ["", f"By {key.replace('_', ' ')} ({METRICS[metric].title}):", *_by(result, key, metric)]
     lines += [
         "",
         f"Tested on {counted(result.ledger['period'].nunique(), 'period')} (period: {setup.period}) from "
@@ -43,17 +50,19 @@ def printout(result: BacktestRecord) -> str:
 def _scores(result: BacktestRecord) -> list[str]:
     metrics, deciding = metrics_in(result.ledger), result.setup.metric
     scores = result.overall.set_index("method")[list(metrics)]
-    scores.columns = [metric.heading for metric in metrics.values()]
-    scores[f"worst {metrics[deciding].heading}"] = result.worst_period.set_index("method")[deciding]
-    return _lines(scores, "method")
+    scores["worst"] = result.worst_period.set_index("method")[deciding]
+    headings = [*(metric.heading for metric in metrics.values()), f"worst {metrics[deciding].heading}"]
+    return _lines(result, scores.set_axis(headings, axis=1), "method", [*metrics, deciding])
 
 
-def _by(result: BacktestRecord, key: str) -> list[str]:
+def _by(result: BacktestRecord, key: str, metric: str) -> list[str]:
     means = result.by_period if key == "period" else result.by_steps_ahead
-    grid = means.pivot(index=key, columns="method", values=result.setup.metric)
-    return _lines(grid[list(result.overall["method"])[:_MOST_COLUMNS]], key.replace("_", " "))
+    methods = list(result.overall["method"])[:_MOST_COLUMNS]
+    grid = means.pivot(index=key, columns="method", values=metric)[methods]
+    return _lines(result, grid, key.replace("_", " "), [metric] * len(methods))
 
 
-def _lines(scores: pd.DataFrame, corner: str) -> list[str]:
-    rows = [[str(label), *map(score_cell, values)] for label, *values in scores.itertuples()]
+def _lines(result: BacktestRecord, scores: pd.DataFrame, corner: str, metrics: list[str]) -> list[str]:
+    """`metrics` names that of each column."""
+    rows = [[str(label), *map(result.written, values, metrics)] for label, *values in scores.itertuples()]
     return aligned([[corner, *scores.columns], *rows], n_labels=1)

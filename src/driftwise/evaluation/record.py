@@ -1,21 +1,29 @@
 """Everything that a backtest found, as plain data that the reports are drawn from."""
 
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from typing import Any
 
 import pandas as pd
 
 from driftwise.drift.diagnosis import Diagnosis
+from driftwise.evaluation.candidates import Usual
 from driftwise.evaluation.fit_command import FitCommand
 from driftwise.evaluation.leakage import ColumnWarning
+from driftwise.evaluation.level_path import LevelPath
 from driftwise.evaluation.plot_data import Boundaries, Gallery
-from driftwise.evaluation.scoring import average, ranked, worst_periods
+from driftwise.evaluation.scoring import average, error_size, ranked, worst_periods
 from driftwise.evaluation.verdict import Verdict
+from driftwise.tasks import METRICS
+from driftwise.tasks.choice import TASKS
 
 
 @dataclass(frozen=True, kw_only=True)
 class Setup:
-    """What was tested. `rows_left_out` counts the rows with no label, no time or no weight."""
+    """What was tested. `rows_left_out` counts the rows with no label, no time or no weight.
+
+    `coverage` is the share of targets that intervals were meant to hold; None where there are none.
+    """
 
     target: str | None
     classes: tuple[str, ...]
@@ -28,6 +36,8 @@ class Setup:
     horizon: int
     gap: int
     metric: str
+    task: str
+    coverage: float | None
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -39,7 +49,8 @@ class BacktestRecord:
         warnings: the columns that should be checked.
         failures: the `method`, `origin` and `reason` of each fit that failed.
         predictions: for each method, origin and test `row`, its `label` and the task's prediction columns.
-        calibration: for each method, `predicted` against `observed` frequency.
+        calibration: for each method, `predicted` against `observed` frequency; empty for numbers.
+        level: for numbers, the target's level in each period, and its forecast from the last origin.
         recipe: how to fit the recommended model; None if that is one of the user's own estimators.
         models: with `keep_models`, what was fitted, by method and origin.
         ledger: `scores`, with each row's `weight`, its period's `index`, and the `age` of the first origin.
@@ -58,6 +69,19 @@ class BacktestRecord:
     ledger: pd.DataFrame
     boundaries: Boundaries | None
     gallery: Gallery | None
+    level: LevelPath | None
+
+    @property
+    def usual(self) -> Usual:
+        return Usual.of(TASKS[self.setup.task])
+
+    def written(self, value: float, metric: str, sign: str = "") -> str:
+        """A score as every table of this backtest writes it."""
+        return METRICS[metric].written(value, self._error_size, sign)
+
+    @cached_property
+    def _error_size(self) -> float:
+        return error_size(self.ledger, self.setup.metric)
 
     @property
     def scores(self) -> pd.DataFrame:
@@ -66,7 +90,7 @@ class BacktestRecord:
 
     @property
     def overall(self) -> pd.DataFrame:
-        """Each method's mean over `scores`, weighted by rows, the best first."""
+        """Each method's `scores` pooled, weighted by rows, the best first."""
         return self._best_first(average(self.ledger))
 
     @property
@@ -85,7 +109,8 @@ class BacktestRecord:
     @property
     def comparisons(self) -> pd.DataFrame:
         """Each challenger minus the best usual approach, with its interval."""
-        return pd.DataFrame([asdict(one) | {"finding": one.finding} for one in self.verdict.comparisons])
+        rows = [asdict(one) | {"finding": one.finding} for one in self.verdict.comparisons]
+        return pd.DataFrame(rows).drop(columns="size", errors="ignore")
 
     @property
     def calibration_error(self) -> dict[str, float]:

@@ -7,12 +7,12 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils import _safe_indexing
 
-from driftwise.data.domains import Domains
+from driftwise.data.domains import Domains, Rows
 from driftwise.data.parsing.spellings import Spellings
 from driftwise.data.table import Table
 from driftwise.errors import DriftwiseError
 from driftwise.estimators.base import EvolvingEstimator
-from driftwise.evaluation.candidates import RETRAINED, TRAINED_ONCE, USUAL, Candidate
+from driftwise.evaluation.candidates import Candidate
 from driftwise.evaluation.history import History
 from driftwise.evaluation.sklearn_adapter import SklearnAdapter
 from driftwise.features.schema import Schema
@@ -28,18 +28,20 @@ class Job:
     fold: int
     candidates: list[Candidate]
     keep_models: bool
+    coverage: float
 
     def duties(self, candidate: Candidate, plan: FoldPlan) -> list[tuple[str, Fold]]:
         """The folds that a fit is tested on, and the name that each score goes under."""
-        once = plan.folds if self.fold == 0 and candidate.name == RETRAINED else ()
-        return [(candidate.name, plan.folds[self.fold]), *((TRAINED_ONCE, fold) for fold in once)]
+        once = [(candidate.once, fold) for fold in plan.folds] if self.fold == 0 and candidate.once else []
+        return [(candidate.name, plan.folds[self.fold]), *once]
 
 
 @dataclass
 class Replayed:
-    """By method and origin: predictions for the test rows, reasons for failure, and fitted models."""
+    """By method and origin: the test rows' predictions and intervals, reasons for failure, and models."""
 
     predictions: dict[tuple[str, int], np.ndarray] = field(default_factory=dict)
+    intervals: dict[tuple[str, int], dict[str, np.ndarray]] = field(default_factory=dict)
     failures: dict[tuple[str, int], str] = field(default_factory=dict)
     models: dict[tuple[str, int], Any] = field(default_factory=dict)
     probed: dict[str, np.ndarray] = field(default_factory=dict)
@@ -50,14 +52,19 @@ class Replayed:
 
 
 def replay_all(
-    history: History, candidates: list[Candidate], keep_models: bool, jobs: int, scheduler: str | None
+    history: History,
+    candidates: list[Candidate],
+    keep_models: bool,
+    coverage: float,
+    jobs: int,
+    scheduler: str | None,
 ) -> Replayed:
     """Every candidate at every origin. A fit that fails is recorded, and the others go on."""
-    groups = [[candidate] for candidate in candidates if candidate.name not in USUAL]
-    groups.append([candidate for candidate in candidates if candidate.name in USUAL])
+    groups = [[candidate] for candidate in candidates if not candidate.usual]
+    groups.append([candidate for candidate in candidates if candidate.usual])
     # Challengers and new origins take longest, and starting with them keeps workers evenly busy.
     folds = range(len(history.plan.folds))[::-1]
-    work = [Job(fold, group, keep_models) for group in groups for fold in folds]
+    work = [Job(fold, group, keep_models, coverage) for group in groups for fold in folds]
     ended = run_tasks(replay, [("history", job) for job in work], {"history": history}, jobs, scheduler)
     outcome = Replayed()
     for at, found in track(ended, "Fitting at each origin", len(work)):
@@ -65,8 +72,9 @@ def replay_all(
             duties = (duty for one in work[at].candidates for duty in work[at].duties(one, history.plan))
             found = Replayed(failures={(name, fold.origin): _explain(found) for name, fold in duties})
         outcome.absorb(found)
-    if not any(name in USUAL for name, _ in outcome.predictions):
-        reason = outcome.failures[RETRAINED, history.plan.folds[-1].origin]
+    usual = [candidate.name for candidate in groups[-1]]
+    if not any(name in usual for name, _ in outcome.predictions):
+        reason = outcome.failures[usual[0], history.plan.folds[-1].origin]
         raise DriftwiseError(f"Trees could not be fitted and scored at any origin. {reason}")
     return outcome
 
@@ -82,9 +90,15 @@ def replay(history: History, job: Job) -> Replayed:
                 if candidate.external:
                     predictions = model.predictions(_safe_indexing(history.X, tested.test), history.classes)
                 else:
-                    predictions = _predict(model, history.rows(tested.test), history.classes)
+                    rows = _encoded(model, history.rows(tested.test))
+                    predictions = _predict(model, rows, history.classes)
+                    outcome.intervals[name, tested.origin] = model.interval_columns(
+                        rows, predictions, job.coverage
+                    )
                     if history.probe is not None and tested is history.plan.folds[-1]:
-                        outcome.probed[name] = _predict(model, history.probe, history.classes)
+                        outcome.probed[name] = _predict(
+                            model, _encoded(model, history.probe), history.classes
+                        )
                 if not np.isfinite(predictions).all():
                     raise DriftwiseError("It gave predictions that are not finite.")
                 outcome.predictions[name, tested.origin] = predictions
@@ -108,11 +122,15 @@ def _fit(history: History, candidate: Candidate, fold: Fold, schema: Schema, dat
             _safe_indexing(history.X, fold.train), history.labels(fold.train), history.weights(fold.train)
         )
     model = clone(history.estimator).set_params(method=candidate.model)
-    if candidate.name in USUAL:  # a win over trees that were cut short would be no win
+    if candidate.usual:  # a win over trees that were cut short would be no win
         model.set_params(time_budget=None)
     return model.fit_encoded(schema, data)
 
 
-def _predict(model: EvolvingEstimator, table: Table, classes: np.ndarray) -> np.ndarray:
-    predictions = model.predict_encoded(model.schema_.rows(table, Spellings(decimal=model.decimal)))
+def _encoded(model: EvolvingEstimator, table: Table) -> Rows:
+    return model.schema_.rows(table, Spellings(decimal=model.decimal))
+
+
+def _predict(model: EvolvingEstimator, rows: Rows, classes: np.ndarray) -> np.ndarray:
+    predictions = model.predict_encoded(rows)
     return model.task_.widened(predictions, model.schema_.target.classes, classes)

@@ -41,6 +41,7 @@ class BacktestResult(BacktestRecord):
                 "setup": asdict(self.setup),
                 "diagnosis": self.diagnosis.to_dict(),
                 **{name: getattr(self, name).to_dict("records") for name in _FRAMES},
+                **({} if self.level is None else {"level": self.level.table.to_dict("records")}),
             }
         )
 

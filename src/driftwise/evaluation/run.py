@@ -2,17 +2,19 @@
 
 import os
 import warnings
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from driftwise.data.table import Columns
-from driftwise.drift.diagnosis import diagnose
+from driftwise.data.pairing import warn_if_unaligned
+from driftwise.data.table import Columns, Table
 from driftwise.errors import DriftwiseError, DriftwiseWarning, suggest
-from driftwise.estimators.classifier import EvolvingClassifier
-from driftwise.evaluation.candidates import RETRAINED, TRAINED_ONCE, USUAL, Methods, candidates_for
+from driftwise.estimators.loading import ESTIMATORS
+from driftwise.estimators.regressor import COVERAGE
+from driftwise.evaluation.candidates import Methods, Usual, candidates_for
+from driftwise.evaluation.drift_study import DriftStudy
 from driftwise.evaluation.fit_command import FitCommand
 from driftwise.evaluation.history import History
 from driftwise.evaluation.leakage import check_columns
@@ -22,10 +24,11 @@ from driftwise.evaluation.replay import replay_all
 from driftwise.evaluation.result import BacktestResult
 from driftwise.evaluation.scoring import period_name, score_replay
 from driftwise.evaluation.verdict import decide, staleness
-from driftwise.features.category_column import CategoryEncoder
-from driftwise.features.schema import TimeColumns
+from driftwise.features.schema import TimeColumns, read_weights
 from driftwise.model_selection.splitter import RollingOrigin
-from driftwise.tasks import METRICS, task_of
+from driftwise.tasks import METRICS, Metric, task_of
+from driftwise.tasks.choice import guess_task, task_named
+from driftwise.wording import listed
 
 
 def backtest(
@@ -40,6 +43,7 @@ def backtest(
     gap: int = 0,
     metric: str | None = None,
     task: str | None = None,
+    coverage: float = COVERAGE,
     sample_weight: Any = None,
     image: str | int | None = None,
     date_format: str | None = None,
@@ -56,13 +60,16 @@ def backtest(
 ) -> BacktestResult:
     """Find out whether any of `methods` would have beaten the usual approaches on periods it had not seen.
 
-    Trees trained once, retrained trees and recency-weighted trees always take part. Arguments that are not
-    listed here are those of `EvolvingClassifier`.
+    Trees trained once, retrained trees and recency-weighted trees always take part; for numbers they are
+    given the time and the calendar. Arguments that are not listed here are those of the estimators.
 
     Args:
-        methods: names, configured methods and scikit-learn classifiers, in a list or by name in a dictionary.
+        methods: names, configured methods and scikit-learn estimators, in a list or by name in a dictionary.
         origins, gap: as for `RollingOrigin`.
-        metric: the one that decides: log_loss (the default), accuracy, balanced_accuracy, brier or roc_auc.
+        metric: the one that decides. For classes, log_loss (the default), accuracy, balanced_accuracy, brier
+            or roc_auc; for numbers, rmse (the default) or mae.
+        task: "classification" or "regression". None takes a continuous target as regression.
+        coverage: for numbers, the share of targets that the intervals are meant to hold.
         sample_weight: weights rows in training and in scoring alike.
         time_budget: seconds for each fit of a driftwise challenger; the usual approaches always finish.
         jobs: local processes, each taking an origin at a time; -1 for every core.
@@ -70,14 +77,21 @@ def backtest(
         keep_models: keep what was fitted at each origin, in `models`.
     """
     check_metric(metric)
-    candidates = candidates_for(methods)
+    warn_if_unaligned(X, y=y, sample_weight=sample_weight)
+    y, weight = _paired(len(Table.of(X)), y, sample_weight)
+    task_type = guess_task(y, weight) if task is None else task_named(task)
+    metric = check_metric(metric, task_type.metrics) or task_type.loss_name
+    usual = Usual.of(task_type)
+    candidates = candidates_for(methods, usual)
+    for candidate in candidates:
+        candidate.check_suits(task_type)
     reading: dict[str, Any] = {"time": time, "period": period, "date_format": date_format, "decimal": decimal}
     splitter = RollingOrigin(origins, horizon=horizon, gap=gap, **reading)
     splitter.check_settings()
     if isinstance(random_state, np.random.RandomState):
         random_state = int(random_state.randint(2**31))
-    estimator = EvolvingClassifier(
-        RETRAINED,
+    estimator = ESTIMATORS[task_type.name](
+        usual.retrained,
         horizon=horizon + gap,
         image=image,
         encoder=encoder,
@@ -89,8 +103,9 @@ def backtest(
         **reading,
     )
     estimator.check_settings()
+    estimator.check_coverage(None if coverage == COVERAGE else coverage)
     target = getattr(y, "name", None)
-    history = History.of(X, y, sample_weight, estimator, splitter)
+    history = History.of(X, y, weight, estimator, splitter)
     table, plan = history.table, history.plan
     clock, last = plan.clock, plan.folds[-1]
     estimator.set_params(period=clock.period)
@@ -102,34 +117,27 @@ def backtest(
         history = replace(history, X=None)
 
     schema, past = history.encode(last.train)
-    task = task_of(past)
-    metric = check_metric(metric, task.metrics) or task.loss_name
-    for candidate in candidates:
-        candidate.check_suits(task)
     flagged = [one for one in check_columns(past, schema.left_out) if one.column in table.names]
     for one in flagged:  # before the long wait, which they may make pointless
         warnings.warn(str(one), DriftwiseWarning, stacklevel=2)
-    diagnosis = diagnose(
-        past,
-        horizon=horizon + gap,
-        label=clock.label,
-        categories={rule.name: rule.categories for rule in schema.rules if isinstance(rule, CategoryEncoder)},
-        without={one.column for one in flagged if one.only_tells_rows_apart},
-        seed=history.seed,
-    )
+    without = {one.column for one in flagged if one.only_tells_rows_apart}
+    diagnosis, level = DriftStudy(
+        history=history, schema=schema, past=past, target=target, without=without, coverage=coverage
+    ).run()
+    scorer = task_of(past)
     del past
 
     final = last.test[plan.period[last.test] == plan.period[last.test].max()]
     newest = history.rows(final)
     boundaries = Boundaries.around(schema, newest, history.y[final], clock.label(plan.period[final[0]]))
     history = replace(history, probe=None if boundaries is None else boundaries.probe(newest))
-    outcome = replay_all(history, candidates, keep_models, jobs, scheduler)
-    names = [candidate.name for candidate in candidates] + [TRAINED_ONCE]
-    ledger, predictions, calibration, failures = score_replay(history, task, outcome, names)
+    outcome = replay_all(history, candidates, keep_models, coverage, jobs, scheduler)
+    names = [candidate.name for candidate in candidates] + [usual.once]
+    ledger, predictions, calibration, failures = score_replay(history, scorer, outcome, names)
 
     external = [candidate.name for candidate in candidates if candidate.external]
-    verdict = decide(ledger, metric, [name for name in names if name not in USUAL], external)
-    deployed = RETRAINED if verdict.recommended == TRAINED_ONCE else verdict.recommended
+    verdict = decide(ledger, metric, [name for name in names if name not in usual], external, usual)
+    deployed = usual.retrained if verdict.recommended == usual.once else verdict.recommended
     chosen = candidates[names.index(deployed)]
     result = BacktestResult(
         setup=Setup(
@@ -144,9 +152,11 @@ def backtest(
             horizon=horizon,
             gap=gap,
             metric=metric,
+            task=task_type.name,
+            coverage=float(coverage) if "coverage" in task_type.metrics else None,
         ),
         verdict=verdict,
-        staleness=staleness(ledger, metric),
+        staleness=staleness(ledger, metric, usual),
         diagnosis=diagnosis,
         warnings=tuple(flagged),
         failures=failures,
@@ -159,15 +169,39 @@ def backtest(
         ledger=ledger,
         boundaries=boundaries and boundaries.with_predictions(outcome.probed),
         gallery=gallery,
+        level=level,
     )
     for note in result.notes:
         warnings.warn(note, DriftwiseWarning, stacklevel=2)
     return result
 
 
-def check_metric(metric: str | None, known: Collection[str] = METRICS) -> str | None:
+def check_metric(metric: str | None, known: Mapping[str, Metric] = METRICS) -> str | None:
     """The metric's proper name. Before the rows have shown their task, that of any task will do."""
+    if metric is None:
+        return None
     name = str(metric).strip().lower().replace("-", "_").replace(" ", "_")
-    if metric is not None and name not in known:
-        raise DriftwiseError(f"There is no metric {metric!r}. {suggest(name, known)}")
-    return metric and name
+    deciding = [key for key, one in known.items() if one.decides]
+    if name in deciding:
+        return name
+    if name in METRICS and not METRICS[name].decides:
+        raise DriftwiseError(
+            f"The metric {name!r} is reported for numbers but cannot decide, since a poor model can score "
+            "well on it. Choose rmse or mae."
+        )
+    if name in METRICS:
+        choices = listed(deciding, len(deciding), " or ")
+        raise DriftwiseError(
+            f"There is no metric {metric!r} for this task. Choose {choices}, or another --task."
+        )
+    raise DriftwiseError(f"There is no metric {metric!r}. {suggest(name, deciding)}")
+
+
+def _paired(n_rows: int, y: Any, sample_weight: Any) -> tuple[Any, np.ndarray | None]:
+    """The targets as one column, and the weights, each with an entry for every row."""
+    if np.ndim(y) == 0 or np.shape(y)[1:] not in ((), (1,)):
+        raise DriftwiseError("y must hold one label for each row of X.")
+    if len(y) != n_rows:
+        raise DriftwiseError(f"X has {n_rows:,} rows and y has {len(y):,}. Give one label a row.")
+    weight = None if sample_weight is None else read_weights(sample_weight, n_rows)
+    return y if np.ndim(y) == 1 else np.asarray(y).ravel(), weight

@@ -11,6 +11,8 @@ from driftwise.evaluation.plot_data import calibration
 from driftwise.evaluation.replay import Replayed
 from driftwise.tasks import METRICS, Metric, Task
 
+_BINS = ["method", "predicted", "observed", "n_rows"]
+
 
 def period_name(clock: Clock, period: int) -> str | float:
     """A period in a table: a date's label, or else its first number or row. Either sorts by time."""
@@ -38,8 +40,10 @@ def score_replay(
                 continue
             predicted, periods = outcome.predictions[name, fold.origin], plan.period[fold.test]
             tested.append((fold.test, predicted))
+            bounds = outcome.intervals.get((name, fold.origin), {})
             rows = where | {"row": fold.test, "label": history.labels(fold.test)}
-            predictions.append(pd.DataFrame(rows | task.prediction_columns(predicted, history.classes)))
+            columns = task.prediction_columns(predicted, history.classes) | bounds
+            predictions.append(pd.DataFrame(rows | columns))
             for period in np.unique(periods).tolist():
                 within = fold.test[periods == period]
                 place = {
@@ -51,15 +55,16 @@ def score_replay(
                     "age": period - plan.folds[0].origin,
                 }
                 scored = task.scores(y[within], predicted[periods == period], weight[within])
-                scores.append(where | place | scored)
+                own = {side: values[periods == period] for side, values in bounds.items()}
+                scores.append(where | place | scored | task.interval_scores(y[within], own, weight[within]))
         if tested:
             test, predicted = map(np.concatenate, zip(*tested, strict=True))
-            bins = calibration(*task.stated_chances(y[test], predicted), weight[test])
-            curves.append(bins.assign(method=name))
+            if chances := task.stated_chances(y[test], predicted):
+                curves.append(calibration(*chances, weight[test]).assign(method=name))
     return (
         pd.DataFrame(scores),
         pd.concat(predictions, ignore_index=True),
-        pd.concat(curves, ignore_index=True)[["method", "predicted", "observed", "n_rows"]],
+        pd.concat(curves, ignore_index=True)[_BINS] if curves else pd.DataFrame(columns=_BINS),
         pd.DataFrame(failures, columns=["method", "origin", "reason"]),
     )
 
@@ -70,13 +75,20 @@ def metrics_in(scores: pd.DataFrame) -> dict[str, Metric]:
 
 
 def average(scores: pd.DataFrame, *by: str) -> pd.DataFrame:
-    """Each method's mean scores, weighted by rows. A period that leaves a metric undefined is left out."""
+    """Each method's pooled scores, weighted by rows. A period that leaves a metric undefined is left out."""
     keys = [scores[name] for name in ("method", *by)]
-    values = scores[list(metrics_in(scores))]
+    metrics = metrics_in(scores)
+    values = pd.DataFrame({name: scores[name] ** metric.power for name, metric in metrics.items()})
     totals = values.mul(scores["weight"], axis=0).groupby(keys, sort=False).sum(min_count=1)
     weights = values.notna().mul(scores["weight"], axis=0).groupby(keys, sort=False).sum()
     rows = scores["n_rows"].groupby(keys, sort=False).sum()
-    return pd.concat([rows, totals / weights], axis=1).reset_index()
+    pooled = {name: metric.root(totals[name] / weights[name]) for name, metric in metrics.items()}
+    return pd.DataFrame({"n_rows": rows} | pooled).reset_index()
+
+
+def error_size(scores: pd.DataFrame, metric: str) -> float:
+    """The size against which differences are judged and written: 1, unless they have the target's units."""
+    return float(average(scores)[metric].min() or 1.0) if METRICS[metric].unit == "target" else 1.0
 
 
 def worst_periods(scores: pd.DataFrame) -> pd.DataFrame:

@@ -7,10 +7,10 @@ from typing import Literal
 
 import pandas as pd
 
-from driftwise.evaluation.candidates import RETRAINED, TRAINED_ONCE, USUAL
+from driftwise.evaluation.candidates import Usual
 from driftwise.evaluation.comparison import CONFIDENCE, FEWEST_UNITS, Comparison, compare
 from driftwise.evaluation.scoring import average, ranked
-from driftwise.tasks import METRICS
+from driftwise.tasks import METRICS, Classification
 from driftwise.wording import counted, listed
 
 Outcome = Literal["switch", "keep", "too_few_periods", "no_challenger"]
@@ -18,6 +18,7 @@ Outcome = Literal["switch", "keep", "too_few_periods", "no_challenger"]
 # With fewer periods than this, a lead that is not proven says more about the data than the method.
 _PERIODS_TO_DISMISS_A_LEAD = 5
 _PERIODS_FOR_A_CLEAN_SWEEP = 6
+_USUAL_FOR_CLASSES = Usual.of(Classification)
 
 
 @dataclass(frozen=True)
@@ -46,15 +47,19 @@ class Verdict:
 
 
 def decide(
-    scores: pd.DataFrame, metric: str, challengers: Sequence[str], external: Collection[str] = ()
+    scores: pd.DataFrame,
+    metric: str,
+    challengers: Sequence[str],
+    external: Collection[str] = (),
+    usual: Usual = _USUAL_FOR_CLASSES,
 ) -> Verdict:
     """The verdict on a table of scores. `external` names the challengers that are the user's own."""
-    baseline = next(name for name in ranked(scores, metric) if name in USUAL)
+    baseline = next(name for name in ranked(scores, metric) if name in usual)
     scored = [name for name in challengers if (scores["method"] == name).any()]
     comparisons = sorted(
         (compare(scores, name, baseline, metric, len(scored)) for name in scored), key=_order
     )
-    usual = f"the best usual approach, {USUAL[baseline]}"
+    best = f"the best usual approach, {usual.titles[baseline]}"
 
     def verdict(outcome: Outcome, headline: str, reason: str, recommended: str = baseline) -> Verdict:
         return Verdict(outcome, headline, reason, recommended, baseline, tuple(comparisons))
@@ -63,43 +68,43 @@ def decide(
         why = (
             f"{listed(challengers)} failed at every origin" if challengers else "no other method was entered"
         )
-        return verdict("no_challenger", f"No verdict: {why}.", f"That leaves {usual}.")
+        return verdict("no_challenger", f"No verdict: {why}.", f"That leaves {best}.")
     leader = comparisons[0]
     if leader.finding == "better":
         return verdict(
-            "switch", f"Use {leader.method}.", f"It beat {usual}: {_evidence(leader)}.", leader.method
+            "switch", f"Use {leader.method}.", f"It beat {best}: {_evidence(leader)}.", leader.method
         )
     if not leader.has_interval:
-        return verdict("too_few_periods", "Too few periods to tell.", _shortage(leader, usual))
+        return verdict("too_few_periods", "Too few periods to tell.", _shortage(leader, best))
     if leader.gain > 0 and leader.n_periods < _PERIODS_TO_DISMISS_A_LEAD:
-        reason = f"Against {usual}, the lead of {leader.method} could be luck: {_evidence(leader)}."
+        reason = f"Against {best}, the lead of {leader.method} could be luck: {_evidence(leader)}."
         return verdict("too_few_periods", "Too few periods to tell.", reason)
     if any(rival.method in external and rival.finding == "worse" for rival in comparisons):
-        headline = f"Use {USUAL[baseline]}."  # what the user has is not worth keeping
+        headline = f"Use {usual.titles[baseline]}."  # what the user has is not worth keeping
     else:
         headline = "Keep what you have."
     if len(comparisons) > 1:
-        reason = f"Nothing clearly beat {usual}; {leader.method} came closest"
+        reason = f"Nothing clearly beat {best}; {leader.method} came closest"
     else:
         reason = (
-            f"{leader.method} {'lost to' if leader.finding == 'worse' else 'did not clearly beat'} {usual}"
+            f"{leader.method} {'lost to' if leader.finding == 'worse' else 'did not clearly beat'} {best}"
         )
     return verdict("keep", headline, f"{reason}: {_evidence(leader)}.")
 
 
-def staleness(scores: pd.DataFrame, metric: str) -> str:
+def staleness(scores: pd.DataFrame, metric: str, usual: Usual = _USUAL_FOR_CLASSES) -> str:
     """What it cost never to retrain. Comparing on the same periods cancels how hard each one was."""
-    first_origin = scores.loc[scores["method"] == TRAINED_ONCE, "origin"].head(1)
+    first_origin = scores.loc[scores["method"] == usual.once, "origin"].head(1)
     later = scores[~scores["origin"].isin(first_origin)].dropna(subset=metric)
     fresh = next(
-        (name for name in ranked(later, metric) if name in USUAL and name != TRAINED_ONCE), RETRAINED
+        (name for name in ranked(later, metric) if name in usual and name != usual.once), usual.retrained
     )
-    stale = compare(later, TRAINED_ONCE, fresh, metric)
+    stale = compare(later, usual.once, fresh, metric)
     if math.isnan(stale.difference):
         return "Too few periods or origins to tell."
-    pair = later[later["method"].isin([TRAINED_ONCE, fresh])]
+    pair = later[later["method"].isin([usual.once, fresh])]
     by_period = average(pair, "period").pivot(index="period", columns="method", values=metric).dropna()
-    behind = METRICS[metric].merit(by_period[fresh] - by_period[TRAINED_ONCE]) > 0
+    behind = METRICS[metric].merit(by_period[fresh] - by_period[usual.once]) > 0
     # A loss that keeps growing has a wide interval, though it never once changes sign.
     always = len(behind) >= _PERIODS_FOR_A_CLEAN_SWEEP and behind.all()
     newest = pair.groupby("origin", sort=False).filter(lambda rows: rows["method"].nunique() == 2)
@@ -111,10 +116,11 @@ def staleness(scores: pd.DataFrame, metric: str) -> str:
         "unclear": "Retraining paid in every period." if always else "The gain from retraining is not clear.",
         "too few periods": "Too few periods to be sure.",
     }[stale.finding]
+    old, new = (METRICS[metric].written(last[name], stale.size) for name in (usual.once, fresh))
     return (
-        f"{opening} By the time they were {counted(int(newest['age'].max()), 'period')} old, trees trained "
-        f"once had {METRICS[metric].title} {last[TRAINED_ONCE]:.3f}, "
-        f"against {last[fresh]:.3f} for {USUAL[fresh]}."
+        f"{opening} By the time they were {counted(int(newest['age'].max()), 'period')} old, "
+        f"{usual.titles[usual.once]} had {METRICS[metric].title} {old}, "
+        f"against {new} for {usual.titles[fresh]}."
     )
 
 
@@ -125,18 +131,23 @@ def _order(comparison: Comparison) -> tuple[bool, bool, int, float]:
 
 
 def _evidence(comparison: Comparison) -> str:
-    digits = 3 if max(abs(comparison.low), abs(comparison.high)) >= 0.01 else 4
+    metric, values = METRICS[comparison.metric], (comparison.difference, comparison.low, comparison.high)
+    if metric.unit == "target":
+        difference, low, high = (metric.written(value, comparison.size, "+") for value in values)
+        difference += f", or {comparison.difference / comparison.size:+.1%}"
+    else:
+        digits = 3 if max(abs(comparison.low), abs(comparison.high)) >= 0.01 else 4
+        difference, low, high = (f"{value:+.{digits}f}" for value in values)
     return (
-        f"{METRICS[comparison.metric].title} {comparison.difference:+.{digits}f} "
-        f"({CONFIDENCE:.0%} interval {comparison.low:+.{digits}f} to {comparison.high:+.{digits}f}) "
+        f"{metric.title} {difference} ({CONFIDENCE:.0%} interval {low} to {high}) "
         f"over {counted(comparison.n_periods, 'test period')}"
     )
 
 
-def _shortage(leader: Comparison, usual: str) -> str:
+def _shortage(leader: Comparison, best: str) -> str:
     return (
         f"A verdict takes {FEWEST_UNITS} test periods from {FEWEST_UNITS} origins, and {leader.method} was "
         f"scored by {METRICS[leader.metric].title} on {counted(leader.n_periods, 'period')} from "
         f"{counted(leader.n_origins, 'origin')}; try more origins or a shorter period, and until then stay "
-        f"with {usual}."
+        f"with {best}."
     )

@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import FuncFormatter, MaxNLocator, PercentFormatter
 
 from driftwise.drift.diagnosis import Diagnosis
 from driftwise.drift.diagnosis.view import ClassPaths
+from driftwise.evaluation.level_path import LevelPath
 from driftwise.evaluation.plot_data import Boundaries
 from driftwise.evaluation.scoring import average
 from driftwise.report.drawing import GRID, HOLLOW, INK, MUTED, SOLID, Style, name_places, new_axes
@@ -19,27 +20,51 @@ from driftwise.tasks import METRICS
 Styles = Mapping[str, Style]
 
 DIVERGENCE_STYLES = {"as they are": HOLLOW[1], "after the learned map": SOLID[0]}
+LEVEL_STYLES = {
+    "level": Style(SOLID[0].colour, ""),
+    "forecast": Style(SOLID[0].colour, "", (3, 1.5)),
+    "observed, for like rows": Style(INK, "o", joined=False),
+    "came later": Style(SOLID[1].colour, "D", joined=False),
+    "plain mean": Style(HOLLOW[0].colour, "", (1, 1.6), hollow=True),
+}
 
 
 def score_by_period(ledger: pd.DataFrame, metric: str, styles: Styles) -> Axes:
-    axes = _lines(_means(ledger, "index", metric), styles, "test period", _score_label(metric))
+    axes = _lines(_means(ledger, "index", metric), styles, "test period", _score_label(metric), metric)
     name_places(axes, dict(zip(ledger["index"], ledger["period"], strict=True)))
+    return axes
+
+
+def aimed(axes: Axes, aim: float) -> Axes:
+    """A chart with a line at the value that its scores should have."""
+    axes.axhline(aim, color=INK, linewidth=1)
     return axes
 
 
 def gain_by_period(ledger: pd.DataFrame, metric: str, styles: Styles, baseline: str) -> Axes:
     means = _means(ledger, "index", metric)
     gains = METRICS[metric].merit(means.sub(means[baseline], axis=0))
-    axes = _lines(gains, styles, "test period", f"gain in {METRICS[metric].title}")
-    axes.axhline(0, color=INK, linewidth=1)
+    axes = _lines(gains, styles, "test period", f"gain in {METRICS[metric].title}", metric)
     name_places(axes, dict(zip(ledger["index"], ledger["period"], strict=True)))
-    return axes
+    return aimed(axes, 0)
 
 
 def score_by_count(ledger: pd.DataFrame, key: str, xlabel: str, metric: str, styles: Styles) -> Axes:
     """Scores against a number of periods: the `steps_ahead`, or the `age` of the first origin."""
-    axes = _lines(_means(ledger, key, metric), styles, xlabel, _score_label(metric))
+    axes = _lines(_means(ledger, key, metric), styles, xlabel, _score_label(metric), metric)
     axes.xaxis.set_major_locator(MaxNLocator(8, integer=True, min_n_ticks=1))
+    return axes
+
+
+def level(path: LevelPath) -> Axes:
+    axes, table = new_axes("period", "mean of the target"), path.table.set_index("index")
+    past, later, ahead = table[~table["forecast"]], table[table["forecast"]], table.dropna(subset="low")
+    series = past["level"], ahead["level"], past["adjusted"], later["adjusted"], table["mean"]
+    for values, style in zip(series, LEVEL_STYLES.values(), strict=True):
+        axes.plot(values.index, values, **style.line | {"markersize": np.clip(130 / len(table), 1.5, 4)})
+    axes.fill_between(ahead.index, ahead["low"], ahead["high"], color=SOLID[0].colour, alpha=0.16, lw=0)
+    name_places(axes, table["period"].to_dict())
+    _write_amounts(axes)
     return axes
 
 
@@ -109,15 +134,31 @@ def _means(ledger: pd.DataFrame, key: str, metric: str) -> pd.DataFrame:
 
 
 def _score_label(metric: str) -> str:
+    if not METRICS[metric].decides:
+        return METRICS[metric].title
     return f"{METRICS[metric].title} ({'lower' if METRICS[metric].lower_is_better else 'higher'} is better)"
 
 
-def _lines(values: pd.DataFrame, styles: Styles, xlabel: str, ylabel: str) -> Axes:
-    axes = new_axes(xlabel, ylabel)
+def _lines(values: pd.DataFrame, styles: Styles, xlabel: str, ylabel: str, metric: str | None = None) -> Axes:
+    axes, unit = new_axes(xlabel, ylabel), metric and METRICS[metric].unit
+    if unit == "target":
+        _write_amounts(axes)
+    elif unit == "share":
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
     for name, style in styles.items():
         if name in values:
             axes.plot(values.index, values[name], markevery=1 + len(values) // 25, **style.line)
     return axes
+
+
+def _write_amounts(axes: Axes) -> None:
+    """Each tick in full, where matplotlib would put a factor or an offset in the corner."""
+
+    def written(value: float, _: int) -> str:
+        rounding = 1e-9 * np.ptp(axes.get_ylim())
+        return f"{value if abs(value) > rounding else 0:,.10g}".replace("-", "−")
+
+    axes.yaxis.set_major_formatter(FuncFormatter(written))
 
 
 def _dots(axes: Axes, points: np.ndarray, style: Style, **look: Any) -> None:

@@ -19,6 +19,7 @@ INK, MUTED, GRID = "#1c2430", "#5b6573", "#e4e7eb"
 _INCHES = (4.7, 3.1)
 _FONT_SIZE = 9.5
 _MARKER_PATHS = {
+    "": "",
     "o": "M0-4A4 4 0 1 0 0 4A4 4 0 1 0 0-4",
     "s": "M-4-4H4V4H-4Z",
     "^": "M0-4.5L4.5 4H-4.5Z",
@@ -35,6 +36,7 @@ class Style:
     marker: str
     dashes: tuple[float, ...] = ()
     hollow: bool = False
+    joined: bool = True
 
     @property
     def marker_path(self) -> str:
@@ -45,7 +47,7 @@ class Style:
         """Keywords for `Axes.plot`."""
         return {
             "color": self.colour,
-            "linestyle": (0, self.dashes) if self.dashes else "-",
+            "linestyle": (0, self.dashes) if self.dashes else "-" if self.joined else "",
             "linewidth": 1.3 if self.hollow else 1.8,
             "marker": self.marker,
             "markersize": 4.8,

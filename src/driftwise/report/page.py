@@ -10,11 +10,11 @@ from markupsafe import Markup
 from PIL import Image
 
 from driftwise import __version__
-from driftwise.evaluation.candidates import TRAINED_ONCE, USUAL
 from driftwise.evaluation.record import BacktestRecord
 from driftwise.evaluation.scoring import metrics_in
 from driftwise.report import charts
 from driftwise.report.drawing import HOLLOW, Style, assign_styles, to_svg
+from driftwise.tasks.choice import TASKS
 from driftwise.text_tables import score_cell
 from driftwise.wording import counted, listed
 
@@ -29,8 +29,8 @@ class SvgChart:
 
 def render(result: BacktestRecord) -> str:
     scored = list(result.overall["method"])
-    styles = assign_styles([name for name in scored if name not in USUAL])
-    styles |= zip(USUAL, HOLLOW, strict=True)
+    styles = assign_styles([name for name in scored if name not in result.usual])
+    styles |= zip(result.usual.titles, HOLLOW, strict=True)
     styles = {name: styles[name] for name in scored}
     environment = Environment(
         loader=PackageLoader("driftwise.report"),
@@ -41,6 +41,7 @@ def render(result: BacktestRecord) -> str:
     )
     environment.filters |= {
         "number": score_cell,
+        "score": result.written,
         "counted": counted,
         "listed": listed,
         "sparkline": _sparkline,
@@ -55,24 +56,35 @@ def render(result: BacktestRecord) -> str:
         charts=_charts(result, styles),
         boundaries=_boundary_charts(result),
         metrics=metrics_in(result.ledger),
-        usual=USUAL,
+        usual=result.usual,
+        estimator_type=TASKS[result.setup.task].estimator_type,
         version=__version__,
     )
 
 
 def _charts(result: BacktestRecord, styles: dict[str, Style]) -> dict[str, SvgChart]:
     ledger, metric, baseline = result.ledger, result.setup.metric, result.verdict.baseline
-    usual = {name: style for name, style in styles.items() if name in USUAL}
+    usual = {name: style for name, style in styles.items() if name in result.usual}
     # Trees trained once are often so far behind that the differences that matter would vanish.
-    rivals = {name: style for name, style in styles.items() if name not in (baseline, TRAINED_ONCE)}
+    rivals = {name: style for name, style in styles.items() if name not in (baseline, result.usual.once)}
     leading = {name: styles[name] for name in _leading(result)}
     drawn = {
         "period": (charts.score_by_period(ledger, metric, styles), styles),
         "gain": (charts.gain_by_period(ledger, metric, rivals, baseline), rivals),
         "steps": (charts.score_by_count(ledger, "steps_ahead", "periods ahead", metric, styles), styles),
         "age": (charts.score_by_count(ledger, "age", "periods since the first origin", metric, usual), usual),
-        "calibration": (charts.reliability(result.calibration, leading), leading),
     }
+    if len(result.calibration):
+        drawn["calibration"] = charts.reliability(result.calibration, leading), leading
+    if result.level is not None:
+        drawn["level"] = charts.level(result.level), charts.LEVEL_STYLES
+    fresh = {name: style for name, style in styles.items() if name != result.usual.once}
+    for name, aim in (("bias", 0.0), ("coverage", result.setup.coverage)):
+        if name in ledger and aim is not None:
+            scored = {key: fresh[key] for key in fresh if key in set(ledger.dropna(subset=name)["method"])}
+            by_steps = charts.score_by_count(ledger, "steps_ahead", "periods ahead", name, scored)
+            drawn[name] = charts.aimed(charts.score_by_period(ledger, name, scored), aim), scored
+            drawn[f"{name}_ahead"] = charts.aimed(by_steps, aim), scored
     diagnosis = result.diagnosis
     if len(diagnosis.divergence):
         drawn["divergence"] = charts.divergence(diagnosis), charts.DIVERGENCE_STYLES

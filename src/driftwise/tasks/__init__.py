@@ -1,8 +1,9 @@
 """All that differs between classes and numbers."""
 
 from driftwise.data.domains import Domains
-from driftwise.tasks.base import Metric, Task
+from driftwise.tasks.base import Task
 from driftwise.tasks.classification import Classification
+from driftwise.tasks.metric import Metric
 from driftwise.tasks.regression import Regression
 
 __all__ = ["METRICS", "Classification", "Metric", "Regression", "Task", "task_of"]

@@ -1,26 +1,15 @@
 """What a task must say, so that methods, blends and backtests need not know which they have."""
 
-from collections.abc import Sequence
-from typing import Any, ClassVar, NamedTuple, Protocol
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 
-from driftwise.data.domains import Domains, Rows
+from driftwise.data.domains import Column, Domains, Rows
+from driftwise.tasks.metric import Metric
 
 Held = tuple[np.ndarray, np.ndarray, np.ndarray]
 """Targets, predictions of them that were made out of time, and the rows' weights."""
-
-
-class Metric(NamedTuple):
-    """How a score is named in a sentence and above a column, and which way is better."""
-
-    title: str
-    heading: str
-    lower_is_better: bool
-
-    def merit(self, values: Any) -> Any:
-        """Scores, or differences between scores, signed so that more is better."""
-        return -values if self.lower_is_better else values
 
 
 class Calibration(Protocol):
@@ -35,6 +24,7 @@ class Task(Protocol):
     Attributes:
         loss_name: the metric that `loss` is, by which candidates are compared unless the user names another.
         estimator_type, predicts: scikit-learn's word for an estimator of this task, and ours for its targets.
+        usual_methods: the trees that a practitioner would retrain, and the same with recency weights.
     """
 
     name: ClassVar[str]
@@ -42,6 +32,7 @@ class Task(Protocol):
     loss_name: ClassVar[str]
     estimator_type: ClassVar[str]
     predicts: ClassVar[str]
+    usual_methods: ClassVar[tuple[str, str]]
     n_outputs: int
 
     @property
@@ -91,10 +82,20 @@ class Task(Protocol):
     def scores(
         self, y: np.ndarray, predictions: np.ndarray, weight: np.ndarray | None = None
     ) -> dict[str, float]:
-        """Every metric. One that the rows do not define is NaN."""
+        """Every metric of the predictions. One that the rows do not define is NaN."""
 
-    def stated_chances(self, y: np.ndarray, predictions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """For each row, the probability given to some event, and whether that event came about."""
+    def interval_scores(
+        self, y: np.ndarray, bounds: Mapping[str, np.ndarray], weight: np.ndarray
+    ) -> dict[str, float]:
+        """The metrics of an estimator's `interval_columns`, which are NaN for one that has none."""
+        return {}
+
+    def giveaway(self, data: Domains, column: Column, values: np.ndarray) -> str | None:
+        """What this column predicts alone, in words, if that is too good to be true."""
+
+    def stated_chances(self, y: np.ndarray, predictions: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
+        """For each row, the probability given to some event, if any is, and whether that came about."""
+        return None
 
     def prediction_columns(self, predictions: np.ndarray, classes: np.ndarray) -> dict[str, np.ndarray]: ...
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
-from driftwise.tasks.base import Metric
+from driftwise.tasks.metric import Metric
 
 METRICS = {
     "accuracy": Metric("accuracy", "accuracy", False),

@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
-from driftwise.data.domains import Domains, Rows
+from driftwise.data.domains import Column, Domains, Rows
 from driftwise.tasks import class_metrics
 from driftwise.tasks.base import Held, Task
+from driftwise.tasks.giveaways import class_giveaway
 from driftwise.tasks.probabilities import Temperature, best_temperature, mixture_weights
 
 _ABSENT_CLASS_LOGIT = -12.0
@@ -24,6 +25,7 @@ class Classification(Task):
     metrics = class_metrics.METRICS
     loss_name = "log_loss"
     estimator_type, predicts = "classifier", "classes"
+    usual_methods = "trees", "recent-trees"
 
     n_outputs: int
 
@@ -76,6 +78,9 @@ class Classification(Task):
         self, y: np.ndarray, predictions: np.ndarray, weight: np.ndarray | None = None
     ) -> dict[str, float]:
         return class_metrics.score(y, predictions, weight)
+
+    def giveaway(self, data: Domains, column: Column, values: np.ndarray) -> str | None:
+        return class_giveaway(data, column, values)
 
     def stated_chances(self, y: np.ndarray, predictions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """With two classes the event is the second class; with more, that the likeliest class is right."""

@@ -1,15 +1,17 @@
 """Numbers: a prediction is the mean, raw outputs are standardized, and the loss is squared error."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy.optimize import nnls
 
-from driftwise.data.domains import Domains, Rows
-from driftwise.tasks.base import Held, Metric, Task
+from driftwise.data.domains import Column, Domains, Rows
+from driftwise.tasks.base import Held, Task
+from driftwise.tasks.giveaways import number_giveaway
+from driftwise.tasks.metric import Metric
 
 _STRATA = 4
 
@@ -20,12 +22,14 @@ class Regression(Task):
 
     name = "regression"
     metrics: ClassVar[dict[str, Metric]] = {
-        "rmse": Metric("RMSE", "RMSE", True),
-        "mae": Metric("MAE", "MAE", True),
-        "bias": Metric("bias", "bias", True),
+        "rmse": Metric("RMSE", "RMSE", True, "target", power=2),
+        "mae": Metric("MAE", "MAE", True, "target"),
+        "bias": Metric("bias", "bias", True, "target", signed=True, decides=False),
+        "coverage": Metric("coverage", "coverage", False, "share", decides=False),
     }
     loss_name = "rmse"
     estimator_type, predicts = "regressor", "numbers"
+    usual_methods = "dated-trees", "recent-dated-trees"
     n_outputs = 1
 
     centre: float = 0.0
@@ -96,6 +100,18 @@ class Regression(Task):
         errors = predictions[:, 0] - y
         mae, bias = (float(np.average(each, weights=weight)) for each in (abs(errors), errors))
         return {"rmse": self.loss(y, predictions, weight), "mae": mae, "bias": bias}
+
+    def interval_scores(
+        self, y: np.ndarray, bounds: Mapping[str, np.ndarray], weight: np.ndarray
+    ) -> dict[str, float]:
+        if not bounds:
+            return {"coverage": math.nan}
+        return {
+            "coverage": float(np.average((bounds["lower"] <= y) & (y <= bounds["upper"]), weights=weight))
+        }
+
+    def giveaway(self, data: Domains, column: Column, values: np.ndarray) -> str | None:
+        return number_giveaway(data, values)
 
     def prediction_columns(self, predictions: np.ndarray, classes: np.ndarray) -> dict[str, np.ndarray]:
         return {"prediction": predictions[:, 0]}

@@ -39,11 +39,15 @@ class Movement:
 
 def find_movement(line: Timeline, rng: np.random.Generator) -> Movement:
     features, shares = with_products(line.z), shares_vary(line.data)
-    inputs = _varies(features, np.zeros_like(line.y), line, rng)
+    inputs = inputs_vary(line, rng)
     classes = _varies(features, line.y, line, rng)
     # Still inputs with moving classes or shares can only mean a moving rule.
     rule = _rule_moves(line, rng) if inputs else classes or shares
     return Movement(shares, inputs, classes, rule)
+
+
+def inputs_vary(line: Timeline, rng: np.random.Generator) -> bool:
+    return _varies(with_products(line.z), np.zeros_like(line.y), line, rng)
 
 
 def _varies(values: np.ndarray, group: np.ndarray, line: Timeline, rng: np.random.Generator) -> bool:

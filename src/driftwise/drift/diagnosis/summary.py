@@ -155,7 +155,7 @@ def diagnose(
     line = Timeline.of(data, without, rng)
     if line is None:
         return Diagnosis(kind="unknown")
-    periods = tuple(label(int(max(start, data.period.min()))) for start in line.starts)
+    periods = line.labels(label, data.period.min())
     movement = find_movement(line, rng)
     course = Course.of(line, choose_account(line.data, horizon, seed) if movement.any else DriftSpec())
     first = max(2, len(line) // 3)  # the stretches before it only teach the map

@@ -1,6 +1,6 @@
 """A sample of the rows, cut into stretches of time that are large enough to compare."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -70,6 +70,10 @@ class Timeline:
     @property
     def n_classes(self) -> int:
         return int(self.y.max()) + 1
+
+    def labels(self, label: Callable[[int], str], oldest: int) -> tuple[str, ...]:
+        """The name of each stretch's first period. The oldest stretch may start before the data does."""
+        return tuple(label(int(max(start, oldest))) for start in self.starts)
 
     def class_paths(self, values: np.ndarray, before: float = np.inf) -> dict[int, Series]:
         """Each class's means of `values` (row, series), in the stretches before a given one."""

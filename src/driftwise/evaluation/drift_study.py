@@ -1,0 +1,66 @@
+"""What a backtest learns about the drift itself. It is here that the tasks' diagnoses are told apart."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import numpy as np
+
+from driftwise.data.context import Context
+from driftwise.data.domains import Domains
+from driftwise.data.parsing.spellings import Spellings
+from driftwise.drift.detrending import Detrend
+from driftwise.drift.diagnosis import Diagnosis, diagnose
+from driftwise.drift.diagnosis.numbers import diagnose_numbers
+from driftwise.estimators.regressor import vocabulary_of
+from driftwise.evaluation.history import History
+from driftwise.evaluation.level_path import LevelPath
+from driftwise.features.category_column import CategoryEncoder
+from driftwise.features.schema import Schema
+from driftwise.tasks import Classification, Regression, task_of
+
+
+@dataclass(frozen=True, kw_only=True)
+class DriftStudy:
+    """`past` is the rows up to the last origin, as `schema` encodes them, and `target` their target's name.
+
+    Attributes:
+        without: columns whose movement says nothing about drift.
+    """
+
+    history: History
+    schema: Schema
+    past: Domains
+    target: object
+    without: Collection[str]
+    coverage: float
+
+    def run(self) -> tuple[Diagnosis, LevelPath | None]:
+        studies = {Classification.name: self._of_classes, Regression.name: self._of_numbers}
+        return studies[task_of(self.past).name]()
+
+    def _of_classes(self) -> tuple[Diagnosis, LevelPath | None]:
+        history, rules = self.history, self.schema.rules
+        diagnosis = diagnose(
+            self.past,
+            horizon=history.estimator.horizon,
+            label=history.plan.clock.label,
+            categories={rule.name: rule.categories for rule in rules if isinstance(rule, CategoryEncoder)},
+            without=self.without,
+            seed=history.seed,
+        )
+        return diagnosis, None
+
+    def _of_numbers(self) -> tuple[Diagnosis, LevelPath | None]:
+        history, schema, past = self.history, self.schema, self.past
+        model = Detrend().fit(past, Context(seed=history.seed, horizon=history.estimator.horizon)).fitted
+        words = vocabulary_of(schema, self.target)
+        diagnosis = diagnose_numbers(past, model, words, self.without, history.seed)
+        return diagnosis, LevelPath.of(model, past, self._later(), schema.clock, self.coverage)
+
+    def _later(self) -> Domains:
+        """The rows that the last origin is tested on."""
+        history = self.history
+        test = history.plan.folds[-1].test
+        rows = self.schema.rows(history.rows(test), Spellings(decimal=history.estimator.decimal))
+        weight = np.ones(len(test)) if history.weight is None else history.weight[test]
+        return Domains(**vars(rows), y=history.y[test], weight=weight, classes=())
