@@ -47,7 +47,8 @@ def in_an_empty_folder(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     "lines", versions(lambda root: commands(root / "README.md", root / "docs/backtest.md"))
 )
-def test_the_commands_of_the_first_pages(lines):
+def test_the_commands_of_the_first_pages(lines, monkeypatch):
+    monkeypatch.setattr("driftwise.cli.demos.prices.show", lambda files: None)  # the demo's own test runs it
     for line in lines:
         assert cli.main(line) == 0, line
     predictions = pd.read_csv("predictions.csv")

@@ -17,7 +17,7 @@ from driftwise.progress import show_progress
 from driftwise.wording import printable
 
 COMMANDS = {
-    "demo": "Make a drifting data set and compare methods on its future.",
+    "demo": "Make drifting classes and prices, and compare methods on their future.",
     "fit": "Learn from a dated table or dated images, and save the model.",
     "predict": "Score each row of a file for its own date.",
     "backtest": "Replay the past to see whether a method beats retraining.",

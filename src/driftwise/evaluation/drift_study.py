@@ -21,7 +21,7 @@ from driftwise.tasks import Classification, Regression, task_of
 
 @dataclass(frozen=True, kw_only=True)
 class DriftStudy:
-    """`past` is the rows up to the last origin, as `schema` encodes them, and `target` their target's name.
+    """`past` is the rows up to the last origin, as `schema` encodes them.
 
     Attributes:
         without: columns whose movement says nothing about drift.
@@ -30,7 +30,6 @@ class DriftStudy:
     history: History
     schema: Schema
     past: Domains
-    target: object
     without: Collection[str]
     coverage: float
 
@@ -53,7 +52,7 @@ class DriftStudy:
     def _of_numbers(self) -> tuple[Diagnosis, LevelPath | None]:
         history, schema, past = self.history, self.schema, self.past
         model = Detrend().fit(past, Context(seed=history.seed, horizon=history.estimator.horizon)).fitted
-        words = vocabulary_of(schema, self.target)
+        words = vocabulary_of(schema, history.target)
         diagnosis = diagnose_numbers(past, model, words, self.without, history.seed)
         return diagnosis, LevelPath.of(model, past, self._later(), schema.clock, self.coverage)
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.base import clone
 
 from driftwise.data.domains import Domains
@@ -21,6 +22,7 @@ class History:
     Attributes:
         X: the input as the user gave it, for their own estimators.
         values, index: the distinct targets, and each row's index among them, or -1.
+        target: their name, if they have one.
         y: the targets as the task scores them.
         estimator: its settings say how to read the rows.
         images: the decoded images, which stand in for the column of `table` that is None.
@@ -31,6 +33,7 @@ class History:
     X: Any
     values: np.ndarray
     index: np.ndarray
+    target: Any
     y: np.ndarray
     classes: np.ndarray
     weight: np.ndarray | None
@@ -46,12 +49,14 @@ class History:
         table = Table.of(X)
         values, index = estimator.read_target(table, y)
         plan = splitter.plan(table, y, (index >= 0) & (True if weight is None else weight > 0))
-        target = estimator.target_type.fit(values, index[index >= 0], getattr(y, "name", None))
+        name = getattr(y, "name", None)
+        target = estimator.target_type.fit(values, index[index >= 0], name)
         return cls(
             table=table,
             X=X if hasattr(X, "shape") else np.asarray(X, object),
             values=values,
             index=index,
+            target=name,
             y=target.encode(values, index),
             classes=target.classes,
             weight=weight,
@@ -117,4 +122,5 @@ class History:
 
     def encode(self, rows: np.ndarray) -> tuple[Schema, Domains]:
         """Column rules learned from `rows` alone, and those rows encoded by them."""
-        return self.estimator.encode(self.rows(rows), self.labels(rows), self.weights(rows))
+        y = self.labels(rows) if self.target is None else pd.Series(self.labels(rows), name=self.target)
+        return self.estimator.encode(self.rows(rows), y, self.weights(rows))

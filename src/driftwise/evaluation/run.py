@@ -104,9 +104,8 @@ def backtest(
     )
     estimator.check_settings()
     estimator.check_coverage(None if coverage == COVERAGE else coverage)
-    target = getattr(y, "name", None)
     history = History.of(X, y, weight, estimator, splitter)
-    table, plan = history.table, history.plan
+    table, plan, target = history.table, history.plan, history.target
     clock, last = plan.clock, plan.folds[-1]
     estimator.set_params(period=clock.period)
     gallery = None
@@ -122,7 +121,7 @@ def backtest(
         warnings.warn(str(one), DriftwiseWarning, stacklevel=2)
     without = {one.column for one in flagged if one.only_tells_rows_apart}
     diagnosis, level = DriftStudy(
-        history=history, schema=schema, past=past, target=target, without=without, coverage=coverage
+        history=history, schema=schema, past=past, without=without, coverage=coverage
     ).run()
     scorer = task_of(past)
     del past

@@ -144,7 +144,7 @@ def _lines(values: pd.DataFrame, styles: Styles, xlabel: str, ylabel: str, metri
     if unit == "target":
         _write_amounts(axes)
     elif unit == "share":
-        axes.yaxis.set_major_formatter(PercentFormatter(1))
+        axes.yaxis.set_major_formatter(FuncFormatter(lambda share, _: f"{100 * share:.4g}%"))
     for name, style in styles.items():
         if name in values:
             axes.plot(values.index, values[name], markevery=1 + len(values) // 25, **style.line)
