@@ -75,7 +75,7 @@ class EvolvingRegressor(RegressorMixin, EvolvingEstimator):
         """R² on the rows that have a target."""
         warn_if_unaligned(X, y=y, sample_weight=sample_weight)
         predicted, table, schema = self.predict(X), Table.of(X), self.schema_
-        clues = DecimalClues(table, self.decimal, (*schema.time, schema.image and schema.image.name))
+        clues = DecimalClues(table, self.decimal, (*schema.time, schema.image.name if schema.image else None))
         values, index = NumericTarget.read(as_column(y), clues)
         weight = read_weights(sample_weight, len(predicted))
         rows = usable_rows(table, None, index, weight)
