@@ -14,17 +14,17 @@ from driftwise.data.domains import Domains
 from driftwise.drift.cycles import clock_of
 from driftwise.drift.target_model import Link, Season, TargetModel, Varying, waves
 from driftwise.drift.trajectories import Readings, forecast, knot_weights, knots_for
+from driftwise.drift.varying import Residuals, Slopes
 from driftwise.features.additive import AdditiveTerms
 
 _MOST_ROWS = 40_000
-_MOST_CELLS = 12_000_000
+_MOST_CELLS = 10_000_000
 _LEVEL_KNOTS = 48
 _COARSE_KNOTS = 16
 _HARMONICS = 5
 _CELLS_A_KNOT = 5
 _MOST_ENTITY_COLUMNS = 4
 _MOST_EFFECTS = 6
-_LEAST_UNREST = 3.0
 _PRIOR_PRECISION = 16.0
 
 
@@ -39,7 +39,7 @@ def fit_target(
     fitter.fit_level(sweeps=1)  # only a start: on logarithms, and as if rows were independent
     first = fitter.fit_level(sweeps=2)
     entities, effects = (fitter.fit_entities(), fitter.fit_effects(first)) if particular else ((), ())
-    return replace(fitter.fit_level(sweeps=30), entities=entities, effects=effects)
+    return replace(fitter.fit_level(sweeps=30 if particular else 10), entities=entities, effects=effects)
 
 
 class _Fitter:
@@ -75,21 +75,21 @@ class _Fitter:
         residuals, weight = self.working()
         z = self.linked + residuals - self.offset
         centre, x_mean = np.average(z, weights=weight), weight @ self.x / len(z)
-        columns = [self.x - x_mean.astype(np.float32), self.times, (z - centre)[:, None] / self.unit]
-        whitened = self._whitened(np.hstack(columns, dtype=np.float32), residuals, weight)
+        columns = [self.x - x_mean, self.times, (z - centre)[:, None] / self.unit]
+        whitened = self._whitened(np.hstack(columns, dtype=np.float64), residuals, weight)
         design, target = whitened[:, :-1], whitened[:, -1]
-        gram, cross = np.split((whitened.T @ whitened).astype(np.float64)[:, :-1], [-1])
+        gram, cross = np.split((whitened.T @ whitened)[:, :-1], [-1])
         cross = cross[0]
         own, timed = slice(len(x_mean)), slice(len(x_mean), None)
         noise = 0.3
-        penalty = _PRIOR_PRECISION * self._doubts(gram, own, timed) + 1e-6 * gram.diagonal()[own]
+        penalty = _PRIOR_PRECISION * self._doubts(gram, own, timed)
         # The noise is what is left when the level is free to be anything.
         ridge = np.diag(np.r_[noise * penalty, np.full(self.times.shape[1], 1e-3)])
-        factor = cho_factor(gram + ridge + 1e-6 * np.diag(gram.diagonal()))
+        factor = cho_factor(gram + ridge + 1e-9 * np.diag(gram.diagonal()))
         freedom = len(z) - np.trace(cho_solve(factor, gram))
-        left = target - design @ cho_solve(factor, cross).astype(np.float32)
+        left = target - design @ cho_solve(factor, cross)
         noise = max(float(left @ left) / max(freedom, 1.0), 1e-5)
-        factor = cho_factor(gram[own, own] + np.diag(noise * penalty + 1e-6))
+        factor = cho_factor(gram[own, own] + np.diag(noise * penalty + 1e-9 * gram.diagonal()[own]))
         shared = cho_solve(factor, gram[own, timed])
         precision = (gram[timed, timed] - gram[timed, own] @ shared) / noise
         readings = Readings(self.knots, precision[None], (cross[timed] - cross[own] @ shared)[None] / noise)
@@ -119,15 +119,15 @@ class _Fitter:
 
         Taken as independent, they would vouch for any wiggle, and for the effect of any slow column.
         """
-        members = csr_array((weight.astype(np.float32), (self.cell, np.arange(len(weight)))))
+        members = csr_array((weight, (self.cell, np.arange(len(weight)))))
         mass, sizes = members.sum(axis=1), np.bincount(self.cell)
         means = members @ residuals / mass
         within = weight @ (residuals - means[self.cell]) ** 2 / max(1, len(weight) - len(mass))
         shared = max(0.0, (mass @ means**2 - within * len(mass)) / mass.sum())
         if shared and np.median(sizes) > 2 and not self.first:
             taken = 1 - (1 + mass * shared / max(within, 1e-3 * shared)) ** -0.5
-            columns -= ((members @ columns) * (taken / mass).astype(np.float32)[:, None])[self.cell]
-        columns *= np.sqrt(weight).astype(np.float32)[:, None]
+            columns -= ((members @ columns) * (taken / mass)[:, None])[self.cell]
+        columns *= np.sqrt(weight)[:, None]
         return columns
 
     def _doubts(self, gram: np.ndarray, own: slice, timed: slice) -> np.ndarray:
@@ -158,15 +158,16 @@ class _Fitter:
     ) -> tuple[Varying, ...]:
         """One option at a time. Each is the values whose effect may vary, and each row's group or -1."""
         found: list[Varying] = []
-        while options and len(found) < most:
-            readings = {at: self._readings(*option) for at, option in options.items()}
-            unrest = {at: _unrest(one) for at, (one, _) in readings.items()}
-            options = {at: option for at, option in options.items() if unrest[at] > _LEAST_UNREST}
+        while options and len(found) < most and self.stretch.max() > 1:
+            left, weight = self.working()
+            residuals = Residuals(left / self.unit, weight, self.data.time, self.stretch, self.cell)
+            slopes = {at: Slopes(residuals, *option) for at, option in options.items()}
+            options = {at: option for at, option in options.items() if slopes[at].restless}
             if options:
-                at = max(options, key=unrest.__getitem__)
-                (values, group), (own, unit) = options.pop(at), readings[at]
-                found.append(Varying(at, forecast(own, self.horizon, sweeps=6)[0].scaled(self.unit / unit)))
-                self._add((group >= 0) * values * found[-1].paths.at(self.data.time, group.clip(0)))
+                at = max(options, key=lambda at: slopes[at].unrest)
+                (values, group), paths = options.pop(at), slopes[at].forecast(self.horizon).scaled(self.unit)
+                self._add((group >= 0) * values * paths.at(self.data.time, group.clip(0)))
+                found.append(Varying(at, paths))
         return tuple(found)
 
     def _add(self, change: np.ndarray) -> None:
@@ -175,54 +176,7 @@ class _Fitter:
         common = np.bincount(stretch, weight * change) / np.bincount(stretch, weight).clip(1e-12)
         self.offset, self.linked = self.offset + change, self.linked + change - common[stretch]
 
-    def _readings(self, values: np.ndarray, group: np.ndarray) -> tuple[Readings, float]:
-        """The residuals' slope on `values` in each group and stretch of time, and the values' unit."""
-        residuals, weight = self.working()
-        stretch, n_groups = self.stretch, max(1, group.max() + 1)
-        sizes = np.bincount(stretch, weight)
-        if np.ptp(values):  # a move of the column's own centre is no change of its effect
-            values = values - (np.bincount(stretch, weight * values) / sizes)[stretch]
-        unit = float(np.sqrt(np.mean(values**2))) or 1.0
-        known, cell = group >= 0, group * len(sizes) + stretch
-        values, residuals = values / unit, residuals / self.unit
-
-        def totals(terms: np.ndarray) -> np.ndarray:
-            return np.bincount(cell[known], terms[known], n_groups * len(sizes)).reshape(n_groups, -1)
-
-        # Each group has noise of its own size, which its own rows tell as far as there are enough.
-        squares = (weight * values * residuals) ** 2
-        mass = totals(weight * values**2)
-        usual = squares.sum() / max(mass.sum(), 1e-12)
-        noise = (totals(squares).sum(axis=1) + 20 * usual) / (mass.sum(axis=1) + 20) + 1e-6
-        noise *= self._clustering(weight * values * residuals, group)
-        centres = np.bincount(stretch, weight * self.data.time) / sizes
-        return Readings.apart(
-            centres, mass / noise[:, None], totals(weight * values * residuals) / noise[:, None]
-        ), unit
-
-    def _clustering(self, scores: np.ndarray, group: np.ndarray) -> float:
-        """How many times more the scores of neighbouring cells differ than independent rows' would."""
-        n_cells, known = self.cell.max() + 1, group >= 0
-        sums = np.bincount(
-            (group * n_cells + self.cell)[known], scores[known], (max(0, group.max()) + 1) * n_cells
-        )
-        steps = np.diff(sums.reshape(-1, n_cells))
-        return (
-            max(1.0, (steps**2).sum() / 2 / max(scores @ scores, 1e-12))
-            if n_cells > 2 * _COARSE_KNOTS
-            else 1.0
-        )
-
 
 def _nearest(knots: np.ndarray, time: np.ndarray) -> np.ndarray:
     """Each row's nearest knot, numbered among those that have rows."""
     return np.unique(np.searchsorted((knots[1:] + knots[:-1]) / 2, time), return_inverse=True)[1]
-
-
-def _unrest(readings: Readings) -> float:
-    """By how many standard errors the readings of each series differ more than chance would have it."""
-    mass, score = readings.precision.diagonal(axis1=1, axis2=2) + 1e-12, readings.score
-    freedom = max(1, (mass > 1e-6).sum() - len(mass))
-    return (
-        (score**2 / mass).sum() - (score.sum(axis=1) ** 2 / mass.sum(axis=1)).sum() - freedom
-    ) / freedom**0.5

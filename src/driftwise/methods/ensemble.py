@@ -15,12 +15,18 @@ from driftwise.tasks.base import Calibration, Task
 
 @dataclass(frozen=True)
 class Pipeline:
-    """Transforms and a learner, fitted or not. `label` is how the evidence names it."""
+    """Transforms and a learner, fitted or not.
+
+    Attributes:
+        label: how the evidence names it.
+        prior: what it counts for beside other candidates, before any is tested.
+    """
 
     label: str
     learner: Method
     transforms: tuple[Transform, ...] = ()
     task: Task | None = None
+    prior: float = 1.0
 
     def fitted(self, data: Domains, context: Context) -> Self:
         transforms = []

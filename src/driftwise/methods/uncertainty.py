@@ -109,8 +109,9 @@ class Uncertainty:
 
     def _scale(self, rows: Rows, predicted: np.ndarray, time: np.ndarray) -> ErrorScale:
         below, above = self.spread.at(rows, predicted)
-        unit = abs(predicted) + (below + above) / 20 if self.drift.link == "log" else np.ones(len(rows))
-        return ErrorScale(below, above, unit * self.drift.error_at(time), unit)
+        multiplies = self.drift.link == "log"
+        unit = abs(predicted) + (below + above) / 20 if multiplies else np.ones(len(rows))
+        return ErrorScale(below, above, unit * self.drift.error_at(time), unit, multiplies)
 
 
 def _tested(method: Method, data: Domains, context: Context) -> OutOfTime | None:

@@ -46,12 +46,17 @@ def _piled(y: np.ndarray, period: np.ndarray) -> bool:
 
 @dataclass(frozen=True)
 class ErrorScale:
-    """For each row: its usual error below and above the prediction, and the error of its period's level."""
+    """For each row: its usual error below and above the prediction, and the error of its period's level.
+
+    Attributes:
+        unit: what an error of the level is a multiple of: 1, or the prediction if the level `multiplies`.
+    """
 
     below: np.ndarray
     above: np.ndarray
     level: np.ndarray
     unit: np.ndarray
+    multiplies: bool
 
     def of_side(self, signed: np.ndarray) -> np.ndarray:
         """For values shaped (row, ...)."""
@@ -103,8 +108,9 @@ class Intervals:
         scores = np.quantile(self.scores, np.append(levels, 0.5), method="weibull")[None]
         own = scores * scale.of_side(np.repeat(scores, len(ahead), axis=0))
         growth = (ahead.clip(0) + self.steps) / (2 * self.steps)
-        shared = np.hypot(scale.level, self.excess * growth * scale.unit)
+        shared = np.outer(np.hypot(scale.level, self.excess * growth * scale.unit), ndtri(levels))
+        if scale.multiplies:  # then it moves a row's low values less than its high ones
+            reach = 2 * np.sign(shared) * scale.of_side(shared) / scale.unit[:, None]
+            shared *= np.sqrt((1 + reach).clip(0.1, 3))
         middle = own[:, -1:]
-        return middle + np.sign(levels - 0.5) * np.hypot(
-            own[:, :-1] - middle, np.outer(shared, ndtri(levels))
-        )
+        return middle + np.sign(levels - 0.5) * np.hypot(own[:, :-1] - middle, shared)

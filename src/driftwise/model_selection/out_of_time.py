@@ -9,8 +9,8 @@ from driftwise.data.domains import Domains
 from driftwise.tasks.base import Calibration, Task
 
 _OLDER_FOLD_WEIGHT = 0.5
-# How far weights are shrunk with endless evidence and with none, and the rows that go half the way.
-_SHRINKAGE = (0.3, 0.9)
+# How far weights are shrunk with no evidence, and the rows that go half the way to the task's least.
+_MOST_SHRINKAGE = 0.9
 _ROWS_FOR_HALF_TRUST = 300
 # The safe blend weights a candidate by a power of (best loss / its loss): alike when they are close, and
 # all but nothing to one that is far behind. The power is the number of periods tested, within these bounds,
@@ -78,12 +78,12 @@ class OutOfTime:
     def best_weights(self) -> np.ndarray:
         return self.task.pooling_weights(self.y, self.predictions, self._weight_by_age)
 
-    def weights(self) -> np.ndarray:
+    def weights(self, prior: np.ndarray | float = 1.0) -> np.ndarray:
         """The best weights, shrunk toward safe ones, since a few periods are thin evidence."""
         losses = self.losses() + self.task.negligible_loss
         power = np.clip(self.n_periods, *_SAFE_POWERS) + len(self.y) / _ROWS_FOR_A_POWER
-        safe = (losses.min() / losses) ** power
-        shrinkage = np.interp(1 - self._trust, (0, 1), _SHRINKAGE)
+        safe = prior * (losses.min() / losses) ** power
+        shrinkage = np.interp(1 - self._trust, (0, 1), (self.task.least_shrinkage, _MOST_SHRINKAGE))
         shrunk = (1 - shrinkage) * self.best_weights() + shrinkage * safe / safe.sum()
         return without_slivers(shrunk, _SMALLEST_WEIGHT)
 

@@ -25,6 +25,7 @@ class Task(Protocol):
         loss_name: the metric that `loss` is, by which candidates are compared unless the user names another.
         estimator_type, predicts: scikit-learn's word for an estimator of this task, and ours for its targets.
         usual_methods: the trees that a practitioner would retrain, and the same with recency weights.
+        least_shrinkage: how far a blend's weights go toward safe ones, however many rows have tested them.
     """
 
     name: ClassVar[str]
@@ -33,6 +34,7 @@ class Task(Protocol):
     estimator_type: ClassVar[str]
     predicts: ClassVar[str]
     usual_methods: ClassVar[tuple[str, str]]
+    least_shrinkage: ClassVar[float]
     n_outputs: int
 
     @property

@@ -57,6 +57,8 @@ class NumericTarget:
     @classmethod
     def fit(cls, values: np.ndarray, index: np.ndarray, name: Any) -> Self:
         y, target = values[index], the_target(name)
+        if len(y) == 1:
+            raise DriftwiseError(f"{target} has only one sample. A regressor needs more rows.")
         if not np.ptp(y):
             message = f"{target} is {y[0]:g} in every row, so that is all that the model can predict."
             warnings.warn(message, DriftwiseWarning, stacklevel=2)

@@ -72,7 +72,8 @@ class _Search:
             members = named or _CANDIDATES[task.name].untested_candidates(self.data)
             return self._refit(Ensemble(tuple(members), np.ones(len(members)), task.calibration([], 0)))
         members, tested = self._backtest(named or self._usual_candidates(folds[0]), folds)
-        weights, labels = tested.weights(), [member.label for member in members]
+        weights = tested.weights(np.array([member.prior for member in members]))
+        labels = [member.label for member in members]
         losses = dict(zip(labels, tested.losses().tolist(), strict=True))
         shares = dict(zip(labels, weights.tolist(), strict=True))
         for row in self.evidence:

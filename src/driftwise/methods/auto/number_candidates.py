@@ -14,25 +14,27 @@ from driftwise.methods.tabular.network import Network
 from driftwise.methods.tabular.trees import Trees
 
 _LARGE_TABLE = 30_000
+_NO_SLOPES = 1e6
 
 
 def table_candidates(data: Domains, cycles: list[float], drift: DriftSpec, abrupt: bool) -> list[Pipeline]:
     span = float(np.ptp(data.period) + 1)
     phases = CyclePhases(tuple(sorted({*cycles, *calendar_cycles(data, 1.3)})))
-    level, additive = Detrend(link="log"), Detrend(link="log", additive=True)
     network = Network(members=2 if len(data) > _LARGE_TABLE else 4, ramps=True, half_life=span / 2)
+    # Some drifts add and some multiply, and two forecasts of one drift err less together than alone.
+    multiplied, added = (Detrend(link=link, additive=True) for link in ("log", "identity"))
     candidates = [
-        Pipeline("level, additive and trees", _trees(), (additive,)),
-        Pipeline("trees with time", _trees(), (phases, TimeAsColumn())),
-        Pipeline("level and trees", _trees(half_life=span / 2), (level,)),
-        Pipeline("level and additive", Linear(l2=1e6), (additive,)),
-        Pipeline("level and network", network, (level,)),
-        Pipeline("recent trees", _trees(half_life=span / 8), (phases,)),
-        Pipeline("network", Network(), (phases,)),
-        Pipeline("added level and trees", _trees(), (Detrend(link="identity", additive=True),)),
+        Pipeline("level, additive and trees", _trees(), (multiplied,), prior=2.0),
+        Pipeline("trees with time", _trees(column_share=0.8, l2=1.0), (phases, TimeAsColumn()), prior=1.8),
+        Pipeline("level and network", network, (Detrend(),), prior=1.8),
+        Pipeline("level and trees", _trees(half_life=span / 2), (Detrend(),), prior=1.4),
+        Pipeline("level and additive", Linear(l2=_NO_SLOPES), (Detrend(additive=True),)),
+        Pipeline("added level, additive and trees", _trees(), (added,), prior=1.2),
+        Pipeline("network", Network(), (phases,), prior=0.6),
+        Pipeline("trees", _trees(), (phases,), prior=0.5),
     ]
     if drift != DriftSpec():
-        candidates.insert(1, Pipeline("transport", Transport(**vars(drift))))
+        candidates.insert(1, Pipeline("transport", Transport(**vars(drift)), prior=2.0))
     return candidates
 
 
