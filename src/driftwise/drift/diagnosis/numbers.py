@@ -18,7 +18,7 @@ from driftwise.tasks import task_of
 
 _FEWEST_PERIODS = 4
 _PREDICTABILITY = {
-    "steady": "The target drifts along a course that can be carried forward.",
+    "steady": "The target follows a trend or a season, which can be carried forward.",
     "jumps": "The target drifts, but with no course to follow: its newest level is the best guide.",
     "none": "Found no drift in the level of the target.",
     "unknown": "There are too few past periods to tell whether the target's drift can be foreseen.",
