@@ -1,9 +1,11 @@
 import io
+import json
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 
 from driftwise import DriftwiseError, EvolvingRegressor, load
 from driftwise.data.table import Table
@@ -88,3 +90,18 @@ def test_a_method_for_classes_alone_is_listed_so_and_refuses_numbers(run, houses
     assert "classes, numbers" in lines["dated-trees"] and "classes, numbers" not in lines["dpnets"]
     status, _, err = run(FIT.replace("linear", "dpnets"))
     assert status == 2 and "dpnets does not do regression" in err and not Path("model.dw").exists()
+
+
+def test_a_backtest_of_images_whose_small_target_drifts(run):
+    rng = np.random.default_rng(0)
+    period, brightness = np.repeat(np.arange(7), 25), rng.integers(20, 200, 175)
+    for at, level in enumerate(brightness):
+        Image.fromarray((rng.integers(0, 20, (4, 4)) + level).astype(np.uint8)).save(f"{at}.png")
+    dose = 1e-5 * (brightness * (1 + 0.3 * period) + rng.normal(size=175))
+    frame = pd.DataFrame({"period": period, "file": [f"{at}.png" for at in range(175)], "dose": dose})
+    frame.to_csv("scans.csv", index=False)
+    options = "--target dose --time period --image file --origins 1 --methods dated-trees --coverage 0.5"
+    found = json.loads(run(f"backtest scans.csv {options} --json").out)
+    assert found["setup"]["coverage"] == 0.5 and "--task regression" in found["command"]
+    assert found["diagnosis"]["findings"][0].startswith("dose rises")
+    assert 0 < found["overall"][0]["rmse"] < dose[period == 6].std()

@@ -102,7 +102,7 @@ class EvolvingRegressor(RegressorMixin, EvolvingEstimator):
 def vocabulary_of(schema: Schema, target: object) -> Vocabulary:
     return Vocabulary(
         target="the target" if target in (None, "") else str(target),
-        columns=[column.name for column in schema.columns],
+        columns=[column.name for column in schema.trial_rows().as_table().columns],  # images as pixels
         categories={rule.name: getattr(rule, "categories", ()) for rule in schema.rules},
         clock=schema.clock,
     )

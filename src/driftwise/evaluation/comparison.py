@@ -74,8 +74,8 @@ def compare(scores: pd.DataFrame, method: str, baseline: str, metric: str, tries
         margin = max(_margin(pairs, kind, "period", tail), _margin(pairs, kind, "origin", tail))
     found = contrast + np.array([0, -margin, margin])
     if len(pairs) and kind.unit == "target":
-        size = float(kind.root(pooled + _TINY))
-        found = size * np.expm1(found.clip(max=_LARGEST_LOG))
+        size = float(kind.root(pooled)) or 1.0
+        found = kind.root(max(pooled, _TINY)) * np.expm1(found.clip(max=_LARGEST_LOG))
     difference, low, high = found.tolist()
     return Comparison(method, baseline, metric, difference, low, high, n_periods, n_origins, size)
 
