@@ -21,6 +21,7 @@ from driftwise.methods import (
     Linear,
     Network,
     NeuralMethod,
+    Seasonal,
     Transport,
     make_method,
     registry,
@@ -60,8 +61,8 @@ def model():
     "method",
     [
         Auto(candidates="linear,trees"),
-        Transport(classifier="trees", refine=False),
-        "seasonal",
+        Transport(family="shift", classifier="linear", refine=False),
+        Seasonal(classifier="linear"),
         Network(steps=80),
         ERM(steps=60),
     ],
@@ -92,7 +93,7 @@ def test_every_method_for_numbers_learns_a_plane_in_the_targets_own_units(name):
         .split(7)
     )
     if isinstance(method, NeuralMethod):
-        method.set_params(steps=400 if name == "irm" else 120, batch_size=12)
+        method.set_params(steps=120, batch_size=12)
     assert r2_score(future.y, method.fit(past, Context()).predict_raw(future)) > 0.8
 
 
@@ -156,11 +157,11 @@ assert "torch" not in sys.modules
     subprocess.run([sys.executable, "-c", script, tmp_path / "m.dw"], check=True)
 
 
-@pytest.mark.parametrize("value", [0.0, -7.5])
-def test_a_constant_target_is_predicted_with_a_warning(value):
+@pytest.mark.parametrize(("method", "value"), [("auto", 0.0), ("trees", -7.5)])
+def test_a_constant_target_is_predicted_with_a_warning(method, value):
     X, y = table(200)
     with pytest.warns(DriftwiseWarning, match=f"is {value:g} in every row"):
-        fitted = regressor("auto").fit(X, 0 * y + value)
+        fitted = regressor(method).fit(X, 0 * y + value)
     assert np.column_stack([fitted.predict(X), fitted.predict_interval(X)]) == pytest.approx(value)
 
 

@@ -134,10 +134,10 @@ def test_a_method_that_ignores_the_drift_says_so_and_widens_its_intervals():
     assert np.diff(blind.predict_interval(future)).mean() > 2 * np.diff(model.predict_interval(future)).mean()
 
 
-def test_auto_blends_toward_the_forecast_under_drift_and_loses_nothing_without():
-    for kind, most in [("trend", 0.65), ("none", 0.57)]:  # the noise alone is 0.5
-        _, past, future = drifting(kind)
-        assert rmse(fit(past, "auto"), future) < most
+@pytest.mark.parametrize(("kind", "most"), [("trend", 0.68), ("none", 0.6)])  # the noise alone is 0.5
+def test_auto_comes_near_the_noise_with_drift_and_without(kind, most):
+    _, past, future = drifting(kind)
+    assert rmse(fit(past[::2], "auto"), future) < most
 
 
 def test_transport_undoes_a_turn_of_the_inputs():

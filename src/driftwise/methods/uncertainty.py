@@ -24,6 +24,7 @@ _MOST_ROWS = 20_000
 _MOST_TESTED_ROWS = 150_000
 _STRETCHES = 40
 _FEWEST_TESTED_ROWS = 20
+_FEWEST_ROWS_FOR_TREES = 300
 # Trees may move a row's usual error this many times from what the smooth model says.
 _MOST_CORRECTION = 4.0
 
@@ -47,14 +48,14 @@ class Spread:
         sizes = _with_prediction(data, predicted).with_numbers(abs(errors) + least)
         size = fit_target(sizes, "log", list(cycles.lengths), context.horizon, particular=False)
         ratios = replace(sizes, y=sizes.y / size.mean(sizes))
-        trees = Pipeline("trees", Trees(learning_rate=0.1, max_leaves=8, l2=20.0), (cycles,))
         sides = []
         for own in (errors < 0, errors >= 0):
             side = ratios.take(own) if own.any() else ratios
-            held_out = _alternate(side) & (len(side) >= 2 * _FEWEST_TESTED_ROWS)
-            sides.append(
-                trees.fitted(side.take(~held_out), replace(context, validation=side.take(held_out) or side))
-            )
+            enough = len(side) >= _FEWEST_ROWS_FOR_TREES
+            trees = Trees(n_trees=None if enough else 1, learning_rate=0.1, max_leaves=8, l2=20.0)
+            held_out = _alternate(side) & enough
+            testing = replace(context, validation=side.take(held_out) or None)
+            sides.append(Pipeline("trees", trees, (cycles,)).fitted(side.take(~held_out), testing))
         return cls(size, tuple(sides))
 
     def at(self, rows: Rows, predicted: np.ndarray) -> list[np.ndarray]:
@@ -128,7 +129,7 @@ def _tested(method: Method, data: Domains, context: Context) -> OutOfTime | None
 
 def _cross_fitted(detrend: Detrend, data: Domains, context: Context) -> np.ndarray:
     """Each row's prediction by trees that saw the times around it, so that its error is its own."""
-    trees = Pipeline("trees", Trees(n_trees=60, learning_rate=0.12, l2=5.0))
+    trees = Pipeline("trees", Trees(n_trees=min(60, 1 + len(data) // 60), learning_rate=0.12, l2=5.0))
     carried, predicted, odd = detrend.apply(data), np.empty((len(data), 1)), _alternate(data)
     for own in (odd, ~odd):
         others = carried.take(~own) or carried

@@ -29,9 +29,12 @@ def risk_per_period(logits: Tensor, y: Tensor) -> Tensor:
 
 
 def scale_slopes(logits: Tensor, y: Tensor) -> Tensor:
-    """The derivative of each row's loss by a factor on its outputs, at 1."""
+    """The derivative of each row's loss by a factor on its outputs, at 1.
+
+    For numbers it is a tenth of that, since a weight that suits classes would flatten the outputs to zero.
+    """
     if y.is_floating_point():
-        return (logits[..., 0] - y) * logits[..., 0]
+        return (logits[..., 0] - y) * logits[..., 0] / 10
     return (logits.softmax(dim=-1) * logits).sum(dim=-1) - logits.gather(-1, y[..., None])[..., 0]
 
 
