@@ -96,12 +96,12 @@ def measure(split: Split, seed: int) -> dict[str, float]:
     assert isinstance(model.method_, Auto)
     rows = model.schema_.rows(future)
     for name, blend in ablated(model.method_.ensemble_).items():
-        result[name] = split.rmse(model.uncertainty_.bounds.clip(blend.predict(rows)))
+        result[name] = split.rmse(model.uncertainty_.bounds.clip(blend.predict(rows))) if blend else np.nan
     print(split.setup["target"], split.origin, result, *model.describe()["findings"], file=sys.stderr)
     return result
 
 
-def ablated(blend: Ensemble) -> dict[str, Ensemble]:
+def ablated(blend: Ensemble) -> dict[str, Ensemble | None]:
     """The fitted blend, with less and less of its forecast."""
 
     def held(paths: Trajectories) -> Trajectories:
@@ -128,7 +128,7 @@ def ablated(blend: Ensemble) -> dict[str, Ensemble]:
         "drift held at its newest value": replace(
             blend, members=tuple(changed(one, all_held) for one in blend.members)
         ),
-        "only members with no model of drift": blend.only(blind) if blind else blend,
+        "only members with no model of drift": blend.only(blind) if blind else None,
     }
 
 
@@ -172,7 +172,7 @@ def main() -> None:
         tables[name] = pd.read_csv(table_path(name, FOLDER)), table_setup(name, FOLDER)
     if "real" in options.parts:
         means = {
-            name: pd.DataFrame(measure(one, seed) for one in splits(*table)).mean()
+            name: pd.DataFrame(measure(one, seed) for one in splits(*table)).mean(skipna=False)
             for name, table in tables.items()
         }
         report(pd.DataFrame(means).T, "table")

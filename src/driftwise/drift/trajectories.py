@@ -139,16 +139,13 @@ def forecast(
         shared[: len(time)] = covariance[: len(time), : len(knots)].mean(axis=1)
         variance = covariance.diagonal() - 2 * shared
         variance[: len(time)] += shared[: len(knots)].mean()
-        for place, size in sampler.jumps:
-            if size:
-                jumps[sweep, place] = jump = means[-1][place + 1, 0] - means[-1][place, 0]
-                variance[: len(time)] += jump**2 * (time - knots[-1]).clip(0) / span / 2  # more may come
+        jumps[sweep, [place for place, size in sampler.jumps if size]] = 1
         variances.append(variance)
     centred = np.array(means)
     centred[:, : len(time)] -= centred[:, : len(knots)].mean(axis=1, keepdims=True)
     values = centred.mean(axis=0)
     error = np.sqrt(np.mean(variances, axis=0).clip(0) + centred[:, :, busiest].var(axis=0).mean(axis=1))
-    likely = np.flatnonzero((jumps != 0).mean(axis=0) > 0.5)
+    likely = np.flatnonzero(jumps.mean(axis=0) > 0.5)
     paths = Trajectories(
         time=time,
         values=values[: len(time)],

@@ -88,6 +88,7 @@ class Uncertainty:
             detrend.fitted, spread, Intervals(np.zeros(1), 0.0, 1.0), bounds, int(data.period.max())
         )
         tested = method.out_of_time() or _tested(method, data, context)
+        tested = tested and _between_jumps(tested, detrend.fitted.level.jumps[:, 0])
         if tested is None or len(tested.y) < _FEWEST_TESTED_ROWS:
             rows, ahead = sample, np.zeros(len(sample))
         else:
@@ -125,6 +126,14 @@ def _tested(method: Method, data: Domains, context: Context) -> OutOfTime | None
             fold = OutOfTime.of(task_of(past), predictions[None], newest, past.period.max())
             found = fold if found is None else found.joined(fold)
     return found
+
+
+def _between_jumps(tested: OutOfTime, jumps: np.ndarray) -> OutOfTime:
+    """Less the rows that a jump parted from their origin: an interval cannot allow for so rare a thing."""
+    return tested.of_rows(
+        np.searchsorted(np.sort(jumps), tested.origin + 1)
+        == np.searchsorted(np.sort(jumps), tested.period + 1)
+    )
 
 
 def _cross_fitted(detrend: Detrend, data: Domains, context: Context) -> np.ndarray:

@@ -62,7 +62,9 @@ class OutOfTime:
     def bounded(self) -> Self:
         """An even sample that is small enough for a model file."""
         most = min(_MOST_ROWS_KEPT, max(1, _MOST_VALUES_KEPT // self.predictions[:, 0].size))
-        kept = np.unique(np.linspace(0, len(self.y) - 1, most).astype(int))
+        return self.of_rows(np.unique(np.linspace(0, len(self.y) - 1, most).astype(int)))
+
+    def of_rows(self, kept: np.ndarray) -> Self:
         rows = {name: getattr(self, name)[kept] for name in _BY_ROW}
         return replace(
             self, predictions=self.predictions[:, kept], rows=self.rows and self.rows.take(kept), **rows
