@@ -8,15 +8,12 @@ import numpy as np
 import pytest
 import torch
 
-from driftwise.methods import Context, make_method
+from driftwise.methods import Context, NeuralMethod, make_method, method_class
 from driftwise.methods.registry import BUILT_IN
 from driftwise.methods.stored import pack, unpack
 from driftwise.nn.batches import Feed
 
-NAMES = [name for name, home in BUILT_IN.items() if "invariant" in home or "erm" in name] + [
-    "lssae",
-    "dpnets",
-]
+NAMES = [name for name in BUILT_IN if issubclass(method_class(name), NeuralMethod)]
 
 
 def assert_probabilities(method, rows):

@@ -9,9 +9,9 @@ from driftwise.data.domains import Domains
 from driftwise.errors import DriftwiseError
 from driftwise.methods import LSSAE, Context
 from driftwise.methods.evolving.lssae.dynamics import CategoricalCodes, DynamicCode, GaussianCodes, Inferred
-from driftwise.methods.evolving.lssae.sequences import Stages
 from driftwise.methods.stored import pack, unpack
 from driftwise.nn.device import seeded
+from driftwise.nn.stages import Stages
 
 
 def linear(layer, x):

@@ -77,10 +77,16 @@ class DynamicCode(nn.Module):
 
     def forward(self, evidence: Tensor) -> Inferred:
         posterior = self.posterior(evidence)
-        uniform = torch.empty_like(posterior[..., : self.size]).uniform_(_EDGE, 1 - _EDGE)
-        codes = self.family.sample(posterior, uniform)
-        earlier = F.pad(codes[:-1], (0, 0, 0, 0, 1, 0))  # z_0 = 0
-        return Inferred(codes, posterior, self._prior(earlier)[0])
+        codes = self.draw(posterior)
+        return Inferred(codes, posterior, self.prior(codes))
+
+    def draw(self, outputs: Tensor) -> Tensor:
+        uniform = torch.empty_like(outputs[..., : self.size]).uniform_(_EDGE, 1 - _EDGE)
+        return self.family.sample(outputs, uniform)
+
+    def prior(self, codes: Tensor) -> Tensor:
+        """The prior's outputs at each stage, given the codes before it."""
+        return self._prior(F.pad(codes[:-1], (0, 0, 0, 0, 1, 0)))[0]  # z_0 = 0
 
     def posterior(self, evidence: Tensor) -> Tensor:
         return self.posterior_head(self.posterior_lstm(evidence)[0])

@@ -1,4 +1,3 @@
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated, Any, Literal, Self
@@ -11,14 +10,14 @@ from torch import Tensor
 from driftwise.errors import DriftwiseError
 from driftwise.methods import Choice, Context, Domains, LogUniform, Rows, State, tunable
 from driftwise.methods.evolving.lssae.network import Autoencoder, Prior
-from driftwise.methods.evolving.lssae.sequences import Sequences, SequenceSampler, Stages
 from driftwise.methods.limits import Limits, Positive, Share, Weight, check_settings
-from driftwise.methods.neural import NeuralMethod, Observer, best_of
+from driftwise.methods.neural import Observer, best_of
+from driftwise.methods.staged import SequenceMethod
 from driftwise.model_selection.origins import recent_folds
 from driftwise.nn import Blueprint
-from driftwise.nn.batches import Feed
 from driftwise.nn.inputs import map_rows
 from driftwise.nn.presets import Plan
+from driftwise.nn.stages import Sequences
 from driftwise.tasks import task_of
 
 _PAPER_STEPS = 10_000
@@ -27,7 +26,7 @@ _WINDOW_SHARES = (1, 1 / 2, 1 / 4)
 
 
 @dataclass(kw_only=True)
-class LSSAE(NeuralMethod):
+class LSSAE(SequenceMethod):
     """Split each row into a static code and two that evolve, and forecast those (Qin et al., 2022).
 
     Time reaches the classifier only as a bias on each class, so it follows changing class shares but cannot
@@ -45,7 +44,6 @@ class LSSAE(NeuralMethod):
     """
 
     name = "lssae"
-    min_periods = 2
 
     kl_static: Weight = tunable(1.0, Choice(0.5, 1.0, 2.0))
     kl_covariate: Weight = tunable(1.0, Choice(0.5, 1.0, 2.0))
@@ -64,15 +62,8 @@ class LSSAE(NeuralMethod):
         return Autoencoder(blueprint, self.prior, self.dynamic_lr_ratio)
 
     def plan(self, blueprint: Blueprint, n_rows: int) -> Plan:
-        """Every stage is in every batch, so `compact` spreads its rows over all of them."""
         plan = super().plan(blueprint, n_rows)
-        if self.preset == "paper":
-            return replace(plan, steps=self.steps or _PAPER_STEPS)
-        n_stages = len(np.unique(Stages.spanning(blueprint.periods).of(blueprint.periods)))
-        return replace(plan, batch_size=self.batch_size or max(2, plan.rows_per_step // n_stages))
-
-    def sampler(self, feed: Feed, plan: Plan) -> SequenceSampler:
-        return SequenceSampler(feed, plan.batch_size, plan.steps)
+        return replace(plan, steps=self.steps or _PAPER_STEPS) if self.preset == "paper" else plan
 
     def loss(self, net: Autoencoder, batch: Sequences) -> Tensor:
         terms = net.terms(batch, self.alpha)
@@ -80,24 +71,17 @@ class LSSAE(NeuralMethod):
         for name, weight in (("kl_covariate", self.kl_covariate), ("kl_concept", self.kl_concept)):
             if name in terms:
                 divergence = divergence + weight * terms[name].clamp(min=self.free_bits)
-        reconstruction_weight, classification_weight = self._balance(net.blueprint, len(batch.seen))
         return (
-            reconstruction_weight * terms["reconstruction"]
-            + (self.classification_weight or classification_weight) * terms["classification"]
+            net.reconstruction_scale * terms["reconstruction"]
+            + self._classification_weight(len(batch.seen)) * terms["classification"]
             + (min(1, batch.progress / self.warm_up) if self.warm_up else 1) * divergence
             + self.smoothness * self.smoothness_weight * terms["roughness"]
         )
 
-    def _balance(self, blueprint: Blueprint, n_stages: int) -> tuple[float, float]:
-        """The weights of reconstruction and classification.
-
-        The authors weigh the latter 200 against sums over periods and over input values. With many of either
-        that swamps it, so `compact` stays near the balance of their benchmarks.
-        """
-        if self.preset == "paper":
-            return 1.0, 200 / n_stages
-        most_values = 28 * 28 if blueprint.images else 4
-        return min(1.0, most_values / math.prod(blueprint.shape)), 200 / min(max(n_stages, 10), 15)
+    def _classification_weight(self, n_stages: int) -> float:
+        """The authors weigh it 200 against sums over periods. `compact` stays near their sets' balance."""
+        usual = 200 / (n_stages if self.preset == "paper" else min(max(n_stages, 10), 15))
+        return self.classification_weight or usual
 
     def fit(self, data: Domains, context: Context, observer: Observer | None = None) -> Self:
         check_settings(self)
@@ -143,7 +127,7 @@ class LSSAE(NeuralMethod):
         if hold not in ("static", "dynamic"):
             raise DriftwiseError(f"hold must be 'static' or 'dynamic', not {hold!r}.")
         net, count = self.net_, count if like is None else len(like)
-        stage = net.stage_of(torch.as_tensor(np.asarray(periods, np.int64)))
+        stage = net.stages.of(torch.as_tensor(np.asarray(periods, np.int64)))
         paths = net.covariate.forecast(int(stage.max()) + 1, max(count, _PATHS_DRAWN), seed)[:, :count]
         static = np.random.default_rng(seed).normal(size=(len(stage), count, net.covariate.size))
         if like is not None:
@@ -162,8 +146,6 @@ class LSSAE(NeuralMethod):
         found = super().findings()
         if self.window_ is not None:
             found.append(f"It learned from the newest {self.window_} periods only.")
-        if self.net_.stages.width > 1:
-            found.append(f"Each step of its recurrences covers {self.net_.stages.width} periods.")
         return found
 
     def evidence(self) -> list[dict[str, Any]]:

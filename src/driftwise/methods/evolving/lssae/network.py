@@ -1,5 +1,6 @@
 """The seven parts of the paper's figure 2."""
 
+import math
 from typing import Any, Literal
 
 import torch
@@ -8,15 +9,13 @@ from torch import Tensor, nn
 from torch.distributions import kl_divergence
 
 from driftwise.methods.evolving.lssae.dynamics import CategoricalCodes, DynamicCode, GaussianCodes
-from driftwise.methods.evolving.lssae.sequences import Sequences, Stages
 from driftwise.nn import Blueprint, Network, risk_per_period
 from driftwise.nn.losses import gaussian, reconstruction_error, standard_normal
+from driftwise.nn.stages import Sequences, Stages
 
 Prior = Literal["categorical", "gaussian", "uniform", "none"]
 
 _PATHS_AVERAGED = 64
-# The priors are run this far past the training span. Later periods get the last stage's codes.
-_MOST_STAGES_AHEAD = 200
 
 
 class Autoencoder(Network):
@@ -47,6 +46,13 @@ class Autoencoder(Network):
         static = [parameter for parameter in self.parameters() if parameter not in taken]
         return [{"params": static, "lr": lr}, {"params": dynamic, "lr": lr * self.dynamic_lr_ratio}]
 
+    @property
+    def reconstruction_scale(self) -> float:
+        """A sum over many input values swamps classification, so `compact` counts only so many of them."""
+        if self.blueprint.preset == "paper":
+            return 1.0
+        return min(1.0, (28 * 28 if self.blueprint.images else 4) / math.prod(self.blueprint.shape))
+
     def terms(self, batch: Sequences, alpha: float) -> dict[str, Tensor]:
         """The unweighted terms of equations 5, 7 and 8, each averaged over stages and sequences."""
         static = gaussian(self.static_encoder(batch.x))
@@ -75,9 +81,6 @@ class Autoencoder(Network):
             return evidence
         return evidence.new_zeros(self.stages.count, *evidence.shape[1:]).index_copy(0, seen, evidence)
 
-    def stage_of(self, period: Tensor) -> Tensor:
-        return self.stages.of(period).clamp(max=self.stages.count + _MOST_STAGES_AHEAD)
-
     def embed(self, x: Tensor, period: Tensor) -> Tensor:
         return gaussian(self.static_encoder(x)).mean
 
@@ -86,13 +89,13 @@ class Autoencoder(Network):
         logits = self.head(self.embed(x, period))
         if not (self.concept and self.concept_head):
             return logits
-        stage = self.stage_of(period)
+        stage = self.stages.of(period)
         offsets = self.concept_head(self.concept.forecast(int(stage.max()) + 1, _PATHS_AVERAGED))
         return (logits[:, None] + offsets[stage]).log_softmax(dim=2).logsumexp(dim=1)
 
     def reconstruct(self, x: Tensor, period: Tensor) -> Tensor:
         """Decode each row's mean codes. Its z^w is read from a sequence that shows the row at every stage."""
-        stage = self.stage_of(period)
+        stage = self.stages.of(period)
         evidence = self.covariate_encoder(x).expand(int(stage.max()) + 1, -1, -1)
         posterior = self.covariate.posterior(evidence)[stage, torch.arange(len(x))]
         return self.decoder(torch.cat([self.embed(x, period), gaussian(posterior).mean], dim=1))
