@@ -125,6 +125,7 @@ def test_the_papers_settings_reach_only_the_papers_kind_of_method():
     assert settings("erm", "covertype") == {"preset": "compact"}
     assert settings("trees", "rplate") == settings("network", "rplate") == {}
     assert "lr" not in settings("lssae", "circle-c")
+    assert settings("erm", "sine")["scaling"] == "standard"
     assert settings("lssae", "circle-c", "paper").items() >= {("lr", 1e-5), ("kl_covariate", 2.0)}
 
 

@@ -11,8 +11,8 @@ from driftwise.errors import DriftwiseError
 SIZES = {
     "circle": (15, 5, 10, 3000),
     "circle-c": (15, 5, 10, 3000),
-    "sine": (12, 4, 8, 2280),
-    "sine-c": (12, 4, 8, 2280),
+    "sine": (12, 4, 8, 2174),
+    "sine-c": (12, 4, 8, 2174),
     "rmnist": (10, 3, 6, 70_000),
     "powersupply": (15, 5, 10, 29_928),
     "evolcircle": (29, 0, 1, 3000),

@@ -41,8 +41,12 @@ def moons_traits(table):
 )
 def test_a_generated_set_is_like_the_published_sample(name, traits, outside_data):
     ours = frame(load_benchmark(name).domains)
-    theirs = pd.read_csv(outside_data(f"papers/{name}.csv")).query(f"domain <= {ours.domain.max()}")
-    assert ours.domain.value_counts().to_dict() == theirs.domain.value_counts().to_dict()
+    theirs = pd.read_csv(outside_data(f"papers/{name}.csv"))
+    if name == "sine":  # the file has its makers' cut, and strips of one width hold varying numbers of rows
+        theirs["domain"] = np.floor(6 * theirs.x1).astype(int)
+    theirs = theirs.query(f"domain <= {ours.domain.max()}")
+    sizes = [table.domain.value_counts().to_dict() for table in (ours, theirs)]
+    assert sizes[0] == pytest.approx(sizes[1], abs=35 if name == "sine" else 0)
     centres = [table.groupby("domain")[["x1", "x2"]].mean() for table in (ours, theirs)]
     assert np.allclose(*centres, atol=0.25)
     assert ours.label.mean() == pytest.approx(theirs.label.mean(), abs=0.04)
@@ -55,6 +59,11 @@ def test_circle_c_moves_the_boundary_as_far_as_the_published_figures_imply():
     assert np.array_equal(moving.x, still.x)
     assert moving.y.mean() == pytest.approx(0.64, abs=0.03)
     assert (moving.y == still.y).mean() == pytest.approx(0.88, abs=0.02)
+
+
+def test_sine_is_cut_into_strips_of_one_width():
+    data = synthetic.sine(0)
+    assert np.array_equal(data.period, np.floor(6 * data.x[:, 0])) and data.period.max() == 23
 
 
 def test_sine_c_reverses_from_the_sixth_domain():

@@ -11,7 +11,8 @@ from driftwise.methods.limits import search_space
 from driftwise.methods.neural import NeuralMethod
 
 _LINEAR = {"evolcircle", "rplate"}
-_UNSCALED = {"circle", "circle-c", "sine", "sine-c", "moons", *_LINEAR}
+_UNSCALED = {"circle", "circle-c", "moons", *_LINEAR}
+_STANDARDIZED = {"sine", "sine-c"}
 
 _LSSAE_SETTINGS = ("lr", "batch_size", "kl_static", "kl_covariate", "kl_concept", "alpha")
 _LSSAE_TABLE_11 = {
@@ -34,6 +35,8 @@ def benchmark_settings(method: Method, dataset: str, preset: str) -> dict[str, A
     dataset = dataset.partition(":")[0]
     if dataset in _UNSCALED:
         settings["scaling"] = "none"
+    if dataset in _STANDARDIZED:
+        settings["scaling"] = "standard"
     if dataset in _LINEAR:
         settings["encoder"] = "linear"
     if dataset in _LSSAE_TABLE_11 and preset == "paper" and method.name == "lssae":

@@ -29,12 +29,12 @@ def circle_c(seed: int) -> Domains:
 
 
 def sine(seed: int) -> Domains:
-    """A band around two waves of a sine, cut from left to right."""
+    """A band around two waves of a sine. As LSSAE's authors cut it: strips 1/6 wide, up to x1 = 4."""
     rng = np.random.default_rng(seed)
     x1 = np.sort(rng.uniform(0, 4 * np.pi / 3, 2280))
     height = ndtri(rng.uniform(ndtr(-1), ndtr(1), len(x1)))  # a standard normal cut off at ±1
     x = np.column_stack([x1, np.sin(3 * x1) + height])
-    return Domains.from_arrays(x, height > 0, equal_domains(len(x), 24))
+    return Domains.from_arrays(x, height > 0, np.floor(6 * x1)).take(x1 < 4)
 
 
 def sine_c(seed: int) -> Domains:
