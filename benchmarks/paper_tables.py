@@ -4,6 +4,7 @@
 
 Each FOLDER is the `--out` of a `driftwise bench` run. Its trials with default settings replace the same
 method's rows for that data set in docs/benchmarks.csv, and the tables are then made from that file.
+For a data set of numbers, its `accuracy` column holds the MAE.
 """
 
 import re
@@ -12,10 +13,11 @@ from pathlib import Path
 
 import pandas as pd
 
-from driftwise.bench.published import ACCURACY
+from driftwise.bench.published import FIGURES
 from driftwise.bench.store import TrialStore
+from driftwise.bench.trivial import trivial_scores
 from driftwise.datasets import CATALOG, load_benchmark
-from driftwise.methods.registry import BUILT_IN
+from driftwise.methods.registry import BUILT_IN, method_class
 from driftwise.text_tables import TextTable, as_markdown, cell
 
 DOCS = Path(__file__).parents[1] / "docs"
@@ -42,10 +44,12 @@ def merge(old: pd.DataFrame, new: pd.DataFrame) -> pd.DataFrame:
 
 
 def accuracy_cell(runs: pd.DataFrame, dataset: str, method: str) -> str:
+    if CATALOG[dataset].metric == "mae" and "regression" not in method_class(method).tasks:
+        return "classes only"
     accuracies = runs[(runs.dataset == dataset) & (runs.method == method)].accuracy
     spread = accuracies.std(ddof=0) if len(accuracies) > 1 else None
     measured = cell(accuracies.mean(), spread) if len(accuracies) else "not measured"
-    figure = ACCURACY.get((dataset, method))
+    figure = FIGURES.get((dataset, method))
     return measured if figure is None else f"{measured} ({figure})"
 
 
@@ -55,10 +59,22 @@ def accuracy_table(runs: pd.DataFrame, datasets: list[str], methods: list[str]) 
     return TextTable("", ["method", *header], rows)
 
 
+def gi_table(runs: pd.DataFrame) -> TextTable:
+    """The methods that were run on any of GI's sets, below the trivial baselines."""
+    datasets = [name for name, entry in CATALOG.items() if entry.from_gi]
+    ran = set(runs[runs.dataset.isin(datasets)].method)
+    table = accuracy_table(runs, datasets, [method for method in BUILT_IN if method in ran])
+    scores = [trivial_scores(load_benchmark(name)) for name in datasets]
+    trivial = [[name, *(cell(each[name]) for each in scores)] for name in scores[0]]
+    return TextTable("", table.header, [*trivial, *table.rows])
+
+
 def cost_table(runs: pd.DataFrame) -> TextTable:
     planar = [name for name, entry in CATALOG.items() if not entry.files]
     groups = {"2-D sets": planar} | {
-        f"`{name}`": [name] for name in CATALOG if name in set(runs.dataset) - set(planar)
+        f"`{name}`": [name]
+        for name in CATALOG
+        if name in set(runs.dataset) - set(planar) and not CATALOG[name].from_gi
     }
     rows = []
     for method in BUILT_IN:
@@ -72,7 +88,7 @@ def tables(runs: pd.DataFrame) -> dict[str, TextTable]:
     compact = runs[runs.preset == "compact"]
     main = compact[compact.seed < MOST_SEEDS_IN_THE_MAIN_TABLES]
     measured = [name for name in CATALOG if name in set(main.dataset)]
-    absent = [name for name in CATALOG if name not in measured]
+    absent = [name for name in CATALOG if name not in measured and not CATALOG[name].from_gi]
     paper = runs[runs.preset == "paper"]
     return {
         protocol: accuracy_table(
@@ -80,6 +96,7 @@ def tables(runs: pd.DataFrame) -> dict[str, TextTable]:
         )
         for protocol in ("lssae", "dpnets")
     } | {
+        "gi": gi_table(main),
         "absent": accuracy_table(main, absent, ["erm", "lssae", "dpnets"]),
         "ten-seeds": accuracy_table(compact, ["circle", "sine"], ["erm", "lssae"]),
         "paper-preset": accuracy_table(paper, sorted(set(paper.dataset)), sorted(set(paper.method))),

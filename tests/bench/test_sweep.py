@@ -16,7 +16,8 @@ from driftwise.methods import make_method
 
 def accuracy_of(angle, data):
     normal = [np.cos(np.radians(angle)), np.sin(np.radians(angle))]
-    return 100 * ((data.x @ normal > 0) == data.y).mean()
+    right = (data.x @ normal > 0) == data.y
+    return 100 * np.mean([right[data.period == period].mean() for period in data.periods])
 
 
 def test_lssaes_protocol_validates_on_the_intermediate_domains_and_never_refits(run, spy, fits):
@@ -83,9 +84,9 @@ def test_local_processes_give_the_same_results(run, spy):
 
 
 def test_every_format_has_published_figures_and_each_domain(run):
-    line = "bench circle-c moons --methods erm --seeds 2 --set steps=2 --format"
+    line = "bench circle-c moons --methods coral --seeds 2 --set steps=2 --format"
     circle, moons = csv.DictReader(io.StringIO(run(f"{line} csv").out))
-    assert (circle["published"], moons["published"], circle["domain_9"]) == ("34.0", "", "")
+    assert (circle["published"], moons["published"], circle["domain_9"]) == ("34.1", "", "")
     last = f"{float(circle['domain_29']):.1f}"
     for style, ending in [
         ("table", f"  {last}\n"),
@@ -93,7 +94,7 @@ def test_every_format_has_published_figures_and_each_domain(run):
         ("latex", f"& {last} \\\\\n"),
     ]:
         text = run(f"{line} {style}").out
-        assert ending in text and "34.0" in text and "reconstruction" in text
+        assert ending in text and "34.1" in text and "reconstruction" in text
     assert r"(\%)" in text and r"$\pm$" in text
 
 

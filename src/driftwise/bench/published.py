@@ -1,4 +1,7 @@
-"""Accuracies in percent, as printed by Qin, Wang and Li (2022, LSSAE) and Wang et al. (2022, DPNets)."""
+"""Accuracies in percent, as printed by Qin, Wang and Li (2022, LSSAE) and Wang et al. (2022, DPNets).
+
+Those of later methods name their own sources.
+"""
 
 from collections.abc import Sequence
 
@@ -79,7 +82,25 @@ _DPNETS_TABLE_4 = _by_dataset_and_method(
     {"erm-scalar": (73.6, 64.9), "erm-onehot": (74.6, 64.0), "erm-outer": (74.6, 65.3)},
 )
 
-ACCURACY = _LSSAE_TABLE_1 | _DPNETS_TABLE_1 | _DPNETS_TABLE_2 | _DPNETS_TABLE_3 | _DPNETS_TABLE_4
+# Table 1 of Bai, Ling and Zhao (2023), which prints errors. Its model of all periods pooled is our `erm`.
+_DRAIN_TABLE_1 = _by_dataset_and_method(
+    ["moons", "rot-mnist", "elec2"],
+    {"erm": (77.6, 81.4, 77.0), "gi": (96.5, 92.3, 83.1), "drain": (96.8, 92.5, 87.3)},
+)
+MAE = _by_dataset_and_method(["house"], {"erm": (11.0,), "gi": (9.6,), "drain": (9.3,)})
+# MMD-LSAE's are from its authors' logs of one seed, and SDE-EDG's from a summary of the SYNC paper's table 1.
+_SECOND_HAND = {("circle", "mmd-lsae"): 80.3, ("rmnist", "mmd-lsae"): 49.0, ("circle", "sde-edg"): 81.5}
+
+ACCURACY = (
+    _LSSAE_TABLE_1
+    | _DPNETS_TABLE_1
+    | _DPNETS_TABLE_2
+    | _DPNETS_TABLE_3
+    | _DPNETS_TABLE_4
+    | _DRAIN_TABLE_1
+    | _SECOND_HAND
+)
+FIGURES = ACCURACY | MAE
 
 # LSSAE's table 2, on powersupply.
 PRIOR_ACCURACY = {"none": 70.7, "gaussian": 70.1, "uniform": 71.0, "categorical": 71.1}

@@ -12,7 +12,7 @@ from driftwise.methods.neural import NeuralMethod
 
 _LINEAR = {"evolcircle", "rplate"}
 _UNSCALED = {"circle", "circle-c", "moons", *_LINEAR}
-_STANDARDIZED = {"sine", "sine-c"}
+_STANDARDIZED = {"sine", "sine-c", "elec2"}
 
 _LSSAE_SETTINGS = ("lr", "batch_size", "kl_static", "kl_covariate", "kl_concept", "alpha")
 _LSSAE_TABLE_11 = {

@@ -12,12 +12,15 @@ from driftwise.bench import published
 from driftwise.bench.settings import benchmark_settings, check_settings_apply, search_changes
 from driftwise.bench.store import TrialStore
 from driftwise.bench.trial import Probe, Score, Trial, name_of_trial, run_trial
+from driftwise.bench.trivial import trivial_scores
 from driftwise.datasets import Benchmark, load_benchmark
+from driftwise.datasets.catalog import parse_name
 from driftwise.errors import DriftwiseError
 from driftwise.methods import Method, make_method
 from driftwise.nn.device import resolve_device
 from driftwise.parallel import run_tasks
 from driftwise.progress import track
+from driftwise.tasks import METRICS, task_of
 from driftwise.text_tables import cell
 
 
@@ -33,12 +36,21 @@ class Experiment:
 
 @dataclass(frozen=True)
 class Result:
-    """An experiment's chosen settings, and its score for each seed that finished."""
+    """An experiment's chosen settings, and its score for each seed that finished.
+
+    `trivial` has the scores of `trivial_scores`, on the data sets of GI's protocol.
+    """
 
     dataset: str
     method: str
     settings: dict[str, Any]
     scores: list[Score]
+    trivial: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def metric(self) -> str:
+        """What `accuracy` and the other figures hold."""
+        return parse_name(self.dataset)[0].metric
 
     @property
     def accuracy(self) -> float | None:
@@ -46,7 +58,7 @@ class Result:
 
     @property
     def published(self) -> float | None:
-        return published.ACCURACY.get((self.dataset, self.method))
+        return published.FIGURES.get((self.dataset, self.method))
 
     @property
     def std(self) -> float | None:
@@ -65,9 +77,11 @@ class Result:
             "dataset": self.dataset,
             "method": self.method,
             "seeds": len(scores),
-            "accuracy": self.accuracy,
+            "accuracy": None,
+            self.metric: self.accuracy,
             "std": self.std,
             "published": self.published,
+            **({"trivial": self.trivial} if self.trivial else {}),
             "seconds": mean_or_none([score.seconds for score in scores]),
             "cpu_seconds": mean_or_none([score.cpu_seconds for score in scores]),
             "domains": {
@@ -117,10 +131,21 @@ class Sweep:
     def grid(
         self, datasets: Sequence[str], methods: Sequence[str], probe: Probe | None = None
     ) -> list[list[Result]]:
-        """For each data set, each method's result."""
-        experiments = [Experiment(each, name, probe=probe) for each in datasets for name in methods]
-        results = iter(self.run(experiments))
-        return [[next(results) for _ in methods] for _ in datasets]
+        """For each data set, the result of each method that does its task."""
+        rows = [
+            [Experiment(each, name, probe=probe) for name in self._able(methods, each)] for each in datasets
+        ]
+        if datasets and methods and not any(rows):
+            make_method(methods[0]).check_task(task_of(self.benchmark(datasets[0]).domains))
+        results = iter(self.run([experiment for row in rows for experiment in row]))
+        return [[next(results) for _ in row] for row in rows if row]
+
+    def _able(self, methods: Sequence[str], dataset: str) -> list[str]:
+        task = task_of(self.benchmark(dataset).domains).name
+        unable = [name for name in methods if task not in make_method(name).tasks]
+        if unable:
+            print(f"Left out on {dataset}, which is {task}: {', '.join(unable)}.", file=sys.stderr)
+        return [name for name in methods if name not in unable]
 
     def run(self, experiments: Sequence[Experiment]) -> list[Result]:
         if not experiments:
@@ -132,14 +157,17 @@ class Sweep:
         contested = [self._for_selection(trial) for search in searches if len(search) > 1 for trial in search]
         validated = iter(self._over_seeds(contested))
         winners = [
-            max(search, key=lambda _: _merit(next(validated))) if len(search) > 1 else search[0]
+            max(search, key=lambda trial: _merit(trial, next(validated))) if len(search) > 1 else search[0]
             for search in searches
         ]
         # Under LSSAE's protocol the winners are in the store already; under DPNets' this is the refit.
         return [
-            Result(trial.dataset, trial.method.name, trial.changes, scores)
+            Result(trial.dataset, trial.method.name, trial.changes, scores, self._trivial(trial.dataset))
             for trial, scores in zip(winners, self._over_seeds(winners), strict=True)
         ]
+
+    def _trivial(self, dataset: str) -> dict[str, float]:
+        return trivial_scores(self.benchmark(dataset)) if parse_name(dataset)[0].from_gi else {}
 
     def _search(self, experiment: Experiment, method: Method) -> list[Trial]:
         usual = benchmark_settings(method, experiment.dataset, self.preset)
@@ -204,6 +232,7 @@ class Sweep:
         )
 
 
-def _merit(scores: list[Score]) -> tuple[int, float]:
+def _merit(trial: Trial, scores: list[Score]) -> tuple[int, float]:
     """Settings that finished every seed come first, and then validation decides."""
-    return len(scores), mean_or_none([score.validation or 0.0 for score in scores]) or 0.0
+    validation = mean_or_none([score.validation or 0.0 for score in scores]) or 0.0
+    return len(scores), METRICS[parse_name(trial.dataset)[0].metric].merit(validation)

@@ -62,6 +62,8 @@ class Trial:
 class Score:
     """Accuracies are in percent, and those over several domains are means of the domains.
 
+    Where the targets are numbers, each is a mean absolute error instead.
+
     Attributes:
         validation: on the intermediate domains or the newest source, if any were held out.
         domains: on each target domain.
@@ -95,8 +97,8 @@ def run_trial(benchmark: Benchmark, trial: Trial) -> Score:
     )
     checkpoints = method.checkpoints_ if isinstance(method, NeuralMethod) else []
     return Score(
-        validation=None if held_out is None else float(np.mean([*_accuracies(method, held_out).values()])),
-        domains={} if trial.selecting else _accuracies(method, benchmark.target),
+        validation=None if held_out is None else float(np.mean([*_scores(method, held_out).values()])),
+        domains={} if trial.selecting else _scores(method, benchmark.target),
         seconds=time.perf_counter() - started,
         cpu_seconds=time.process_time() - cpu_started,
         checkpoints=[100 * checkpoint["accuracy"] for checkpoint in checkpoints],
@@ -108,17 +110,20 @@ def name_of_trial(description: dict[str, Any]) -> str:
     return hashlib.sha256(json.dumps(description, sort_keys=True, default=repr).encode()).hexdigest()[:24]
 
 
-def _accuracies(method: Method, data: Domains) -> dict[str, float]:
-    """Every benchmark has classes, and its published figures are accuracies."""
+def _scores(method: Method, data: Domains) -> dict[str, float]:
     unlabelled = Rows(**{item.name: getattr(data, item.name) for item in fields(Rows)})
     task = task_of(data)
     predictions = np.asarray(task.predictions_of(method, unlabelled))
     if predictions.shape != (len(data), task.n_outputs) or not np.isfinite(predictions).all():
-        raise TrainingError(f"{method.name} must return a finite probability for each row and class.")
-    return {
-        str(period): 100 * task.checkpoint_scores(data.take(rows), predictions[rows])["accuracy"]
-        for period, rows in zip(data.periods, data.period == data.periods[:, None], strict=True)
-    }
+        wanted = "probability for each row and class" if data.classes else "number for each row"
+        raise TrainingError(f"{method.name} must return a finite {wanted}.")
+    return domain_scores(data, predictions.argmax(axis=1) if data.classes else predictions[:, 0])
+
+
+def domain_scores(data: Domains, predicted: np.ndarray) -> dict[str, float]:
+    """What the papers report of each domain: accuracy in percent, or for numbers the mean absolute error."""
+    each = 100 * (predicted == data.y) if data.classes else abs(predicted - data.y)
+    return {str(period): float(each[data.period == period].mean()) for period in data.periods}
 
 
 def _source_hash(method: type[Method]) -> str | None:

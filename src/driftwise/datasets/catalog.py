@@ -21,6 +21,8 @@ class Entry:
         build: takes `seed` if it draws anything, and its options by keyword.
         files: what must be under `papers/` in the data folder; nothing, for a generated set.
         reconstruction: the authors' own files could not be had, so published figures are only a guide.
+        from_gi: it was rebuilt from the GI and DRAIN papers, whose protocol is run as DPNets' is.
+        metric: "accuracy" in percent, or "mae" for numbers.
     """
 
     build: Callable[..., Domains]
@@ -31,10 +33,12 @@ class Entry:
     origin: str = "generated from a seed"
     files: tuple[str, ...] = ()
     reconstruction: bool = False
+    from_gi: bool = False
+    metric: str = "accuracy"
 
     @property
     def protocol(self) -> str:
-        return "lssae" if self.split.intermediate else "dpnets"
+        return "lssae" if self.split.intermediate else "gi" if self.from_gi else "dpnets"
 
     @property
     def present(self) -> bool:
@@ -59,6 +63,7 @@ _PORTRAITS: dict[str, Any] = {
     "origin": "downloaded from its authors' Dropbox",
     "files": ("portraits",),
 }
+_REBUILT_FROM_GI: dict[str, Any] = {"reconstruction": True, "from_gi": True}
 
 CATALOG = {
     "circle": Entry(synthetic.circle, 30, Split(5, 10), "Clouds along a half circle", _CIDA),
@@ -115,6 +120,30 @@ CATALOG = {
         (photos.FMOW_METADATA, photos.FMOW_IMAGES),
     ),
     "moons": Entry(synthetic.moons, 10, Split(), "Two moons that turn", "Nasery et al. (2021)"),
+    "rot-mnist": Entry(
+        digits.rot_mnist, 5, Split(), "5,000 digits turned 0° to 60°", **_MNIST, **_REBUILT_FROM_GI
+    ),
+    "elec2": Entry(
+        paper_tables.elec2,
+        30,
+        Split(),
+        "Whether the price of power rises",
+        "Harries (1999)",
+        "by hand",
+        (paper_tables.ELEC2_FILE,),
+        **_REBUILT_FROM_GI,
+    ),
+    "house": Entry(
+        paper_tables.house,
+        7,
+        Split(),
+        "The prices of houses, scored by MAE",
+        "HtAG Holdings",
+        "by hand",
+        (paper_tables.HOUSE_FILE,),
+        metric="mae",
+        **_REBUILT_FROM_GI,
+    ),
 }
 
 

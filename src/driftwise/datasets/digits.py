@@ -41,6 +41,11 @@ def rmnist_small(
     return _rotated_digits(seed, start + step * np.arange(domains), rows * domains)
 
 
+def rot_mnist(seed: int) -> Domains:
+    """GI's digits: 1,000 in each of five domains from 0° to 60°."""
+    return rmnist_small(seed, domains=5, step=15, rows=1000)
+
+
 def rotate(digits: np.ndarray, degrees: float) -> np.ndarray:
     """Turn square uint8 images anticlockwise, with bilinear interpolation."""
     side = digits.shape[-1]

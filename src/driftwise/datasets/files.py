@@ -26,7 +26,11 @@ class MissingDataError(DriftwiseError):
 def data_path(relative: str) -> Path:
     """A place under `papers/` in DRIFTWISE_DATA, or else in the user's cache."""
     root = os.environ.get("DRIFTWISE_DATA") or pooch.os_cache("driftwise")
-    return Path(root).expanduser() / "papers" / relative
+    return Path(root).expanduser() / _within_root(relative)
+
+
+def _within_root(relative: str) -> str:
+    return os.path.normpath(f"papers/{relative}")
 
 
 def require(relative: str, what: str) -> Path:
@@ -34,7 +38,7 @@ def require(relative: str, what: str) -> Path:
     if not path.exists():
         raise MissingDataError(
             f"{path} is missing. Put {what} there, or set DRIFTWISE_DATA to a folder that holds "
-            f"papers/{relative}."
+            f"{_within_root(relative)}."
         )
     return path
 

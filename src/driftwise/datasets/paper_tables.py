@@ -1,4 +1,4 @@
-"""The papers' two real tables."""
+"""The papers' real tables."""
 
 from dataclasses import replace
 
@@ -12,6 +12,9 @@ from driftwise.errors import DriftwiseError, suggest
 
 POWERSUPPLY_FILE = "powersupply.arff"
 COVERTYPE_FILE = "covtype-15120.csv.gz"
+ELEC2_FILE = "../tables/elec2.csv.gz"
+HOUSE_FILE = "../raw/house_sales.csv"
+_ELEC2_READINGS = ["weekday", "half_hour", "nsw_price", "nsw_demand", "vic_price", "vic_demand", "transfer"]
 _COVERTYPE_CUTS = {"water": "Horizontal_Distance_To_Hydrology", "elevation": "Elevation"}
 
 
@@ -37,3 +40,32 @@ def covertype(*, cut: str = "water") -> Domains:
         label = table["Cover_Type"].isin([1, 3, 6]).to_numpy()
         data = Domains.from_arrays(inputs.to_numpy(), label, equal_domains(len(table), 10), n_classes=2)
     return replace(data, columns=tuple(map(Column, inputs.columns)))
+
+
+def elec2() -> Domains:
+    """Whether the power price rises, in 30 fortnights from 11 May 1997. The date is a column too."""
+    path = require(ELEC2_FILE, "the gzipped Elec2 table of Harries (1999)")
+    with reading(path):
+        table = pd.read_csv(path)
+        table["date"] = (pd.to_datetime(table["date"]) - pd.Timestamp("1997-05-11")).dt.days
+        table = table[table["date"].between(0, 30 * 14 - 1)]
+        inputs, rises = table[["date", *_ELEC2_READINGS]], table["direction"].to_numpy() == "UP"
+        data = Domains.from_arrays(inputs.to_numpy(), rises, table["date"].to_numpy() // 14, n_classes=2)
+    return replace(data, columns=tuple(map(Column, inputs.columns)), classes=("down", "up"))
+
+
+def house() -> Domains:
+    """Sale prices in units of 10,000, a domain for each year from 2013 to 2019."""
+    path = require(HOUSE_FILE, "HtAG Holdings' table of house sales")
+    with reading(path):
+        table = pd.read_csv(path)
+        table["year"] = pd.to_datetime(table["datesold"], format="%m/%d/%Y %H:%M").dt.year - 2013
+        table = table[table["year"].between(0, 6)].sort_values("year", kind="stable")
+        # Categories are ranked on the source years alone. One that is new in the target is missing.
+        past = table[table["year"] < 6]
+        levels = {name: past[name].value_counts().index for name in ("postcode", "propertyType")}
+        codes = np.column_stack([known.get_indexer(table[name]) for name, known in levels.items()])
+        x = np.column_stack([np.where(codes < 0, np.nan, codes), table["bedrooms"]])
+        data = Domains.from_arrays(x, np.zeros(len(x)), table["year"].to_numpy())
+        columns = (*(Column(name, len(known)) for name, known in levels.items()), Column("bedrooms"))
+        return replace(data, columns=columns).with_numbers(table["price"].to_numpy() / 10_000)
