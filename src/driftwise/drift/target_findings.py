@@ -53,7 +53,11 @@ def describe_target(model: TargetModel, words: Vocabulary) -> list[str]:
     for season in model.seasons:
         if (swing := _swing(season)) > 2 * _WORTH_TELLING * model.spread:
             how_often = cycle_name(season.length, words.clock.dated)
-            found.append(f"{words.target} swings by ±{_amount(model, swing).lstrip('+')} {how_often}.")
+            manifold = model.link == "log" and swing > 0.5
+            size = (
+                f"{np.exp(min(2 * swing, 30)):,.0f}-fold" if manifold else f"by ±{_amount(model, swing)[1:]}"
+            )
+            found.append(f"{words.target} swings {size} {how_often}.")
     found += [
         _describe_entity(model, entity, words) for entity in model.entities if _moves(model, entity.paths)
     ]

@@ -23,6 +23,8 @@ _LEVEL_KNOTS = 48
 _COARSE_KNOTS = 16
 _HARMONICS = 5
 _CELLS_A_KNOT = 5
+_KNOTS_A_SLOW_WAVE = 3.0
+_MOST_INFLATION = 3.0
 _MOST_ENTITY_COLUMNS = 4
 _MOST_EFFECTS = 6
 _PRIOR_PRECISION = 16.0
@@ -55,11 +57,23 @@ class _Fitter:
         self.stretch = _nearest(knots_for(data.time, _COARSE_KNOTS), data.time)
         step = np.median(np.diff(np.unique(clock_of(data)))) if cycles else 1
         self.harmonics = {length: int(np.clip(length / step / 2 + 0.01, 1, _HARMONICS)) for length in cycles}
-        seasons = [waves(clock_of(data) / length, count) for length, count in self.harmonics.items()]
-        self.times = np.hstack([knot_weights(self.knots, data.time).toarray(), *seasons], dtype=np.float32)
-        self.linked = np.log(data.y + 0.1 * data.y.mean()) if link == "log" else data.y
+        to_knots = knot_weights(self.knots, data.time).toarray()
+        self.times = np.hstack(
+            [to_knots, *(self._waves(to_knots, *cycle) for cycle in self.harmonics.items())]
+        )
+        self.linked = data.y
+        if link == "log":  # a start that takes zeros, however much the level grows
+            usual = (np.bincount(self.stretch, data.y) / np.bincount(self.stretch))[self.stretch]
+            self.linked = np.log(0.8 * data.y + 0.2 * usual + 1e-9 * data.y.mean())
         self.unit = float(self.linked.std()) or 1.0
         self.offset, self.first = np.zeros(len(data)), True
+
+    def _waves(self, to_knots: np.ndarray, length: float, harmonics: int) -> np.ndarray:
+        """Slow waves are seen only at the knots. Between them, their curve would fit noise with any size."""
+        clock, order = clock_of(self.data), np.argsort(self.data.time)
+        turns = np.interp(self.knots, self.data.time[order], clock[order]) / length
+        slow = np.repeat(np.arange(1, harmonics + 1), 2) * np.median(np.diff(turns)) < 1 / _KNOTS_A_SLOW_WAVE
+        return np.where(slow, to_knots @ waves(turns, harmonics), waves(clock / length, harmonics))
 
     def working(self) -> tuple[np.ndarray, np.ndarray]:
         """Residuals on the linked scale, and their weights."""
@@ -125,7 +139,7 @@ class _Fitter:
         within = weight @ (residuals - means[self.cell]) ** 2 / max(1, len(weight) - len(mass))
         shared = max(0.0, (mass @ means**2 - within * len(mass)) / mass.sum())
         if shared and np.median(sizes) > 2 and not self.first:
-            taken = 1 - (1 + mass * shared / max(within, 1e-3 * shared)) ** -0.5
+            taken = 1 - (1 + mass * shared / max(within, 1e-3 * shared)).clip(max=_MOST_INFLATION) ** -0.5
             columns -= ((members @ columns) * (taken / mass)[:, None])[self.cell]
         columns *= np.sqrt(weight)[:, None]
         return columns

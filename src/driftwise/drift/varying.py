@@ -66,7 +66,7 @@ class Slopes:
                 values - (values @ shares / shares.sum())[:, None],
                 slope - slope @ shares / shares.sum(),
             )
-        usual = parts[np.argmax([*map(len, sets)])]
+        usual = max(parts, key=lambda part: len(part.slope))
         return replace(usual, values=values, slope=slope).scaled(1 / unit)
 
     @cached_property

@@ -143,7 +143,7 @@ RECORDS: dict[str, dict[str, Any]] = {
         "drift": TARGET_MODEL, "spread": one("spread"), "intervals": one("intervals"),
         "bounds": one("bounds"), "newest": int,
     },
-    "spread": {"size": TARGET_MODEL, "sides": many(one("pipeline"))},
+    "spread": {"power": Number, "floor": Number, "size": TARGET_MODEL, "sides": many(one("pipeline"))},
     "intervals": {"scores": Array, "excess": Number, "steps": Number},
     "bounds": {"low": float, "high": float},
 

@@ -24,6 +24,7 @@ _MOST_ROWS = 20_000
 _MOST_TESTED_ROWS = 150_000
 _STRETCHES = 40
 _FEWEST_TESTED_ROWS = 20
+_RANGE_FOR_A_POWER = 0.3
 _FEWEST_ROWS_FOR_TREES = 300
 # Trees may move a row's usual error this many times from what the smooth model says.
 _MOST_CORRECTION = 4.0
@@ -34,18 +35,25 @@ class Spread:
     """The usual size of a row's error on each side of the prediction, as a forecast for its time.
 
     Attributes:
-        size: a model of the absolute error, from the columns and the prediction.
+        power, floor: errors grow as (|prediction| + floor) to this power, also past the predictions seen.
+        size: a model of what that leaves of the absolute error, from the columns and the prediction.
         sides: trees that correct it, for errors below and for errors above.
     """
 
+    power: float
+    floor: float
     size: TargetModel
     sides: tuple[Pipeline, ...]
 
     @classmethod
     def fit(cls, data: Domains, predicted: np.ndarray, cycles: CyclePhases, context: Context) -> Self:
         errors = data.y - predicted
-        least = 1e-3 * abs(errors).mean() or 1e-12
-        sizes = _with_prediction(data, predicted).with_numbers(abs(errors) + least)
+        least = 1e-3 * np.median(abs(errors)) or 1e-3 * abs(errors).mean() or 1e-12
+        floor = float(np.quantile(abs(predicted), 0.05) + abs(errors).min() + least)
+        logs, power = np.log(abs(predicted) + floor), 0.0
+        if data.y.min() >= 0 and np.ptp(logs) > _RANGE_FOR_A_POWER:
+            power = float(np.polyfit(logs, np.log(abs(errors) + least), 1)[0].clip(0, 1))
+        sizes = _with_prediction(data, predicted).with_numbers((abs(errors) + least) / np.exp(power * logs))
         size = fit_target(sizes, "log", list(cycles.lengths), context.horizon, particular=False)
         ratios = replace(sizes, y=sizes.y / size.mean(sizes))
         sides = []
@@ -56,11 +64,11 @@ class Spread:
             held_out = _alternate(side) & enough
             testing = replace(context, validation=side.take(held_out) or None)
             sides.append(Pipeline("trees", trees, (cycles,)).fitted(side.take(~held_out), testing))
-        return cls(size, tuple(sides))
+        return cls(power, floor, size, tuple(sides))
 
     def at(self, rows: Rows, predicted: np.ndarray) -> list[np.ndarray]:
         rows = _with_prediction(rows, predicted)
-        size = self.size.mean(rows)
+        size = self.size.mean(rows) * (abs(predicted) + self.floor) ** self.power
         return [
             size * side.predict(rows)[:, 0].clip(1 / _MOST_CORRECTION, _MOST_CORRECTION)
             for side in self.sides

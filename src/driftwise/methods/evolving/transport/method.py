@@ -28,7 +28,7 @@ from driftwise.methods.base import EVERY_TASK
 from driftwise.methods.ensemble import Pipeline
 from driftwise.methods.evolving.transport.findings import describe_table, describe_warp
 from driftwise.methods.evolving.transport.learners import class_learners, fit_learners
-from driftwise.methods.evolving.transport.numbers import confirmed, number_learners
+from driftwise.methods.evolving.transport.numbers import helps, number_learners
 from driftwise.methods.limits import Count, Limits
 from driftwise.methods.tuning import SelfTuningMethod
 from driftwise.tasks import task_of
@@ -40,20 +40,20 @@ class _Approach(NamedTuple):
     """What `transport` does for one task. Maps are always fitted to classes, or to strata of the target.
 
     Attributes:
-        confirm: the last word on the account that was chosen on those.
+        confirm: whether an account that was chosen on those should stand.
         around_images: what the network for images is wrapped in.
         fixed: the parts of an account that mean nothing for the task.
     """
 
     learners: Callable[[DriftSpec], dict[str, Pipeline]]
-    confirm: Callable[[DriftSpec, Domains, Domains, Context], DriftSpec]
+    confirm: Callable[[DriftSpec, Domains, Domains, Context], bool]
     around_images: tuple[Transform, ...]
     fixed: dict[str, Any]
 
 
 _APPROACHES = {
-    "classification": _Approach(class_learners, lambda spec, *_: spec, (), {}),
-    "regression": _Approach(number_learners, confirmed, (Detrend(),), {"shares": "steady"}),
+    "classification": _Approach(class_learners, lambda *_: True, (), {}),
+    "regression": _Approach(number_learners, helps, (Detrend(),), {"shares": "steady"}),
 }
 
 
@@ -146,7 +146,8 @@ class Transport(SelfTuningMethod):
         for tried in selection.by_loss():
             best_of_family.setdefault(tried.spec.family, vars(tried.spec) | {"quick_log_loss": tried.loss})
         self.evidence_ = list(best_of_family.values())
-        return spec if fixed != approach.fixed else approach.confirm(spec, past, newest, context)
+        forced = DriftSpec(**fixed)
+        return spec if spec == forced or approach.confirm(spec, past, newest, context) else forced
 
     def learn(self, data: Domains, context: Context) -> None:
         settings = {item.name: self.setting(item.name) for item in fields(DriftSpec)}

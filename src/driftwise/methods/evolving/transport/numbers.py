@@ -25,15 +25,15 @@ def number_learners(spec: DriftSpec) -> dict[str, Pipeline]:
     }
 
 
-def confirmed(spec: DriftSpec, past: Domains, newest: Domains, context: Context) -> DriftSpec:
-    """The account that was chosen on the target's strata, if it clearly helps with the numbers themselves.
+def helps(spec: DriftSpec, past: Domains, newest: Domains, context: Context) -> bool:
+    """Whether an account that was chosen on the target's strata clearly helps with the numbers themselves.
 
     Strata cannot tell inputs that drift under a steady rule from inputs whose meaning drifts.
     """
     from driftwise.drift.alignment_fitter import AlignmentFitter
 
-    if spec == DriftSpec() or spec.family == "classes":
-        return DriftSpec()
+    if spec.family == "classes":
+        return False
     task, past = task_of(past), past.sample(_ROWS_FOR_A_QUICK_FIT)
     recent, fitter = (
         from_period(past, spec.since),
@@ -47,4 +47,4 @@ def confirmed(spec: DriftSpec, past: Domains, newest: Domains, context: Context)
         )
 
     drift = DriftPipeline.of(task.as_classes(recent), fitter, spec, context.seed)
-    return spec if loss(recent, drift) < _WORTHWHILE * loss(past) else DriftSpec()
+    return loss(recent, drift) < _WORTHWHILE * loss(past)
