@@ -75,10 +75,12 @@ def careful_peer(past: Past, seed: int = 0, without: Sequence[str] = ()) -> Any:
             callbacks=[lightgbm.early_stopping(30, verbose=False)] if validate else None,
         )
 
-    options = product((np.inf, span / 3, span / 10), dict.fromkeys([(), tuple(without)]))
-    trials = {option: fit(older, *option, 600, True) for option in options}
+    options = product([np.inf, span / 3, span / 10], list(dict.fromkeys([(), tuple(without)])))
+    trials = {
+        (half_life, dropped): fit(older, half_life, dropped, 600, True) for half_life, dropped in options
+    }
     best = min(trials, key=lambda option: min(trials[option].best_score_["valid_0"].values()))
-    return fit(np.ones(len(older), bool), *best, max(10, trials[best].best_iteration_), False)
+    return fit(np.ones(len(older), bool), best[0], best[1], max(10, trials[best].best_iteration_), False)
 
 
 PEERS: dict[str, Any] = {"default": default_peer, "careful": careful_peer}

@@ -46,6 +46,12 @@ def rows_for(path):
     return pd.read_csv(path.parent / "rows.csv")
 
 
+def predicted(model, rows):
+    if hasattr(model, "predict_proba"):
+        return model.predict_proba(rows)
+    return np.column_stack([model.predict(rows), model.predict_interval(rows)])
+
+
 @pytest.fixture(autouse=True)
 def plug_ins(monkeypatch):
     """The users' own methods that two of the stored models name."""
@@ -58,7 +64,7 @@ def plug_ins(monkeypatch):
 def test_stored_files_still_predict_and_say_what_they_did(name):
     path = FIXTURES / name
     model, expected = load(path), np.loadtxt(path.with_suffix(".txt"))
-    np.testing.assert_allclose(model.predict_proba(rows_for(path)), expected, atol=1e-4)
+    np.testing.assert_allclose(predicted(model, rows_for(path)), expected, atol=1e-4)
     if path.with_suffix(".json").exists():
         said = json.loads(path.with_suffix(".json").read_text(encoding="utf-8"))
         now = json.loads(json.dumps(model.describe()))
@@ -86,7 +92,7 @@ def test_a_stored_file_is_the_same_model_once_saved_again(name, tmp_path):
     model, rows = load(FIXTURES / name), rows_for(FIXTURES / name)
     model.save(tmp_path / "m.dw")
     again = load(tmp_path / "m.dw")
-    np.testing.assert_array_equal(again.predict_proba(rows), model.predict_proba(rows))
+    np.testing.assert_array_equal(predicted(again, rows), predicted(model, rows))
     assert again.describe() == model.describe() | {"format_version": 2}
 
 
@@ -242,9 +248,9 @@ def test_forged_files_are_refused_or_work(name, tmp_path):
     for seed in range(FUZZ_ROUNDS):
         (tmp_path / "m.dw").write_bytes(forged(*parts, random.Random(seed)))
         try:
-            proba = load(tmp_path / "m.dw").predict_proba(rows)
+            numbers = predicted(load(tmp_path / "m.dw"), rows)
         except DriftwiseError:
             refused += 1
         else:
-            assert np.isfinite(proba).all(), seed
+            assert np.isfinite(numbers).all(), seed
     assert refused

@@ -40,7 +40,7 @@ class Slopes:
     def unrest(self) -> float:
         """By how many standard errors the slopes move: all together, or in the group that stands out."""
         _, mass, score, _ = self._read
-        freedom = max(1, np.count_nonzero(mass) - len(mass))
+        freedom = max(1, int(np.count_nonzero(mass)) - len(mass))
         scatter = (score**2 / (mass + 1e-12)).sum() - (score.sum(1) ** 2 / (mass.sum(1) + 1e-12)).sum()
         return max((scatter - freedom) / freedom**0.5, abs(self._trends).max() - _OUTSTANDING + _LEAST_UNREST)
 
