@@ -80,6 +80,9 @@ def test_the_commands_that_take_hours_or_a_cluster_are_understood(page):
         *python_of("docs/usage.md", "rounds of trees"),
         *python_of("docs/backtest.md", "ours today"),
         *python_of("docs/transport.md", "° a period in the plane of x1 and x2"),
+        pytest.param(
+            *examples(ROOT / "docs/regression.md", "python"), "regression.md", "% a period", id="numbers"
+        ),
     ],
 )
 def test_the_python_examples(source, page, printed, capsys):
