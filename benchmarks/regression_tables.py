@@ -62,7 +62,9 @@ class Split:
     def fitted(self, method: str, seed: int) -> EvolvingRegressor:
         reading = {name: self.setup[name] for name in ("time", "period", "horizon")}
         model = EvolvingRegressor(method, **reading, random_state=seed)
-        return model.fit(self.frame[self.past], pd.Series(self.y[self.past], name=self.setup["target"]))
+        return model.fit(
+            self.frame[self.past], pd.Series(self.y, self.frame.index, name=self.setup["target"])[self.past]
+        )
 
     def rmse(self, predicted: np.ndarray) -> float:
         return float(np.sqrt(np.mean((predicted.ravel() - self.y[self.future]) ** 2)))
