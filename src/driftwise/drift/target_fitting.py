@@ -28,6 +28,8 @@ _MOST_INFLATION = 3.0
 _MOST_ENTITY_COLUMNS = 4
 _MOST_EFFECTS = 6
 _PRIOR_PRECISION = 16.0
+# The share of the target's variance taken for noise until that is measured.
+_NOISE_GUESS = 0.3
 
 
 def fit_target(
@@ -92,13 +94,12 @@ class _Fitter:
         columns = [self.x - x_mean, self.times, (z - centre)[:, None] / self.unit]
         whitened = self._whitened(np.hstack(columns, dtype=np.float64), residuals, weight)
         design, target = whitened[:, :-1], whitened[:, -1]
-        gram, cross = np.split((whitened.T @ whitened)[:, :-1], [-1])
-        cross = cross[0]
+        products = whitened.T @ whitened
+        gram, cross = products[:-1, :-1], products[-1, :-1]
         own, timed = slice(len(x_mean)), slice(len(x_mean), None)
-        noise = 0.3
         penalty = _PRIOR_PRECISION * self._doubts(gram, own, timed)
         # The noise is what is left when the level is free to be anything.
-        ridge = np.diag(np.r_[noise * penalty, np.full(self.times.shape[1], 1e-3)])
+        ridge = np.diag(np.r_[_NOISE_GUESS * penalty, np.full(self.times.shape[1], 1e-3)])
         factor = cho_factor(gram + ridge + 1e-9 * np.diag(gram.diagonal()))
         freedom = len(z) - np.trace(cho_solve(factor, gram))
         left = target - design @ cho_solve(factor, cross)

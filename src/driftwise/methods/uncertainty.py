@@ -138,9 +138,9 @@ def _tested(method: Method, data: Domains, context: Context) -> OutOfTime | None
 
 def _between_jumps(tested: OutOfTime, jumps: np.ndarray) -> OutOfTime:
     """Less the rows that a jump parted from their origin: an interval cannot allow for so rare a thing."""
+    in_order = np.sort(jumps)
     return tested.of_rows(
-        np.searchsorted(np.sort(jumps), tested.origin + 1)
-        == np.searchsorted(np.sort(jumps), tested.period + 1)
+        np.searchsorted(in_order, tested.origin + 1) == np.searchsorted(in_order, tested.period + 1)
     )
 
 

@@ -75,7 +75,8 @@ class OutOfTime:
         return len(np.unique(self.period))
 
     def losses(self) -> np.ndarray:
-        return np.array([self.task.loss(self.y, own, self._weight_by_age) for own in self.predictions])
+        weight = self._weight_by_age
+        return np.array([self.task.loss(self.y, own, weight) for own in self.predictions])
 
     def best_weights(self) -> np.ndarray:
         return self.task.pooling_weights(self.y, self.predictions, self._weight_by_age)
