@@ -1,7 +1,7 @@
 """Format 2 of the model file: every record that it may hold, with its fields and their types.
 
-This table, and no class, decides what is stored. A released record never changes: code that is reshaped maps
-its fields onto these, and a change of meaning takes a new record, or a new format and a migration.
+This table, and no class, decides what is stored. A released field never changes: code that is reshaped maps
+its own onto these, and a change of meaning takes a new record, or a new format and a migration.
 """
 
 from dataclasses import dataclass, replace
@@ -19,6 +19,14 @@ class Nested:
 
     kinds: tuple[str | None, ...]
     many: bool = False
+
+
+@dataclass(frozen=True)
+class Added:
+    """A field that older files lack. `absent` is what is read in its place, and means what they meant."""
+
+    declared: Any
+    absent: Any
 
 
 def one(*kinds: str | None) -> Nested:
@@ -173,7 +181,7 @@ RECORDS: dict[str, dict[str, Any]] = {
     },
     "neural-state": {
         "task": TASK, "inputs": one("network-inputs"), "weights": dict[str, Array], "step": int,
-        "planned_steps": int, "checkpoints": Evidence,
+        "planned_steps": int, "checkpoints": Evidence, "design": Added(Literal[1, 2], absent=1),
     },
     "mixture-state": {"densities": one("class-densities")},
     "seasonal-state": {"pipeline": one("pipeline"), "cycles": list[Number], "dated": bool},

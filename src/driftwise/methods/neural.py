@@ -169,6 +169,7 @@ class NeuralMethod(Method):
             "step": self.step_,
             "planned_steps": self.planned_steps_,
             "checkpoints": self.checkpoints_,
+            "design": 1,
         }
         return to_record("neural-state", fields | progress)
 

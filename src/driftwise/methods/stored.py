@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import msgspec
 
 from driftwise.errors import require
-from driftwise.io.model_schema import RECORDS, Nested
+from driftwise.io.model_schema import RECORDS, Added, Nested
 from driftwise.methods.base import Method, State
 from driftwise.methods.registry import name_of, stored_class
 
@@ -103,10 +103,14 @@ def to_record(kind: str, values: dict[str, Any]) -> State:
 
 def from_record(kind: str, record: State) -> dict[str, Any]:
     """The record's fields as objects. Raises if it is not as the schema declares."""
-    return {name: _read(record[name], declared) for name, declared in RECORDS[kind].items()}
+    fields = RECORDS[kind]
+    record = {name: field.absent for name, field in fields.items() if isinstance(field, Added)} | record
+    return {name: _read(record[name], declared) for name, declared in fields.items()}
 
 
 def _written(value: Any, declared: Any) -> Any:
+    if isinstance(declared, Added):
+        return _written(value, declared.declared)
     if value is None or not isinstance(declared, Nested):
         return value
     if declared.many:
@@ -118,6 +122,8 @@ def _written(value: Any, declared: Any) -> Any:
 
 
 def _read(value: Any, declared: Any) -> Any:
+    if isinstance(declared, Added):
+        return _read(value, declared.declared)
     if not isinstance(declared, Nested):
         return msgspec.convert(value, declared)
     if declared.many:
