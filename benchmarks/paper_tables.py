@@ -2,45 +2,59 @@
 
     python benchmarks/paper_tables.py [FOLDER ...]
 
-Each FOLDER is the `--out` of a `driftwise bench` run. Its trials with default settings replace the same
-method's rows for that data set in docs/benchmarks.csv, and the tables are then made from that file.
+Each FOLDER is the `--out` of a `driftwise bench` run. Its trials with default settings are merged into
+docs/benchmarks.csv, rows of a method's earlier revisions are dropped, and the tables are made from the rest.
 For a data set of numbers, its `accuracy` column holds the MAE.
 """
 
 import re
 import sys
+from functools import cache
 from pathlib import Path
 
 import pandas as pd
 
 from driftwise.bench.published import FIGURES
+from driftwise.bench.revisions import revision_of
+from driftwise.bench.settings import benchmark_settings
 from driftwise.bench.store import TrialStore
 from driftwise.bench.trivial import trivial_scores
 from driftwise.datasets import CATALOG, load_benchmark
-from driftwise.methods.registry import BUILT_IN, method_class
+from driftwise.methods.registry import BUILT_IN, make_method, method_class
 from driftwise.text_tables import TextTable, as_markdown, cell
 
 DOCS = Path(__file__).parents[1] / "docs"
-KEYS = ["preset", "dataset", "method"]
+KEYS = ["preset", "dataset", "method", "seed"]
 MOST_SEEDS_IN_THE_MAIN_TABLES = 5
 
 
+benchmark_of = cache(load_benchmark)
+
+
 def stored_runs(folder: Path) -> pd.DataFrame:
-    """One row a seed. Where a trial was run more than once, as after a default changed, the newest counts."""
-    usual = {name: load_benchmark(name).fingerprint for name, entry in CATALOG.items() if entry.present}
+    """One row a trial with default settings on the usual data, oldest first."""
+    usual = {name: benchmark_of(name).fingerprint for name, entry in CATALOG.items() if entry.present}
     rows = [
-        [*(trial[key] for key in KEYS), trial["seed"], score.accuracy, score.cpu_seconds]
+        [*(trial[key] for key in KEYS), trial.get("revision", 0), score.accuracy, score.cpu_seconds]
         for trial, score in TrialStore(folder)
         if usual.get(trial["dataset"]) == trial["data"] and trial["method"] in BUILT_IN
         if not (trial["changes"] or trial["selecting"] or trial["probe"])
     ]
-    runs = pd.DataFrame(rows, columns=[*KEYS, "seed", "accuracy", "cpu_seconds"])
-    return runs.drop_duplicates([*KEYS, "seed"], keep="last")
+    return pd.DataFrame(rows, columns=[*KEYS, "revision", "accuracy", "cpu_seconds"])
 
 
-def merge(old: pd.DataFrame, new: pd.DataFrame) -> pd.DataFrame:
-    kept = old[~old.set_index(KEYS).index.isin(new.set_index(KEYS).index)]
-    return pd.concat([kept, new]).sort_values([*KEYS, "seed"])
+def is_current(preset: str, dataset: str, method: str, revision: int) -> bool:
+    """A data set that is not on this machine cannot be checked, and keeps its rows."""
+    if not CATALOG[dataset].present:
+        return True
+    made = make_method(method, **benchmark_settings(make_method(method), dataset, preset))
+    return revision == revision_of(made, benchmark_of(dataset).domains)
+
+
+def current_runs(runs: pd.DataFrame) -> pd.DataFrame:
+    """Those of each method's present revision. Of a trial that was run twice, the later counts."""
+    current = [is_current(*row) for row in runs[["preset", "dataset", "method", "revision"]].to_numpy()]
+    return runs[current].drop_duplicates(KEYS, keep="last").sort_values(KEYS)
 
 
 def accuracy_cell(runs: pd.DataFrame, dataset: str, method: str) -> str:
@@ -60,13 +74,17 @@ def accuracy_table(runs: pd.DataFrame, datasets: list[str], methods: list[str]) 
 
 
 def gi_table(runs: pd.DataFrame) -> TextTable:
-    """The methods that were run on any of GI's sets, below the trivial baselines."""
+    """Every method, below the trivial baselines."""
     datasets = [name for name, entry in CATALOG.items() if entry.from_gi]
-    ran = set(runs[runs.dataset.isin(datasets)].method)
-    table = accuracy_table(runs, datasets, [method for method in BUILT_IN if method in ran])
-    scores = [trivial_scores(load_benchmark(name)) for name in datasets]
+    table = accuracy_table(runs, datasets, [*BUILT_IN])
+    scores = [trivial_scores(benchmark_of(name)) for name in datasets]
     trivial = [[name, *(cell(each[name]) for each in scores)] for name in scores[0]]
     return TextTable("", table.header, [*trivial, *table.rows])
+
+
+def published_table(datasets: list[str], methods: list[str]) -> TextTable:
+    rows = [[f"`{name}`", *(cell(FIGURES.get((each, name))) for each in datasets)] for name in methods]
+    return TextTable("", ["method, as published", *(f"`{each}`" for each in datasets)], rows)
 
 
 def cost_table(runs: pd.DataFrame) -> TextTable:
@@ -97,7 +115,7 @@ def tables(runs: pd.DataFrame) -> dict[str, TextTable]:
         for protocol in ("lssae", "dpnets")
     } | {
         "gi": gi_table(main),
-        "absent": accuracy_table(main, absent, ["erm", "lssae", "dpnets"]),
+        "absent": published_table(absent, ["erm", "lssae", "dpnets"]),
         "ten-seeds": accuracy_table(compact, ["circle", "sine"], ["erm", "lssae"]),
         "paper-preset": accuracy_table(paper, sorted(set(paper.dataset)), sorted(set(paper.method))),
         "cost": cost_table(main),
@@ -105,9 +123,8 @@ def tables(runs: pd.DataFrame) -> dict[str, TextTable]:
 
 
 def main(folders: list[str]) -> None:
-    runs = pd.read_csv(DOCS / "benchmarks.csv")
-    for folder in folders:
-        runs = merge(runs, stored_runs(Path(folder)))
+    recorded = pd.read_csv(DOCS / "benchmarks.csv")
+    runs = current_runs(pd.concat([recorded, *(stored_runs(Path(folder)) for folder in folders)]))
     runs = runs.astype({"accuracy": float, "cpu_seconds": float}).round({"accuracy": 3, "cpu_seconds": 2})
     runs.to_csv(DOCS / "benchmarks.csv", index=False)
     page = (DOCS / "benchmarks.md").read_text()

@@ -7,11 +7,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from driftwise.bench import revisions
 from driftwise.bench.settings import benchmark_settings, search_changes
 from driftwise.bench.store import TrialStore
+from driftwise.data.images import Images
 from driftwise.datasets import load_benchmark
 from driftwise.errors import DriftwiseError
-from driftwise.methods import make_method
+from driftwise.methods import Domains, Transport, make_method
 
 
 def accuracy_of(angle, data):
@@ -148,6 +150,29 @@ def test_the_trials_of_release_0_1_open_and_are_not_run_again(run, tmp_path):
     printed = run("bench moons --methods linear,trees,erm --set steps=20 --device cpu --json")
     assert "3 of 3 trials are already" in printed.err
     assert all((row["method"], row["accuracy"], row["seconds"]) in stored for row in json.loads(printed.out))
+
+
+def test_a_changed_method_runs_again_beside_its_earlier_trial(run, tmp_path, monkeypatch):
+    line = "bench moons --methods linear,trees"
+    run(line)
+    monkeypatch.setattr(revisions, "_CHANGES", [lambda method, _: method.name == "linear"])
+    assert "1 of 2 trials are already" in run(line).err
+    stored = [(trial["method"], trial.get("revision")) for trial, _ in TrialStore(tmp_path / "out")]
+    assert len(stored) == 3 and set(stored) == {("linear", None), ("trees", None), ("linear", 1)}
+
+
+def test_a_revision_reaches_only_the_methods_and_data_whose_results_changed():
+    table, images = (
+        Domains.from_arrays(x, np.arange(2), np.arange(2))
+        for x in (np.zeros((2, 1)), Images.of(np.zeros((2, 1, 4, 4), np.uint8)))
+    )
+
+    def revised(method):
+        return [revisions.revision_of(method, data) for data in (table, images)]
+
+    assert revised(make_method("erm")) == revised(make_method("lssae")) == [0, 1]
+    assert revised(make_method("erm", preset="paper")) == revised(make_method("trees")) == [0, 0]
+    assert revised(make_method("auto")) == revised(type("Mine", (Transport,), {})()) == [1, 1]
 
 
 def test_trials_of_a_newer_release_are_refused(tmp_path):

@@ -13,6 +13,7 @@ import numpy as np
 from sklearn.base import clone
 
 import driftwise
+from driftwise.bench.revisions import revision_of
 from driftwise.datasets import Benchmark
 from driftwise.errors import TrainingError
 from driftwise.methods import Context, Domains, Method, Rows
@@ -43,8 +44,10 @@ class Trial:
     probe: Probe | None = None
 
     def describe(self, benchmark: Benchmark) -> dict[str, Any]:
-        """What determines the result, as plain data."""
+        """What determines the result, as plain data. Revision 0 is left out, as in the oldest trials."""
+        revision = revision_of(self.method, benchmark.domains)
         return {
+            **({"revision": revision} if revision else {}),
             "version": driftwise.__version__,
             "data": benchmark.fingerprint,
             "method": self.method.name,
@@ -127,7 +130,7 @@ def domain_scores(data: Domains, predicted: np.ndarray) -> dict[str, float]:
 
 
 def _source_hash(method: type[Method]) -> str | None:
-    """Of the files that define a user's method. The package's version stands for a built-in one."""
+    """Of the files that define a user's method. The version and revision stand for a built-in one."""
     bases = (base for base in method.__mro__ if issubclass(base, Method))
     files = [Path(inspect.getfile(base)) for base in bases if not base.__module__.startswith("driftwise.")]
     return hashlib.sha256(b"".join(map(Path.read_bytes, files))).hexdigest() if files else None
