@@ -117,6 +117,17 @@ def test_evos_forecasts_where_the_features_will_be(fitted):
     assert np.median(method.embed(past.split(7)[1]).std(axis=0)) == pytest.approx(1, abs=0.3)
 
 
+def test_evos_follows_narrow_features_and_still_knows_its_earlier_periods(blobs, fitted):
+    attention = evos.WindowAttention(1, 2, 1)
+    attention.combine.bias.data.fill_(8)
+    vectors = torch.tensor([[5.0, np.log(0.01)]]).float().repeat(2, 1)
+    assert_close(attention(vectors)[0] - vectors[0], torch.tensor([0.01, 1]))
+    data = blobs()
+    method = fitted("evos", data, steps=60)
+    oldest = method.embed(data.take(data.period == 0))
+    assert abs(oldest.mean(axis=0)).max() < 0.01 and oldest.std(axis=0) == pytest.approx(1, abs=0.01)
+
+
 def test_evos_turns_its_features_against_the_adversary_as_training_goes_on(blobs):
     method, net, visits = batches("evos", blobs(), steps=8, adversary=1.0)
     assert loss_with(method, net, visits[-1]) > loss_with(method, net, visits[-1], adversary=0.0) + 0.1
@@ -175,7 +186,7 @@ def test_koodos_holds_its_predictors_to_a_linear_system(blobs, first_step, weigh
     }
     without = loss_with(method, net, batch)
     found = loss_with(method, net, batch, **{weight: 1000.0}) - without
-    assert_close(found, 1000 * expected[weight], rtol=1e-4, atol=1e-3)
+    assert_close(found, net.n_weights * expected[weight], rtol=1e-4, atol=1e-3)
 
 
 @pytest.mark.parametrize("name", ["sde-edg", "drain", "koodos"])
@@ -185,6 +196,11 @@ def test_it_goes_on_turning_a_boundary_after_a_gap(fitted, accuracy, name):
     )
     future = turning([8])
     assert accuracy(method, future) > accuracy(method, replace(future, period=future.period - 2)) + 0.08
+
+
+def test_koodos_lets_a_predictor_of_a_few_weights_turn(fitted, accuracy):
+    method = fitted("koodos", turning(range(16), rows=60), steps=250, encoder="linear")
+    assert accuracy(method, turning([16])) > 0.8
 
 
 @pytest.mark.parametrize("name", ["gi", "drain", "koodos"])

@@ -6,6 +6,7 @@ import torch
 from scipy.special import expit, log_softmax, ndtri, softmax
 
 from driftwise.data.domains import Domains
+from driftwise.data.images import Images
 from driftwise.errors import DriftwiseError
 from driftwise.methods import LSSAE, Context
 from driftwise.methods.evolving.lssae.dynamics import CategoricalCodes, DynamicCode, GaussianCodes, Inferred
@@ -206,6 +207,32 @@ def test_generation_holds_one_code_and_moves_the_other(pictures, fitted, hold, h
     assert method.reconstruct(replace(like, period=like.period + 9)).shape == (2, 1, 12, 12)
     with pytest.raises(DriftwiseError, match="'static' or 'dynamic'"):
         method.generate([0], hold="both")
+
+
+def test_the_dynamic_code_carries_the_drift_past_the_last_period(fitted):
+    """A spot slides one pixel a period, and its height is the class."""
+    period, y = np.repeat(np.arange(6), 40), np.arange(240) % 2
+    down, across = np.mgrid[:12, :12]
+    distances = (down - 3 - 5 * y[:, None, None]) ** 2 + (across - 2 - period[:, None, None]) ** 2
+    data = Domains.from_arrays(Images.of(np.exp(-distances / 12, dtype=np.float32)[:, None]), y, period)
+    method = fitted("lssae", data, steps=300, batch_size=4)
+
+    def places(hold):
+        ink = method.generate(range(8), hold=hold, like=data.take(slice(2)))[:, :, 0] ** 4
+        return (ink * across).sum(axis=(0, 2, 3)) / ink.sum(axis=(0, 2, 3))
+
+    moving, held = places("static"), places("dynamic")
+    assert (np.diff(moving) > 0).all() and moving[5] - moving[0] > 2.5 and moving[7] - moving[5] > 0.2
+    assert abs(held[5:].mean() - held[0]) < 1
+
+
+def test_generation_takes_one_mean_path_unless_asked_to_sample(blobs, fitted):
+    method, codes = fitted("lssae", blobs(), steps=2), []
+    method.net_.decoder.register_forward_pre_hook(lambda _, given: codes.append(given[0][:, 8:].clone()))
+    method.generate([2, 3, 9], count=2)
+    method.generate([9], count=2, sample=True)
+    torch.testing.assert_close(codes[2], codes[1] + 6 * (codes[1] - codes[0]))
+    assert torch.equal(*codes[2]) and not torch.equal(*codes[3])
 
 
 @pytest.mark.parametrize(("shape", "encoder"), [((1, 28, 28), "mnist"), ((3, 84, 84), "resnet18")])

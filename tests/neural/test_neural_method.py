@@ -125,3 +125,21 @@ def test_damaged_state_is_refused_without_allocating_what_it_claims(blobs, fitte
     damage(packed)
     with pytest.raises(ModelFileError, match="damaged"):
         unpack(packed)
+
+
+def test_images_get_smoothed_labels_a_warm_up_and_steps_by_their_number(pictures, first_step):
+    method, net, batch = first_step("erm", pictures())
+    log_proba = net(batch.x).log_softmax(dim=2)
+    expected = -0.9 * log_proba.gather(2, batch.y[..., None]).mean() - 0.1 * log_proba.mean()
+    torch.testing.assert_close(method.loss(net, batch), expected, atol=1e-6, rtol=0)
+    few, many = (method.plan(net.blueprint, n_rows) for n_rows in (2500, 40_000))
+    assert (few.steps, many.steps) == (800, 3200)
+    assert [many.decay(step) for step in (0, 24, 49, 1600)] == pytest.approx([0.02, 0.5, 1, 0.5], 0.01)
+
+
+def test_transport_keeps_the_quicker_image_network_through_storage(pictures, fitted):
+    data = pictures()
+    method = unpack(pack(fitted("transport", data, family="none", steps=2)))
+    network = method.ensemble_.members[0].learner
+    assert type(network) is ERM and network.get_state()["design"] == 1
+    assert network.embed(data).shape[1] == 64 != fitted("erm", data, steps=2).embed(data).shape[1]

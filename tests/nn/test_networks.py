@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -52,8 +54,9 @@ def test_the_paper_decoders_reach_their_size_without_resizing_and_can_draw_dark_
 
 @pytest.mark.parametrize("shape", [(1, 1, 1), (1, 5, 40), (3, 28, 28), (3, 100, 67)])
 @pytest.mark.parametrize("kind", ["linear", "mlp", "mnist", "resnet18"])
-def test_compact_networks_take_any_image_size(kind, shape):
-    made, x = blueprint(kind, shape), torch.rand(2, 2, *shape)
+@pytest.mark.parametrize("design", [1, 2])
+def test_compact_networks_take_any_image_size(kind, shape, design):
+    made, x = replace(blueprint(kind, shape), design=design), torch.rand(2, 2, *shape)
     assert made.decoder(5)(made.encoder_to(5)(x).flatten(0, 1)).shape == (4, *shape)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
 import torch
@@ -16,12 +16,12 @@ from driftwise.methods import Choice, Context, Domains, LogUniform, Method, Rows
 from driftwise.methods.limits import Count, Fraction, Limits, Positive, Weight, check_settings
 from driftwise.methods.registry import name_of
 from driftwise.methods.stored import from_record, to_record
-from driftwise.nn import Blueprint, Classifier, Network, risk
+from driftwise.nn import Blueprint, Classifier, Network
 from driftwise.nn.batches import Feed, PeriodSampler, Sampler
 from driftwise.nn.device import resolve_device, seeded
 from driftwise.nn.inputs import Inputs, map_rows
 from driftwise.nn.loop import Training
-from driftwise.nn.networks import EncoderName, Preset, choose_encoder
+from driftwise.nn.networks import Design, EncoderName, Preset, choose_encoder
 from driftwise.nn.presets import Plan, preset_plan
 from driftwise.nn.weights import export_weights, place, restore_network, settle
 from driftwise.tasks import Task, task_of
@@ -45,6 +45,8 @@ class NeuralMethod(Method):
         scaling: how a table's numeric columns are scaled.
     """
 
+    design: ClassVar[Design] = 2
+
     preset: Preset = "compact"
     encoder: EncoderName = "auto"
     scaling: Scaling = "robust"
@@ -61,7 +63,7 @@ class NeuralMethod(Method):
         return Classifier(blueprint)
 
     def loss(self, net: Any, batch: Any) -> Tensor:
-        return risk(net(batch.x), batch.y)
+        return net.risk(net(batch.x), batch.y)
 
     def update(self, net: Any, batch: Any, optimizer: Optimizer) -> Tensor:
         """Take one step, and return the loss."""
@@ -93,7 +95,7 @@ class NeuralMethod(Method):
         device = resolve_device(context.device)
         self.task_, self.inputs_ = task_of(data), Inputs.fit(data, self.scaling)
         self.check_task(self.task_)
-        blueprint = self._blueprint(data.periods)
+        blueprint = self._blueprint(data.periods, self.design)
         plan = self.plan(blueprint, len(data))
         data = replace(data, y=self.task_.targets(data))
         feed = Feed(data, self.inputs_.reader(data, device), device, np.random.default_rng(context.seed))
@@ -169,7 +171,7 @@ class NeuralMethod(Method):
             "step": self.step_,
             "planned_steps": self.planned_steps_,
             "checkpoints": self.checkpoints_,
-            "design": 1,
+            "design": self.net_.blueprint.design,
         }
         return to_record("neural-state", fields | progress)
 
@@ -181,9 +183,10 @@ class NeuralMethod(Method):
         periods = np.asarray(stored["weights"]["periods"], np.int64)
         if periods.ndim != 1 or len(periods) == 0 or (np.diff(periods) <= 0).any():
             raise ModelFileError("The stored network's periods are damaged. Fit the model again.")
-        self.net_ = settle(restore_network(partial(self.build, self._blueprint(periods)), stored["weights"]))
+        build = partial(self.build, self._blueprint(periods, stored["design"]))
+        self.net_ = settle(restore_network(build, stored["weights"]))
 
-    def _blueprint(self, periods: np.ndarray) -> Blueprint:
+    def _blueprint(self, periods: np.ndarray, design: Design) -> Blueprint:
         return Blueprint(
             kind=choose_encoder(self.encoder, self.preset, self.inputs_.shape),
             preset=self.preset,
@@ -193,6 +196,7 @@ class NeuralMethod(Method):
             width=self.width,
             depth=self.depth,
             dropout=self.dropout,
+            design=design,
         )
 
 

@@ -17,9 +17,9 @@ def linear_decoder(n_codes: int, shape: Shape) -> nn.Sequential:
     return nn.Sequential(nn.Linear(n_codes, math.prod(shape)), nn.Unflatten(1, shape))
 
 
-def compact_mlp_decoder(n_codes: int, shape: Shape) -> nn.Sequential:
-    hidden = [nn.Linear(n_codes, 64), nn.LeakyReLU(0.2), nn.Linear(64, 64), nn.LeakyReLU(0.2)]
-    return nn.Sequential(*hidden, *linear_decoder(64, shape))
+def compact_mlp_decoder(n_codes: int, shape: Shape, width: int = 64) -> nn.Sequential:
+    hidden = [nn.Linear(n_codes, width), nn.LeakyReLU(0.2), nn.Linear(width, width), nn.LeakyReLU(0.2)]
+    return nn.Sequential(*hidden, *linear_decoder(width, shape))
 
 
 def mlp_decoder(n_codes: int, shape: Shape) -> nn.Sequential:

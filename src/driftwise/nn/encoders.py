@@ -44,7 +44,7 @@ def mnist_convnet(shape: Shape) -> Encoder:
     return Encoder(nn.Sequential(*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten()), shape, 128)
 
 
-def compact_convnet(shape: Shape, n_features: int = 64) -> Encoder:
+def flattened_convnet(shape: Shape, n_features: int = 64) -> Encoder:
     """Convolutions of 16, 32, 64 and 64 channels, and more of 64 until at most 4 by 4 places are left."""
     channels, height, width = shape
     stages = [(16, 5, 2), (32, 3, 2), (64, 3, 1), (64, 3, 2)]
@@ -56,6 +56,33 @@ def compact_convnet(shape: Shape, n_features: int = 64) -> Encoder:
         channels, height, width = outputs, -(-height // stride), -(-width // stride)
     layers += [nn.Flatten(), nn.Linear(channels * height * width, n_features)]
     return Encoder(nn.Sequential(*layers), shape, n_features)
+
+
+def pooled_convnet(shape: Shape) -> Encoder:
+    """Convolutions of 32, 48, 64 and 96 channels, more of 48 for large images, and a mean over places.
+
+    Only the halvings in the middle are padded, or a side that is too short: that halves the cost of a step.
+    """
+    channels, *sides = shape
+    halvings = 1 + max(0, math.ceil(math.log2(max(sides) / 32)))
+    stages = [(32, 5, 2, False), *[(48, 3, 2, True)] * halvings, (64, 3, 1, False), (96, 3, 1, False)]
+    layers: list[nn.Module] = []
+    for outputs, kernel, stride, padded in stages:
+        down, across = pads = [kernel // 2 if padded or side <= kernel else 0 for side in sides]
+        convolution = nn.Conv2d(channels, outputs, kernel, stride, (down, across))
+        layers += [convolution, nn.ReLU(inplace=True), nn.GroupNorm(8, outputs)]
+        channels = outputs
+        sides = [(side + 2 * pad - kernel) // stride + 1 for side, pad in zip(sides, pads, strict=True)]
+    return Encoder(nn.Sequential(*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten()), shape, channels)
+
+
+def thumbnail_mlp(shape: Shape, width: int = 64) -> Encoder:
+    """One layer on the image at 14 pixels a side or so. It keeps the layout, which a pooled network loses."""
+    channels, *sides = shape
+    down, across = blocks = [math.ceil(side / 14) for side in sides]
+    n_values = channels * math.prod(-(-side // block) for side, block in zip(sides, blocks, strict=True))
+    shrink = nn.AvgPool2d((down, across), ceil_mode=True)
+    return Encoder(nn.Sequential(shrink, nn.Flatten(), nn.Linear(n_values, width), nn.ReLU()), shape, width)
 
 
 class ResNet18(nn.Module):

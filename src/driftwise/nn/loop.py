@@ -21,7 +21,7 @@ _STEPS_BETWEEN_READINGS = 10
 
 @dataclass(kw_only=True)
 class Training:
-    """A network, its batches and its update rule and its optimizer."""
+    """A network, its batches, its update rule and its optimizer."""
 
     name: str
     net: Any
@@ -36,7 +36,7 @@ class Training:
     def step(self, number: int) -> Tensor:
         """Make the update that has this number, counted from 0, and return its loss."""
         if self.plan.cosine_decay:
-            decay = (1 + math.cos(math.pi * number / self.plan.steps)) / 2
+            decay = self.plan.decay(number)
             for group, rate in zip(self.optimizer.param_groups, self._first_rates, strict=True):
                 group["lr"] = rate * decay
         return self.update(self.net, self.sampler.draw(number), self.optimizer).detach()

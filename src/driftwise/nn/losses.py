@@ -6,36 +6,38 @@ from torch import Tensor, nn
 from torch.distributions import Normal
 
 
-def row_risks(logits: Tensor, y: Tensor) -> Tensor:
+def row_risks(logits: Tensor, y: Tensor, smoothing: float = 0.0) -> Tensor:
     """Each row's loss, in the shape of `y`: cross-entropy for class numbers, and squared error for floats.
 
-    Outputs are the last dimension of `logits`.
+    Outputs are the last dimension of `logits`. The share `smoothing` of a label is spread over all classes.
     """
     if y.is_floating_point():
         return (logits[..., 0] - y).square() / 2
-    return F.cross_entropy(logits.flatten(0, -2), y.flatten(), reduction="none").view(y.shape)
+    risks = F.cross_entropy(logits.flatten(0, -2), y.flatten(), reduction="none", label_smoothing=smoothing)
+    return risks.view(y.shape)
 
 
-def risk(logits: Tensor, y: Tensor) -> Tensor:
+def risk(logits: Tensor, y: Tensor, smoothing: float = 0.0) -> Tensor:
     """The mean loss of all rows."""
     if y.is_floating_point():
         return row_risks(logits.flatten(0, -2), y.flatten()).mean()
-    return F.cross_entropy(logits.flatten(0, -2), y.flatten())
+    return F.cross_entropy(logits.flatten(0, -2), y.flatten(), label_smoothing=smoothing)
 
 
-def risk_per_period(logits: Tensor, y: Tensor) -> Tensor:
+def risk_per_period(logits: Tensor, y: Tensor, smoothing: float = 0.0) -> Tensor:
     """The mean loss of each period, from (period, row, output) and (period, row)."""
-    return row_risks(logits, y).mean(dim=1)
+    return row_risks(logits, y, smoothing).mean(dim=1)
 
 
-def scale_slopes(logits: Tensor, y: Tensor) -> Tensor:
+def scale_slopes(logits: Tensor, y: Tensor, smoothing: float = 0.0) -> Tensor:
     """The derivative of each row's loss by a factor on its outputs, at 1.
 
     For numbers it is a tenth of that, since a weight that suits classes would flatten the outputs to zero.
     """
     if y.is_floating_point():
         return (logits[..., 0] - y) * logits[..., 0] / 10
-    return (logits.softmax(dim=-1) * logits).sum(dim=-1) - logits.gather(-1, y[..., None])[..., 0]
+    labelled = logits.gather(-1, y[..., None])[..., 0].lerp(logits.mean(dim=-1), smoothing)
+    return (logits.softmax(dim=-1) * logits).sum(dim=-1) - labelled
 
 
 def reconstruction_error(decoder: nn.Module, codes: Tensor, x: Tensor) -> Tensor:

@@ -9,13 +9,16 @@ import torch
 from torch import Tensor, nn
 
 from driftwise.errors import DriftwiseError
-from driftwise.nn import decoders, encoders
+from driftwise.nn import decoders, encoders, losses
 from driftwise.nn.encoders import Encoder, Shape
 
 Preset = Literal["compact", "paper"]
 EncoderName = Literal["auto", "linear", "mlp", "mnist", "resnet18"]
+Design = Literal[1, 2]
 
 _LARGEST_MNIST_SIDE = 32
+_IMAGE_DECODER_WIDTH = 256
+_LABEL_SMOOTHING = 0.1
 
 
 def choose_encoder(name: EncoderName, preset: Preset, shape: Shape) -> EncoderName:
@@ -37,6 +40,8 @@ class Blueprint:
         n_classes: the network's outputs; `n_outputs` is its name in code that serves any task.
         periods: the training periods, oldest first. A period's place among them is its slot.
         width, depth: of the `mlp` encoder; `width` also counts the `linear` one's outputs.
+        design: which networks and schedule `compact` gives to images. 1 is quicker, and is what older model
+            files hold. 2 holds up better on images unlike those it has seen.
     """
 
     kind: EncoderName
@@ -47,6 +52,7 @@ class Blueprint:
     width: int | None = None
     depth: int | None = None
     dropout: float = 0.0
+    design: Design = 2
 
     @property
     def n_outputs(self) -> int:
@@ -55,6 +61,21 @@ class Blueprint:
     @property
     def images(self) -> bool:
         return len(self.shape) == 3
+
+    @property
+    def image_recipe(self) -> bool:
+        """Whether design 2 applies. Tables and the `paper` preset are the same in both designs."""
+        return self.images and self.preset == "compact" and self.design == 2
+
+    @property
+    def pooled(self) -> bool:
+        """Whether the encoder is the pooled convolutional network of design 2."""
+        return self.image_recipe and self.kind == "mnist"
+
+    @property
+    def smoothing(self) -> float:
+        """The share of each training label that is spread over all classes."""
+        return _LABEL_SMOOTHING if self.image_recipe else 0.0
 
     @property
     def code_size(self) -> int:
@@ -68,8 +89,10 @@ class Blueprint:
             made = encoders.mlp(self.shape, self.width or max(16, self.n_outputs), depth=1)
         elif self.kind == "mlp":
             made = encoders.mlp(self.shape, self.width or (512 if paper else 64), self.depth or 4)
+        elif self.pooled:
+            made = encoders.pooled_convnet(self.shape)
         elif self.kind == "mnist":
-            made = encoders.mnist_convnet(self.shape) if paper else encoders.compact_convnet(self.shape)
+            made = encoders.mnist_convnet(self.shape) if paper else encoders.flattened_convnet(self.shape)
         else:
             resnet = encoders.ResNet18(self.shape[0], width=64 if paper else 16)
             made = Encoder(resnet, self.shape, resnet.n_features)
@@ -90,7 +113,10 @@ class Blueprint:
             "mnist": (decoders.compact_image_decoder, decoders.mnist_decoder),
             "resnet18": (decoders.compact_image_decoder, decoders.photo_decoder),
         }[self.kind]
-        made = (paper if self.preset == "paper" else compact)(n_codes, self.shape)
+        if self.pooled and max(self.shape[1:]) <= _LARGEST_MNIST_SIDE:
+            made = decoders.compact_mlp_decoder(n_codes, self.shape, _IMAGE_DECODER_WIDTH)
+        else:
+            made = (paper if self.preset == "paper" else compact)(n_codes, self.shape)
         return made.append(nn.Sigmoid()) if self.images and bounded else made
 
 
@@ -111,6 +137,14 @@ class Network(nn.Module):
     def embed(self, x: Tensor, period: Tensor) -> Tensor:
         """The features that rows are classified by."""
         raise NotImplementedError
+
+    def risk(self, logits: Tensor, y: Tensor) -> Tensor:
+        """`risk`, with the label smoothing that this network trains under."""
+        return losses.risk(logits, y, self.blueprint.smoothing)
+
+    def risk_per_period(self, logits: Tensor, y: Tensor) -> Tensor:
+        """`risk_per_period`, with that smoothing."""
+        return losses.risk_per_period(logits, y, self.blueprint.smoothing)
 
     def parameter_groups(self, lr: float) -> Iterable[dict[str, Any]]:
         return [{"params": self.parameters(), "lr": lr}]

@@ -8,7 +8,7 @@ from driftwise.methods import Domains
 from driftwise.methods.base import EVERY_TASK
 from driftwise.methods.limits import Choice, Limits, Share, Uniform, tunable
 from driftwise.methods.staged import VisitingMethod
-from driftwise.nn import Blueprint, risk
+from driftwise.nn import Blueprint
 from driftwise.nn.predictors import WeightForecaster, perceptron
 from driftwise.nn.stages import Visit
 
@@ -81,7 +81,7 @@ class DRAIN(VisitingMethod):
 
     def loss(self, net: WeightGenerator, batch: Visit) -> Tensor:
         net.newest_visited = batch.stage
-        return risk(net.outputs(net.backbone(batch.x), net.advance(batch.previous, batch.stage)), batch.y)
+        return net.risk(net.outputs(net.backbone(batch.x), net.advance(batch.previous, batch.stage)), batch.y)
 
     def summarize(self, net: WeightGenerator, data: Domains) -> None:
         """If time ran out, the stages that were not reached keep the last predictor that was learned."""

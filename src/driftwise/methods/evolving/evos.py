@@ -2,13 +2,16 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from driftwise.methods import Domains
 from driftwise.methods.limits import LogUniform, Weight, tunable
 from driftwise.methods.staged import VisitingMethod
-from driftwise.nn import Blueprint, Classifier, risk
+from driftwise.nn import Blueprint, Classifier
+from driftwise.nn.inputs import map_rows
 from driftwise.nn.losses import frozen
 from driftwise.nn.predictors import perceptron
 from driftwise.nn.stages import Stages, Visit
@@ -18,6 +21,8 @@ _HEAD_SIZE = 8
 _FREE_VECTORS = 2
 _LARGEST_LOG_DEVIATION = 20.0
 _CUT_OFF = 2.0
+_FEWEST_ROWS_MEASURED = 10
+_MOST_ROWS_MEASURED = 256
 # A few columns can never pass for Gaussian features, and trying hard unsettles their encoder.
 _ADVERSARY_ON_TABLES = 0.01
 
@@ -34,17 +39,28 @@ class WindowAttention(nn.Module):
             nn.init.zeros_(parameter)
 
     def forward(self, vectors: Tensor) -> Tensor:
-        """It reads bounded distances from the newest vector, so a forecast of forecasts cannot explode."""
-        windows = (vectors - vectors[-1]).tanh().unfold(0, self.scale, 1).mT.flatten(1)
+        """It reads bounded distances from the newest vector, so a forecast of forecasts cannot explode.
+
+        Means are counted in deviations: in plain units, one step of Adam can move narrow features by several.
+        """
+        deviation = _mean_and_deviation(vectors[-1])[1]
+        unit = torch.cat([deviation, torch.ones_like(deviation)])
+        windows = ((vectors - vectors[-1]) / unit).tanh().unfold(0, self.scale, 1).mT.flatten(1)
         heads = self.project(windows).view(len(windows), 3, self.n_heads, _HEAD_SIZE).permute(1, 2, 0, 3)
         attended = F.scaled_dot_product_attention(*heads).mean(dim=1).flatten()
-        return vectors[-1] + self.combine(attended).view(self.scale, -1) / _HEAD_SIZE
+        return vectors[-1] + unit * self.combine(attended).view(self.scale, -1) / _HEAD_SIZE
 
 
 class StandardizingClassifier(Classifier):
-    """A head that reads (f − μ) / σ, and each stage's vector (μ, log σ)."""
+    """A head that reads (f − μ) / σ, and each stage's vector (μ, log σ).
+
+    Attributes:
+        vectors: as each stage left its own. Forecasts are made from these.
+        measured: those of the stages before the newest, under the final encoder. Their rows get these.
+    """
 
     vectors: Tensor
+    measured: Tensor
 
     def __init__(self, blueprint: Blueprint) -> None:
         super().__init__(blueprint)
@@ -55,6 +71,7 @@ class StandardizingClassifier(Classifier):
         self.attentions = nn.ModuleList(WindowAttention(scale, 2 * size, heads * scale) for scale in _SCALES)
         self.discriminator = perceptron([size, width, width, 1])
         self.register_buffer("vectors", torch.zeros(self.stages.count, 2 * size))
+        self.register_buffer("measured", self.vectors[:-1].clone())
 
     def parameter_groups(self, lr: float) -> list[dict[str, Any]]:
         """The encoder learns slowest, since any change in it looks like drift."""
@@ -82,7 +99,7 @@ class StandardizingClassifier(Classifier):
         stage, vectors = self.stages.of(period), self.vectors
         while len(vectors) <= stage.max():
             vectors = torch.cat([vectors, self.forecast(vectors[-self.stages.count :])[0][None]])
-        return standardized(self.encoder(x), vectors[stage])
+        return standardized(self.encoder(x), torch.cat([self.measured, vectors[len(self.measured) :]])[stage])
 
     def predict(self, x: Tensor, period: Tensor) -> Tensor:
         return self.head(self.embed(x, period))
@@ -123,7 +140,7 @@ class EvoS(VisitingMethod):
         vector, miss = (net.free_vector, 0) if batch.n_earlier < _FREE_VECTORS else net.forecast(earlier)
         net.store(vector, batch.stage, batch.previous)
         loss = (
-            risk(net.head(standardized(_moments_held(features), vector.detach())), batch.y)
+            net.risk(net.head(standardized(_moments_held(features), vector.detach())), batch.y)
             + self.standardization * moment_error(features.detach(), vector)
             + self.consistency * miss
         )
@@ -132,6 +149,17 @@ class EvoS(VisitingMethod):
         usual = 1.0 if net.blueprint.images else _ADVERSARY_ON_TABLES
         weight = usual if self.adversary is None else self.adversary
         return loss + weight * discrimination(net.discriminator, features, earlier, batch.progress)
+
+    def summarize(self, net: StandardizingClassifier, data: Domains) -> None:
+        """The encoder has moved since it left each earlier stage, so their vectors are measured again."""
+        net.measured.copy_(net.vectors[:-1])
+        stage = net.stages.of(data.period)
+        for number in np.unique(stage)[:-1]:
+            rows = data.take(stage == number).sample(_MOST_ROWS_MEASURED)
+            if len(rows) >= _FEWEST_ROWS_MEASURED:
+                features = map_rows(lambda x, _: net.encoder(x), net, self.inputs_, rows)
+                vector = np.concatenate([features.mean(axis=0), np.log(features.std(axis=0) + 1e-6)])
+                net.measured[number] = torch.from_numpy(vector).to(net.measured)
 
 
 def _moments_held(features: Tensor) -> Tensor:

@@ -10,7 +10,7 @@ from torch.optim import Optimizer
 from driftwise.methods.base import EVERY_TASK
 from driftwise.methods.limits import Count, LogUniform, Positive, Uniform, Weight, tunable
 from driftwise.methods.staged import SequenceMethod
-from driftwise.nn import Blueprint, Network, risk, risk_per_period
+from driftwise.nn import Blueprint, Network
 from driftwise.nn.batches import Feed
 from driftwise.nn.predictors import backbone_and_sizes, perceptron
 from driftwise.nn.presets import Plan
@@ -141,13 +141,13 @@ class GI(SequenceMethod):
     def loss(self, net: TimeSensitiveNetwork, batch: Sequences | Visit) -> Tensor:
         features = net.backbone(batch.x)
         if isinstance(batch, Sequences):
-            return batch.weight @ risk_per_period(
+            return batch.weight @ net.risk_per_period(
                 net(features, net.time_of(batch.seen)[:, None, None]), batch.y
             )
         time = net.time_of(torch.tensor([batch.stage]))
         shift = self.worst_shift(net, features.detach(), time, batch.y)
-        extrapolated = risk(net.extrapolate(features, time, shift), batch.y)
-        return extrapolated + self.plain_weight * risk(net(features, time), batch.y)
+        extrapolated = net.risk(net.extrapolate(features, time, shift), batch.y)
+        return extrapolated + self.plain_weight * net.risk(net(features, time), batch.y)
 
     def worst_shift(self, net: TimeSensitiveNetwork, features: Tensor, time: Tensor, y: Tensor) -> Tensor:
         """Ascend from the last batch's δ, or from a new one if that is stuck at zero or at the limit."""
@@ -155,7 +155,7 @@ class GI(SequenceMethod):
         shift = torch.empty_like(net.shift).uniform_(-_FIRST_SHIFT, _FIRST_SHIFT).where(stuck, net.shift)
         for _ in range(self.ascent_steps):
             [slope] = torch.autograd.grad(
-                risk(net.extrapolate(features, time, shift.requires_grad_()), y), shift
+                net.risk(net.extrapolate(features, time, shift.requires_grad_()), y), shift
             )
             shift = (shift.detach() + self.ascent_rate * slope).clamp(-self.largest_shift, self.largest_shift)
         net.shift.copy_(shift)

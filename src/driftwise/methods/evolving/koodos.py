@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from driftwise.methods.base import EVERY_TASK
 from driftwise.methods.limits import Choice, Limits, LogUniform, Weight, tunable
 from driftwise.methods.staged import SequenceMethod
-from driftwise.nn import Blueprint, risk_per_period
+from driftwise.nn import Blueprint
 from driftwise.nn.predictors import WeightForecaster, bounded, perceptron
 from driftwise.nn.stages import Sequences
 
@@ -17,6 +17,8 @@ _TRAINING_TIME = 25.0
 # The predictors learn faster than the system that follows them.
 _SYSTEM_LR_RATIO = 1 / 3
 _PREDICTOR_LR_RATIO = 3
+# The terms are means over a predictor's weights. With far fewer than this they would pin all periods to one.
+_USUAL_WEIGHTS = 1000
 
 
 class KoopmanSystem(WeightForecaster):
@@ -89,12 +91,15 @@ class Koodos(SequenceMethod):
         carried = net.carry(codes[start], list(net.seen[window] - net.seen[start]))
         rebuilt, forecast = net.decoder(torch.cat([codes, carried])).split([len(codes), len(carried)])
 
-        own_risks = risk_per_period(net.outputs(features, net.weights), batch.y)
-        forecast_risks = risk_per_period(net.outputs(features[window], forecast), batch.y[window])
+        own_risks = net.risk_per_period(net.outputs(features, net.weights), batch.y)
+        forecast_risks = net.risk_per_period(net.outputs(features[window], forecast), batch.y[window])
+        ties = (
+            self.reconstruction * (rebuilt - net.weights).square().mean()
+            + self.consistency * (forecast - net.weights[window]).square().mean()
+            + self.dynamics * (carried - codes[window]).square().mean()
+        )
         return (
             batch.weight @ own_risks
             + batch.weight[window] @ forecast_risks / batch.weight[window].sum()
-            + self.reconstruction * (rebuilt - net.weights).square().mean()
-            + self.consistency * (forecast - net.weights[window]).square().mean()
-            + self.dynamics * (carried - codes[window]).square().mean()
+            + min(1, net.n_weights / _USUAL_WEIGHTS) * ties
         )

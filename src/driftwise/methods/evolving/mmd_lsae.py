@@ -8,7 +8,7 @@ from driftwise.methods.evolving.lssae.dynamics import DynamicCode
 from driftwise.methods.evolving.lssae.network import Autoencoder
 from driftwise.methods.limits import LogUniform, Positive, Uniform, Weight, tunable
 from driftwise.methods.staged import SequenceMethod
-from driftwise.nn import Blueprint, risk_per_period
+from driftwise.nn import Blueprint
 from driftwise.nn.discrepancy import POWERS_OF_TEN, mean_discrepancy
 from driftwise.nn.losses import reconstruction_error
 from driftwise.nn.stages import Sequences
@@ -79,7 +79,7 @@ class MMDLSAE(SequenceMethod):
         concept, concept_prior = net.dynamic_codes(net.concept, noisy_labels, batch.seen)
 
         errors = reconstruction_error(net.decoder, torch.cat([static, covariate], dim=2), batch.x).mean(dim=1)
-        risks = risk_per_period(net.head(static) + net.concept_head(concept), batch.y)
+        risks = net.risk_per_period(net.head(static) + net.concept_head(concept), batch.y)
         discrepancy = (
             self.mmd_static * pooled_discrepancy(static, torch.randn_like(static), _POWERS_OF_TWO)
             + self.mmd_covariate * pooled_discrepancy(covariate, covariate_prior, _POWERS_OF_TWO)

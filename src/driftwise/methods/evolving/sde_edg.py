@@ -1,6 +1,6 @@
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -11,12 +11,15 @@ from torch.optim import Optimizer
 
 from driftwise.methods.limits import Choice, LogUniform, Positive, Weight, tunable
 from driftwise.methods.staged import SequenceMethod
-from driftwise.nn import Blueprint, Network, risk_per_period, row_risks
+from driftwise.nn import Blueprint, Network, row_risks
+from driftwise.nn.predictors import bounded
+from driftwise.nn.presets import Plan
 from driftwise.nn.stages import Sequences, Stages
 
 _N_PATHS = 16
 _START_NOISE = 0.05
 _EULER_STEP = 0.05
+_AUTHORS_RATE = 1e-3
 # The training periods take this much of the equations' time, however far ahead they are later run.
 _TRAINING_TIME = 0.5
 _FRACTIONS = Beta(torch.tensor(0.2), torch.tensor(0.2))
@@ -32,7 +35,7 @@ class Fields(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         return torch.baddbmm(
-            self.outer_bias, torch.baddbmm(self.inner_bias, x, self.inner).tanh(), self.outer
+            self.outer_bias, torch.baddbmm(self.inner_bias, x, self.inner).relu(), self.outer
         )
 
 
@@ -68,7 +71,8 @@ class ClassEquations(Network):
             state = states[-1]
             drift, diffusion = (self.of_state(torch.cat([state, state])) + forcing).chunk(2)
             moved = state.add(drift, alpha=_EULER_STEP)
-            states.append(moved.addcmul(diffusion, noise(state), value=math.sqrt(_EULER_STEP)))
+            moved = moved.addcmul(diffusion, noise(state), value=math.sqrt(_EULER_STEP))
+            states.append(moved if self.training else bounded(moved))
         return torch.stack(states)
 
     def embed(self, x: Tensor, period: Tensor) -> Tensor:
@@ -113,7 +117,7 @@ class SDEEDG(SequenceMethod):
     """
 
     name = "sde-edg"
-    paper_lr = 1e-3
+    paper_lr = _AUTHORS_RATE
 
     alignment: Weight = tunable(1.0, LogUniform(0.1, 10))
     interpolation: Weight = tunable(0.3, Choice(0.0, 0.3, 1.0))
@@ -123,11 +127,20 @@ class SDEEDG(SequenceMethod):
     def build(self, blueprint: Blueprint) -> ClassEquations:
         return ClassEquations(blueprint)
 
+    def plan(self, blueprint: Blueprint, n_rows: int) -> Plan:
+        """An `mlp` keeps the authors' constant rate, under which it runs on better beyond its rows."""
+        plan = super().plan(blueprint, n_rows)
+        return (
+            replace(plan, lr=self.lr or _AUTHORS_RATE, cosine_decay=False)
+            if blueprint.kind == "mlp"
+            else plan
+        )
+
     def loss(self, net: ClassEquations, batch: Sequences) -> Tensor:
         features, time = net.encoder(batch.x), net.time_of(batch.seen)
         course = net.simulate(_TRAINING_TIME)
         paths = at_times(course, time)
-        risks = risk_per_period(features @ paths.mean(dim=2).mT, batch.y)
+        risks = net.risk_per_period(features @ paths.mean(dim=2).mT, batch.y)
         loss = batch.weight @ (risks + self.alignment * path_distances(paths, features, batch.y))
         if not self.interpolation:
             return loss

@@ -9,7 +9,7 @@ from torch.optim import Optimizer
 from driftwise.methods.base import EVERY_TASK
 from driftwise.methods.limits import Share, Uniform, tunable
 from driftwise.methods.neural import NeuralMethod
-from driftwise.nn import Classifier, PeriodBatch, risk_per_period
+from driftwise.nn import Classifier, PeriodBatch
 from driftwise.nn.period_gradients import period_gradients
 
 
@@ -31,7 +31,7 @@ class ANDMask(NeuralMethod):
     least_kept: Share = 0.1
 
     def update(self, net: Classifier, batch: PeriodBatch, optimizer: Optimizer) -> Tensor:
-        risks, gradients = period_gradients(net, lambda: risk_per_period(net(batch.x), batch.y))
+        risks, gradients = period_gradients(net, lambda: net.risk_per_period(net(batch.x), batch.y))
         for parameter, blocks in gradients:
             parameter.grad = self.masked_mean(parameter, blocks, len(risks))
         optimizer.step()

@@ -65,7 +65,7 @@ class DIRL(NeuralMethod):
         change = F.mse_loss(net.encoder(mapped.detach()), features[:, :n_mapped])
         weight = self.penalty * min(1, 2 * batch.step / batch.steps)
         stargan = _stargan_loss(net, x, mapped, y, source, target)
-        return risk(net.head(features), batch.y) + weight * change + stargan
+        return net.risk(net.head(features), batch.y) + weight * change + stargan
 
 
 def _stargan_loss(

@@ -66,6 +66,6 @@ class DIVA(NeuralMethod):
         return (
             reconstruction_error(net.decoder, torch.cat(codes, dim=2), batch.x).mean()
             + beta * divergence
-            + self.class_penalty * risk(net.class_head(codes[0]), batch.y)
+            + self.class_penalty * net.risk(net.class_head(codes[0]), batch.y)
             + self.period_penalty * risk(net.period_head(codes[1]), slots)
         )

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from driftwise.methods.base import EVERY_TASK
 from driftwise.methods.neural import NeuralMethod
-from driftwise.nn import Blueprint, Network, PeriodBatch, risk
+from driftwise.nn import Blueprint, Network, PeriodBatch
 
 # With more periods than this, neighbours share a one-hot slot.
 _MOST_SLOTS = 40
@@ -60,7 +60,7 @@ class _IndexedERM(NeuralMethod):
 
     def loss(self, net: IndexedClassifier, batch: PeriodBatch) -> Tensor:
         period = batch.period[:, None].expand_as(batch.y).flatten()
-        return risk(net.predict(batch.x.flatten(0, 1), period), batch.y)
+        return net.risk(net.predict(batch.x.flatten(0, 1), period), batch.y)
 
 
 class ERMScalar(_IndexedERM):

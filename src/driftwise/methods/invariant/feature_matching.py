@@ -7,7 +7,7 @@ from torch import Tensor
 from driftwise.methods.base import EVERY_TASK
 from driftwise.methods.limits import LogUniform, Weight, tunable
 from driftwise.methods.neural import NeuralMethod
-from driftwise.nn import Classifier, PeriodBatch, risk
+from driftwise.nn import Classifier, PeriodBatch
 from driftwise.nn.discrepancy import mean_discrepancy
 
 
@@ -22,7 +22,7 @@ class _FeatureMatching(NeuralMethod):
 
     def loss(self, net: Classifier, batch: PeriodBatch) -> Tensor:
         features = net.encoder(batch.x)
-        return risk(net.head(features), batch.y) + self.penalty * self.mismatch(features)
+        return net.risk(net.head(features), batch.y) + self.penalty * self.mismatch(features)
 
 
 class CORAL(_FeatureMatching):

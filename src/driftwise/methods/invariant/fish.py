@@ -7,7 +7,7 @@ from torch.optim import Optimizer
 from driftwise.methods.base import EVERY_TASK
 from driftwise.methods.limits import Choice, Count, Positive, tunable
 from driftwise.methods.neural import NeuralMethod
-from driftwise.nn import Classifier, PeriodBatch, risk
+from driftwise.nn import Classifier, PeriodBatch
 
 
 @dataclass(kw_only=True)
@@ -30,7 +30,7 @@ class Fish(NeuralMethod):
         losses = []
         for chosen in torch.randperm(len(batch.x)).tensor_split(min(self.inner_steps, len(batch.x))):
             optimizer.zero_grad()
-            losses.append(risk(net(batch.x[chosen]), batch.y[chosen]))
+            losses.append(net.risk(net(batch.x[chosen]), batch.y[chosen]))
             losses[-1].backward()
             optimizer.step()
         with torch.no_grad():

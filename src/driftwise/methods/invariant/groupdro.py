@@ -6,7 +6,7 @@ from torch import Tensor
 from driftwise.methods.base import EVERY_TASK
 from driftwise.methods.limits import LogUniform, Weight, tunable
 from driftwise.methods.neural import NeuralMethod
-from driftwise.nn import Blueprint, Classifier, PeriodBatch, risk_per_period
+from driftwise.nn import Blueprint, Classifier, PeriodBatch
 
 
 class WeightedClassifier(Classifier):
@@ -33,7 +33,7 @@ class GroupDRO(NeuralMethod):
         return WeightedClassifier(blueprint)
 
     def loss(self, net: WeightedClassifier, batch: PeriodBatch) -> Tensor:
-        risks = risk_per_period(net(batch.x), batch.y)
+        risks = net.risk_per_period(net(batch.x), batch.y)
         slots = net.slot(batch.period)
         # Only the excess over the batch's mean counts, or a period would gain just by being drawn often.
         net.log_weights.index_put_((slots,), self.eta * (risks - risks.mean()).detach(), accumulate=True)

@@ -7,7 +7,7 @@ from torch.distributions import Beta
 from driftwise.methods.base import EVERY_TASK
 from driftwise.methods.limits import LogUniform, Positive, tunable
 from driftwise.methods.neural import NeuralMethod
-from driftwise.nn import Classifier, PeriodBatch, risk_per_period
+from driftwise.nn import Classifier, PeriodBatch
 
 
 @dataclass(kw_only=True)
@@ -22,7 +22,7 @@ class Mixup(NeuralMethod):
     def loss(self, net: Classifier, batch: PeriodBatch) -> Tensor:
         partner, share = (drawn.to(batch.x.device) for drawn in self.draw_blends(len(batch.x)))
         logits = net(torch.lerp(batch.x[partner], batch.x, share.view(-1, *[1] * (batch.x.ndim - 1))))
-        own, borrowed = risk_per_period(logits, batch.y), risk_per_period(logits, batch.y[partner])
+        own, borrowed = net.risk_per_period(logits, batch.y), net.risk_per_period(logits, batch.y[partner])
         return torch.lerp(borrowed, own, share).mean()
 
     def draw_blends(self, n_periods: int) -> tuple[Tensor, Tensor]:

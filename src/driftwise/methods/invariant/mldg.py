@@ -7,7 +7,7 @@ from torch.optim import Optimizer
 from driftwise.methods.base import EVERY_TASK
 from driftwise.methods.limits import LogUniform, Weight, tunable
 from driftwise.methods.neural import NeuralMethod
-from driftwise.nn import Classifier, PeriodBatch, risk
+from driftwise.nn import Classifier, PeriodBatch
 
 
 @dataclass(kw_only=True)
@@ -23,7 +23,7 @@ class MLDG(NeuralMethod):
     def update(self, net: Classifier, batch: PeriodBatch, optimizer: Optimizer) -> Tensor:
         train, test = self.split_periods(len(batch.x))
         optimizer.zero_grad()
-        train_risk = risk(net(batch.x[train]), batch.y[train])
+        train_risk = net.risk(net(batch.x[train]), batch.y[train])
         train_risk.backward()
         # Adam's first step moves every parameter by the rate. Gradients at the result flow to the originals.
         lr = optimizer.param_groups[0]["lr"]
@@ -32,7 +32,9 @@ class MLDG(NeuralMethod):
             for name, value in net.named_parameters()
             if value.grad is not None
         }
-        test_risk = self.beta * risk(torch.func.functional_call(net, stepped, batch.x[test]), batch.y[test])
+        test_risk = self.beta * net.risk(
+            torch.func.functional_call(net, stepped, batch.x[test]), batch.y[test]
+        )
         test_risk.backward()
         optimizer.step()
         return train_risk + test_risk

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from driftwise.methods.base import EVERY_TASK
 from driftwise.methods.limits import Choice, Fraction, tunable
 from driftwise.methods.neural import NeuralMethod
-from driftwise.nn import Blueprint, Classifier, PeriodBatch, risk
+from driftwise.nn import Blueprint, Classifier, PeriodBatch
 
 
 class MarginalClassifier(Classifier):
@@ -53,4 +53,4 @@ class MTL(NeuralMethod):
         rate = net.visits[slots, None].reciprocal().clamp(min=1 - self.moving_average)
         embeddings = torch.lerp(net.embeddings[slots], means, rate)
         net.embeddings[slots] = embeddings.detach()
-        return risk(net.head(features) + net.period_head(embeddings)[:, None], batch.y)
+        return net.risk(net.head(features) + net.period_head(embeddings)[:, None], batch.y)

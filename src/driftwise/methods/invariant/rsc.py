@@ -5,7 +5,7 @@ from torch import Tensor
 
 from driftwise.methods.limits import Fraction, Share, Uniform, tunable
 from driftwise.methods.neural import NeuralMethod
-from driftwise.nn import Classifier, PeriodBatch, risk
+from driftwise.nn import Classifier, PeriodBatch
 
 
 @dataclass(kw_only=True)
@@ -19,7 +19,7 @@ class RSC(NeuralMethod):
 
     def loss(self, net: Classifier, batch: PeriodBatch) -> Tensor:
         features, y = net.encoder(batch.x).flatten(0, 1), batch.y.flatten()
-        return risk(net.head(features * self._kept(net, features, y)), y)
+        return net.risk(net.head(features * self._kept(net, features, y)), y)
 
     @torch.no_grad()
     def _kept(self, net: Classifier, features: Tensor, y: Tensor) -> Tensor:

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from driftwise.methods.limits import LogUniform, Weight, tunable
 from driftwise.methods.neural import NeuralMethod
-from driftwise.nn import Blueprint, Classifier, PeriodBatch, risk
+from driftwise.nn import Blueprint, Classifier, PeriodBatch
 from driftwise.nn.losses import frozen
 
 
@@ -41,7 +41,10 @@ class SagNet(NeuralMethod):
         restyled = torch.addcmul(mean.lerp(mean[other], share), content, spread.lerp(spread[other], share))
         refilled = torch.addcmul(mean, content.detach()[other], spread)
         confusion = -frozen(net.style_head, refilled).log_softmax(dim=1).mean()
-        content_risk, style_risk = risk(net.head(restyled), y), risk(net.style_head(refilled.detach()), y)
+        content_risk, style_risk = (
+            net.risk(net.head(restyled), y),
+            net.risk(net.style_head(refilled.detach()), y),
+        )
         return content_risk + style_risk + self.adversary * confusion
 
     def draw_swaps(self, n_rows: int) -> tuple[Tensor, Tensor]:

@@ -5,7 +5,7 @@ from torch import Tensor
 from driftwise.methods.base import EVERY_TASK
 from driftwise.methods.limits import LogUniform, Weight, tunable
 from driftwise.methods.neural import NeuralMethod
-from driftwise.nn import Classifier, PeriodBatch, risk
+from driftwise.nn import Classifier, PeriodBatch
 
 
 @dataclass(kw_only=True)
@@ -19,4 +19,4 @@ class SD(NeuralMethod):
 
     def loss(self, net: Classifier, batch: PeriodBatch) -> Tensor:
         logits = net(batch.x)
-        return risk(logits, batch.y) + self.penalty * logits.square().mean()
+        return net.risk(logits, batch.y) + self.penalty * logits.square().mean()

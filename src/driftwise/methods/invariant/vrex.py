@@ -5,7 +5,7 @@ from torch import Tensor
 from driftwise.methods.base import EVERY_TASK
 from driftwise.methods.invariant.warm_up import WarmedUpPenalty
 from driftwise.methods.limits import LogUniform, Weight, tunable
-from driftwise.nn import Classifier, PeriodBatch, risk_per_period
+from driftwise.nn import Classifier, PeriodBatch
 
 
 @dataclass(kw_only=True)
@@ -18,5 +18,5 @@ class VREx(WarmedUpPenalty):
     penalty: Weight = tunable(10.0, LogUniform(0.1, 1e5))
 
     def loss(self, net: Classifier, batch: PeriodBatch) -> Tensor:
-        risks = risk_per_period(net(batch.x), batch.y)
+        risks = net.risk_per_period(net(batch.x), batch.y)
         return risks.mean() + self.penalty_at(batch) * risks.var(correction=0)

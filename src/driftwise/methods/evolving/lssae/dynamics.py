@@ -119,3 +119,13 @@ class DynamicCode(nn.Module):
             return earlier.new_zeros(*earlier.shape[:2], self.n_outputs), None
         hidden, state = self.prior_lstm(earlier, state)
         return self.prior_head(hidden), state
+
+
+def straight_on(path: Tensor, n_stages: int) -> Tensor:
+    """A path (stage, ...) of two stages or more, extended to `n_stages` at the pace of its newest third.
+
+    An LSTM settles soon after the last stage that it was trained on, which would stop the drift there.
+    """
+    back = max(1, len(path) // 3)
+    pace = (path[-1] - path[-1 - back]) / back
+    return torch.stack([*path, *(path[-1] + ahead * pace for ahead in range(1, n_stages - len(path) + 1))])

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from driftwise.errors import DriftwiseError
 from driftwise.methods import Choice, Context, Domains, LogUniform, Rows, State, tunable
+from driftwise.methods.evolving.lssae.dynamics import straight_on
 from driftwise.methods.evolving.lssae.network import Autoencoder, Prior
 from driftwise.methods.limits import Limits, Positive, Share, Weight, check_settings
 from driftwise.methods.neural import Observer, best_of
@@ -30,7 +31,7 @@ class LSSAE(SequenceMethod):
     """Split each row into a static code and two that evolve, and forecast those (Qin et al., 2022).
 
     Time reaches the classifier only as a bias on each class, so it follows changing class shares but cannot
-    turn a boundary.
+    turn a boundary. On images, `compact` multiplies λ1 by 2, λ3 by 4,000 and the class weight by 200.
 
     Attributes:
         kl_static, kl_covariate, kl_concept: the paper's λ1, λ2 and λ3, for z^c, z^w and z^v.
@@ -67,13 +68,15 @@ class LSSAE(SequenceMethod):
 
     def loss(self, net: Autoencoder, batch: Sequences) -> Tensor:
         terms = net.terms(batch, self.alpha)
-        divergence = self.kl_static * terms["kl_static"]
+        divergence = self.kl_static * net.scale("kl_static") * terms["kl_static"]
         for name, weight in (("kl_covariate", self.kl_covariate), ("kl_concept", self.kl_concept)):
             if name in terms:
-                divergence = divergence + weight * terms[name].clamp(min=self.free_bits)
+                divergence = divergence + weight * net.scale(name) * terms[name].clamp(min=self.free_bits)
         return (
             net.reconstruction_scale * terms["reconstruction"]
-            + self._classification_weight(len(batch.seen)) * terms["classification"]
+            + self._classification_weight(len(batch.seen))
+            * net.scale("classification")
+            * terms["classification"]
             + (min(1, batch.progress / self.warm_up) if self.warm_up else 1) * divergence
             + self.smoothness * self.smoothness_weight * terms["roughness"]
         )
@@ -117,18 +120,27 @@ class LSSAE(SequenceMethod):
         like: Rows | None = None,
         count: int = 1,
         seed: int = 0,
+        sample: bool = False,
     ) -> np.ndarray:
         """Sequences (sequence, period, ...) of new pixels or numeric columns, for past or future periods.
 
         Holding the static code, z^w follows its prior through the periods. Holding the dynamic one, z^w
         stays as in the first period given, and z^c is drawn anew each time. There is one sequence for each
         row of `like`, which starts with that row's z^c, or else `count` of them.
+
+        z^w takes the prior's mean path, which goes on in a straight line after the training periods. With
+        `sample`, each sequence draws a path of its own from the prior instead.
         """
         if hold not in ("static", "dynamic"):
             raise DriftwiseError(f"hold must be 'static' or 'dynamic', not {hold!r}.")
         net, count = self.net_, count if like is None else len(like)
         stage = net.stages.of(torch.as_tensor(np.asarray(periods, np.int64)))
-        paths = net.covariate.forecast(int(stage.max()) + 1, max(count, _PATHS_DRAWN), seed)[:, :count]
+        n_stages = int(stage.max()) + 1
+        if sample:
+            paths = net.covariate.forecast(n_stages, max(count, _PATHS_DRAWN), seed)[:, :count]
+        else:
+            known = net.covariate.forecast(net.stages.count, _PATHS_DRAWN).mean(dim=1, keepdim=True)
+            paths = straight_on(known, n_stages).expand(-1, count, -1)
         static = np.random.default_rng(seed).normal(size=(len(stage), count, net.covariate.size))
         if like is not None:
             static[0] = self.embed(like)

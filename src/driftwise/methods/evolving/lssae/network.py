@@ -9,13 +9,17 @@ from torch import Tensor, nn
 from torch.distributions import kl_divergence
 
 from driftwise.methods.evolving.lssae.dynamics import CategoricalCodes, DynamicCode, GaussianCodes
-from driftwise.nn import Blueprint, Network, risk_per_period
+from driftwise.nn import Blueprint, Network
+from driftwise.nn.encoders import thumbnail_mlp
 from driftwise.nn.losses import gaussian, reconstruction_error, standard_normal
 from driftwise.nn.stages import Sequences, Stages
 
 Prior = Literal["categorical", "gaussian", "uniform", "none"]
 
 _PATHS_AVERAGED = 64
+# Doubling λ1 leaves the drift to z^w. Beside hundreds of pixels the label needs far more weight, and so
+# does the divergence of z^v, which would otherwise pass the label on.
+_IMAGE_SCALES = {"kl_static": 2.0, "kl_concept": 4000.0, "classification": 200.0}
 
 
 class Autoencoder(Network):
@@ -28,7 +32,7 @@ class Autoencoder(Network):
         size, n_classes = blueprint.code_size, blueprint.n_classes
         hidden = 2 * size
         self.static_encoder = blueprint.encoder_to(2 * size)
-        self.covariate_encoder = blueprint.encoder()
+        self.covariate_encoder = thumbnail_mlp(blueprint.shape) if blueprint.pooled else blueprint.encoder()
         self.covariate = DynamicCode(GaussianCodes(), self.covariate_encoder.n_features, size, hidden)
         self.concept = None
         if prior != "none":
@@ -40,7 +44,9 @@ class Autoencoder(Network):
         self.concept_head = nn.Linear(n_classes, n_classes, bias=False) if self.concept else None
 
     def parameter_groups(self, lr: float) -> list[dict[str, Any]]:
-        parts = [self.covariate_encoder, self.covariate, *([self.concept] if self.concept else [])]
+        """On images z^w keeps the full rate, or z^c would take up the drift first."""
+        parts: list[nn.Module] = [] if self.blueprint.pooled else [self.covariate_encoder, self.covariate]
+        parts += [self.concept] if self.concept else []
         dynamic = [parameter for part in parts for parameter in part.parameters()]
         taken = set(dynamic)
         static = [parameter for parameter in self.parameters() if parameter not in taken]
@@ -52,6 +58,10 @@ class Autoencoder(Network):
         if self.blueprint.preset == "paper":
             return 1.0
         return min(1.0, (28 * 28 if self.blueprint.images else 4) / math.prod(self.blueprint.shape))
+
+    def scale(self, term: str) -> float:
+        """The factor on a term's weight that suits this kind of input."""
+        return _IMAGE_SCALES.get(term, 1.0) if self.blueprint.pooled else 1.0
 
     def terms(self, batch: Sequences, alpha: float) -> dict[str, Tensor]:
         """The unweighted terms of equations 5, 7 and 8, each averaged over stages and sequences."""
@@ -73,7 +83,7 @@ class Autoencoder(Network):
             logits = logits + self.concept_head(concept.codes[batch.seen])
             terms["kl_concept"] = self.concept.divergence(concept)
             terms["roughness"] = terms["roughness"] + self.concept.roughness(concept, alpha)
-        return terms | {"classification": batch.weight @ risk_per_period(logits, batch.y)}
+        return terms | {"classification": batch.weight @ self.risk_per_period(logits, batch.y)}
 
     def _on_every_stage(self, evidence: Tensor, seen: Tensor) -> Tensor:
         """A stage without rows gives no evidence, but the recurrences still take a step over it."""

@@ -17,12 +17,19 @@ _SHAKE_BY_COUNT = ((3000, 20_000), (0.09, 0.05))
 _STEPS_BY_COUNT = ((500, 2000, 60_000, 130_000), (300, 900, 900, 2000))
 
 
+class _QuickERM(ERM):
+    """Carried images look like the newest period's, so the quicker design does. It is stored as `erm`."""
+
+    name = "erm"
+    design = 1
+
+
 def fit_images(
     data: Domains, family: str, steps: int | None, before: tuple[Transform, ...], context: Context
 ) -> tuple[Warp, Ensemble]:
     warp = Warp.of(task_of(data).as_classes(data), family)
     shake = float(np.interp(len(data), *_SHAKE_BY_COUNT))
-    network = Pipeline("erm", ERM(steps=steps or int(np.interp(len(data), *_STEPS_BY_COUNT))), before)
+    network = Pipeline("erm", _QuickERM(steps=steps or int(np.interp(len(data), *_STEPS_BY_COUNT))), before)
     # In the common frame all rows are of one period, and are drawn alike.
     pooled = replace(data, images=warp.carried(data, shake, context.seed), period=np.zeros_like(data.period))
     return warp, Ensemble((network.fitted(pooled, replace(context, validation=None)),), np.ones(1))
