@@ -1,8 +1,9 @@
-"""`auto` against two LightGBM peers on real dated tables: log loss on the periods after each cutoff.
+"""`auto` against the peers that know the date, on real tables: the loss after each cutoff, and CPU time.
 
-    python benchmarks/real_tables.py [TABLE ...] [--seed N]
+    python benchmarks/real_tables.py [TABLE or FOLDER ...] [--seed N] [--encoder E] [--ablate]
 
-It reads `tables/tables.json` and the tables beside it, under DRIFTWISE_DATA.
+The folders are `tables`, `records`, `text` and `regression`, under DRIFTWISE_DATA. The default is the
+first three.
 """
 
 import argparse
@@ -14,15 +15,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from peers import PEERS, Past, as_categories
+import torch
+from peers import TextPeer, careful_peer, default_peer
 from printing import markdown
-from table_files import table_path, table_setup, table_setups
+from table_files import Split, chosen_tables, splits_of
 
-from driftwise import EvolvingClassifier
-from driftwise.data.periods import Clock
-from driftwise.methods.auto.method import Auto
 from driftwise.methods.ensemble import Ensemble, Pipeline
-from driftwise.tasks.class_metrics import log_loss
 
 # Each ablation takes members out of the fitted blend and scales the others' weights up.
 ABLATIONS: dict[str, Callable[[Pipeline], bool]] = {
@@ -32,11 +30,6 @@ ABLATIONS: dict[str, Callable[[Pipeline], bool]] = {
     ),
     "trees only": lambda member: member.learner.name == "trees",
 }
-
-
-def read_table(name: str) -> tuple[pd.DataFrame, dict[str, Any], Clock]:
-    setup, frame = table_setup(name), pd.read_csv(table_path(name))
-    return frame, setup, Clock.fit(frame[setup["time"]], setup["period"], None)
 
 
 def ablated(blend: Ensemble) -> Iterator[tuple[str, Ensemble]]:
@@ -49,55 +42,65 @@ def ablated(blend: Ensemble) -> Iterator[tuple[str, Ensemble]]:
     yield "uncalibrated", replace(blend, calibration=None)
 
 
-def measure(name: str, seed: int) -> pd.Series:
-    """Each contender's log loss, and the CPU seconds of `auto`, as means over the cutoffs."""
-    frame, setup, clock = read_table(name)
-    labels = frame.pop(setup["target"])
-    y, classes = pd.factorize(labels, sort=True)
-    period, inputs = (
-        clock.place(frame[setup["time"]]).period,
-        as_categories(frame.drop(columns=setup["time"])),
+def fitted_peers(split: Split, folder: str, seed: int) -> dict[str, Any]:
+    past = split.for_peers()
+    if folder == "text":
+        return {"text peer": TextPeer(past)}
+    return {
+        "dated default": default_peer(past, seed),
+        "dated careful": careful_peer(past, seed, split.calendar),
+    }
+
+
+def measure(split: Split, folder: str, options: argparse.Namespace) -> dict[str, float]:
+    """The peers' losses come first, then that of `auto`."""
+    started = time.process_time()
+    peers = fitted_peers(split, folder, options.seed)
+    between = time.process_time()
+    model = split.fitted("auto", options.seed, encoder=options.encoder)
+    seconds = {"CPU s a fit": time.process_time() - between, "peers' CPU s": between - started}
+    result = {name: split.loss(split.predicted_by(peer)) for name, peer in peers.items()}
+    result |= {"auto": split.loss_of(model)} | seconds
+    print(split.setup["target"], split.origin, result, *model.method_.findings(), file=sys.stderr)
+    for name, model.method_.ensemble_ in ablated(model.method_.ensemble_) if options.ablate else ():
+        result[name] = split.loss_of(model)
+    return result
+
+
+def report(results: pd.DataFrame, folder: str) -> None:
+    best = results.loc[:, :"auto"].iloc[:, :-1].min(axis=1)
+    ratios = results.drop(columns=results.loc[:, :"peers' CPU s"].columns.drop("auto")).div(best, axis=0)
+    shown = results.loc[:, :"auto"].map(lambda value: f"{value:,.0f}" if value > 1000 else f"{value:#.3g}")
+    shown["÷ better peer"], shown["CPU s a fit"] = ratios["auto"], results["CPU s a fit"].map("{:.1f}".format)
+    shown["÷ peers' CPU"] = (results["CPU s a fit"] / results["peers' CPU s"]).map("{:.1f}".format)
+    means = np.exp(np.log(ratios).mean())
+    print(
+        markdown(shown, folder, 3),
+        f"Geometric mean of the ratios: {means['auto']:.3f}",
+        sep="\n\n",
+        end="\n\n",
     )
-
-    def loss(future: np.ndarray, proba: np.ndarray, known: np.ndarray) -> float:
-        full = np.zeros((len(proba), len(classes)))
-        full[:, known] = proba
-        return log_loss(y[future], full)
-
-    results = []
-    for origin in clock.place(pd.Series(setup["cutoffs"])).period:
-        past, future = period <= origin, (period > origin) & (period <= origin + setup["horizon"])
-        result = {}
-        for peer, fit in PEERS.items():
-            booster = fit(Past(inputs[past], y[past], period[past], setup["horizon"]), seed)
-            result[peer] = loss(future, np.asarray(booster.predict_proba(inputs[future])), booster.classes_)
-        model = EvolvingClassifier(
-            time=setup["time"], period=setup["period"], horizon=setup["horizon"], random_state=seed
-        )
-        started = time.process_time()
-        model.fit(frame[past], labels[past])
-        result["seconds"] = time.process_time() - started
-        rows, known = model.schema_.rows(frame[future]), classes.get_indexer(model.classes_)
-        assert isinstance(model.method_, Auto)
-        for label, method in [("auto", model.method_.ensemble_), *ablated(model.method_.ensemble_)]:
-            result[label] = loss(future, method.predict(rows), known)
-        print(name, clock.label(origin), f"{result['auto']:.3f}", *model.method_.findings(), file=sys.stderr)
-        results.append(result)
-    return pd.DataFrame(results).mean()
+    if len(ratios.columns) > 1:
+        print(markdown(ratios, "÷ better peer", 3), end="\n\n")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tables", nargs="*")
+    parser.add_argument("tables", nargs="*", default=["tables", "records", "text"])
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--encoder")
+    parser.add_argument("--ablate", action="store_true", help="also score the blend with members taken out")
     options = parser.parse_args()
-    names = options.tables or list(table_setups())
-    losses = pd.DataFrame({name: measure(name, options.seed) for name in names}).T
-    ratios = losses.drop(columns=[*PEERS, "seconds"]).div(losses[list(PEERS)].min(axis=1), axis=0)
-    headline = losses[[*PEERS, "auto"]].assign(
-        **{"auto ÷ better peer": ratios["auto"], "CPU s a fit": losses["seconds"].round().astype(int)}
-    )
-    print(markdown(headline, "table", 3), markdown(ratios, "÷ better peer", 3), sep="\n\n")
+    torch.optim.Adam([torch.zeros(1)])  # the first optimizer imports much of torch, which is start-up
+    tables = chosen_tables(options.tables)
+    for folder in dict.fromkeys(folder for _, folder in tables):
+        means = {
+            name: pd.DataFrame(measure(split, folder, options) for split in splits_of(name, folder)).mean()
+            for name, own in tables
+            if own == folder
+        }
+        report(pd.DataFrame(means).T, folder)
+        sys.stdout.flush()
 
 
 if __name__ == "__main__":

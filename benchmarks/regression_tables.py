@@ -9,18 +9,16 @@ table's times, so that nothing drifts, and `generated` scores each kind of gener
 import argparse
 import sys
 import time
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from peers import Past, as_categories, careful_peer, default_peer, with_dates
+from peers import careful_peer, default_peer
 from printing import markdown
-from table_files import table_path, table_setup, table_setups
+from table_files import Split, splits, table_path, table_setup, table_setups
 
-from driftwise import EvolvingRegressor
-from driftwise.data.periods import Clock
 from driftwise.datasets import REGRESSION_DRIFT_KINDS, make_regression_drift
 from driftwise.drift.detrending import Detrend
 from driftwise.drift.target_model import TargetModel, Varying
@@ -33,72 +31,27 @@ TAILS = (0.05, 0.95)
 PEERS = ["dated default", "dated careful"]
 
 
-@dataclass(frozen=True)
-class Split:
-    """A table cut at one origin. `dated` is what the peers see: its columns, then those of `with_dates`."""
-
-    frame: pd.DataFrame
-    y: np.ndarray
-    dated: pd.DataFrame
-    period: np.ndarray
-    origin: int
-    setup: dict[str, Any]
-
-    @property
-    def past(self) -> np.ndarray:
-        return self.period <= self.origin
-
-    @property
-    def future(self) -> np.ndarray:
-        return ~self.past & (self.period <= self.origin + self.setup["horizon"])
-
-    def for_peers(self, dated: bool = True) -> Past:
-        x = self.dated if dated else self.dated.iloc[:, : self.frame.shape[1] - 1]
-        return Past(x[self.past], self.y[self.past], self.period[self.past], self.setup["horizon"])
-
-    def predicted_by(self, peer: Any) -> np.ndarray:
-        return peer.predict(self.dated[self.future].iloc[:, : peer.n_features_in_])
-
-    def fitted(self, method: str, seed: int) -> EvolvingRegressor:
-        reading = {name: self.setup[name] for name in ("time", "period", "horizon")}
-        model = EvolvingRegressor(method, **reading, random_state=seed)
-        return model.fit(
-            self.frame[self.past], pd.Series(self.y, self.frame.index, name=self.setup["target"])[self.past]
-        )
-
-    def rmse(self, predicted: np.ndarray) -> float:
-        return float(np.sqrt(np.mean((predicted.ravel() - self.y[self.future]) ** 2)))
-
-    def interval_scores(self, lower: np.ndarray, upper: np.ndarray) -> tuple[float, float]:
-        """The coverage, and Winkler's score: the width, plus each miss over the share of its tail."""
-        y = self.y[self.future]
-        misses = np.maximum(lower - y, 0) + np.maximum(y - upper, 0)
-        return float(np.mean(misses == 0)), float(np.mean(upper - lower + misses / TAILS[0]))
-
-
-def splits(frame: pd.DataFrame, setup: dict[str, Any]) -> Iterator[Split]:
-    y, times = frame[setup["target"]].to_numpy(np.float64), frame[setup["time"]]
-    frame, clock = frame.drop(columns=setup["target"]), Clock.fit(times, setup["period"], None)
-    places = clock.place(times)
-    dated = with_dates(as_categories(frame.drop(columns=setup["time"])), places.time, places.days)
-    for origin in clock.place(pd.Series(setup["cutoffs"])).period:
-        yield Split(frame, y, dated, places.period, origin, setup)
+def interval_scores(split: Split, lower: np.ndarray, upper: np.ndarray) -> tuple[float, float]:
+    """The coverage, and Winkler's score: the width, plus each miss over the share of its tail."""
+    y = split.y[split.future]
+    misses = np.maximum(lower - y, 0) + np.maximum(y - upper, 0)
+    return float(np.mean(misses == 0)), float(np.mean(upper - lower + misses / TAILS[0]))
 
 
 def measure(split: Split, seed: int) -> dict[str, float]:
     past, future = split.for_peers(), split.frame[split.future]
-    peers = default_peer(past, seed), careful_peer(past, seed, list(past.x)[split.frame.shape[1] - 1 :])
-    result = {name: split.rmse(split.predicted_by(peer)) for name, peer in zip(PEERS, peers, strict=True)}
+    peers = default_peer(past, seed), careful_peer(past, seed, split.calendar)
+    result = {name: split.loss(split.predicted_by(peer)) for name, peer in zip(PEERS, peers, strict=True)}
     tails = [split.predicted_by(default_peer(past, seed, objective="quantile", alpha=tail)) for tail in TAILS]
-    result["peer coverage"], result["peer score"] = split.interval_scores(*np.sort(tails, axis=0))
+    result["peer coverage"], result["peer score"] = interval_scores(split, *np.sort(tails, axis=0))
     started = time.process_time()
     model = split.fitted("auto", seed)
-    result["CPU s"], result["auto"] = time.process_time() - started, split.rmse(model.predict(future))
-    result["coverage"], result["score"] = split.interval_scores(*model.predict_interval(future).T)
+    result["CPU s"], result["auto"] = time.process_time() - started, split.loss(model.predict(future))
+    result["coverage"], result["score"] = interval_scores(split, *model.predict_interval(future).T)
     assert isinstance(model.method_, Auto)
     rows = model.schema_.rows(future)
     for name, blend in ablated(model.method_.ensemble_).items():
-        result[name] = split.rmse(model.uncertainty_.bounds.clip(blend.predict(rows))) if blend else np.nan
+        result[name] = split.loss(model.uncertainty_.bounds.clip(blend.predict(rows))) if blend else np.nan
     print(split.setup["target"], split.origin, result, *model.describe()["findings"], file=sys.stderr)
     return result
 
@@ -152,15 +105,15 @@ def without_drift(split: Split, seed: int) -> dict[str, float]:
     """`auto`'s RMSE over that of each model that ignores time."""
     past, future = split.for_peers(dated=False), split.frame[split.future]
     blind = {"LightGBM": default_peer(past, seed), "careful LightGBM": careful_peer(past, seed)}
-    losses = {name: split.rmse(split.predicted_by(peer)) for name, peer in blind.items()}
-    losses |= {name: split.rmse(split.fitted(name, seed).predict(future)) for name in ("network", "linear")}
-    ours = split.rmse(split.fitted("auto", seed).predict(future))
+    losses = {name: split.loss(split.predicted_by(peer)) for name, peer in blind.items()}
+    losses |= {name: split.loss(split.fitted(name, seed).predict(future)) for name in ("network", "linear")}
+    ours = split.loss(split.fitted("auto", seed).predict(future))
     return {name: ours / loss for name, loss in losses.items()}
 
 
 def generated(kind: str, seed: int) -> Split:
     setup = {"target": "target", "time": "period", "period": 1, "horizon": 3, "cutoffs": [20]}
-    return next(splits(make_regression_drift(kind, seed=seed), setup))
+    return next(splits(make_regression_drift(kind, seed=seed), setup, True))
 
 
 def main() -> None:
@@ -174,7 +127,7 @@ def main() -> None:
         tables[name] = pd.read_csv(table_path(name, FOLDER)), table_setup(name, FOLDER)
     if "real" in options.parts:
         means = {
-            name: pd.DataFrame(measure(one, seed) for one in splits(*table)).mean(skipna=False)
+            name: pd.DataFrame(measure(one, seed) for one in splits(*table, True)).mean(skipna=False)
             for name, table in tables.items()
         }
         report(pd.DataFrame(means).T, "table")
@@ -182,7 +135,7 @@ def main() -> None:
         still = {"generated": generated("none", 2000 + seed)}
         for name, (frame, setup) in tables.items():
             times = frame[setup["time"]].sample(frac=1, random_state=seed).to_numpy()
-            still[name] = next(splits(frame.assign(**{setup["time"]: times}), setup))
+            still[name] = next(splits(frame.assign(**{setup["time"]: times}), setup, True))
         ratios = pd.DataFrame({name: without_drift(split, seed) for name, split in still.items()}).T
         print(markdown(ratios, "auto ÷", 3), end="\n\n", flush=True)
     if "generated" in options.parts:

@@ -1,6 +1,6 @@
 """Time and peak memory of `fit` on the largest tables that driftwise takes.
 
-    python benchmarks/scale.py [rows] [periods]
+    python benchmarks/scale.py [rows] [periods] [entities] [texts]
 
 `rows` is 5,000,000 rows by 50 columns, and needs 2 GiB of disk. `periods` is 1,000 periods with every
 method.
@@ -36,7 +36,22 @@ def periods(_: Path) -> None:
     show(what, replace(done, cpu_seconds=seconds[slowest]))
 
 
-PARTS = {"rows": rows, "periods": periods}
+def entities(folder: Path) -> None:
+    _fit_written("write-entities", "1,000,000 rows of 100,000 customers", folder)
+
+
+def texts(folder: Path) -> None:
+    _fit_written("write-texts", "200,000 short texts in 10 classes", folder)
+
+
+def _fit_written(job: str, what: str, folder: Path) -> None:
+    table, model = folder / "rows.csv", folder / "model.dw"
+    run([*WORKER, job, table])
+    done = run([*DRIFTWISE, "fit", table, *GENERATED, "--out", model])
+    show(f"`fit` with `auto`, {what}; a model of {model.stat().st_size / 1e6:.0f} MB", done)
+
+
+PARTS = {"rows": rows, "periods": periods, "entities": entities, "texts": texts}
 
 if __name__ == "__main__":
     if not set(sys.argv[1:]) <= set(PARTS):

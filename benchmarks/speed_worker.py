@@ -5,13 +5,15 @@ import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
+from string import ascii_lowercase
 
 import numpy as np
 import pandas as pd
-from table_files import table_path, table_setup
 
 
 def fit_options(name: str) -> None:
+    from table_files import table_path, table_setup
+
     setup = table_setup(name)
     options = [f"--{key}={setup[key]}" for key in ("target", "time", "period", "horizon")]
     print(json.dumps([str(table_path(name)), *options]))
@@ -19,6 +21,7 @@ def fit_options(name: str) -> None:
 
 def careful_peer(name: str) -> None:
     import peers
+    from table_files import table_path, table_setup
 
     setup, frame = table_setup(name), pd.read_csv(table_path(name))
     period = pd.to_datetime(frame.pop(setup["time"])).dt.to_period(setup["period"][0].upper()).array.asi8
@@ -66,6 +69,28 @@ def write_generated(path: str, *size: str) -> None:
     generated(*size).to_parquet(path)
 
 
+def write_entities(path: str) -> None:
+    frame, rng = generated("40000", "25", "10").round(4), np.random.default_rng(0)
+    customer = rng.integers(100_000, size=len(frame))
+    loyal = rng.random(len(frame)) < 0.5
+    frame.loc[loyal, "label"] = frame["label"].unique()[customer[loyal] % 2]
+    frame.assign(customer=[f"C{number:06}" for number in customer]).to_csv(path, index=False)
+
+
+def write_texts(path: str) -> None:
+    """Ten words each, by Zipf's law from 100,000, of which three depend on the class."""
+    rng, n_rows = np.random.default_rng(0), 200_000
+    words = np.array(
+        ["".join(rng.choice(list(ascii_lowercase), size)) for size in rng.integers(3, 11, 100_000)]
+    )
+    label, drawn = rng.integers(10, size=n_rows), rng.zipf(1.1, (n_rows, 10)) % len(words)
+    drawn[:, :3] = (drawn[:, :3] + 50 * label[:, None]) % len(words)
+    texts = [" ".join(row) for row in words[drawn]]
+    pd.DataFrame({"period": np.arange(n_rows) // 10_000, "text": texts, "label": label}).to_csv(
+        path, index=False
+    )
+
+
 def seconds_to_fit(method: str, frame: pd.DataFrame) -> float:
     """CPU seconds of the fit alone, on one thread: start-up would flatter the ratios."""
     import torch
@@ -102,6 +127,8 @@ JOBS: list[Callable[..., None]] = [
     prepare_predict,
     peer_predict,
     write_generated,
+    write_entities,
+    write_texts,
     fit_generated,
     fit_every_method,
 ]

@@ -3,8 +3,20 @@
 import json
 import os
 import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+import numpy as np
+import pandas as pd
+from peers import Past, dated_columns
+
+from driftwise import EvolvingClassifier, EvolvingRegressor
+from driftwise.data.periods import Clock
+from driftwise.tasks.class_metrics import log_loss
+
+FOLDERS = ("tables", "records", "text", "regression")
 
 
 def table_setups(folder: str = "tables") -> dict[str, dict[str, Any]]:
@@ -22,8 +34,99 @@ def table_path(name: str, folder: str = "tables") -> Path:
     return _prepared(folder, f"{name}.csv.gz")
 
 
+def chosen_tables(wanted: list[str]) -> list[tuple[str, str]]:
+    """The name and folder of each table that is wanted by its own name or by its folder's."""
+    found = []
+    for word in wanted:
+        folders = [word] if word in FOLDERS else [one for one in FOLDERS if word in table_setups(one)]
+        if not folders:
+            sys.exit(f"There is no table {word!r}. Name one from a tables.json, or {', '.join(FOLDERS)}.")
+        found += [(name, folders[0]) for name in (table_setups(word) if word in FOLDERS else [word])]
+    return found
+
+
 def _prepared(folder: str, name: str) -> Path:
     path = Path(os.environ.get("DRIFTWISE_DATA", ".")) / folder / name
     if not path.exists():
         sys.exit(f"{path} is missing. docs/real-tables.md and regression.md say how to prepare the tables.")
     return path
+
+
+@dataclass(frozen=True)
+class Split:
+    """A table cut at one origin.
+
+    Attributes:
+        y: numbers as floats, or classes as indices.
+        dated: what the peers see: the table's columns, then the calendar and the time.
+    """
+
+    frame: pd.DataFrame
+    y: np.ndarray
+    dated: pd.DataFrame
+    period: np.ndarray
+    origin: int
+    setup: dict[str, Any]
+
+    @property
+    def past(self) -> np.ndarray:
+        return self.period <= self.origin
+
+    @property
+    def future(self) -> np.ndarray:
+        return ~self.past & (self.period <= self.origin + self.setup["horizon"])
+
+    @property
+    def of_numbers(self) -> bool:
+        return self.y.dtype.kind == "f"
+
+    @property
+    def calendar(self) -> list[str]:
+        return list(self.dated)[self.frame.shape[1] - 1 :]
+
+    def for_peers(self, dated: bool = True) -> Past:
+        x = self.dated if dated else self.dated.drop(columns=self.calendar)
+        return Past(x[self.past], self.y[self.past], self.period[self.past], self.setup["horizon"])
+
+    def predicted_by(self, peer: Any) -> np.ndarray:
+        return self._predicted(peer, self.dated[self.future].iloc[:, : peer.n_features_in_])
+
+    def fitted(self, method: Any = "auto", seed: int = 0, **settings: Any) -> Any:
+        reading = {name: self.setup[name] for name in ("time", "period", "horizon")}
+        kind = EvolvingRegressor if self.of_numbers else EvolvingClassifier
+        y = pd.Series(self.y, self.frame.index, name=self.setup["target"])
+        return kind(method, **reading | settings, random_state=seed).fit(self.frame[self.past], y[self.past])
+
+    def loss_of(self, model: Any) -> float:
+        """That of one of our estimators, on the periods after the origin."""
+        return self.loss(self._predicted(model, self.frame[self.future]))
+
+    def loss(self, predicted: np.ndarray) -> float:
+        """RMSE, or log loss."""
+        y = self.y[self.future]
+        return (
+            float(np.sqrt(np.mean((predicted.ravel() - y) ** 2)))
+            if self.of_numbers
+            else log_loss(y, predicted)
+        )
+
+    def _predicted(self, model: Any, inputs: pd.DataFrame) -> np.ndarray:
+        if self.of_numbers:
+            return model.predict(inputs)
+        proba = np.zeros((len(inputs), self.y.max() + 1))
+        proba[:, model.classes_] = model.predict_proba(inputs)
+        return proba
+
+
+def splits(frame: pd.DataFrame, setup: dict[str, Any], of_numbers: bool) -> Iterator[Split]:
+    target, times = frame[setup["target"]], frame[setup["time"]]
+    y = target.to_numpy(np.float64) if of_numbers else pd.factorize(target, sort=True)[0]
+    frame, clock = frame.drop(columns=setup["target"]), Clock.fit(times, setup["period"], None)
+    places = clock.place(times)
+    dated = dated_columns(frame.drop(columns=setup["time"]), places.time, places.days)
+    for origin in clock.place(pd.Series(setup["cutoffs"])).period:
+        yield Split(frame, y, dated, places.period, origin, setup)
+
+
+def splits_of(name: str, folder: str) -> Iterator[Split]:
+    return splits(pd.read_csv(table_path(name, folder)), table_setup(name, folder), folder == "regression")

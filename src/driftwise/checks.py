@@ -19,6 +19,7 @@ _PAST_PERIODS = (0, 1, 2, 3, 6, 7, 8)
 _HORIZON = 3
 _EASY_SCORE = 0.85
 _SAME = 1e-6
+_WORDS = ("late", "parcel", "broken", "thanks", "again", "wrong", "size", "refund")
 
 
 class CheckFailure(AssertionError):
@@ -138,11 +139,33 @@ def check_a_seed_repeats(checkup: Checkup) -> None:
 
 def check_the_model_is_one_file(checkup: Checkup) -> None:
     """Rule 6."""
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder) / "model.dw"
-        checkup.model.save(path)
-        predicted = _predicted(load(path), checkup.future)
+    predicted = _predicted(_reloaded(checkup.model), checkup.future)
     _require(_same(predicted, checkup.predictions), "it predicts differently after save and load")
+
+
+def check_every_kind_of_column(checkup: Checkup) -> None:
+    """Rules 2 and 6 again, on a table that also has entities, another date and free text."""
+
+    def with_more_columns(frame: pd.DataFrame) -> pd.DataFrame:
+        rng = np.random.default_rng(len(frame))
+        day = pd.Timestamp("2024-01-01") + pd.to_timedelta(frame["period"], "D")
+        return frame.assign(
+            period=day,
+            customer=[f"c{number}" for number in rng.integers(1000, size=len(frame))],
+            ordered=day - pd.to_timedelta(rng.integers(30, size=len(frame)), "D"),
+            note=[" ".join(words) for words in rng.choice(_WORDS, (len(frame), 5))],
+        )
+
+    model = checkup.estimator(checkup.method, time="period", period="day", horizon=_HORIZON, random_state=0)
+    model.fit(with_more_columns(checkup.past), checkup.past_labels)
+    future = with_more_columns(checkup.future)
+    expected = _predicted(model, future)
+    _require(
+        _same(_predicted(model, future[::-7]), expected[::-7]), "a row's prediction depends on its batch"
+    )
+    _require(
+        _same(_predicted(_reloaded(model), future), expected), "it predicts differently after save and load"
+    )
 
 
 CHECKS: tuple[Callable[[Checkup], None], ...] = (
@@ -153,6 +176,7 @@ CHECKS: tuple[Callable[[Checkup], None], ...] = (
     check_the_newest_period_is_learned,
     check_a_seed_repeats,
     check_the_model_is_one_file,
+    check_every_kind_of_column,
 )
 
 
@@ -190,6 +214,12 @@ def _saved(model: Any) -> bytes:
     with tempfile.TemporaryDirectory() as folder:
         model.save(path := Path(folder) / "model.dw")
         return path.read_bytes()
+
+
+def _reloaded(model: Any) -> Any:
+    with tempfile.TemporaryDirectory() as folder:
+        model.save(path := Path(folder) / "model.dw")
+        return load(path)
 
 
 def _global_random_state() -> tuple[object, ...]:

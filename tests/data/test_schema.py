@@ -103,9 +103,12 @@ def test_na_beside_empty_cells_is_a_category():
 
 
 def test_only_the_commonest_categories_get_a_code():
-    X = table(shop=[f"s{number}" for number in range(300)] * 3 + ["s299"])
-    schema = fitted(X)
+    shops = [f"s{number}" for number in range(300)]
+    X = table(shop=[*shops, "s299"])
+    schema = fitted(X, categorical="shop")
     assert (schema.rules[0].categories[0], np.nanmax(schema.rows(X).x)) == ("s299", 254)
+    schema = fitted(table(shop=shops * 3 + ["s299"] * 40))  # entities, known by their history
+    assert (schema.rules[0].categories, schema.derived[0].name) == (("s299",), "shop")
 
 
 def test_awkward_columns_are_left_out_or_tamed():
@@ -114,7 +117,7 @@ def test_awkward_columns_are_left_out_or_tamed():
         empty=np.nan,
         constant="a",
         user_id=np.arange(40) * 3,
-        note=[f"call me at {number}" for number in range(40)],
+        note=[f"ref-{number}" for number in range(40)],
         born=pd.date_range("1980", periods=40).strftime("%d/%m/%Y"),
         endless=np.where(steps == 0, np.inf, steps),
         huge=steps * 1e300,

@@ -31,4 +31,4 @@ def test_suspect_columns_are_named_and_honest_ones_are_not():
     }
     X = pd.DataFrame({"date": dates} | honest | {name: values for (name, _), values in suspect.items()})
     schema, data = EvolvingClassifier("trees", time="date", period="month").encode(X, y)
-    assert {(one.column, one.kind) for one in check_columns(data, schema.left_out)} == set(suspect)
+    assert {(one.column, one.kind) for one in check_columns(data, schema)} == set(suspect)

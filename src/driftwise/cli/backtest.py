@@ -5,13 +5,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from driftwise.cli.data_options import DataOptions
+from driftwise.cli.files import Files
 from driftwise.cli.options import (
-    DataOptions,
-    DataPath,
+    DataPaths,
     FittingOptions,
     check_writable,
     configured,
-    naming,
     parse_settings,
     refuse_overwriting,
 )
@@ -19,7 +19,7 @@ from driftwise.errors import DriftwiseError, suggest
 
 
 def backtest(
-    data: DataPath,
+    data: DataPaths,
     /,
     *,
     options: DataOptions | None = None,
@@ -43,6 +43,7 @@ def backtest(
     ----------
     data
         A table, a folder of images laid out period/class/, or - for standard input.
+        Several files, or a pattern such as '2024-*.csv', are read as one table.
     methods
         The challengers, with commas between: names from `driftwise methods`, or file.py:Class.
     origins
@@ -68,10 +69,11 @@ def backtest(
     options, fitting = options or DataOptions(), fitting or FittingOptions()
     names = list(dict.fromkeys(filter(None, map(str.strip, methods.split(",")))))
     check_writable(report)
-    refuse_overwriting(report, data, options.encoder, *(name.rsplit(":", 1)[0] for name in names))
+    files = Files(data)
+    refuse_overwriting(report, *files.paths, *options.encoder, *(name.rsplit(":", 1)[0] for name in names))
     challengers, metric = _configure(names, parse_settings(fitting.settings)), run.check_metric(metric)
-    X, y, keywords = options.read(data)
-    with naming(data):
+    X, y, keywords = options.read(files)
+    with files.naming():
         result = run.backtest(
             X,
             y,
@@ -87,7 +89,8 @@ def backtest(
         )
     assert result.recipe is not None
     task = options.task or result.recipe.file_options["task"]
-    fit = replace(result.recipe, data=str(data), file_options=vars(options) | {"task": task})
+    given = str(data[0]) if len(data) == 1 else list(map(str, data))
+    fit = replace(result.recipe, data=given, file_options=vars(options) | {"task": task})
     result = replace(result, recipe=fit)
     if options.period is None:
         print(f"Chose --period {fit.keywords['period']}.", file=sys.stderr)

@@ -4,20 +4,20 @@ import sys
 import time
 from pathlib import Path
 
+from driftwise.cli.data_options import DataOptions
+from driftwise.cli.files import Files
 from driftwise.cli.options import (
-    DataOptions,
-    DataPath,
+    DataPaths,
     FittingOptions,
     check_writable,
     configured,
-    naming,
     parse_settings,
     refuse_overwriting,
 )
 
 
 def fit(
-    data: DataPath,
+    data: DataPaths,
     /,
     *,
     out: Path,
@@ -31,6 +31,7 @@ def fit(
     ----------
     data
         A table, a folder of Parquet files or of images laid out period/class/, or - for standard input.
+        Several files, or a pattern such as '2024-*.csv', are read as one table.
     out
         The model file to write.
     method
@@ -44,13 +45,14 @@ def fit(
 
     options, fitting = options or DataOptions(), fitting or FittingOptions()
     check_writable(out)
-    refuse_overwriting(out, data, options.encoder, method.rsplit(":", 1)[0])
+    files = Files(data)
+    refuse_overwriting(out, *files.paths, *options.encoder, method.rsplit(":", 1)[0])
     chosen = configured(method, parse_settings(fitting.settings))
     # What is wrong whatever the task is refused before a large file has been read.
     likely = ESTIMATORS[options.task or chosen.tasks[0]]
     likely(chosen, horizon=options.horizon, **fitting.keywords).check_settings()
-    with naming(data):
-        X, y, keywords = options.read(data)
+    X, y, keywords = options.read(files)
+    with files.naming():
         weights = keywords.pop("sample_weight", None)
         model = ESTIMATORS[keywords.pop("task")](chosen, **keywords, **fitting.keywords)
         schema, domains = model.encode(X, y, weights)

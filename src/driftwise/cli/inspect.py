@@ -62,7 +62,7 @@ def load_with_plugins(path: Path, plugins: list[str] | None) -> "EvolvingEstimat
 def summary(description: dict[str, Any], more: dict[str, str] | None = None) -> list[str]:
     """The main facts of an estimator's `describe`, a line each."""
     classes = zip(description["classes"], description["class_rows"], strict=True)
-    image, notes = description["image"], description["column_notes"]
+    image, notes, encoder = description["image"], description["column_notes"], description["encoder"]
     facts = {
         "Task": description["task"],
         "Method": description["method"],
@@ -74,8 +74,16 @@ def summary(description: dict[str, Any], more: dict[str, str] | None = None) -> 
         "Range": "range" in description and _range(*description["range"]),
         "Numbers": _with_notes(description["numeric_columns"], notes),
         "Categories": _with_notes(description["categorical_columns"], notes),
+        **{
+            heading: _with_notes(description[key], description[key])
+            for heading, key in (
+                ("Dates", "date_columns"),
+                ("Entities", "entity_columns"),
+                ("Text", "text_columns"),
+            )
+        },
         "Images": image and "{name}, as {channels} x {height} x {width}".format(**image),
-        "Encoder": description["encoder"],
+        "Encoder": ", ".join(encoder) if isinstance(encoder, list) else encoder,
         "Left out": _with_notes(description["left_out"], description["left_out"]),
     } | (more or {})
     lines = [f"{name:<11} {fact}" for name, fact in facts.items() if fact]

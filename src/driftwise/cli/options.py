@@ -4,131 +4,26 @@ import ast
 import os
 import sys
 import tempfile
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
 
-from driftwise.errors import DriftwiseError, DriftwiseWarning
+from driftwise.errors import DriftwiseError
 
 if TYPE_CHECKING:
     from driftwise.methods import Method
 
+_LEARNERS = ("classifier", "candidates")
+
 DataPath = Annotated[Path, Parameter(allow_leading_hyphen=True)]
 """A file, a folder of images or of Parquet files, or `-` for standard input."""
-ColumnNames = Annotated[list[str], Parameter(show_default=False)]
-
-
-@Parameter(name="*")
-@dataclass(kw_only=True)
-class DataOptions:
-    """How to read labelled data.
-
-    Parameters
-    ----------
-    target
-        The column to predict.
-    task
-        Whether to predict classes or a number. Left out, a continuous target means regression.
-    time
-        The time column, or several: year,month,day.
-    period
-        hour, day, week, month, quarter, year or a multiple (2w, 3month); a width for numeric time.
-        Left out, it is chosen.
-    horizon
-        How many periods ahead the model will be used.
-    image
-        A column of image paths, relative to the table's file.
-    drop
-        A column to leave out. May be repeated.
-    categorical
-        A column to read as categories, whatever its cells look like. May be repeated.
-    numeric
-        A column to read as numbers, likewise.
-    date_format
-        A format such as %d/%m/%Y, or day-first, month-first, year-first, epoch, excel or number.
-    decimal
-        The decimal mark, where the file does not show it: a point or a comma.
-    encoding
-        That of a text file, such as windows-1250 or shift_jis. UTF-8, UTF-16 and UTF-32 need none.
-    sheet
-        The sheet of a workbook, by name or by number from 1.
-    encoder
-        timm/resnet18.a1_in1k or a safetensors file: a pretrained network that turns images into columns.
-    """
-
-    target: str | None = None
-    task: Literal["classification", "regression"] | None = None
-    time: str | None = None
-    period: str | None = None
-    horizon: int = 1
-    image: str | None = None
-    drop: ColumnNames = field(default_factory=list)
-    categorical: ColumnNames = field(default_factory=list)
-    numeric: ColumnNames = field(default_factory=list)
-    date_format: str | None = None
-    decimal: str | None = None
-    encoding: str | None = None
-    sheet: str | None = None
-    encoder: str | None = None
-
-    def read(self, path: Path) -> tuple[Any, Any, dict[str, Any]]:
-        """A pandas frame, its labels, and the keywords with which `backtest` reads them.
-
-        They are also the estimator's, but for `task`, and `sample_weight` if the file has weights.
-        """
-        from driftwise.data.notices import warn_about_rows
-        from driftwise.data.table import Table
-        from driftwise.io import folders
-        from driftwise.io.frames import as_frame
-        from driftwise.io.readers import Reading, read_whole, split_weights
-
-        options = self
-        with naming(path):
-            if folders.holds_images(path):
-                options = replace(self, target=folders.TARGET, time=folders.TIME, image=folders.IMAGE)
-        if options.target is None:
-            raise DriftwiseError("Name the column to predict with --target.")
-        if options.time is None:
-            message = "No --time was given, so the rows are taken to be in time order."
-            warnings.warn(message, DriftwiseWarning, stacklevel=2)
-        times = _with_parts([options.time] if options.time else [])
-        reading = Reading(encoding=self.encoding, sheet=self.sheet, time=times)
-        with naming(path):
-            verbatim = [options.target, *times, *_with_parts(self.categorical)]
-            whole, weights = split_weights(read_whole(path, reading, verbatim))
-            table = Table.of(whole)
-            target = table.find(options.target, "target")
-            image = None if options.image is None else table.find(options.image, "image")
-            dropped, categorical, numeric = (
-                sorted({at for names in getattr(self, role) for at in table.find_all(names, f"--{role}")})
-                for role in ("drop", "categorical", "numeric")
-            )
-            roles = [target, image, *table.find_all(options.time, "time"), *dropped, *categorical, *numeric]
-            if twice := [table.names[at] for at in roles if at is not None and roles.count(at) > 1]:
-                raise DriftwiseError(
-                    f"The column {twice[0]!r} is named by two of --target, --time, --image, --drop, "
-                    "--categorical and --numeric. Give it one role."
-                )
-        columns = {
-            name: folders.located(table.column(at), path) if at == image else table.sources[at]
-            for at, name in enumerate(table.names)
-            if at != target and at not in dropped
-        }
-        y, task = _read_target(table.column(target), table.names[target], self.task, weights)
-        names = ("time", "period", "horizon", "image", "date_format", "decimal", "encoder")
-        keywords = {name: getattr(options, name) for name in names} | {"task": task}
-        keywords["categorical"] = [table.names[at] for at in categorical] or None
-        keywords["numeric"] = [table.names[at] for at in numeric] or None
-        if weights is not None:
-            keywords["sample_weight"] = weights
-            if len(weightless := (weights == 0).nonzero()[0]):
-                warn_about_rows("Left out {rows} of weight 0", len(weightless), f"row {weightless[0] + 1}")
-        return as_frame(columns, table.separator), y, keywords
+DataPaths = Annotated[list[Path], Parameter(allow_leading_hyphen=True)]
+"""One or more of them, or patterns such as `2024-*.csv`."""
 
 
 @Parameter(name="*")
@@ -159,35 +54,14 @@ class FittingOptions:
         return {"time_budget": self.time_budget, "random_state": self.seed, "device": self.device}
 
 
-def _read_target(cells: Any, name: str, task: str | None, weights: Any) -> tuple[Any, str]:
-    """A file's target as a series, and the name of its task."""
-    import pandas as pd
-
-    from driftwise.tasks.choice import guess_task
-    from driftwise.tasks.labels import labels_from_file
-
-    def series(values: Any) -> pd.Series:
-        return pd.Series(pd.arrays.ArrowExtensionArray(values), name=name)
-
-    if task != "regression":
-        labels = series(labels_from_file(cells))
-        if task or guess_task(labels, weights).name == "classification":
-            return labels, "classification"
-        print("Chose --task regression, since the target is continuous.", file=sys.stderr)
-    # Numbers stay as they are spelled, for the rest of the table to settle what 1.234 means.
-    return series(cells), "regression"
-
-
-def _with_parts(names: list[str]) -> list[str]:
-    """Text with commas may name one column or several."""
-    return [part for name in names for part in (name, *name.split(","))]
-
-
 def configured(method: str, settings: dict[str, Any]) -> "Method":
     """A method with its `--set` values, each of the type that its field has."""
     from driftwise.methods import make_method
     from driftwise.methods.limits import check_settings
 
+    settings = {
+        key: _with_estimators(value) if key in _LEARNERS else value for key, value in settings.items()
+    }
     made = make_method(method, **settings)
     defaults = make_method(method).get_params()
     for key, value in settings.items():
@@ -200,6 +74,19 @@ def configured(method: str, settings: dict[str, Any]) -> "Method":
             made.set_params(**{key: int(value)})  # steps=1e3
     check_settings(made)
     return made
+
+
+def _with_estimators(value: Any) -> Any:
+    """Each `package.module:Class` among a setting's names, as that estimator with its default settings."""
+    if not (isinstance(value, str) and ":" in value):
+        return value
+    try:
+        found = [resolve_name(name.strip())() if ":" in name else name for name in value.split(",")]
+    except (ImportError, AttributeError, TypeError, ValueError) as error:
+        raise DriftwiseError(
+            f"Cannot make an estimator of {value}: {error}. Name it as in sklearn.linear_model:Ridge."
+        ) from error
+    return found if len(found) > 1 else found[0]
 
 
 def parse_settings(settings: list[str] | None) -> dict[str, Any]:

@@ -1,19 +1,34 @@
 """The encoded rows that every method learns from and predicts."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 
 from driftwise.data.images import Images
+from driftwise.data.words import Words
+
+Role = Literal["value", "history", "topic", "feature", "calendar"]
 
 
 @dataclass(frozen=True)
 class Column:
-    """One column of `Rows.x`. A categorical one holds codes from 0, the commonest first, up to 254."""
+    """One column of `Rows.x`. A categorical one holds codes from 0, the commonest first, up to 254.
+
+    Attributes:
+        source: the input column that it was made from, if that has another name.
+        role: what it holds: a value of the row's own, part of an entity's history, one of a text's topics,
+            a pretrained encoder's feature, or the row's place in a cycle.
+    """
 
     name: str
     n_categories: int = 0
+    source: str = ""
+    role: Role = "value"
+
+    @property
+    def input_name(self) -> str:
+        return self.source or self.name
 
     @property
     def categorical(self) -> bool:
@@ -26,10 +41,11 @@ class Rows:
 
     Attributes:
         x: float32 (row, column), unscaled. Missing values and unseen categories are NaN; nothing is
-            infinite. It has no columns when `images` is set.
+            infinite. Beside `images` it has columns only for a method that `reads_both`.
         period: int64 calendar distance from the first training period; a missing period is a gap.
         time: float64 place on the same axis, with `period <= time < period + 1`.
         days: float64 wall-clock days since 1970-01-01, or None when time is a number.
+        texts: each text column in full. `x` has its main topics.
     """
 
     x: np.ndarray
@@ -38,6 +54,7 @@ class Rows:
     time: np.ndarray
     days: np.ndarray | None = None
     images: Images | None = None
+    texts: tuple[Words, ...] = ()
 
     def __len__(self) -> int:
         return len(self.period)
@@ -47,7 +64,8 @@ class Rows:
         taken: dict[str, Any] = {
             name: value[rows] for name, value in vars(self).items() if isinstance(value, np.ndarray)
         }
-        return replace(self, images=None if self.images is None else self.images.take(rows), **taken)
+        images = None if self.images is None else self.images.take(rows)
+        return replace(self, images=images, texts=tuple(words.take(rows) for words in self.texts), **taken)
 
     def joined(self, other: Self) -> Self:
         """These rows and then the others, which were taken from the same table."""
@@ -58,21 +76,29 @@ class Rows:
         }
         if self.images is not None and other.images is not None:
             arrays["images"] = Images(self.images.source, np.append(self.images.index, other.images.index))
-        return replace(self, **arrays)
+        return replace(self, texts=tuple(map(Words.joined, self.texts, other.texts)), **arrays)
 
     def as_table(self) -> Self:
         """The same rows, with images turned into columns of thumbnail pixels."""
         if self.images is None:
             return self
         x = self.images.thumbnails()
-        return replace(self, x=x, columns=numbered_columns(x.shape[1], "pixel"), images=None)
+        columns = (*self.columns, *numbered_columns(x.shape[1], "pixel"))
+        return replace(self, x=np.hstack([self.x, x]) if self.columns else x, columns=columns, images=None)
 
-    def with_columns(self, values: np.ndarray, names: list[str]) -> Self:
+    def only(self, *roles: str) -> Self:
+        """The same rows with the columns of these roles alone, and no `texts`."""
+        kept = [at for at, column in enumerate(self.columns) if column.role in roles]
+        if len(kept) == len(self.columns):
+            return replace(self, texts=()) if self.texts else self
+        return replace(self, x=self.x[:, kept], columns=tuple(self.columns[at] for at in kept), texts=())
+
+    def with_columns(self, values: np.ndarray, names: list[str], role: Role = "value") -> Self:
         """The same rows with numeric columns added."""
         if not names:
             return self
         x = np.hstack([self.x, values.astype(np.float32)])
-        return replace(self, x=x, columns=(*self.columns, *map(Column, names)))
+        return replace(self, x=x, columns=(*self.columns, *(Column(name, role=role) for name in names)))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -21,7 +21,10 @@ def moving_columns(rows: Rows) -> np.ndarray:
     present = [values[~np.isnan(values)] for values in x.T]
     return np.flatnonzero(
         [
-            not column.categorical and 2 * len(values) > len(x) and len(np.unique(values)) >= _FEWEST_VALUES
+            not column.categorical
+            and column.role not in ("history", "calendar")
+            and 2 * len(values) > len(x)
+            and len(np.unique(values)) >= _FEWEST_VALUES
             for column, values in zip(rows.columns, present, strict=True)
         ]
     )

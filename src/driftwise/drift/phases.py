@@ -17,7 +17,7 @@ class CyclePhases(Transform):
 
     def apply(self, rows: R) -> R:
         names = [f"{wave} of cycle {length:g}" for wave in ("cosine", "sine") for length in self.lengths]
-        return rows.as_table().with_columns(phases(rows, list(self.lengths)), names)
+        return rows.as_table().with_columns(phases(rows, list(self.lengths)), names, "calendar")
 
 
 def calendar_cycles(data: Domains, turns: float) -> list[float]:

@@ -22,14 +22,14 @@ from driftwise.data.pairing import as_column, warn_if_unaligned
 from driftwise.data.periods import find_time
 from driftwise.data.table import Columns, Table
 from driftwise.errors import DriftwiseError, DriftwiseWarning
+from driftwise.estimators.encoders import EncoderNames, encoder_names, fetch_encoders, reads_text
 from driftwise.features.columns import DecimalClues
-from driftwise.features.image_column import ImageEncoder
-from driftwise.features.schema import Schema, TargetEncoder, TimeColumns
+from driftwise.features.schema import KINDS, Pretrained, Schema, TargetEncoder, TimeColumns
 from driftwise.io.model_file import write_model
 from driftwise.io.model_schema import FORMAT_VERSION
 from driftwise.methods import Context, Method, make_method
 from driftwise.methods.limits import check_settings
-from driftwise.methods.stored import TrainingFacts, to_record
+from driftwise.methods.stored import TrainingFacts, plain_settings, to_record
 from driftwise.tasks import Task, task_of
 from driftwise.wording import counted
 
@@ -55,9 +55,10 @@ class EvolvingEstimator(BaseEstimator):
         device: str = "auto",
         date_format: str | None = None,
         decimal: str | None = None,
-        encoder: str | os.PathLike[str] | None = None,
+        encoder: EncoderNames = None,
         categorical: Columns = None,
         numeric: Columns = None,
+        text: Columns = None,
     ) -> None:
         self.method = method
         self.time = time
@@ -72,6 +73,7 @@ class EvolvingEstimator(BaseEstimator):
         self.encoder = encoder
         self.categorical = categorical
         self.numeric = numeric
+        self.text = text
 
     def set_params(self, **params: Any) -> Self:
         """As in scikit-learn; `method__steps` also works when `method` is a name."""
@@ -85,7 +87,9 @@ class EvolvingEstimator(BaseEstimator):
         started = time.monotonic()
         return self.fit_encoded(*self.encode(X, y, sample_weight), started=started)
 
-    def encode(self, X: Any, y: Any, sample_weight: Any = None) -> tuple[Schema, Domains]:
+    def encode(
+        self, X: Any, y: Any, sample_weight: Any = None, pretrained: Pretrained | None = None
+    ) -> tuple[Schema, Domains]:
         """The first half of `fit`. After it, a large `X` can be freed."""
         self.check_settings()
         if y is None:
@@ -101,9 +105,10 @@ class EvolvingEstimator(BaseEstimator):
             image=self.image,
             date_format=self.date_format,
             decimal=self.decimal,
-            encoder=self._pretrained_encoder(),
-            categorical=self.categorical,
-            numeric=self.numeric,
+            pretrained=pretrained or fetch_encoders(self.encoder, self.device),
+            kinds={kind: getattr(self, kind) for kind in KINDS},
+            horizon=int(self.horizon),
+            beside_images=make_method(self.method).reads_both,
         )
 
     def read_target(self, table: Table, y: Any) -> tuple[np.ndarray, np.ndarray]:
@@ -179,7 +184,7 @@ class EvolvingEstimator(BaseEstimator):
         return {
             "task": self.task_.name,
             "method": self.method_.name,
-            "settings": self.method_.get_params(),
+            "settings": plain_settings(self.method_),
             "classes": schema.target.classes.tolist(),
             "time": ",".join(schema.time) or None,
             "date_format": clock.settings()["date_format"],
@@ -190,9 +195,15 @@ class EvolvingEstimator(BaseEstimator):
             "numeric_columns": [rule.name for rule in schema.rules if not rule.columns[0].categorical],
             "categorical_columns": [rule.name for rule in schema.rules if rule.columns[0].categorical],
             "column_notes": {rule.name: rule.describe() for rule in schema.rules if rule.describe()},
+            **{
+                f"{kind}_columns": {
+                    rule.name: rule.describe() for rule in schema.derived if rule.kind == kind
+                }
+                for kind in ("date", "entity", "text")
+            },
             "left_out": dict(schema.left_out),
             "image": schema.image and schema.image.describe(),
-            "encoder": self.encoder and os.fspath(self.encoder),
+            "encoder": self._encoder_as_text(),
             "findings": self.method_.findings(),
             "evidence": self.method_.evidence(),
             "format_version": self.format_version_,
@@ -203,8 +214,8 @@ class EvolvingEstimator(BaseEstimator):
         check_is_fitted(self)
         settings = self.get_params(deep=False) | {"device": "auto"}
         del settings["method"]
-        settings["encoder"] = self.encoder and os.fspath(self.encoder)
-        for role in ("categorical", "numeric"):  # pandas gives names as an index
+        settings["encoder"] = self._encoder_as_text()
+        for role in KINDS:  # pandas gives names as an index
             if isinstance(settings[role], Iterable) and not isinstance(settings[role], str):
                 settings[role] = list(settings[role])
         if not isinstance(self.random_state, Integral):
@@ -235,8 +246,11 @@ class EvolvingEstimator(BaseEstimator):
             isinstance(seed, Integral) and 0 <= int(seed) < 2**32
         ):
             raise DriftwiseError(f"The seed must be a whole number from 0 to {2**32 - 1}, not {seed!r}.")
-        if self.encoder is not None and self.image is None:
-            raise DriftwiseError("--encoder turns images into features. Name their column with --image.")
+        if self.image is None and not all(map(reads_text, encoder_names(self.encoder))):
+            raise DriftwiseError(
+                "This --encoder turns images into features. Name their column with --image, or give "
+                "minilm for text."
+            )
         if not re.fullmatch(r"auto|cpu|mps|cuda(:\d+)?", str(self.device)):
             raise DriftwiseError(
                 f"There is no device {self.device!r}. Choose auto, cpu, cuda, cuda:N or mps."
@@ -257,12 +271,9 @@ class EvolvingEstimator(BaseEstimator):
             return int(self.random_state.randint(2**31))
         return int(self.random_state or 0)
 
-    def _pretrained_encoder(self) -> ImageEncoder | None:
-        if self.encoder is None:
-            return None
-        from driftwise.nn.pretrained import PretrainedEncoder
-
-        return PretrainedEncoder.fetch(self.encoder, self.device)
+    def _encoder_as_text(self) -> str | list[str] | None:
+        names = encoder_names(self.encoder)
+        return names if len(names) > 1 else next(iter(names), None)
 
     def set_fitted(self, schema: Schema, task: Task, method: Method, training: TrainingFacts) -> Self:
         self.schema_, self.task_, self.method_, self.training_ = schema, task, method, training

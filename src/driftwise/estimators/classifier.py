@@ -9,7 +9,7 @@ from driftwise.data.domains import Rows
 from driftwise.data.pairing import as_column, warn_if_unaligned
 from driftwise.data.table import Table
 from driftwise.estimators.base import EvolvingEstimator
-from driftwise.features.schema import read_weights, usable_rows
+from driftwise.features.usable_rows import read_weights, usable_rows
 from driftwise.tasks import Classification
 from driftwise.tasks.labels import ClassLabels
 
@@ -30,9 +30,10 @@ class EvolvingClassifier(ClassifierMixin, EvolvingEstimator):
         device: `auto`, `cpu`, `cuda`, `cuda:N` or `mps`, for neural methods.
         date_format: a `strptime` format, or `day-first`, `month-first`, `year-first`, `epoch`, `excel`.
         decimal: `.` or `,`, where numbers in text do not show which is the decimal mark.
-        encoder: `timm/resnet18.a1_in1k` or a safetensors file, to turn images into table columns.
-        categorical, numeric: columns, by name or index, to read as categories or as numbers whatever they
-            look like.
+        encoder: a pretrained network, or a list of two: `minilm` or a folder for text, and
+            `timm/resnet18.a1_in1k` or a safetensors file for images.
+        categorical, numeric, text: columns, by name or index, to read as categories, as numbers or as free
+            text, whatever they look like.
 
     Attributes:
         method_: the fitted method.

@@ -15,7 +15,8 @@ from driftwise.drift.target_findings import Vocabulary, describe_spread, describ
 from driftwise.errors import DriftwiseError
 from driftwise.estimators.base import EvolvingEstimator
 from driftwise.features.columns import DecimalClues
-from driftwise.features.schema import Schema, read_weights, usable_rows
+from driftwise.features.schema import Schema
+from driftwise.features.usable_rows import read_weights, usable_rows
 from driftwise.methods import Method
 from driftwise.methods.evolving.transport.findings import NO_DRIFT
 from driftwise.methods.uncertainty import Uncertainty

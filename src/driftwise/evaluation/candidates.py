@@ -7,6 +7,7 @@ from typing import Any, Self
 from driftwise.errors import DriftwiseError
 from driftwise.methods import Method, make_method
 from driftwise.methods.registry import name_of
+from driftwise.methods.tabular.own_learner import check_estimator_suits, is_estimator, label_of
 from driftwise.tasks import Task
 
 Methods = str | Sequence[Any] | Mapping[str, Any] | Any
@@ -63,14 +64,10 @@ class Candidate:
         return not isinstance(self.model, Method)
 
     def check_suits(self, task: type[Task]) -> None:
-        if not self.external:
+        if self.external:
+            check_estimator_suits(self.model, task)
+        else:
             self.model.check_task(task)
-        tags = getattr(getattr(self.model, "_final_estimator", self.model), "__sklearn_tags__", None)
-        if self.external and tags is not None and tags().estimator_type not in (task.estimator_type, None):
-            kind = type(self.model).__name__
-            raise DriftwiseError(
-                f"{kind} is not a {task.estimator_type}. Enter one that predicts {task.predicts}."
-            )
 
 
 def changed_settings(method: Method) -> dict[str, Any]:
@@ -115,7 +112,7 @@ def _pairs(methods: Methods) -> list[tuple[str | None, Any]]:
 def _model(item: Any) -> Any:
     if isinstance(item, str | Method):
         return make_method(item)
-    if isinstance(item, type) or not (hasattr(item, "fit") and hasattr(item, "predict")):
+    if not is_estimator(item):
         raise DriftwiseError(
             f"Cannot enter {item!r}. Give a method's name, or a scikit-learn object such as Ridge() or SVC()."
         )
@@ -128,6 +125,6 @@ def _name(model: Any, taken: set[str]) -> str:
         if name in taken and (settings := changed_settings(model)):
             name += f"({', '.join(f'{key}={value!r}' for key, value in settings.items())})"
     else:
-        name = type(getattr(model, "_final_estimator", model)).__name__
+        name = label_of(model)
     numbered = (f"{name}-{number}" for number in range(2, len(taken) + 2))
     return next(choice for choice in (name, *numbered) if choice not in taken)

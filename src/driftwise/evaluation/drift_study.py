@@ -1,9 +1,10 @@
 """What a backtest learns about the drift itself. It is here that the tasks' diagnoses are told apart."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
 from driftwise.data.context import Context
 from driftwise.data.domains import Domains
@@ -11,11 +12,13 @@ from driftwise.data.parsing.spellings import Spellings
 from driftwise.drift.detrending import Detrend
 from driftwise.drift.diagnosis import Diagnosis, diagnose
 from driftwise.drift.diagnosis.numbers import diagnose_numbers
+from driftwise.drift.diagnosis.word_trends import word_trends
 from driftwise.estimators.regressor import vocabulary_of
 from driftwise.evaluation.history import History
 from driftwise.evaluation.level_path import LevelPath
 from driftwise.features.category_column import CategoryEncoder
 from driftwise.features.schema import Schema
+from driftwise.features.text_column import TextEncoder, distinct_texts
 from driftwise.tasks import Classification, Regression, task_of
 
 
@@ -35,7 +38,17 @@ class DriftStudy:
 
     def run(self) -> tuple[Diagnosis, LevelPath | None]:
         studies = {Classification.name: self._of_classes, Regression.name: self._of_numbers}
-        return studies[task_of(self.past).name]()
+        diagnosis, level = studies[task_of(self.past).name]()
+        if self.schema.texts:
+            diagnosis = replace(
+                diagnosis, words=pd.concat(map(self._words, self.schema.texts), ignore_index=True)
+            )
+        return diagnosis, level
+
+    def _words(self, rule: TextEncoder) -> pd.DataFrame:
+        train, table = self.history.plan.folds[-1].train, self.history.table
+        texts, index = distinct_texts(self.schema.column(table.take(train), rule.name))
+        return word_trends(rule.name, [texts[at] for at in index], self.history.plan.period[train])
 
     def _of_classes(self) -> tuple[Diagnosis, LevelPath | None]:
         history, rules = self.history, self.schema.rules

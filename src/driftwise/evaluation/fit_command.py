@@ -8,7 +8,9 @@ from typing import Any, Self
 from driftwise.data.periods import find_time
 from driftwise.data.table import Table
 from driftwise.estimators.base import EvolvingEstimator
+from driftwise.estimators.encoders import encoder_names
 from driftwise.evaluation.candidates import Candidate, changed_settings
+from driftwise.features.schema import KINDS
 from driftwise.methods import Method
 from driftwise.methods.registry import BUILT_IN, name_of
 from driftwise.tasks import Classification
@@ -21,14 +23,14 @@ class FitCommand:
     Attributes:
         estimator, keywords: the name of the estimator's class, and its arguments.
         file_options: the options of `driftwise fit` that say how to read `data`.
-        data: the file, if the rows came from one.
+        data: the file or files, if the rows came from any.
     """
 
     method: Method
     estimator: str
     keywords: dict[str, Any]
     file_options: dict[str, Any]
-    data: str | None = None
+    data: str | list[str] | None = None
 
     @classmethod
     def of(cls, candidate: Candidate, estimator: EvolvingEstimator, table: Table, target: Any) -> Self:
@@ -46,10 +48,12 @@ class FitCommand:
             "task": None if estimator.task_type is Classification else estimator.task_type.name,
             "time": ",".join(find_time(table, estimator.time, estimator.period)) or None,
             "image": None if estimator.image is None else table.names[table.find(estimator.image, "image")],
-            "categorical": [table.names[at] for at in table.find_all(estimator.categorical, "categorical")],
-            "numeric": [table.names[at] for at in table.find_all(estimator.numeric, "numeric")],
+            **{
+                kind: [table.names[at] for at in table.find_all(getattr(estimator, kind), kind)]
+                for kind in KINDS
+            },
             "decimal": estimator.decimal,
-            "encoder": estimator.encoder,
+            "encoder": encoder_names(estimator.encoder),
         }
         return cls(candidate.model, type(estimator).__name__, keywords, file_options)
 
@@ -67,8 +71,12 @@ class FitCommand:
             "device": self.keywords.get("device"),
             "out": "model.dw",
         }
-        data = self.data or "data.csv"
-        words = ["driftwise", "fit", f"./{data}" if data.startswith("-") and data != "-" else data]
+        files = self.data if isinstance(self.data, list) else [self.data or "data.csv"]
+        words = [
+            "driftwise",
+            "fit",
+            *(f"./{one}" if one.startswith("-") and one != "-" else one for one in files),
+        ]
         for key, given in options.items():
             flag = f"--{key.replace('_', '-')}"
             for value in given if isinstance(given, list) else [] if given is None else [given]:

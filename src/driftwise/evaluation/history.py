@@ -11,7 +11,8 @@ from driftwise.data.domains import Domains
 from driftwise.data.images import Images
 from driftwise.data.table import Table
 from driftwise.estimators.base import EvolvingEstimator
-from driftwise.features.schema import Schema
+from driftwise.estimators.encoders import encoder_names, fetch_encoders, reads_text
+from driftwise.features.schema import KINDS, Pretrained, Schema
 from driftwise.model_selection.splitter import FoldPlan, RollingOrigin
 
 
@@ -25,6 +26,7 @@ class History:
         target: their name, if they have one.
         y: the targets as the task scores them.
         estimator: its settings say how to read the rows.
+        pretrained: its encoders, fetched once for all the origins.
         images: the decoded images, which stand in for the column of `table` that is None.
         probe: made-up rows on which to draw decision boundaries.
     """
@@ -39,6 +41,7 @@ class History:
     weight: np.ndarray | None
     plan: FoldPlan
     estimator: EvolvingEstimator
+    pretrained: Pretrained
     images: Images | None = None
     probe: Table | None = None
 
@@ -51,8 +54,12 @@ class History:
         plan = splitter.plan(table, y, (index >= 0) & (True if weight is None else weight > 0))
         name = getattr(y, "name", None)
         target = estimator.target_type.fit(values, index[index >= 0], name)
+        pretrained = fetch_encoders(estimator.encoder, estimator.device)
+        if pretrained.text:
+            pretrained.text.known = {}
         return cls(
             table=table,
+            pretrained=pretrained,
             X=X if hasattr(X, "shape") else np.asarray(X, object),
             values=values,
             index=index,
@@ -94,16 +101,20 @@ class History:
         # A pretrained encoder learns nothing from the rows, so its features serve every origin.
         features = schema.image.features(self.table.take(used), at, schema.encoder)[index]
         sources[at] = np.zeros(len(index))  # a constant, which no schema keeps
-        names += tuple(column.name for column in schema.columns[len(schema.rules) :])
+        names += tuple(column.name for column in schema.columns[-schema.encoder.width :])
         by_name = {  # a place counted from the end would now be another column's
             role: [names[at] for at in self.table.find_all(getattr(self.estimator, role), role)]
-            for role in ("categorical", "numeric")
+            for role in KINDS
         }
         return replace(
             self,
             table=replace(self.table, names=names, sources=(*sources, *features.T)),
+            pretrained=self.pretrained._replace(images=None),
             estimator=clone(self.estimator).set_params(
-                image=None, encoder=None, time=list(schema.time) or None, **by_name
+                image=None,
+                encoder=[*filter(reads_text, encoder_names(self.estimator.encoder))] or None,
+                time=list(schema.time) or None,
+                **by_name,
             ),
         )
 
@@ -123,4 +134,4 @@ class History:
     def encode(self, rows: np.ndarray) -> tuple[Schema, Domains]:
         """Column rules learned from `rows` alone, and those rows encoded by them."""
         y = self.labels(rows) if self.target is None else pd.Series(self.labels(rows), name=self.target)
-        return self.estimator.encode(self.rows(rows), y, self.weights(rows))
+        return self.estimator.encode(self.rows(rows), y, self.weights(rows), self.pretrained)

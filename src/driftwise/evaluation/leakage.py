@@ -1,7 +1,6 @@
 """Columns that look as if they give the answer away, are identifiers, or are time in disguise."""
 
 import re
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
@@ -9,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from driftwise.data.domains import Column, Domains
+from driftwise.features.schema import Schema
 from driftwise.tasks import task_of
 from driftwise.wording import shown
 
@@ -33,21 +33,26 @@ class ColumnWarning:
         return f"Column {shown(self.column)} {self.message}"
 
 
-def check_columns(data: Domains, left_out: Mapping[str, str]) -> list[ColumnWarning]:
+def check_columns(data: Domains, schema: Schema) -> list[ColumnWarning]:
     """Warnings about the columns of `data`, and about those that its schema left out."""
     found: list[ColumnWarning] = []
-    data = data.sample(_ROWS)
+    entities = {rule.name for rule in schema.derived if rule.kind == "entity"}
+    data = data.sample(_ROWS).only("value")
     if len(data) >= _FEWEST_ROWS:
         task = task_of(data)
         for column, values in zip(data.columns, data.x.T.astype(np.float64), strict=True):
             checked = (
                 _leak(column, task.giveaway(data, column, values)),
-                _identifier(column, values),
+                None if column.name in entities else _identifier(column, values),
                 _disguised_time(column, values, data),
             )
             found += filter(None, checked)
+    later = "holds dates after the row's own time. Drop it unless they are known before the label is."
+    found += [
+        ColumnWarning(rule.name, "leak", later) for rule in schema.derived if getattr(rule, "later", False)
+    ]
     already = "driftwise's methods leave it out."
-    for name, reason in left_out.items():
+    for name, reason in schema.left_out.items():
         if "identifier" in reason:
             found.append(ColumnWarning(name, "identifier", f"looks like {reason}; {already}"))
         elif reason == "dates":
@@ -59,7 +64,7 @@ def _leak(column: Column, feat: str | None) -> ColumnWarning | None:
     if feat is None:
         return None
     message = f"may give the answer away: alone it {feat}. Drop it unless it is known before the label is."
-    return ColumnWarning(column.name, "leak", message)
+    return ColumnWarning(column.input_name, "leak", message)
 
 
 def _identifier(column: Column, values: np.ndarray) -> ColumnWarning | None:
@@ -74,7 +79,7 @@ def _identifier(column: Column, values: np.ndarray) -> ColumnWarning | None:
         return None
     why = "every row has its own whole number" if serial else "by its name and its many values"
     message = f"looks like an identifier ({why}). A model can memorize it; drop it unless it means something."
-    return ColumnWarning(column.name, "identifier", message, only_tells_rows_apart=True)
+    return ColumnWarning(column.input_name, "identifier", message, only_tells_rows_apart=True)
 
 
 def _disguised_time(column: Column, values: np.ndarray, data: Domains) -> ColumnWarning | None:
@@ -86,7 +91,7 @@ def _disguised_time(column: Column, values: np.ndarray, data: Domains) -> Column
     varied = rows["value"].value_counts(normalize=True).iloc[0] < 0.9
     if varied and len(rows) >= 5 * len(commonest) and commonest.sum() >= _NEARLY_ALL * len(rows):
         message = f"looks like time in disguise: it takes one value in each period. {advice}"
-        return ColumnWarning(column.name, "time", message, only_tells_rows_apart=True)
+        return ColumnWarning(column.input_name, "time", message, only_tells_rows_apart=True)
     correlation = 0.0 if column.categorical else rows["value"].corr(rows["time"], method="spearman")
     ranges = (np.sign(correlation) * rows["value"]).groupby(rows["period"]).quantile([0.05, 0.95]).unstack()
     apart = (ranges[0.95].to_numpy()[:-1] < ranges[0.05].to_numpy()[1:]).mean() >= _NEARLY_ALL
@@ -96,4 +101,4 @@ def _disguised_time(column: Column, values: np.ndarray, data: Domains) -> Column
     message = (
         f"looks like time in disguise: it {way} with time (rank correlation {correlation:.2f}). {advice}"
     )
-    return ColumnWarning(column.name, "time", message, bool(apart or abs(correlation) > 0.999))
+    return ColumnWarning(column.input_name, "time", message, bool(apart or abs(correlation) > 0.999))

@@ -52,7 +52,13 @@ class Boundaries:
     def around(cls, schema: Schema, table: Table, y: np.ndarray, period: str) -> Self | None:
         """A grid around the rows of one period, or None unless they have classes and two numeric columns."""
         plain = [rule for rule in schema.rules if isinstance(rule, NumberEncoder) and not rule.offset]
-        if not len(schema.target.classes) or schema.image or len(schema.rules) != 2 or len(plain) != 2:
+        if (
+            not len(schema.target.classes)
+            or schema.image
+            or schema.derived
+            or len(schema.rules) != 2
+            or len(plain) != 2
+        ):
             return None
         rows = schema.rows(table)
         complete = np.flatnonzero(~np.isnan(rows.x).any(axis=1))

@@ -124,6 +124,8 @@ def _fit(history: History, candidate: Candidate, fold: Fold, schema: Schema, dat
     model = clone(history.estimator).set_params(method=candidate.model)
     if candidate.usual:  # a win over trees that were cut short would be no win
         model.set_params(time_budget=None)
+    if data.images is not None and not candidate.model.reads_both:
+        schema, data = schema.without_table(), data.only()
     return model.fit_encoded(schema, data)
 
 

@@ -1,6 +1,5 @@
 """The backtest: replay the past from several origins, then score, judge and diagnose."""
 
-import os
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -11,6 +10,7 @@ import numpy as np
 from driftwise.data.pairing import warn_if_unaligned
 from driftwise.data.table import Columns, Table
 from driftwise.errors import DriftwiseError, DriftwiseWarning, suggest
+from driftwise.estimators.encoders import EncoderNames
 from driftwise.estimators.loading import ESTIMATORS
 from driftwise.estimators.regressor import COVERAGE
 from driftwise.evaluation.candidates import Methods, Usual, candidates_for
@@ -24,7 +24,8 @@ from driftwise.evaluation.replay import replay_all
 from driftwise.evaluation.result import BacktestResult
 from driftwise.evaluation.scoring import period_name, score_replay
 from driftwise.evaluation.verdict import decide, staleness
-from driftwise.features.schema import TimeColumns, read_weights
+from driftwise.features.schema import TimeColumns
+from driftwise.features.usable_rows import read_weights
 from driftwise.model_selection.splitter import RollingOrigin
 from driftwise.tasks import METRICS, Metric, task_of
 from driftwise.tasks.choice import guess_task, task_named
@@ -48,9 +49,10 @@ def backtest(
     image: str | int | None = None,
     date_format: str | None = None,
     decimal: str | None = None,
-    encoder: str | os.PathLike[str] | None = None,
+    encoder: EncoderNames = None,
     categorical: Columns = None,
     numeric: Columns = None,
+    text: Columns = None,
     time_budget: float | None = None,
     random_state: int | np.random.RandomState | None = None,
     device: str = "auto",
@@ -97,6 +99,7 @@ def backtest(
         encoder=encoder,
         categorical=categorical,
         numeric=numeric,
+        text=text,
         time_budget=time_budget,
         random_state=random_state,
         device=device,
@@ -116,7 +119,7 @@ def backtest(
         history = replace(history, X=None)
 
     schema, past = history.encode(last.train)
-    flagged = [one for one in check_columns(past, schema.left_out) if one.column in table.names]
+    flagged = [one for one in check_columns(past, schema) if one.column in table.names]
     for one in flagged:  # before the long wait, which they may make pointless
         warnings.warn(str(one), DriftwiseWarning, stacklevel=2)
     without = {one.column for one in flagged if one.only_tells_rows_apart}

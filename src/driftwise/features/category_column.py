@@ -3,7 +3,8 @@
 import re
 import unicodedata
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -11,7 +12,6 @@ import numpy as np
 from driftwise.data.domains import Column
 from driftwise.data.notices import warn_about_rows
 from driftwise.data.parsing.cells import is_missing, matches
-from driftwise.data.parsing.dates import look_like_dates
 from driftwise.data.table import RawColumn
 from driftwise.errors import require
 from driftwise.features.column_encoder import ColumnContext
@@ -19,16 +19,22 @@ from driftwise.wording import counted
 
 MOST_CATEGORIES = 255
 _ROWS_TO_SHOW_FREE_TEXT = 20
+_FEWEST_TO_JUDGE, _COMMON = 30, 0.002
 # A new category in a row or two is everyday.
 _UNSEEN_ROWS_TO_WARN_OF = 3
 
 
 @dataclass(frozen=True)
 class CategoryEncoder:
-    """A column of categories, the commonest first. Any other value is missing."""
+    """A column of categories, the commonest first. Any other value is missing.
+
+    Attributes:
+        partial: whether training had rarer values too, which are known by their history alone.
+    """
 
     name: str
     categories: tuple[str, ...]
+    partial: bool = False
 
     def __post_init__(self) -> None:
         require(0 < len(self.categories) <= MOST_CATEGORIES, "the number of categories")
@@ -39,8 +45,6 @@ class CategoryEncoder:
         sizes, missing = np.bincount(index, minlength=len(text)), is_missing(text)
         if not context.declared:
             n_present, n_distinct = int(sizes[~missing].sum()), int((~missing).sum())
-            if look_like_dates(text.filter(~missing)[:200]):
-                return "dates"
             most_distinct = 0.5 if n_distinct > MOST_CATEGORIES else 0.9
             if n_present >= _ROWS_TO_SHOW_FREE_TEXT and n_distinct > most_distinct * n_present:
                 return "an identifier or free text"
@@ -58,27 +62,37 @@ class CategoryEncoder:
         commonest = sorted(counts, key=lambda category: (-counts[category], category))
         return cls(column.name, tuple(commonest[:MOST_CATEGORIES]))
 
+    def only_common(self, column: RawColumn) -> Self | str:
+        """Without the values that have too few rows for a learner to judge."""
+        sizes = np.bincount(np.nan_to_num(self.encode(column)[0], nan=MOST_CATEGORIES).astype(np.int64))
+        n_common = int((sizes[:MOST_CATEGORIES] >= max(_FEWEST_TO_JUDGE, _COMMON * sizes.sum())).sum())
+        return replace(self, categories=self.categories[:n_common], partial=True) if n_common else ""
+
     @property
     def columns(self) -> tuple[Column, ...]:
         return (Column(self.name, len(self.categories)),)
 
     def describe(self) -> str:
-        full = len(self.categories) == MOST_CATEGORIES
-        return f"the {MOST_CATEGORIES} commonest" if full else counted(len(self.categories), "value")
+        full = self.partial or len(self.categories) == MOST_CATEGORIES
+        return f"the {len(self.categories)} commonest" if full else counted(len(self.categories), "value")
 
     def encode(self, column: RawColumn) -> np.ndarray:
         text, index = column.distinct
-        exact = {category: code for code, category in enumerate(self.categories)}
-        loose = {_loosely(category): code for category, code in reversed(exact.items())}
-        found = [exact.get(cell, loose.get(_loosely(cell))) for cell in map(_tidy, text.to_pylist())]
+        exact, loose = self._codes
+        found = [exact.get(cell, loose.get(loose_spelling(cell))) for cell in map(_tidy, text.to_pylist())]
         codes = np.array(found, np.float32)
         self._warn_if_mostly_unseen(column, (np.isnan(codes) & ~is_missing(text))[index], codes[index])
         return codes[None, index]
 
+    @cached_property
+    def _codes(self) -> tuple[dict[str, int], dict[str, int]]:
+        exact = {category: code for code, category in enumerate(self.categories)}
+        return exact, {loose_spelling(category): code for category, code in reversed(exact.items())}
+
     def _warn_if_mostly_unseen(self, column: RawColumn, unseen: np.ndarray, codes: np.ndarray) -> None:
         n_unseen, n_known = int(unseen.sum()), int((~np.isnan(codes)).sum())
         # Where the codes ran out, rare categories were seen and are still missing.
-        only_rare = len(self.categories) == MOST_CATEGORIES and n_known > 0
+        only_rare = self.partial or (len(self.categories) == MOST_CATEGORIES and n_known > 0)
         if n_unseen < _UNSEEN_ROWS_TO_WARN_OF or n_unseen <= n_known or only_rare:
             return
         option = "" if "".join(self.categories).isascii() else ", and --encoding"
@@ -94,8 +108,8 @@ def _tidy(category: str) -> str:
     return " ".join(unicodedata.normalize("NFC", category).split())
 
 
-def _loosely(category: str) -> str:
+def loose_spelling(category: str) -> str:
     """What is left of a category once a spreadsheet has changed its case or eaten its zeros."""
-    folded = category.casefold()
+    folded = _tidy(category).casefold()
     code = re.fullmatch(r"0*(\d+)(?:[.,]0+)?", folded)
     return code[1] if code else folded

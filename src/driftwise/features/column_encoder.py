@@ -1,12 +1,16 @@
 """What every encoder of an input column is told, and what it offers."""
 
 from dataclasses import dataclass
-from typing import Protocol, Self
+from typing import ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
 
 from driftwise.data.domains import Column
+from driftwise.data.parsing.spellings import Spellings
+from driftwise.data.parsing.times import TimeSpelling
+from driftwise.data.periods import Places
 from driftwise.data.table import RawColumn
+from driftwise.data.words import Words
 
 
 @dataclass(frozen=True)
@@ -14,19 +18,24 @@ class ColumnContext:
     """What is known at `fit` besides a column's cells.
 
     Attributes:
-        y, time: each row's encoded target, and its time in periods.
+        y, places: each row's encoded target, and its time.
+        n_classes: none where the targets are numbers.
+        spelling: that of the time column, if there is one.
         decimal: the decimal mark, if the user gave it or the table shows it.
         declared: whether the user or the column's type chose the encoder, which then does not second-guess.
     """
 
     y: np.ndarray
-    time: np.ndarray
+    places: Places
+    n_classes: int = 0
+    horizon: int = 1
+    spelling: TimeSpelling | None = None
     decimal: str | None = None
     declared: bool = False
 
 
 class ColumnEncoder(Protocol):
-    """Turns one input column into one or several numeric columns, by a rule that is fixed at `fit`."""
+    """Turns one input column into a numeric column, cell by cell, by a rule that is fixed at `fit`."""
 
     @property
     def name(self) -> str: ...
@@ -43,3 +52,34 @@ class ColumnEncoder(Protocol):
 
     def describe(self) -> str:
         """What is particular about the way that it reads, in a few words, or nothing."""
+
+
+class Encoded(NamedTuple):
+    """`values` are float32, as (column, row)."""
+
+    values: np.ndarray
+    words: Words | None = None
+
+
+class DerivedEncoder(Protocol):
+    """Makes columns that depend on more than a cell: on the row's time, on earlier rows, or on a vocabulary.
+
+    Attributes:
+        kind: what the input column is taken for: "date", "entity" or "text".
+    """
+
+    kind: ClassVar[str]
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def columns(self) -> tuple[Column, ...]: ...
+
+    @classmethod
+    def fit(cls, column: RawColumn, context: ColumnContext) -> tuple[Self, Encoded] | str:
+        """An encoder and the training rows as they are to be learned from, or the reason for none."""
+
+    def encode(self, column: RawColumn, places: Places, spellings: Spellings) -> Encoded: ...
+
+    def describe(self) -> str: ...

@@ -1,7 +1,8 @@
-"""Which encoder each input column gets, or the reason why it gets none."""
+"""Which encoders each input column gets, or the reason why it gets none."""
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -10,8 +11,12 @@ from driftwise.data.parsing.cells import CODE, MOST_STRAY_TEXT, is_missing, is_t
 from driftwise.data.parsing.numbers import likelier_mark
 from driftwise.data.table import RawColumn, Table
 from driftwise.features.category_column import MOST_CATEGORIES, CategoryEncoder
-from driftwise.features.column_encoder import ColumnContext, ColumnEncoder
+from driftwise.features.column_encoder import ColumnContext, ColumnEncoder, DerivedEncoder, Encoded
+from driftwise.features.date_column import DateEncoder
+from driftwise.features.history_column import HistoryEncoder
 from driftwise.features.number_column import NumberEncoder, offset_and_scale
+from driftwise.features.roles import holds_dates, holds_entities, holds_text
+from driftwise.features.text_column import TextEncoder
 
 _FEW_VALUES = 12
 # Up to this share of the rows, and always a single one, are odd cells that say nothing of the column.
@@ -19,17 +24,43 @@ _ODD_SHARE = 0.01
 _WHOLE_IN_FLOAT32 = 2**24
 
 
+@dataclass(frozen=True)
+class Treatment:
+    """What becomes of a column: an encoder of its cells, a derived one with its training rows, or both.
+
+    Each is a reason instead where it was tried and is of no use.
+    """
+
+    plain: ColumnEncoder | str
+    derived: tuple[DerivedEncoder, Encoded] | str = ""
+
+
 def fit_encoders(
-    columns: list[RawColumn], context: ColumnContext, chosen: Mapping[str, type[ColumnEncoder]]
-) -> Iterator[tuple[RawColumn, ColumnEncoder | str]]:
-    """Each column with its encoder or the reason for none. `columns` is emptied, to let each go in turn."""
+    columns: list[RawColumn], context: ColumnContext, chosen: Mapping[str, Any]
+) -> Iterator[tuple[RawColumn, Treatment]]:
+    """Each column with its treatment. `columns` is emptied, to let each go in turn."""
     marks, usual = ({}, context.decimal) if context.decimal else marks_shown(columns)
     while columns:
         column = columns.pop(0)
-        declared = chosen.get(column.name) or (CategoryEncoder if column.categorical else None)
-        kind = declared or _guessed_kind(column)
-        known = replace(context, decimal=marks.get(column.name, usual), declared=declared is not None)
-        yield column, kind if isinstance(kind, str) else kind.fit(column, known)
+        known = replace(context, decimal=marks.get(column.name, usual))
+        yield column, _treatment(column, known, chosen.get(column.name))
+
+
+def _treatment(column: RawColumn, context: ColumnContext, chosen: Any) -> Treatment:
+    declared = chosen or (CategoryEncoder if column.categorical else None)
+    kind = declared or _guessed_kind(column)
+    if isinstance(kind, str):
+        return Treatment(kind)
+    if kind in (DateEncoder, TextEncoder):
+        return Treatment("", kind.fit(column, context))
+    plain = kind.fit(column, replace(context, declared=declared is not None))
+    numeric = kind is NumberEncoder
+    if chosen is NumberEncoder or column.holds_durations or not holds_entities(column, context, numeric):
+        return Treatment(plain)
+    history = HistoryEncoder.fit(column, context)
+    if isinstance(plain, CategoryEncoder) and len(plain.categories) == MOST_CATEGORIES:
+        plain = plain if isinstance(history, str) else plain.only_common(column)
+    return Treatment(plain, history)
 
 
 def marks_shown(columns: list[RawColumn]) -> tuple[dict[str, str], str | None]:
@@ -68,14 +99,17 @@ def has_codes(cells: pa.Array) -> bool:
     return bool(matches(cells.unique(), rf"\s*{CODE}\s*").any())
 
 
-def _guessed_kind(column: RawColumn) -> type[ColumnEncoder] | str:
-    if pa.types.is_timestamp(column.cells.type) or pa.types.is_date(column.cells.type):
-        return "dates"
+def _guessed_kind(column: RawColumn) -> Any:
+    """The class of an encoder, or the reason for none."""
     if pa.types.is_nested(column.cells.type):
         return "lists or records"
     if column.holds_durations:
         return NumberEncoder
-    if not _mostly_numbers(column) or _padded_with_zeros(column):
+    if holds_dates(column):
+        return DateEncoder
+    if not _mostly_numbers(column):
+        return TextEncoder if holds_text(column) else CategoryEncoder
+    if _padded_with_zeros(column):
         return CategoryEncoder
     values, stray = column.numbers.read()
     if len(stray) > max(1, _ODD_SHARE * len(values)) and len(column.distinct[0]) <= _FEW_VALUES:

@@ -14,7 +14,7 @@ from driftwise.features.column_encoder import ColumnContext
 
 _LARGEST_VALUE = 1e30
 _ROWS_TO_SHOW_IDENTIFIERS = 20
-_IDENTIFIER_NAME = re.compile(
+IDENTIFIER_NAME = re.compile(
     r"(?i:(.*[\W_])?(id|key|index|row|uuid)|unnamed: \d+|__index_level_\d+__)|.*[a-z]I[dD]"
 )
 
@@ -109,7 +109,7 @@ def offset_and_scale(sample: np.ndarray) -> tuple[float, float]:
 
 def _numbers_rows(column: RawColumn, values: np.ndarray) -> bool:
     """Whether whole numbers only tell rows apart: by the column's name, or as a counter in first place."""
-    named_so = _IDENTIFIER_NAME.fullmatch(column.name) is not None
+    named_so = IDENTIFIER_NAME.fullmatch(column.name) is not None
     first = column.name == column.table.names[0]
     if len(values) < _ROWS_TO_SHOW_IDENTIFIERS or not (named_so or first) or (values % 1).any():
         return False

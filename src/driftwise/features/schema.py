@@ -1,27 +1,41 @@
 """Everything that is decided about the input at `fit`, stored, and replayed on new rows."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, Protocol, Self
+from functools import cached_property
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
+import pyarrow as pa
 
-from driftwise.data.domains import Column, Domains, Rows, numbered_columns
+from driftwise.data.domains import Column, Domains, Rows
 from driftwise.data.images import Images
 from driftwise.data.notices import warn_about_rows
 from driftwise.data.parsing.dates import DAY
 from driftwise.data.parsing.spellings import Spellings
 from driftwise.data.periods import Clock, Places, find_time, fit_and_place
-from driftwise.data.table import Columns, Table, refuse_too_many_columns
+from driftwise.data.table import Columns, RawColumn, Table, refuse_too_many_columns
 from driftwise.data.time_column import TimeColumn
 from driftwise.errors import DriftwiseError, require, suggest
 from driftwise.features.category_column import CategoryEncoder
-from driftwise.features.column_encoder import ColumnContext, ColumnEncoder
+from driftwise.features.column_encoder import ColumnContext, ColumnEncoder, DerivedEncoder, Encoded
 from driftwise.features.columns import DecimalClues, fit_encoders
 from driftwise.features.image_column import ImageEncoder, ImageRule
 from driftwise.features.number_column import NumberEncoder
 from driftwise.features.respelling import encode_new_numbers
+from driftwise.features.text_column import SentenceEncoder, TextEncoder, distinct_texts
+from driftwise.features.tokens import Tokens
+from driftwise.features.usable_rows import read_weights, usable_rows, warn_about
 
 TimeColumns = Columns
+
+_NOT_BESIDE_IMAGES = "used beside images only with --encoder, or by a method such as auto"
+KINDS = {"categorical": CategoryEncoder, "numeric": NumberEncoder, "text": TextEncoder}
+
+
+class Pretrained(NamedTuple):
+    images: ImageEncoder | None = None
+    text: SentenceEncoder | None = None
 
 
 class TargetEncoder(Protocol):
@@ -49,7 +63,9 @@ class Schema:
         named: False if they came from an array, so that new columns are matched by position.
         separator: what parted the cells, if they came from a text file.
         time: the names of the columns or index levels that give the time; none when row order does.
+        rules, derived: the encoders. A column of entities may have one of each.
         left_out: the reason why each unused column is not a feature.
+        encoder, sentences: the pretrained networks for images and for text.
     """
 
     inputs: tuple[str, ...]
@@ -62,11 +78,14 @@ class Schema:
     target: TargetEncoder
     image: ImageRule | None = None
     encoder: ImageEncoder | None = None
+    derived: tuple[DerivedEncoder, ...] = ()
+    sentences: SentenceEncoder | None = None
 
     def check(self) -> None:
         """Raise ValueError if `fit` could not have made this schema."""
-        used = [*(rule.name for rule in self.rules), *([self.image.name] if self.image else [])]
-        require(used and len(set(used)) == len(used) and set(used) <= set(self.inputs), "the columns")
+        plain = [*(rule.name for rule in self.rules), *([self.image.name] if self.image else [])]
+        once = all(len(set(names)) == len(names) for names in (plain, [rule.name for rule in self.derived]))
+        require(self.used and once and set(self.used) <= set(self.inputs), "the columns")
         require(bool(self.time) == (self.clock.spelling is not None), "the time column")
         if self.encoder:
             shape = self.image and (self.image.channels, self.image.height, self.image.width)
@@ -85,11 +104,17 @@ class Schema:
         image: str | int | None = None,
         date_format: str | None = None,
         decimal: str | None = None,
-        encoder: ImageEncoder | None = None,
-        categorical: Columns = None,
-        numeric: Columns = None,
+        pretrained: Pretrained = Pretrained(),  # noqa: B008
+        kinds: Mapping[str, Columns] | None = None,
+        horizon: int = 1,
+        beside_images: bool = True,
     ) -> tuple[Self, Domains]:
-        """Learn every rule from the rows that have a label, a time and some weight; and encode those rows."""
+        """Learn every rule from the rows that have a label, a time and some weight; and encode those rows.
+
+        Args:
+            kinds: the columns that the user named as "categorical", "numeric" or "text".
+            beside_images: whether the method can use other columns together with raw images.
+        """
         check_decimal(decimal)
         table = Table.of(X)
         refuse_too_many_columns(len(table.names))
@@ -97,7 +122,7 @@ class Schema:
         times = TimeColumn.called(table, time_names) if time_names else None
         time_at = [at for at, name in enumerate(table.names) if name in time_names]
         image_at = None if image is None else table.find(image, "image")
-        chosen = _chosen_encoders(table, categorical, numeric, [*time_at, image_at])
+        chosen = _chosen_encoders(table, kinds or {}, [*time_at, image_at])
         roles = [table.names[at] for at in (*time_at, image_at) if at is not None]
         values, labels = target.read(y, DecimalClues(table, decimal, roles))
         weight = read_weights(sample_weight, len(table))
@@ -108,22 +133,28 @@ class Schema:
         order = np.argsort(places.time, kind="stable")
         others = [table.raw(at) for at in range(len(table.names)) if at not in (*time_at, image_at)]
         encoded: list[np.ndarray] = []
-        rules, left_out = [], {}
-        if image_at is not None and encoder is None:
-            left_out = {column.name: "used beside images only with --encoder" for column in others}
+        rules, derived, left_out = [], {}, {}
+        if image_at is not None and pretrained.images is None and not beside_images:
+            left_out = {column.name: _NOT_BESIDE_IMAGES for column in others}
             others = []
-        for column, rule in fit_encoders(others, ColumnContext(targets, places.time, decimal), chosen):
-            if isinstance(rule, str):
-                left_out[column.name] = rule
-            else:
-                rules.append(rule)
-                encoded.extend(rule.encode(column)[:, order])
-        if not rules and image_at is None:
+        context = ColumnContext(targets, places, len(encoding.classes), horizon, clock.spelling, decimal)
+        for column, treatment in fit_encoders(others, context, chosen):
+            if not isinstance(treatment.plain, str):
+                rules.append(treatment.plain)
+                encoded.extend(treatment.plain.encode(column)[:, order])
+            if not isinstance(treatment.derived, str):
+                rule, (numbers, words) = treatment.derived
+                derived[rule] = Encoded(numbers[:, order], words and words.take(order))
+            elif isinstance(treatment.plain, str):
+                left_out[column.name] = treatment.plain or treatment.derived
+        if pretrained.text and not any(rule.kind == "text" for rule in derived):
+            raise DriftwiseError("This --encoder reads text, and no column holds any. Name one with --text.")
+        if not rules and not derived and image_at is None:
             reasons = "".join(f" {name!r} is {reason}." for name, reason in list(left_out.items())[:5])
             raise DriftwiseError(
                 f"There is no column to learn from, besides the time (n_features = {len(left_out)})."
-                f"{reasons} Add columns of numbers or categories, or name a column of image paths with "
-                "--image."
+                f"{reasons} Add columns of numbers, categories or text, or name a column of image paths "
+                "with --image."
             )
         schema = cls(
             inputs=table.names,
@@ -134,24 +165,53 @@ class Schema:
             rules=tuple(rules),
             left_out=left_out,
             target=encoding,
-            image=None if image_at is None else ImageRule.fit(table, image_at, encoder),
-            encoder=encoder,
+            image=None if image_at is None else ImageRule.fit(table, image_at, pretrained.images),
+            encoder=pretrained.images,
+            derived=tuple(derived),
+            sentences=pretrained.text,
         )
-        rows = vars(schema._assembled(table.take(order), encoded, places.take(order)))
+        rows = vars(schema._assembled(table.take(order), encoded, [*derived.values()], places.take(order)))
         classes = tuple(map(str, encoding.classes))
         return schema, Domains(**rows, y=targets[order], weight=weight[usable][order], classes=classes)
 
-    @property
+    @cached_property
     def columns(self) -> tuple[Column, ...]:
         """The columns of `Rows.x`."""
-        from_images = numbered_columns(self.encoder.width, "image feature ") if self.encoder else ()
-        return (*(column for rule in self.rules for column in rule.columns), *from_images)
+        columns = [column for rule in self._encoders for column in rule.columns]
+        for rule in self.texts if self.sentences else ():
+            columns += _features(rule.name, f"{rule.name}: feature ", self.sentences)
+        if self.image:
+            columns += _features(self.image.name, "image feature ", self.encoder)
+        return tuple(columns)
+
+    @property
+    def texts(self) -> list[TextEncoder]:
+        return [rule for rule in self.derived if isinstance(rule, TextEncoder)]
+
+    @property
+    def used(self) -> list[str]:
+        """The input columns that are features, in their own order."""
+        names = {rule.name for rule in self._encoders} | ({self.image.name} if self.image else set())
+        return sorted(names, key=lambda name: self._places.get(name, -1))
+
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        return {name: at for at, name in enumerate(self.inputs)}
+
+    def without_table(self) -> Self:
+        """As it would be for a method that reads raw images alone."""
+        unused = dict.fromkeys((rule.name for rule in self._encoders), _NOT_BESIDE_IMAGES)
+        return replace(self, rules=(), derived=(), sentences=None, left_out=self.left_out | unused)
+
+    @property
+    def _encoders(self) -> list[ColumnEncoder | DerivedEncoder]:
+        return [*self.rules, *self.derived]
 
     def rows(self, X: Any, spellings: Spellings | None = None) -> Rows:
         """New rows, in the order given. Dates and numbers may be plainly spelled otherwise than at `fit`."""
-        table, spellings = self._aligned(X).with_index(), spellings or Spellings()
+        table, spellings = self.aligned(X), spellings or Spellings()
         check_decimal(spellings.decimal)
-        columns = {rule: table.raw(self._find(table, rule.name)) for rule in self.rules}
+        columns = {rule: self.column(table, rule.name) for rule in self.rules}
         numeric = {rule: column for rule, column in columns.items() if isinstance(rule, NumberEncoder)}
         numbers = encode_new_numbers(numeric, spellings, table.separator not in (None, self.separator))
         places = Places.at(np.full(len(table), self.clock.last + 1.5))
@@ -159,11 +219,25 @@ class Schema:
             times = TimeColumn.of(table, [self._find(table, name) for name in self.time])
             places = self.clock.place(times, spellings)
             message = f"Scored {{rows}} with no time as if in {self.clock.label(self.clock.last + 1)}"
-            _warn_about(~times.present, table, message)
+            warn_about(~times.present, table, message)
         encoded: list[np.ndarray] = []
         for rule, column in columns.items():
             encoded.extend(numbers[rule.name] if rule in numeric else rule.encode(column))
-        return self._assembled(table, encoded, places)
+        derived = [rule.encode(self.column(table, rule.name), places, spellings) for rule in self.derived]
+        return self._assembled(table, encoded, derived, places)
+
+    def column(self, table: Table, name: str) -> RawColumn:
+        """An input of an `aligned` table.
+
+        The first release needed no dates, text or rare entities, nor any column beside raw images, so a
+        program may not send them. They are then missing, if the model has anything else to go by.
+        """
+        needed = [self.image] if self.image and not self.encoder else [*self.rules, self.image]
+        names = {rule.name for rule in needed if rule}
+        if names and name not in names and table.position(name) is None:
+            warn_about_rows(f"The column {name!r} is missing, and is read as empty in {{rows}}", len(table))
+            return RawColumn(name, pa.nulls(len(table), pa.string()), table)
+        return table.raw(self._find(table, name))
 
     def trial_rows(self) -> Rows:
         """Made-up rows, of zeros and of missing values, in the first period and in the next."""
@@ -175,19 +249,20 @@ class Schema:
             images = Images.of(
                 np.zeros((2, self.image.channels, self.image.height, self.image.width), np.uint8)
             )
-        return Rows(x=x, columns=self.columns, images=images, **Places.at(time, days)._asdict())
+        texts = tuple(rule.vocabulary.words(rule.name, Tokens.of(["", "a trial"])) for rule in self.texts)
+        return Rows(x=x, columns=self.columns, images=images, texts=texts, **Places.at(time, days)._asdict())
 
-    def _aligned(self, X: Any) -> Table:
+    def aligned(self, X: Any) -> Table:
         """The input with the names used at `fit`: by position, if either side has no names."""
         table = Table.of(X)
         if table.named and (self.named or set(self.inputs) <= set(table.names)):
-            return table
+            return table.with_index()
         if len(table.names) != len(self.inputs):
             raise DriftwiseError(
                 f"X has {len(table.names)} features, but driftwise is expecting {len(self.inputs)} "
                 "features as input. Give the columns that the model was fitted on, in the same order."
             )
-        return replace(table, names=self.inputs, named=True)
+        return replace(table, names=self.inputs, named=True).with_index()
 
     def _find(self, table: Table, name: str) -> int:
         at = table.position(name)
@@ -197,8 +272,15 @@ class Schema:
             raise DriftwiseError(f"The column {name!r} is missing, and the model needs it. {advice}")
         return at
 
-    def _assembled(self, table: Table, encoded: list[np.ndarray], places: Places) -> Rows:
+    def _assembled(
+        self, table: Table, encoded: list[np.ndarray], derived: list[Encoded], places: Places
+    ) -> Rows:
         images = None
+        encoded.extend(column for one in derived for column in one.values)
+        for rule in self.texts if self.sentences else ():
+            assert self.sentences is not None
+            distinct, index = distinct_texts(self.column(table, rule.name))
+            encoded.extend(self.sentences.features(distinct)[index].T)
         if self.image and self.encoder:
             encoded.extend(self.image.features(table, self._find(table, self.image.name), self.encoder).T)
         elif self.image:
@@ -207,23 +289,25 @@ class Schema:
         # Eight columns at once: writing them singly into rows would pass over all of `x` for each.
         for start in range(0, len(encoded), 8):
             x[:, start : start + 8] = np.array(encoded[start : start + 8]).T
-        return Rows(x=x, columns=self.columns, images=images, **places._asdict())
+        texts = tuple(one.words for one in derived if one.words)
+        return Rows(x=x, columns=self.columns, images=images, texts=texts, **places._asdict())
 
 
-def _chosen_encoders(
-    table: Table, categorical: Columns, numeric: Columns, taken: list[int | None]
-) -> dict[str, type[ColumnEncoder]]:
+def _features(source: str, prefix: str, encoder: ImageEncoder | SentenceEncoder | None) -> list[Column]:
+    return [
+        Column(f"{prefix}{at + 1}", 0, source, "feature") for at in range(encoder.width if encoder else 0)
+    ]
+
+
+def _chosen_encoders(table: Table, kinds: Mapping[str, Columns], taken: list[int | None]) -> dict[str, Any]:
     """The encoders that the user chose, by column. Those at the positions `taken` have another role."""
-    chosen: dict[str, type[ColumnEncoder]] = {}
-    for option, columns, kind in (
-        ("--categorical", categorical, CategoryEncoder),
-        ("--numeric", numeric, NumberEncoder),
-    ):
-        for at in table.find_all(columns, option):
-            if at in taken or chosen.setdefault(table.names[at], kind) is not kind:
+    chosen: dict[str, Any] = {}
+    for kind, columns in kinds.items():
+        for at in table.find_all(columns, f"--{kind}"):
+            if at in taken or chosen.setdefault(table.names[at], KINDS[kind]) is not KINDS[kind]:
                 raise DriftwiseError(
-                    f"The column {table.names[at]!r} is named by two of --time, --image, --categorical and "
-                    "--numeric. Give it one role."
+                    f"The column {table.names[at]!r} is named by two of --time, --image, --categorical, "
+                    "--numeric and --text. Give it one role."
                 )
     return chosen
 
@@ -231,40 +315,3 @@ def _chosen_encoders(
 def check_decimal(decimal: str | None) -> None:
     if decimal not in (None, ".", ","):
         raise DriftwiseError(f"--decimal must be '.' or ',', not {decimal!r}.")
-
-
-def read_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
-    if sample_weight is None:
-        return np.ones(n_rows)
-    weight = np.asarray(sample_weight, np.float64)
-    weight = np.full(n_rows, weight) if weight.ndim == 0 else weight
-    if weight.shape != (n_rows,) or not np.isfinite(weight).all() or (weight < 0).any():
-        raise DriftwiseError(
-            f"sample_weight must hold a finite number, 0 or more, for each of {n_rows} rows."
-        )
-    if not weight.any():
-        raise DriftwiseError("Every sample weight is zero. Give some rows a positive weight.")
-    return weight
-
-
-def usable_rows(table: Table, times: TimeColumn | None, labels: np.ndarray, weight: np.ndarray) -> np.ndarray:
-    """The rows that have a label, a time and some weight. The others are counted in a warning."""
-    if len(labels) != len(table):
-        raise DriftwiseError(
-            f"X has {len(table):,} rows and y has {len(labels):,}. Give one label for each row."
-        )
-    if len(table) == 0:
-        raise DriftwiseError("There are no rows to learn from. Check that the data is not just a header.")
-    usable = weight > 0
-    timed = times.present if times else usable.copy()
-    for has, lack, option in ((labels >= 0, "no label", "--target"), (timed, "no time", "--time")):
-        if not (usable & has).any():
-            raise DriftwiseError(f"Every row has {lack} (the cells are empty or NaN). Check {option}.")
-        _warn_about(usable & ~has, table, f"Left out {{rows}} with {lack}")
-        usable &= has
-    return np.flatnonzero(usable)
-
-
-def _warn_about(rows: np.ndarray, table: Table, message: str) -> None:
-    if rows.any():
-        warn_about_rows(message, int(rows.sum()), f"row {table.row_number(int(rows.argmax()))}")

@@ -1,6 +1,5 @@
 """Table files as pandas frames."""
 
-import os
 from pathlib import Path
 
 import pandas as pd
@@ -9,12 +8,11 @@ import pyarrow as pa
 from driftwise.data.table import distinct_names
 from driftwise.io import folders
 from driftwise.io.readers import Reading, read_batches
+from driftwise.io.several import Paths, expanded, stacked
 
 
-def read_table(
-    path: str | os.PathLike[str], *, encoding: str | None = None, sheet: str | int | None = None
-) -> pd.DataFrame:
-    """Read a file or a folder as the command line does.
+def read_table(path: Paths, *, encoding: str | None = None, sheet: str | int | None = None) -> pd.DataFrame:
+    """Read a file or a folder as the command line does; or a list of files or a pattern, as one table.
 
     Cells of text files stay text, for the estimator to decide how each column is spelled. Types that a
     file declares are kept, and an ARFF file's row weights are the column `sample_weight`.
@@ -23,12 +21,17 @@ def read_table(
         encoding: of a text file, such as `windows-1250`. UTF-8, UTF-16 and UTF-32 need none.
         sheet: of a workbook, by name or by number from 1.
     """
-    path = Path(path)
     reading = Reading(encoding=encoding, sheet=None if sheet is None else str(sheet))
-    table = pa.concat_tables(read_batches(path, reading))
+
+    def read_one(file: Path) -> pa.Table:
+        table = pa.concat_tables(read_batches(file, reading))
+        if not folders.holds_images(file):
+            return table
+        paths = folders.located(table[folders.IMAGE].combine_chunks(), file)
+        return table.set_column(table.column_names.index(folders.IMAGE), folders.IMAGE, paths)
+
+    table = stacked(expanded(path), read_one)
     columns = dict(zip(distinct_names(table.column_names), table.columns, strict=True))
-    if folders.holds_images(path):
-        columns[folders.IMAGE] = folders.located(columns[folders.IMAGE].combine_chunks(), path)
     return as_frame(columns, (table.schema.metadata or {}).get(b"separator", b"").decode() or None)
 
 

@@ -45,7 +45,9 @@ Settings = dict[str, Any]
 Evidence = list[dict[str, Any]]
 
 METHOD, DENSE, TASK = one("method"), one("dense-encoder"), one("classification", "regression")
-TRANSFORM = one("time-as-column", "components", "cycle-phases", "class-densities", "detrend")
+TRANSFORM = one(
+    "time-as-column", "components", "kernel-features", "cycle-phases", "class-densities", "detrend"
+)
 PATHS, TARGET_MODEL = one("trajectories"), one("target-model")
 _FLOW = {"span": Number, "p": Array, "q": Array, "push": Array, "glide": Array, "glides": bool}
 
@@ -68,6 +70,8 @@ RECORDS: dict[str, dict[str, Any]] = {
         "rules": many(one("number-column", "category-column")), "left_out": dict[str, str],
         "target": one("class-labels", "numeric-target"),
         "image": one("image-column", None), "encoder": one("resnet-18", None),
+        "derived": Added(many(one("date-column", "history-column", "text-column")), absent=[]),
+        "sentences": Added(one("sentence-bert", None), absent=None),
     },
     "clock": {
         "spelling": one("time-spelling", None), "unit": str, "width": Number, "origin": Number, "last": int,
@@ -81,7 +85,18 @@ RECORDS: dict[str, dict[str, Any]] = {
         "name": str, "decimal": str, "percent": bool, "typical": Number, "offset": Number, "scale": Number,
         "duration": bool, "mixed": bool,
     },
-    "category-column": {"name": str, "categories": Names},
+    "category-column": {"name": str, "categories": Names, "partial": Added(bool, absent=False)},
+    "date-column": {"name": str, "spelling": one("time-spelling"), "later": bool},
+    "history-column": {
+        "name": str, "keys": Array, "tracked": Array, "n_classes": int, "horizon": int,
+        "ledger": one("ledger"),
+    },
+    "ledger": {
+        "half_life": Number, "counts": Array, "sums": Array, "last": Array, "latest": Array, "level": Array,
+    },
+    "text-column": {"name": str, "vocabulary": one("vocabulary"), "common": Array, "axes": Array},
+    "vocabulary": {"terms": Array, "runs": Array, "rarity": Array},
+    "sentence-bert": {"weights": dict[str, Array], "tokenizer": str, "heads": int},
     "image-column": {
         "name": str, "channels": int, "height": int, "width": int, "white": Number,
         "deep_whites": dict[str, Number], "turns_objects": bool, "crop": Number | None, "interpolation": str,
@@ -101,6 +116,7 @@ RECORDS: dict[str, dict[str, Any]] = {
     "piecewise-linear": {"column": Array, "low": Array, "high": Array},
     "time-as-column": {},
     "components": {"encoder": DENSE, "axes": Array},
+    "kernel-features": {"encoder": DENSE, "landmarks": Array, "precision": Number, "whitener": Array},
     "cycle-phases": {"lengths": tuple[Number, ...]},
 
     # Drift.
@@ -183,6 +199,16 @@ RECORDS: dict[str, dict[str, Any]] = {
         "task": TASK, "inputs": one("network-inputs"), "weights": dict[str, Array], "step": int,
         "planned_steps": int, "checkpoints": Evidence, "design": Added(Literal[1, 2], absent=1),
     },
+    "words-state": {
+        "task": TASK, "encoder": DENSE, "weights": Array, "baseline": Array,
+        "shift": one("label-shift", None), "chosen": Settings,
+    },
+    "sklearn-state": {"task": TASK, "encoder": DENSE, "copy": one("array-copy")},
+    "array-copy": {
+        "baseline": Array, "coefficients": Array, "logits": bool, "roots": Array, "column": Array,
+        "threshold": Array, "left": Array, "right": Array, "value": Array,
+    },
+    "stack-state": {"task": TASK, "readers": one("ensemble"), "learners": one("ensemble"), "outputs": Array},
     "mixture-state": {"densities": one("class-densities")},
     "seasonal-state": {"pipeline": one("pipeline"), "cycles": list[Number], "dated": bool},
     "transport-state": {

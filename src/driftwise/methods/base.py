@@ -25,12 +25,14 @@ class Method(BaseEstimator):
     Attributes:
         tasks: the names of the tasks that it takes.
         forecasts_level: whether its numbers follow the forecast of the target's drift.
+        reads_both: whether it uses a table's columns together with raw images.
     """
 
     name: ClassVar[str] = ""
     min_periods: ClassVar[int] = 1
     tasks: ClassVar[tuple[str, ...]] = ("classification",)
     forecasts_level: ClassVar[bool] = False
+    reads_both: ClassVar[bool] = False
 
     def fit(self, data: Domains, context: Context) -> Self:
         raise NotImplementedError

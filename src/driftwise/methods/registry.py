@@ -58,7 +58,12 @@ BUILT_IN = {
 }
 
 # Learners that stand only inside another method.
-_INNER = {"transport/mixture": "evolving.transport.learners:Mixture"}
+_INNER = {
+    "transport/mixture": "evolving.transport.learners:Mixture",
+    "auto/words": "tabular.word_model:WordModel",
+    "sklearn": "tabular.own_learner:OwnLearner",
+    "auto/stack": "auto.stack:Stack",
+}
 
 _registered: dict[str, type[Method]] = {}
 

@@ -19,6 +19,12 @@ _CLASSES = {
     "time-spelling": "data.parsing.times:TimeSpelling",
     "number-column": "features.number_column:NumberEncoder",
     "category-column": "features.category_column:CategoryEncoder",
+    "date-column": "features.date_column:DateEncoder",
+    "history-column": "features.history_column:HistoryEncoder",
+    "ledger": "features.ledger:Ledger",
+    "text-column": "features.text_column:TextEncoder",
+    "vocabulary": "features.vocabulary:Vocabulary",
+    "sentence-bert": "nn.sentences:PretrainedSentences",
     "image-column": "features.image_column:ImageRule",
     "resnet-18": "nn.pretrained:PretrainedEncoder",
     "class-labels": "tasks.labels:ClassLabels",
@@ -27,6 +33,7 @@ _CLASSES = {
     "piecewise-linear": "features.piecewise_linear:PiecewiseLinearEncoding",
     "time-as-column": "features.transforms:TimeAsColumn",
     "components": "features.transforms:Components",
+    "kernel-features": "features.kernel:KernelFeatures",
     "cycle-phases": "drift.phases:CyclePhases",
     "drift-pipeline": "drift.pipeline:DriftPipeline",
     "alignment": "drift.alignment:Alignment",
@@ -53,6 +60,7 @@ _CLASSES = {
     "intervals": "model_selection.intervals:Intervals",
     "bounds": "model_selection.intervals:Bounds",
     "boosted-trees": "methods.tabular.boosted_trees:BoostedTrees",
+    "array-copy": "methods.tabular.array_copy:ArrayCopy",
     "network-inputs": "nn.inputs:Inputs",
     "pipeline": "methods.ensemble:Pipeline",
     "ensemble": "methods.ensemble:Ensemble",
@@ -87,8 +95,19 @@ class RecordedMethod(Method):
             setattr(self, f"{name}_", value)
 
 
+def plain_settings(method: Method) -> dict[str, Any]:
+    """A method's settings, with any estimator of the user's among them as the text that shows it."""
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, list | tuple):
+            return type(value)(map(plain, value))
+        return " ".join(repr(value).split()) if hasattr(value, "fit") else value
+
+    return {key: plain(value) for key, value in method.get_params(deep=False).items()}
+
+
 def pack(method: Method) -> State:
-    return {"name": name_of(type(method)), "settings": method.get_params(), "state": method.get_state()}
+    return {"name": name_of(type(method)), "settings": plain_settings(method), "state": method.get_state()}
 
 
 def unpack(packed: State) -> Method:

@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Self
@@ -49,7 +50,7 @@ class PretrainedEncoder:
         """From a safetensors file, a folder with `model.safetensors`, or a model's name on Hugging Face."""
         path = Path(source, "model.safetensors") if Path(source).is_dir() else Path(source)
         if not path.exists():
-            path = _download(os.fspath(source))
+            path = download(os.fspath(source), ["config.json"])
         try:
             weights = {
                 name: tensor.float().numpy() for name, tensor in safetensors.torch.load_file(path).items()
@@ -94,10 +95,14 @@ class PretrainedEncoder:
         return {name: tensor.cpu().numpy() for name, tensor in self._net.state_dict().items()}
 
 
-def _download(name: str) -> Path:
+def download(name: str, beside: Sequence[str]) -> Path:
+    """A model's weights from Hugging Face, in one folder with those of the files `beside` that it has."""
     like_a_file = name.startswith((".", "/")) or name.endswith((".safetensors", ".pt", ".pth", ".bin"))
     if like_a_file or name.count("/") != 1:
-        raise DriftwiseError(f"There is no encoder file {name}. Give a safetensors file, or {_DEFAULT}.")
+        raise DriftwiseError(
+            f"There is no encoder file {name}. Give minilm for text; for images, a safetensors file "
+            f"or {_DEFAULT}."
+        )
     try:
         from huggingface_hub import hf_hub_download
         from huggingface_hub.errors import EntryNotFoundError
@@ -107,8 +112,9 @@ def _download(name: str) -> Path:
         ) from error
     try:
         weights = Path(hf_hub_download(name, "model.safetensors"))
-        with suppress(EntryNotFoundError):
-            hf_hub_download(name, "config.json")  # into the same folder
+        for file in beside:
+            with suppress(EntryNotFoundError):
+                hf_hub_download(name, file)
         return weights
     except Exception as error:  # the hub's client has errors for each way that a network fails
         raise DriftwiseError(

@@ -26,6 +26,7 @@ class Task(Protocol):
         estimator_type, predicts: scikit-learn's word for an estimator of this task, and ours for its targets.
         usual_methods: the trees that a practitioner would retrain, and the same with recency weights.
         least_shrinkage: how far a blend's weights go toward safe ones, however many rows have tested them.
+        usual_curvature: about that of a row's loss in a raw output.
     """
 
     name: ClassVar[str]
@@ -35,6 +36,7 @@ class Task(Protocol):
     predicts: ClassVar[str]
     usual_methods: ClassVar[tuple[str, str]]
     least_shrinkage: ClassVar[float]
+    usual_curvature: ClassVar[float]
     n_outputs: int
 
     @property
@@ -49,6 +51,12 @@ class Task(Protocol):
         """`data.y` as a learner should aim for it."""
 
     def link(self, raw: np.ndarray) -> np.ndarray: ...
+
+    def unlink(self, predictions: np.ndarray) -> np.ndarray:
+        """Raw outputs that `link` turns into these predictions."""
+
+    def losses_and_slopes(self, targets: np.ndarray, raw: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """What a learner minimizes for each row, and its gradient (row, output) in the raw outputs."""
 
     def sound(self, predictions: np.ndarray) -> bool:
         """Whether these could be predictions at all."""

@@ -25,6 +25,7 @@ class Classification(Task):
     metrics = class_metrics.METRICS
     loss_name = "log_loss"
     least_shrinkage = 0.3
+    usual_curvature = 0.125
     estimator_type, predicts = "classifier", "classes"
     usual_methods = "trees", "recent-trees"
 
@@ -38,6 +39,15 @@ class Classification(Task):
 
     def link(self, raw: np.ndarray) -> np.ndarray:
         return softmax(raw, axis=-1)
+
+    def unlink(self, predictions: np.ndarray) -> np.ndarray:
+        return np.log(np.maximum(predictions, np.exp(_ABSENT_CLASS_LOGIT)))
+
+    def losses_and_slopes(self, targets: np.ndarray, raw: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        slopes, right = self.link(raw), (np.arange(len(raw)), targets)
+        losses = -np.log(slopes[right].astype(np.float64) + 1e-30)
+        slopes[right] -= 1
+        return losses, slopes
 
     def sound(self, predictions: np.ndarray) -> bool:
         if not super().sound(predictions):

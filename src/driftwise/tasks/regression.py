@@ -29,6 +29,7 @@ class Regression(Task):
     }
     loss_name = "rmse"
     least_shrinkage = 0.6  # all rows of a fold share its luck with the level
+    usual_curvature = 1.0
     estimator_type, predicts = "regressor", "numbers"
     usual_methods = "dated-trees", "recent-dated-trees"
     n_outputs = 1
@@ -55,6 +56,13 @@ class Regression(Task):
 
     def link(self, raw: np.ndarray) -> np.ndarray:
         return self.centre + self.scale * raw
+
+    def unlink(self, predictions: np.ndarray) -> np.ndarray:
+        return (predictions - self.centre) / self.scale
+
+    def losses_and_slopes(self, targets: np.ndarray, raw: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        errors = raw - targets[:, None]
+        return errors[:, 0].astype(np.float64) ** 2 / 2, errors
 
     def responses(self, data: Domains) -> np.ndarray:
         return self.targets(data).clip(-4, 4)[:, None] / 2

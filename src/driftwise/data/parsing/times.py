@@ -120,6 +120,21 @@ class TimeSpelling:
         )
         return replace(self, date_format=order and spellings.settle(column.name, "--date-format", order))
 
+    def for_other_dates(self, column: TimeColumn, spellings: Spellings) -> Self:
+        """The spelling of a further column of dates, which follows this one where it leaves any doubt."""
+        if pa.types.is_temporal(column.cells.type) or not column.present.any():
+            return self
+        asked = spellings.date_format or self.date_format or ""
+        if "%" in asked and np.isfinite(column.dates(asked).seconds[column.text[1][column.present]]).all():
+            return replace(self, date_format=asked)
+        used = spellings.used.get((column.name, "--date-format"))
+        order = _order_shown(column, used or dates.order_of_format(asked))
+        return replace(self, date_format=order and spellings.settle(column.name, "--date-format", order))
+
+    def read_what_can_be(self, column: TimeColumn) -> np.ndarray:
+        """Wall-clock seconds, NaN for a cell that is no date."""
+        return self._values(column) if column.present.any() else np.full(len(column.cells), np.nan)
+
     def read(self, column: TimeColumn) -> np.ndarray:
         """Each row's time as a number or as wall-clock seconds, NaN where it has none."""
         values = self._values(column)

@@ -14,6 +14,7 @@ from driftwise.drift.diagnosis.divergence import divergences
 from driftwise.drift.diagnosis.movement import Movement, column_movement, find_movement
 from driftwise.drift.diagnosis.timeline import Timeline
 from driftwise.drift.diagnosis.view import ClassPaths
+from driftwise.drift.diagnosis.word_trends import TREND_COLUMNS
 from driftwise.drift.pipeline import DriftSpec
 
 Kind = Literal["steady", "jumps", "none", "unknown"]
@@ -44,6 +45,7 @@ class Diagnosis:
             `before` and `after` the map learned from earlier periods.
         columns: how far each column moves; see `column_movement`.
         class_shares: a row for each stretch, a column for each class.
+        words: those of the text columns that rose and fell; see `word_trends`.
     """
 
     kind: Kind
@@ -60,6 +62,7 @@ class Diagnosis:
     columns: pd.DataFrame = field(default_factory=pd.DataFrame)
     class_shares: pd.DataFrame = field(default_factory=pd.DataFrame)
     paths: ClassPaths | None = None
+    words: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=TREND_COLUMNS))
 
     @property
     def js_before(self) -> float:
@@ -112,9 +115,17 @@ class Diagnosis:
         return f"{cause} The class shares {'move too' if moved.shares else 'are stable'}."
 
     @property
+    def moving_words(self) -> str:
+        risen = self.words["after"] > self.words["before"]
+        ways = {"rose": self.words.loc[risen, "word"], "fell": self.words.loc[~risen, "word"]}
+        return " ".join(
+            f"Words that {way}: {', '.join(words[:5])}." for way, words in ways.items() if len(words)
+        )
+
+    @property
     def text(self) -> str:
         caveat = _CAVEATS.get((self.kind, self.followed), "")
-        return " ".join(filter(None, [self.predictability, caveat, self.what_moves]))
+        return " ".join(filter(None, [self.predictability, caveat, self.what_moves, self.moving_words]))
 
     def __str__(self) -> str:
         return self.text
@@ -135,6 +146,7 @@ class Diagnosis:
             "divergence": self.divergence.to_dict("records"),
             "columns": self.columns.to_dict("records"),
             "class_shares": self.class_shares.to_dict("list"),
+            "words": self.words.to_dict("records"),
         }
 
 

@@ -59,7 +59,11 @@ class Timeline:
         each = min(_MOST_ROWS_EACH, (_MOST_ROWS if data.images is None else _MOST_IMAGES) // len(starts))
         rows = np.concatenate([rng.permutation(np.flatnonzero(start == at))[:each] for at in starts])
         table = data.take(rows)
-        kept = [at for at, column in enumerate(table.columns) if column.name not in without]
+        kept = [
+            at
+            for at, column in enumerate(table.columns)
+            if column.input_name not in without and column.role != "history"
+        ]
         table = replace(table, x=table.x[:, kept], columns=tuple(table.columns[at] for at in kept))
         y = _common_classes(task_of(table).strata(table))
         return cls(table, features(table), y, np.searchsorted(starts, start[rows]), starts, width)

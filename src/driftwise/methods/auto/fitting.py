@@ -14,7 +14,9 @@ from driftwise.data.domains import Domains
 from driftwise.drift.change_points import abrupt_change
 from driftwise.drift.cycles import find_cycles
 from driftwise.drift.phases import describe_cycles
+from driftwise.drift.pipeline import DriftSpec
 from driftwise.methods.auto import candidates, number_candidates
+from driftwise.methods.auto.stack import Stack
 from driftwise.methods.auto.threads import Runner, side_by_side
 from driftwise.methods.ensemble import Ensemble, Pipeline
 from driftwise.methods.evolving.transport.method import Transport
@@ -26,6 +28,8 @@ from driftwise.wording import counted
 Fold = tuple[Domains, Domains]
 
 _CANDIDATES = {"classification": candidates, "regression": number_candidates}
+# A history fills up as time passes, which is no drift.
+_MEASURED = ("value", "feature")
 _FEWEST_ROWS_TO_BACKTEST = 60
 _MOST_BACKTEST_ROWS = 150_000
 _MOST_FOLD_ROWS = 20_000
@@ -38,9 +42,9 @@ _BUDGET_FOR_NEWEST_FOLD = 0.45
 
 
 def fit_ensemble(
-    data: Domains, context: Context, named: list[Pipeline]
+    data: Domains, context: Context, named: list[Pipeline], with_usual: bool
 ) -> tuple[Ensemble, list[str], list[dict[str, Any]]]:
-    """The ensemble, notes on it, and the evidence. Any `named` replace the usual candidates."""
+    """The ensemble, notes on it, and the evidence. The `named` candidates come last."""
     notes: list[str] = []
     evidence: list[dict[str, Any]] = []
     most_rows = max(_MOST_BACKTEST_ROWS, _MOST_FINAL_CELLS // max(1, data.x.shape[1]))
@@ -48,7 +52,11 @@ def fit_ensemble(
         notes.append(f"Learned from a random {most_rows:,} of the {len(data):,} rows.")
         data = data.sample(most_rows, context.seed)
     with side_by_side(len(data), context.device) if data.images is None else nullcontext(_in_turn) as run:
-        return _Search(data, context, run, notes, evidence).ensemble(named), notes, evidence
+        return _Search(data, context, run, notes, evidence).ensemble(named, with_usual), notes, evidence
+
+
+def _joined(usual: list[Pipeline], named: list[Pipeline]) -> list[Pipeline]:
+    return list({member.label: member for member in (*usual, *named)}.values())
 
 
 def _in_turn(jobs: Sequence[Callable[[], Any]], description: str) -> list[Any]:
@@ -65,13 +73,14 @@ class _Search:
     evidence: list[dict[str, Any]]
     regime: int | None = None
 
-    def ensemble(self, named: list[Pipeline]) -> Ensemble:
+    def ensemble(self, named: list[Pipeline], with_usual: bool) -> Ensemble:
         folds, task = self._folds(), task_of(self.data)
         if not folds:
             self.notes.append("The past is too short to backtest on, so the candidates count alike.")
-            members = named or _CANDIDATES[task.name].untested_candidates(self.data)
+            members = _joined(self._untested_candidates() if with_usual else [], named)
             return self._refit(Ensemble(tuple(members), np.ones(len(members)), task.calibration([], 0)))
-        members, tested = self._backtest(named or self._usual_candidates(folds[0]), folds)
+        members = _joined(self._usual_candidates(folds[0]) if with_usual else [], named)
+        members, tested = self._backtest(members, folds)
         weights = tested.weights(np.array([member.prior for member in members]))
         labels = [member.label for member in members]
         losses = dict(zip(labels, tested.losses().tolist(), strict=True))
@@ -102,19 +111,42 @@ class _Search:
             folds = folds[:1]
         return [(past, newest.sample(_MOST_FOLD_ROWS)) for past, newest in folds]
 
+    def _untested_candidates(self) -> list[Pipeline]:
+        data, offered = self.data, _CANDIDATES[task_of(self.data).name]
+        beside = (
+            offered.untested_candidates(data.as_table()) if data.images is not None and data.columns else []
+        )
+        return [
+            *offered.untested_candidates(data),
+            *beside,
+            *(offered.text_candidates(data) if data.texts else []),
+        ]
+
     def _usual_candidates(self, fold: Fold) -> list[Pipeline]:
-        task = task_of(self.data)
-        if self.data.images is not None:
-            members = _CANDIDATES[task.name].image_candidates()
+        data, task = self.data, task_of(self.data)
+        offered = _CANDIDATES[task.name]
+        has_table = any(column.role in ("value", "history") for column in data.columns)
+        if data.images is not None:
+            members = offered.image_candidates()
+            if data.columns:
+                members[0] = Pipeline("images and table", Stack(reads="images"), offered.around_a_stack(data))
         else:
-            drift = partial(Transport().diagnose, *fold, self.context.share(0.15))
-            cycles, spec = self.run([partial(find_cycles, self.data), drift], "Looking for drift")
-            self.notes += [describe_cycles(cycles, self.data.days is not None)] * bool(cycles)
-            members = _CANDIDATES[task.name].table_candidates(
-                self.data, cycles, spec, self.regime is not None
-            )
+            members = offered.text_candidates(data) if data.texts else []
+            if has_table and data.texts:
+                members.append(Pipeline("words and table", Stack(), offered.around_a_stack(data)))
+            if has_table or not data.texts:
+                members += self._table_candidates(fold)
         papers = candidates.paper_candidates(self.data, self.context)
         return members + [one for one in papers if task.name in one.learner.tasks]
+
+    def _table_candidates(self, fold: Fold) -> list[Pipeline]:
+        data, measured = self.data, self.data.only(*_MEASURED)
+        past, newest = (part.only(*_MEASURED) for part in fold)
+        drift = partial(Transport().diagnose, past, newest, self.context.share(0.15))
+        jobs = [partial(find_cycles, measured), drift if measured.columns else DriftSpec]
+        cycles, spec = self.run(jobs, "Looking for drift")
+        self.notes += [describe_cycles(cycles, data.days is not None)] * bool(cycles)
+        return _CANDIDATES[task_of(data).name].table_candidates(data, cycles, spec, self.regime is not None)
 
     def _backtest(self, members: list[Pipeline], folds: list[Fold]) -> tuple[list[Pipeline], OutOfTime]:
         """The members as fitted on the newest fold's past, less any that are far behind there."""

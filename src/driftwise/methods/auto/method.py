@@ -7,13 +7,17 @@ import numpy as np
 
 from driftwise.data.context import Context
 from driftwise.data.domains import Domains, Rows
+from driftwise.data.table import distinct_names
 from driftwise.errors import DriftwiseError
 from driftwise.methods.base import EVERY_TASK
 from driftwise.methods.ensemble import Pipeline
 from driftwise.methods.registry import method_class
 from driftwise.methods.stored import RecordedMethod
+from driftwise.methods.tabular.own_learner import OwnLearner, is_estimator, label_of
 from driftwise.model_selection.out_of_time import OutOfTime
 from driftwise.tasks import task_of
+
+_USUAL = "usual"
 
 
 @dataclass(kw_only=True)
@@ -21,38 +25,46 @@ class Auto(RecordedMethod):
     """Backtest several candidates on the newest past periods, blend them, calibrate, and refit.
 
     Attributes:
-        candidates: names of methods to blend instead of the usual ones, as a list or separated by commas.
+        candidates: what to blend instead of the usual ones: names of methods, as a list or separated by
+            commas, and scikit-learn estimators. The name "usual" stands for the usual ones.
     """
 
     name: ClassVar[str] = "auto"
     tasks = EVERY_TASK
     forecasts_level = True
     record = "auto-state"
+    reads_both = True
 
-    candidates: str | list[str] | None = None
+    candidates: str | list[Any] | None = None
 
     def fit(self, data: Domains, context: Context) -> Self:
         from driftwise.methods.auto.fitting import (
             fit_ensemble,  # it imports torch, which predicting may not need
         )
 
-        named = self._named()
+        named, with_usual = self._named()
         for member in named:
             member.learner.check_task(task_of(data))
             member.learner.check_periods(data)
-        self.ensemble_, self.notes_, self.evidence_ = fit_ensemble(data, context.remembering(), named)
+        self.ensemble_, self.notes_, self.evidence_ = fit_ensemble(
+            data, context.remembering(), named, with_usual
+        )
         return self
 
-    def _named(self) -> list[Pipeline]:
-        if self.candidates is None:
-            return []
-        names = self.candidates.split(",") if isinstance(self.candidates, str) else self.candidates
-        if not isinstance(names, list | tuple) or not names:
-            raise DriftwiseError(f"auto: candidates must name methods, as in trees,dpnets, not {names!r}.")
-        return [
-            Pipeline(name, method_class(name)())
-            for name in dict.fromkeys(str(name).strip() for name in names)
-        ]
+    def _named(self) -> tuple[list[Pipeline], bool]:
+        """The candidates that the user named, and whether the usual ones join them."""
+        given = self.candidates
+        if given is None:
+            return [], True
+        given = given.split(",") if isinstance(given, str) else [given] if is_estimator(given) else given
+        if not isinstance(given, list | tuple) or not given:
+            raise DriftwiseError(f"auto: candidates must name methods, as in trees,dpnets, not {given!r}.")
+        own = list(filter(is_estimator, given))
+        names = dict.fromkeys(str(name).strip() for name in given if not is_estimator(name))
+        named = [Pipeline(name, method_class(name)()) for name in names if name != _USUAL]
+        labels = distinct_names(map(label_of, own))
+        named += [Pipeline(label, OwnLearner(estimator=one)) for label, one in zip(labels, own, strict=True)]
+        return named, _USUAL in names
 
     def predict_raw(self, rows: Rows) -> np.ndarray:
         return self.ensemble_.predict(rows)
@@ -66,7 +78,12 @@ class Auto(RecordedMethod):
         ranked = sorted(zip(self.ensemble_.weights, members, strict=True), key=lambda pair: -pair[0])
         shares = ", ".join(f"{member.label} {weight:.0%}" for weight, member in ranked)
         calibrated = f"; {calibration.describe()}" if calibration else ""
-        drift = [line for one in members if one.label == "transport" for line in one.learner.findings()]
+        drift = [
+            line
+            for one in members
+            if one.label in ("transport", "images and table")
+            for line in one.learner.findings()
+        ]
         return [f"Blends {shares}{calibrated}.", *drift, *self.notes_]
 
     def evidence(self) -> list[dict[str, Any]]:

@@ -6,12 +6,13 @@ from driftwise.data.domains import Domains
 from driftwise.drift.detrending import Detrend
 from driftwise.drift.phases import CyclePhases, calendar_cycles
 from driftwise.drift.pipeline import DriftSpec
-from driftwise.features.transforms import TimeAsColumn
+from driftwise.features.transforms import TimeAsColumn, Transform
 from driftwise.methods.ensemble import Pipeline
 from driftwise.methods.evolving.transport.method import Transport
 from driftwise.methods.tabular.linear import Linear
 from driftwise.methods.tabular.network import Network
 from driftwise.methods.tabular.trees import Trees
+from driftwise.methods.tabular.word_model import WordModel
 
 _LARGE_TABLE = 30_000
 _NO_SLOPES = 1e6
@@ -36,6 +37,18 @@ def table_candidates(data: Domains, cycles: list[float], drift: DriftSpec, abrup
     if drift != DriftSpec():
         candidates.insert(1, Pipeline("transport", Transport(**vars(drift)), prior=2.0))
     return candidates
+
+
+def text_candidates(data: Domains) -> list[Pipeline]:
+    span = float(np.ptp(data.period) + 1)
+    return [
+        Pipeline("level and words", WordModel(), (Detrend(),), prior=2.0),
+        Pipeline("level and recent words", WordModel(focus=0.6, half_life=span / 3), (Detrend(),), prior=2.0),
+    ]
+
+
+def around_a_stack(data: Domains) -> tuple[Transform, ...]:
+    return (Detrend(),)
 
 
 def image_candidates() -> list[Pipeline]:

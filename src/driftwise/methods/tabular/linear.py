@@ -32,6 +32,7 @@ class Linear(SelfTuningMethod):
     name: ClassVar[str] = "linear"
     tasks = EVERY_TASK
     record = "linear-state"
+    reads_both = True
 
     l2: Positive | None = None
     jitter: Weight = 0.0

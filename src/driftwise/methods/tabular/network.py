@@ -39,6 +39,7 @@ class Network(RecordedMethod):
     name: ClassVar[str] = "network"
     tasks = EVERY_TASK
     record = "network-state"
+    reads_both = True
 
     members: Count = 4
     width: Count = tunable(64, Choice(32, 64, 128))

@@ -29,6 +29,7 @@ class Trees(SelfTuningMethod):
     name: ClassVar[str] = "trees"
     tasks = EVERY_TASK
     record = "trees-state"
+    reads_both = True
 
     n_trees: Count | None = None
     learning_rate: Positive = tunable(0.08, LogUniform(0.02, 0.2))

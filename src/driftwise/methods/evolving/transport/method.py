@@ -30,8 +30,9 @@ from driftwise.methods.evolving.transport.findings import describe_table, descri
 from driftwise.methods.evolving.transport.learners import class_learners, fit_learners
 from driftwise.methods.evolving.transport.numbers import helps, number_learners
 from driftwise.methods.limits import Count, Limits
+from driftwise.methods.tabular.own_learner import OwnLearner, is_estimator, label_of
 from driftwise.methods.tuning import SelfTuningMethod
-from driftwise.tasks import task_of
+from driftwise.tasks import Task, task_of
 
 Period = Annotated[int, Limits(0)]
 
@@ -71,7 +72,8 @@ class Transport(SelfTuningMethod):
         map_since: the first period whose rows teach the map.
         shares: how the class shares are forecast.
         refine: train the map further, together with a small classifier.
-        classifier: "linear", "mixture", "network" or "trees", or a dictionary of their weights in a blend.
+        classifier: "linear", "mixture", "network" or "trees", a dictionary of their weights in a blend, or a
+            scikit-learn estimator.
         steps: training steps of the network for images; None scales them with the images.
     """
 
@@ -86,7 +88,7 @@ class Transport(SelfTuningMethod):
     map_since: Period | None = None
     shares: ShareModel | None = None
     refine: bool | None = None
-    classifier: str | dict[str, float] | None = None
+    classifier: Any = None
     steps: Count | None = None
 
     def undecided(self) -> bool:
@@ -100,7 +102,9 @@ class Transport(SelfTuningMethod):
                 f"transport has no family {self.family!r} for {kind}. Choose from: {', '.join(families)}."
             )
         self.chosen_, task = {}, task_of(data)
-        learners = _APPROACHES[task.name].learners(DriftSpec())
+        if is_estimator(self.classifier) and data.images is not None:
+            raise DriftwiseError("transport reads raw images with its own network. Use yours with --encoder.")
+        learners = self._learners(task, DriftSpec())
         if "mixture" not in learners and (self.family == "classes" or self.shares not in (None, "steady")):
             raise DriftwiseError(f"transport's family 'classes' and its shares are not for {task.predicts}.")
         for name, weight in self._blend(DriftSpec(), learners).items():
@@ -166,20 +170,33 @@ class Transport(SelfTuningMethod):
     def _learn_table(self, data: Domains, spec: DriftSpec, context: Context) -> None:
         from driftwise.drift.alignment_fitter import AlignmentFitter
 
-        classes, learners = self.task_.as_classes(data), _APPROACHES[self.task_.name].learners(spec)
+        classes, learners = self.task_.as_classes(data), self._learners(self.task_, spec)
         fitter = AlignmentFitter(from_period(classes, spec.map_since))
         self.drift_ = drift = DriftPipeline.of(from_period(classes, spec.since), fitter, spec, context.seed)
         recent = from_period(data, spec.since)
         self.ensemble_ = blend = fit_learners(recent, drift, learners, self._blend(spec, learners), context)
         weights = dict(zip((member.label for member in blend.members), blend.weights.tolist(), strict=True))
-        self.chosen_ = vars(spec) | {"classifier": weights}
+        self.chosen_ = vars(spec) | ({} if is_estimator(self.classifier) else {"classifier": weights})
         self.findings_ = describe_table(drift, blend, data, spec.since)
+
+    def _learners(self, task: Task, spec: DriftSpec) -> dict[str, Pipeline]:
+        """The user's own stands where the network would."""
+        learners = _APPROACHES[task.name].learners(spec)
+        if is_estimator(self.classifier):
+            own, label = OwnLearner(estimator=self.classifier), label_of(self.classifier)
+            own.check_task(task)
+            learners[label] = replace(learners["network"], label=label, learner=own)
+        return learners
 
     def _blend(self, spec: DriftSpec, learners: dict[str, Pipeline]) -> dict[str, float]:
         wanted = self.setting("classifier")
         if wanted is None:
             return dict.fromkeys(["mixture"] if spec.family == "classes" else learners, 1.0)
-        return wanted if isinstance(wanted, dict) else {wanted: 1.0}
+        return (
+            wanted
+            if isinstance(wanted, dict)
+            else {label_of(wanted) if is_estimator(wanted) else wanted: 1.0}
+        )
 
     def carry(self, rows: R) -> R:
         """The rows as they would look in the newest past period."""

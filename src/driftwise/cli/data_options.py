@@ -1,0 +1,177 @@
+"""The options that say how to read labelled data, and the reading of it."""
+
+import sys
+import warnings
+from dataclasses import dataclass, field, replace
+from itertools import chain
+from typing import Annotated, Any, Literal
+
+from cyclopts import Parameter
+
+from driftwise.cli.files import Files
+from driftwise.cli.options import naming
+from driftwise.errors import DriftwiseError, DriftwiseWarning
+
+ColumnNames = Annotated[list[str], Parameter(show_default=False)]
+
+
+@Parameter(name="*")
+@dataclass(kw_only=True)
+class DataOptions:
+    """How to read labelled data.
+
+    Parameters
+    ----------
+    target
+        The column to predict.
+    task
+        Whether to predict classes or a number. Left out, a continuous target means regression.
+    time
+        The time column, or several: year,month,day.
+    period
+        hour, day, week, month, quarter, year or a multiple (2w, 3month); a width for numeric time.
+        Left out, it is chosen.
+    horizon
+        How many periods ahead the model will be used.
+    image
+        A column of image paths, relative to the table's file.
+    drop
+        A column to leave out. May be repeated.
+    categorical
+        A column to read as categories, whatever its cells look like. May be repeated.
+    numeric
+        A column to read as numbers, likewise.
+    text
+        A column to read as free text, likewise.
+    weight
+        A column of weights, 0 or more: how much each row counts, in training and in scores.
+    date_format
+        A format such as %d/%m/%Y, or day-first, month-first, year-first, epoch, excel or number.
+    decimal
+        The decimal mark, where the file does not show it: a point or a comma.
+    encoding
+        That of a text file, such as windows-1250 or shift_jis. UTF-8, UTF-16 and UTF-32 need none.
+    sheet
+        The sheet of a workbook, by name or by number from 1.
+    encoder
+        A pretrained network that turns text or images into columns: minilm for text, and
+        timm/resnet18.a1_in1k or a safetensors file for images. May be given once for each.
+    """
+
+    target: str | None = None
+    task: Literal["classification", "regression"] | None = None
+    time: str | None = None
+    period: str | None = None
+    horizon: int = 1
+    image: str | None = None
+    drop: ColumnNames = field(default_factory=list)
+    categorical: ColumnNames = field(default_factory=list)
+    numeric: ColumnNames = field(default_factory=list)
+    text: ColumnNames = field(default_factory=list)
+    weight: str | None = None
+    date_format: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+    encoder: ColumnNames = field(default_factory=list)
+
+    def read(self, files: Files) -> tuple[Any, Any, dict[str, Any]]:
+        """A pandas frame, its labels, and the keywords with which `backtest` reads them.
+
+        They are also the estimator's, but for `task`, and `sample_weight` if the rows have weights.
+        """
+        from driftwise.data.table import Table
+        from driftwise.features.schema import KINDS
+        from driftwise.io import folders
+        from driftwise.io.frames import as_frame
+        from driftwise.io.readers import Reading
+
+        options = self
+        with naming(files.paths[0]):
+            if folders.holds_images(files.paths[0]):
+                options = replace(self, target=folders.TARGET, time=folders.TIME, image=folders.IMAGE)
+        if options.target is None:
+            raise DriftwiseError("Name the column to predict with --target.")
+        if options.time is None:
+            message = "No --time was given, so the rows are taken to be in time order."
+            warnings.warn(message, DriftwiseWarning, stacklevel=2)
+        times = with_parts([options.time] if options.time else [])
+        reading = Reading(encoding=self.encoding, sheet=self.sheet, time=times)
+        verbatim = [options.target, *times, *with_parts([*self.categorical, *self.text])]
+        whole, weights = files.read(reading, verbatim, options.image, self.drop)
+        table = Table.of(whole)
+        with files.naming():
+            target = table.find(options.target, "target")
+            image, weight = (
+                None if name is None else table.find(name, role)
+                for name, role in ((options.image, "image"), (self.weight, "weight"))
+            )
+            named = {
+                role: sorted(
+                    {at for names in getattr(self, role) for at in table.find_all(names, f"--{role}")}
+                )
+                for role in ("drop", *KINDS)
+            }
+            roles = [target, image, weight, *table.find_all(options.time, "time"), *chain(*named.values())]
+            if twice := [table.names[at] for at in roles if at is not None and roles.count(at) > 1]:
+                raise DriftwiseError(
+                    f"The column {twice[0]!r} is named by two of --target, --time, --image, --weight, "
+                    "--drop, --categorical, --numeric and --text. Give it one role."
+                )
+            weights = row_weights(table, weight, weights, self.decimal)
+            y, task = read_target(table.column(target), table.names[target], self.task, weights)
+        unused = {target, weight, *named["drop"]}
+        columns = {name: table.sources[at] for at, name in enumerate(table.names) if at not in unused}
+        names = ("time", "period", "horizon", "image", "date_format", "decimal")
+        keywords = {name: getattr(options, name) for name in names} | {"task": task}
+        keywords |= {kind: [table.names[at] for at in named[kind]] or None for kind in KINDS}
+        keywords["encoder"] = self.encoder if len(self.encoder) > 1 else next(iter(self.encoder), None)
+        if weights is not None:
+            keywords["sample_weight"] = weights
+        return as_frame(columns, table.separator), y, keywords
+
+
+def row_weights(table: Any, at: int | None, of_file: Any, decimal: str | None) -> Any:
+    """Those in a table's column times those that its file declares; None if there are neither."""
+    import numpy as np
+
+    from driftwise.data.notices import warn_about_rows
+    from driftwise.features.columns import DecimalClues
+
+    weights = of_file
+    if at is not None:
+        column = table.raw(at)
+        numbers = column.numbers.read(DecimalClues(table, decimal).mark_for(column))[0]
+        if len(bad := np.flatnonzero(~(np.isfinite(numbers) & (numbers >= 0)))):
+            raise DriftwiseError(
+                f"A weight must be a number, 0 or more, and column {column.name!r} has "
+                f"{column.cite(int(bad[0]))}. Correct it; 0 leaves a row out."
+            )
+        weights = numbers if of_file is None else numbers * of_file
+    if weights is not None and len(weightless := np.flatnonzero(weights == 0)):
+        warn_about_rows("Left out {rows} of weight 0", len(weightless), f"row {weightless[0] + 1}")
+    return weights
+
+
+def read_target(cells: Any, name: str, task: str | None, weights: Any) -> tuple[Any, str]:
+    """A file's target as a series, and the name of its task."""
+    import pandas as pd
+
+    from driftwise.tasks.choice import guess_task
+    from driftwise.tasks.labels import labels_from_file
+
+    def series(values: Any) -> pd.Series:
+        return pd.Series(pd.arrays.ArrowExtensionArray(values), name=name)
+
+    if task != "regression":
+        labels = series(labels_from_file(cells))
+        if task or guess_task(labels, weights).name == "classification":
+            return labels, "classification"
+        print("Chose --task regression, since the target is continuous.", file=sys.stderr)
+    # Numbers stay as they are spelled, for the rest of the table to settle what 1.234 means.
+    return series(cells), "regression"
+
+
+def with_parts(names: list[str]) -> list[str]:
+    """Text with commas may name one column or several."""
+    return [part for name in names for part in (name, *name.split(","))]

@@ -1,0 +1,77 @@
+"""The files that a command was given, read as one table."""
+
+import re
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from driftwise.cli.options import naming
+from driftwise.errors import DriftwiseError
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from driftwise.io.readers import Reading
+
+
+class Files:
+    """`paths` are the files that the user's paths and patterns name."""
+
+    def __init__(self, given: list[Path]) -> None:
+        from driftwise.io.several import expanded
+
+        if flags := [path for path in given if re.match(r"--?[a-z]", str(path)) and not path.exists()]:
+            raise DriftwiseError(f"Unknown option: {flags[0]}. --help lists the options.")
+        self.paths = expanded(given)
+        self._sizes: dict[Path, int] = {}
+
+    def read(
+        self, reading: "Reading", verbatim: Collection[str], image: str | None, optional: Collection[str] = ()
+    ) -> tuple["pa.Table", Any]:
+        """The table, with whole paths in its `image` column, and its weights if its files declare any.
+
+        Some of the files may lack the `optional` columns, whose cells are then empty.
+        """
+        import pyarrow as pa
+
+        from driftwise.data.table import Table
+        from driftwise.io import folders
+        from driftwise.io.readers import read_whole, split_weights
+        from driftwise.io.several import stacked
+
+        def read_one(path: Path) -> pa.Table:
+            with naming(path):
+                whole = read_whole(path, reading, verbatim)
+                table, self._sizes[path] = Table.of(whole), whole.num_rows
+                if image is not None and (at := table.position(image)) is not None:
+                    whole = whole.set_column(
+                        at, whole.column_names[at], folders.located(table.column(at), path)
+                    )
+            for name in optional if len(self.paths) > 1 else ():
+                for part in [name] if table.position(name) is not None else name.split(","):
+                    if table.position(part) is None:
+                        whole = whole.add_column(0, part, pa.nulls(whole.num_rows))
+            return whole
+
+        return split_weights(stacked(self.paths, read_one))
+
+    @contextmanager
+    def naming(self) -> Iterator[None]:
+        """Name the file in any complaint. Of several, that is the one with the row that is complained of."""
+        if len(self.paths) == 1:
+            with naming(self.paths[0]):
+                yield
+            return
+        try:
+            yield
+        except DriftwiseError as error:
+            raise type(error)(re.sub(r"\brow (\d+)\b", self._located, str(error))) from error
+
+    def _located(self, match: re.Match[str]) -> str:
+        row = int(match[1])
+        for path, size in self._sizes.items():
+            if row <= size:
+                return f"row {row} of {path}"
+            row -= size
+        return match[0]

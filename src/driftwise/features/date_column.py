@@ -1,0 +1,66 @@
+"""A column of dates other than the time, as the days from each to its row's own time."""
+
+from dataclasses import dataclass
+from typing import ClassVar, Self
+
+import numpy as np
+
+from driftwise.data.domains import Column
+from driftwise.data.notices import warn_about_rows
+from driftwise.data.parsing.dates import DAY
+from driftwise.data.parsing.spellings import Spellings
+from driftwise.data.parsing.times import TimeSpelling
+from driftwise.data.periods import Places
+from driftwise.data.table import RawColumn
+from driftwise.data.time_column import TimeColumn
+from driftwise.errors import DriftwiseError
+from driftwise.features.column_encoder import ColumnContext, Encoded
+
+# Up to this share of later dates are taken for slips of the pen.
+_STRAY_SHARE = 0.05
+
+
+@dataclass(frozen=True)
+class DateEncoder:
+    """`later` says that the dates often lie after their row's time, when they may not yet be known."""
+
+    kind: ClassVar[str] = "date"
+
+    name: str
+    spelling: TimeSpelling
+    later: bool = False
+
+    @classmethod
+    def fit(cls, column: RawColumn, context: ColumnContext) -> tuple[Self, Encoded] | str:
+        if context.spelling is None or not context.spelling.dated:
+            return "dates"
+        try:
+            spelling = context.spelling.for_other_dates(_as_times(column), Spellings())
+        except DriftwiseError:
+            return "dates whose day and month cannot be told apart; write them year first"
+        encoded = cls(column.name, spelling).encode(column, context.places, Spellings())
+        days = encoded.values[~np.isnan(encoded.values)]
+        if len(days) == 0:
+            return "empty"
+        if len(days) == len(column.cells) and np.ptp(days) < 1 and abs(days[0]) < 1:
+            return "the row's own date"
+        return cls(column.name, spelling, bool(np.mean(days <= -1) > _STRAY_SHARE)), encoded
+
+    @property
+    def columns(self) -> tuple[Column, ...]:
+        return (Column(f"days since {self.name}", source=self.name),)
+
+    def describe(self) -> str:
+        return "days before or after the row's time" if self.later else "days before the row's time"
+
+    def encode(self, column: RawColumn, places: Places, spellings: Spellings) -> Encoded:
+        times = _as_times(column)
+        seconds = self.spelling.for_other_dates(times, spellings).read_what_can_be(times)
+        if (unread := np.isnan(seconds) & times.present).any():
+            message = f"Column {self.name!r} holds dates, but has other text in {{rows}}, read as missing"
+            warn_about_rows(message, int(unread.sum()), column.cite(int(unread.argmax())))
+        return Encoded((places.days - seconds / DAY).astype(np.float32)[None])
+
+
+def _as_times(column: RawColumn) -> TimeColumn:
+    return TimeColumn(column.name, column.cells, column.table)

@@ -1,0 +1,115 @@
+"""What a column may be besides numbers or a few categories: dates, free text, or entities that come back."""
+
+import re
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from driftwise.data.parsing.cells import is_missing, is_text, matches
+from driftwise.data.parsing.dates import look_like_dates
+from driftwise.data.table import RawColumn
+from driftwise.features.category_column import MOST_CATEGORIES
+from driftwise.features.column_encoder import ColumnContext
+from driftwise.features.number_column import IDENTIFIER_NAME
+from driftwise.features.tokens import split_words
+
+_DIGIT_DATE = r"(?:19|20)\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])"
+_NUMBERING_NAME = re.compile(r"(?i:.*[\W_](no|nr|code)\.?|.*[a-z][\W_]?number)")
+_CELLS_SAMPLED = 200
+_FEWEST_TEXTS = 20
+_WORDS_OF_A_PHRASE, _WORDS_OF_A_SENTENCE = 1.75, 4.0
+_FEWEST_ENTITIES = 32
+_FEWEST_REPEATS, _SHARE_OF_REPEATS = 20, 0.05
+_ROWS_TESTED = 200_000
+_RANGES = 64
+# How alike a value's outcomes must be from one visit to the next: in standard errors, and as a correlation.
+_SURE, _WORTHWHILE = 4.5, 0.05
+
+
+def holds_dates(column: RawColumn) -> bool:
+    cells = column.cells
+    if pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):
+        return True
+    if is_text(cells) and not column.numbers.are_plain:
+        return look_like_dates(_present(column)[:_CELLS_SAMPLED])
+    first = column.numbers.read()[0][:1000]
+    if not ((first > 19e6) & (first < 21e6)).any():
+        return False
+    return len(present := _present(column)) > _FEWEST_TEXTS and bool(
+        bool(matches(present, _DIGIT_DATE).mean() > 0.98)
+    )
+
+
+def holds_text(column: RawColumn) -> bool:
+    """Sentences of many kinds, or phrases that seldom come twice."""
+    present = _present(column)
+    if not is_text(column.cells) or len(present) < _FEWEST_TEXTS:
+        return False
+    sample = present.to_pylist()[:: 1 + len(present) // _CELLS_SAMPLED]
+    n_words = np.mean([_words_in(cell) for cell in sample])
+    if n_words >= _WORDS_OF_A_SENTENCE:
+        return len(present) > min(MOST_CATEGORIES, _n_filled(column) / 2)
+    return n_words >= _WORDS_OF_A_PHRASE and len(present) > 0.8 * _n_filled(column)
+
+
+def holds_entities(column: RawColumn, context: ColumnContext, numeric: bool) -> bool:
+    """Whether many values come again. Numbers, and fewer values, must show that it matters which."""
+    if (
+        numeric
+        and (np.nan_to_num(column.numbers.read(context.decimal or ".")[0], posinf=0, neginf=0) % 1).any()
+    ):
+        return False
+    n_values, n_rows = len(_present(column)), _n_filled(column)
+    if n_values < _FEWEST_ENTITIES or n_rows - n_values < max(_FEWEST_REPEATS, _SHARE_OF_REPEATS * n_rows):
+        return False
+    named_so = IDENTIFIER_NAME.fullmatch(column.name) or _NUMBERING_NAME.fullmatch(column.name)
+    return (n_values > MOST_CATEGORIES and bool(named_so or not numeric)) or _persists(
+        column, context, numeric
+    )
+
+
+def _persists(column: RawColumn, context: ColumnContext, numeric: bool) -> bool:
+    """Whether a value's outcome is like its last one, beyond what its period and its size would explain."""
+    text, index = column.distinct
+    rows = np.flatnonzero(~is_missing(text)[index])
+    rows = rows[np.argsort(context.places.period[rows], kind="stable")][-_ROWS_TESTED:]
+    period, value, y = context.places.period[rows], index[rows], context.y[rows]
+    outcome = y == np.bincount(y).argmax() if context.n_classes else np.argsort(np.argsort(y))
+    groups = [period - period.min()]
+    if numeric:
+        numbers = np.nan_to_num(column.numbers.read(context.decimal or ".")[0][rows])
+        n_ranges = min(_RANGES, len(text) // 4)
+        groups.append(np.searchsorted(np.sort(numbers), numbers) * n_ranges // len(rows))
+    left = outcome.astype(np.float64)
+    for group in groups:
+        left -= (np.bincount(group, left) / np.bincount(group).clip(1))[group]
+    order = np.argsort(value, kind="stable")
+    again = (np.diff(value[order]) == 0) & (np.diff(period[order]) > 0)
+    before, after = left[order[:-1][again]], left[order[1:][again]]
+    # A step in a number's effect shows in a few values alone, and those are not let count.
+    pairs, products = (
+        np.bincount(value[order[1:][again]], each, len(text)) for each in (None, before * after)
+    )
+    means = products[pairs > 0] / pairs[pairs > 0]
+    if numeric and len(means):
+        means = means.clip(*np.quantile(means, [0.1, 0.9]))
+    likeness = means @ pairs[pairs > 0] / (np.linalg.norm(before) * np.linalg.norm(after) + 1e-12)
+    return bool(likeness > _WORTHWHILE and likeness * np.sqrt(len(before)) > _SURE)
+
+
+def _words_in(cell: str) -> int:
+    """Codes such as AB-12-X are one word, however many marks they have."""
+    spelled = [word for word in split_words(cell) if word.isalpha()]
+    unspaced = sum(len(word) == 1 and not word.isascii() for word in spelled)
+    return min(len(spelled), len(cell.split()) + unspaced // 2)
+
+
+def _present(column: RawColumn) -> pa.Array:
+    text = column.distinct[0]
+    return pc.filter(text, ~is_missing(text))
+
+
+def _n_filled(column: RawColumn) -> int:
+    text, index = column.distinct
+    return int((~is_missing(text))[index].sum())

@@ -1,0 +1,96 @@
+"""Several files, such as one export a month, as one table."""
+
+import glob
+import os
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import pyarrow as pa
+
+from driftwise.data.parsing.cells import as_text, is_number
+from driftwise.data.table import Table, distinct_names, fold_name
+from driftwise.errors import DriftwiseError
+from driftwise.features.columns import marks_shown
+from driftwise.wording import listed
+
+Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
+
+
+def expanded(given: Paths) -> list[Path]:
+    """The files that paths and patterns name, each once. A pattern's come in the order of their numbers."""
+    found: dict[str, Path] = {}
+    for path in map(str, [given] if isinstance(given, str | os.PathLike) else given):
+        pattern = not os.path.lexists(path) and re.search(r"[*?]|\[.+\]", path)
+        matched = sorted(glob.glob(path, recursive=True), key=_in_natural_order) if pattern else [path]
+        if not matched:
+            raise DriftwiseError(f"No file matches {path}. Check the pattern and the folder.")
+        for one in matched:
+            found.setdefault(os.path.realpath(one), Path(one))
+    if not found:
+        raise DriftwiseError("Name a file to read.")
+    return list(found.values())
+
+
+def stacked(paths: Sequence[Path], read: Callable[[Path], pa.Table]) -> pa.Table:
+    """The files' rows in turn, under the first one's header. Columns may differ in order and in case."""
+    if len(paths) == 1:
+        return read(paths[0])
+    tables = {path: read(path) for path in paths}
+    first = tables[paths[0]]
+    names, about = distinct_names(first.column_names), dict(first.schema.metadata or {})
+    parts = [_in_order(table, path, names, paths[0]) for path, table in tables.items()]
+    _check_marks(tables)
+    filled = [part for part, table in zip(parts, tables.values(), strict=True) if table.num_rows] or parts
+    about.pop(b"rows", None)
+    return pa.Table.from_arrays([*map(_joined, zip(*filled, strict=True))], list(names), metadata=about)
+
+
+def _in_order(table: pa.Table, path: Path, names: Sequence[str], first: Path) -> list[pa.ChunkedArray]:
+    own = Table.of(table)
+    places = [own.position(name) for name in names]
+    lacking = [repr(name) for name, at in zip(names, places, strict=True) if at is None]
+    extra = [repr(name) for at, name in enumerate(own.names) if at not in places]
+    if lacking or extra:
+        ways = [
+            f"{verb} {listed(found)}" for verb, found in (("lacks", lacking), ("also has", extra)) if found
+        ]
+        raise DriftwiseError(
+            f"The columns of {path} are not those of {first}: it {', and '.join(ways)}. Make the headers "
+            "agree, or leave such columns out with --drop."
+        )
+    return [table.column(at) for at in places]
+
+
+def _check_marks(tables: dict[Path, pa.Table]) -> None:
+    """Once the files are joined, nothing could say which way a number like 1,234 was meant."""
+    marks: dict[tuple[str, str], Path] = {}
+    for path, table in tables.items():
+        sample = Table.of(table.slice(0, 2000))
+        for name, mark in marks_shown([sample.raw(at) for at in range(len(sample.names))])[0].items():
+            marks.setdefault((fold_name(name), mark), path)
+            if other := marks.get((fold_name(name), ",."[mark == ","])):
+                raise DriftwiseError(
+                    f"Column {name!r} has decimal points in one of {other} and {path}, and decimal commas in "
+                    "the other. Export them alike."
+                )
+
+
+def _joined(parts: Sequence[pa.ChunkedArray]) -> pa.ChunkedArray:
+    """Types that differ become numbers if they all are, and otherwise text, which any encoder can read."""
+    chunks = [chunk for part in parts for chunk in part.chunks]
+    filled = [chunk for chunk in chunks if chunk.null_count < len(chunk)] or chunks[:1]
+    kinds = {chunk.type for chunk in filled} or {parts[0].type}
+    if len(kinds) == 1:
+        [kind] = kinds
+        return pa.chunked_array(
+            [one if one.type == kind else pa.nulls(len(one), kind) for one in chunks], kind
+        )
+    if all(map(is_number, filled)):
+        kind = pa.int64() if all(map(pa.types.is_integer, kinds)) else pa.float64()
+        return pa.chunked_array([chunk.cast(kind, safe=False) for chunk in chunks])
+    return pa.chunked_array([as_text(chunk).cast(pa.large_string()) for chunk in chunks])
+
+
+def _in_natural_order(path: str) -> list[str]:
+    return [part.zfill(20) if part.isdecimal() else part for part in re.split(r"(\d+)", path)]

@@ -1,0 +1,80 @@
+"""Texts or images beside a table: a reader scores them, and learners of tables take the scores as columns."""
+
+from dataclasses import dataclass, replace
+from typing import ClassVar, Literal, Self
+
+import numpy as np
+
+from driftwise.features.transforms import R, TimeAsColumn
+from driftwise.methods import Context, Domains, Rows
+from driftwise.methods.base import EVERY_TASK
+from driftwise.methods.ensemble import Ensemble, Pipeline
+from driftwise.methods.evolving.transport.method import Transport
+from driftwise.methods.stored import RecordedMethod
+from driftwise.methods.tabular.linear import Linear
+from driftwise.methods.tabular.trees import Trees
+from driftwise.methods.tabular.word_model import WordModel
+from driftwise.tasks import task_of
+
+_FOLDS = {"texts": 3, "images": 2}
+_MOST_SCORES = 32
+
+
+@dataclass(kw_only=True)
+class Stack(RecordedMethod):
+    """Each training row is scored by a reader that never saw it, so the learners know a score's worth."""
+
+    name: ClassVar[str] = "auto/stack"
+    tasks = EVERY_TASK
+    record = "stack-state"
+    reads_both = True
+
+    reads: Literal["texts", "images"] = "texts"
+
+    def fit(self, data: Domains, context: Context) -> Self:
+        self.task_, n_folds = task_of(data), _FOLDS[self.reads]
+        fold = np.random.default_rng(context.seed).permutation(len(data)) % n_folds
+        self.outputs_ = np.argsort(-self.task_.constant(data), kind="stable")[:_MOST_SCORES]
+        readers: list[Pipeline] = []
+        scores = np.empty((len(data), self.task_.n_outputs))
+        for number in range(n_folds):
+            own, others = fold == number, self._for_reader(data.take(fold != number))
+            reader = readers[0].tuned() if readers else self._reader(others)
+            share = replace(context.share(1 / (n_folds + 1 - number)), validation=None)
+            readers.append(reader.fitted(others, share))
+            scores[own] = readers[-1].predict(self._for_reader(data.take(own)))
+        self.readers_ = Ensemble(tuple(readers), np.ones(n_folds))
+        newest = context.validation and self._scored(context.validation)
+        table, context = self._with(data, scores), replace(context, validation=newest)
+        learners = [
+            Pipeline("trees", Trees(learning_rate=0.06, max_leaves=15, l2=5.0), (TimeAsColumn(),)),
+            Pipeline("linear", Linear()),
+        ]
+        self.learners_ = Ensemble(
+            tuple(one.fitted(table, context.share(0.6)) for one in learners), np.ones(2)
+        )
+        return self
+
+    def predict_raw(self, rows: Rows) -> np.ndarray:
+        return self.learners_.predict(self._scored(rows))
+
+    def findings(self) -> list[str]:
+        return self.readers_.members[0].learner.findings()
+
+    def _reader(self, data: Domains) -> Pipeline:
+        if self.reads == "texts":
+            return Pipeline("words", WordModel(focus=0.5))
+        return Pipeline("transport", Transport(family=None if len(data.periods) > 1 else "none"))
+
+    def _for_reader(self, rows: R) -> R:
+        return replace(rows.only("feature"), texts=rows.texts) if self.reads == "texts" else rows.only()
+
+    def _scored(self, rows: R) -> R:
+        return self._with(rows, self.readers_.predict(self._for_reader(rows)))
+
+    def _with(self, rows: R, predictions: np.ndarray) -> R:
+        scores = self.task_.unlink(predictions)[:, self.outputs_].round(4)
+        table = replace(rows, images=None).only(
+            "value", "history", "calendar", *["topic"] * (self.reads == "images")
+        )
+        return table.with_columns(scores, [f"score {at + 1}" for at in range(scores.shape[1])])

@@ -1,0 +1,59 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from driftwise import EvolvingClassifier, backtest
+from driftwise.errors import DriftwiseWarning
+
+LEAD = np.random.default_rng(0).integers(60, size=600)
+DAY = pd.Timestamp("2024-01-01") + pd.to_timedelta(np.arange(600) // 5, "D")
+BOOKED = pd.Series(DAY - pd.to_timedelta(LEAD, "D"))
+
+
+def encoded(booked, day=DAY, **settings):
+    frame = pd.DataFrame({"day": day, "booked": booked, "x": np.arange(600.0) % 7})
+    return EvolvingClassifier(time="day", **settings).encode(frame, LEAD > 30)
+
+
+@pytest.mark.parametrize(
+    "spelling", [None, "%Y-%m-%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%y", "%d %b %Y", "%Y%m%d"]
+)
+def test_every_spelling_gives_the_days_before_the_row(spelling):
+    schema, data = encoded(BOOKED.dt.strftime(spelling) if spelling else BOOKED)
+    assert schema.columns[-1].name == "days since booked"
+    np.testing.assert_array_equal(data.x[:, -1], LEAD)
+
+
+def test_doubtful_dates_follow_the_time_column_or_are_left_out_with_the_cause():
+    booked = ["01/02/2023", "03/04/2023"] * 300
+    _, data = encoded(booked, DAY.strftime("%d/%m/%Y"))
+    assert data.x[0, -1] == (DAY[0] - pd.Timestamp("2023-02-01")).days
+    assert "day and month" in encoded(booked)[0].left_out["booked"]
+
+
+def test_new_rows_may_be_spelled_otherwise_or_hold_no_date():
+    schema, _ = encoded(BOOKED)
+    new = pd.DataFrame({"day": "2024-06-20", "booked": ["15/06/2024", "", "soon"], "x": 1})
+    with pytest.warns(DriftwiseWarning, match="'booked' holds dates.*'soon'"):
+        np.testing.assert_array_equal(schema.rows(new).x[:, -1], [5, np.nan, np.nan])
+
+
+def test_a_copy_of_the_time_is_left_out():
+    assert encoded(DAY)[0].left_out == {"booked": "the row's own date"}
+
+
+def test_a_backtest_warns_of_dates_that_lie_after_the_row():
+    frame = pd.DataFrame({"day": DAY, "closed": DAY + pd.to_timedelta(LEAD, "D")})
+    with pytest.warns(DriftwiseWarning, match="'closed' holds dates after the row's own time"):
+        backtest(frame, np.arange(600) % 2, time="day", methods=[], origins=1)
+
+
+def test_every_candidate_that_can_is_given_the_calendar():
+    from driftwise.drift.pipeline import DriftSpec
+    from driftwise.methods.auto import candidates, number_candidates
+
+    _, data = encoded(BOOKED)
+    for offered in (candidates, number_candidates):
+        for member in offered.table_candidates(data, [], DriftSpec(), False):
+            lengths = [length for step in member.transforms for length in getattr(step, "lengths", ())]
+            assert 7 in lengths or "level" in member.label, member.label  # a level brings its own seasons
