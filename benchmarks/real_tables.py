@@ -62,7 +62,8 @@ def measure(split: Split, folder: str, options: argparse.Namespace) -> dict[str,
     result = {name: split.loss(split.predicted_by(peer)) for name, peer in peers.items()}
     result |= {"auto": split.loss_of(model)} | seconds
     print(split.setup["target"], split.origin, result, *model.method_.findings(), file=sys.stderr)
-    for name, model.method_.ensemble_ in ablated(model.method_.ensemble_) if options.ablate else ():
+    for name, blend in list(ablated(model.method_.ensemble_)) if options.ablate else ():
+        model.method_.ensemble_ = blend
         result[name] = split.loss_of(model)
     return result
 

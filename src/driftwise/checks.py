@@ -61,7 +61,9 @@ class Checkup:
         self.future, self.future_labels = frame[~past], labels[~past]
 
     def fit(self, past: pd.DataFrame | None = None, labels: np.ndarray | None = None) -> Any:
-        model = self.estimator(self.method, time="period", period=1, horizon=_HORIZON, random_state=0)
+        model = self.estimator(
+            self.method, time="period", period=1, horizon=_HORIZON, random_state=0, lean=True
+        )
         return model.fit(self.past if past is None else past, self.past_labels if labels is None else labels)
 
     @cached_property
@@ -156,7 +158,9 @@ def check_every_kind_of_column(checkup: Checkup) -> None:
             note=[" ".join(words) for words in rng.choice(_WORDS, (len(frame), 5))],
         )
 
-    model = checkup.estimator(checkup.method, time="period", period="day", horizon=_HORIZON, random_state=0)
+    model = checkup.estimator(
+        checkup.method, time="period", period="day", horizon=_HORIZON, random_state=0, lean=True
+    )
     model.fit(with_more_columns(checkup.past), checkup.past_labels)
     future = with_more_columns(checkup.future)
     expected = _predicted(model, future)

@@ -9,6 +9,10 @@ class DriftwiseError(ValueError):
     """A mistake in the data or the options. The message gives the cause and the fix."""
 
 
+class UnavailableError(DriftwiseError, AttributeError):
+    """A model lacks what one of its attributes is made from."""
+
+
 class ModelFileError(DriftwiseError):
     """A model file that is damaged, hostile or from a newer release."""
 

@@ -16,6 +16,8 @@ def test_suspect_columns_are_named_and_honest_ones_are_not():
         "drifting": day / 200 + rng.normal(size=n),
         "income": rng.lognormal(14, 0.6, n).round(),
         "city": rng.choice(list("abcdefgh"), n),
+        "customer_id": rng.integers(0, 400, n),  # entities, known by their history
+        "opened": dates - pd.to_timedelta(rng.integers(30, size=n), "D"),
         "rare flag": 1 * (rng.random(n) < 0.01),
     }
     suspect = {
@@ -24,10 +26,9 @@ def test_suspect_columns_are_named_and_honest_ones_are_not():
         ("status", "leak"): np.where(y ^ (rng.random(n) < 0.02), rng.choice(["lost", "gone"], n), "open"),
         ("ticket", "identifier"): rng.permutation(n) + 70_000,
         ("token", "identifier"): [f"t{at}x" for at in range(n)],
-        ("customer_id", "identifier"): rng.integers(0, 400, n),
         ("uptime", "time"): 3.7 * day + rng.normal(0, 5, n),
         ("season", "time"): dates.year,
-        ("logged", "time"): dates,
+        ("closed", "leak"): dates + pd.to_timedelta(rng.integers(30, size=n), "D"),
     }
     X = pd.DataFrame({"date": dates} | honest | {name: values for (name, _), values in suspect.items()})
     schema, data = EvolvingClassifier("trees", time="date", period="month").encode(X, y)

@@ -20,6 +20,8 @@ COMMANDS = {
     "demo": "Make drifting classes and prices, and compare methods on their future.",
     "fit": "Learn from a dated table or dated images, and save the model.",
     "predict": "Score each row of a file for its own date.",
+    "monitor": "Compare new rows with what the model forecast for them.",
+    "update": "Learn from newly labelled rows, without the old ones.",
     "backtest": "Replay the past to see whether a method beats retraining.",
     "inspect": "Show what a model learned from, and what it found.",
     "bench": "Run methods on the field's benchmarks.",
@@ -30,7 +32,7 @@ COMMANDS = {
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Run a command and return its exit status: 0, 2 for a mistake that the user can mend, 130 for Ctrl-C."""
+    """Run a command and return its exit status: 0, 2 for a mistake, 3 for an alert, 130 for Ctrl-C."""
     with forgiving_streams() as check_output:
         try:
             with _plain_warnings(), _orderly_termination(), show_progress():

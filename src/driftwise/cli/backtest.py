@@ -28,6 +28,7 @@ def backtest(
     gap: int = 0,
     metric: str | None = None,
     coverage: float = 0.9,
+    retraining: int | None = None,
     fitting: FittingOptions | None = None,
     jobs: int = 1,
     scheduler: str | None = None,
@@ -51,10 +52,13 @@ def backtest(
     gap
         Periods between training and testing, for labels that arrive late.
     metric
-        The one that decides: log_loss (the default), accuracy, balanced_accuracy, brier or roc_auc.
-        For numbers, rmse (the default) or mae.
+        The one that decides: log_loss (the default), accuracy, balanced_accuracy, brier, roc_auc or
+        average_precision. For numbers, rmse (the default) or mae.
     coverage
         For numbers, the share of targets that the intervals are meant to hold.
+    retraining
+        Also replay this many of the last periods with the recommended model frozen, updated each period,
+        and fitted again each period.
     jobs
         Processes to fit in, with one thread each; -1 for every core.
     scheduler
@@ -84,6 +88,7 @@ def backtest(
             gap=gap,
             metric=metric,
             coverage=coverage,
+            retraining=retraining,
             jobs=jobs,
             scheduler=scheduler,
         )

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from driftwise.cli.options import naming
+from driftwise.data.domains import Rows
 from driftwise.data.parsing.spellings import Spellings
 from driftwise.data.table import Table, distinct_names
 from driftwise.errors import DriftwiseError, DriftwiseWarning
@@ -16,30 +17,53 @@ from driftwise.estimators.base import EvolvingEstimator
 from driftwise.features.schema import Schema
 from driftwise.io import folders
 from driftwise.io.readers import Reading, read_batches, split_weights
+from driftwise.lifecycle.reasons import reasons
 from driftwise.progress import track
 
-_IMAGES_IN_A_BATCH = 1024
+_SLOW_ROWS_IN_A_BATCH = 1024
 
 
 def scored_batches(
-    model: EvolvingEstimator, data: Path, reading: Reading, spellings: Spellings, coverage: float | None
+    model: EvolvingEstimator,
+    data: Path,
+    reading: Reading,
+    spellings: Spellings,
+    coverage: float | None,
+    n_reasons: int = 0,
 ) -> Iterator[pa.Table]:
-    """The rows of `data`, each followed by the model's `output_columns`."""
+    """The rows of `data`, each followed by the model's `output_columns` and by its reasons."""
     schema, added = model.schema_, None
     # Typed by all the classes, so that every batch has one type, even an empty one.
     types = {"prediction": pa.array(schema.target.classes.tolist() or [0.0]).type}
     rows_before, newest = 0, 0
     with naming(data):
         of_images = folders.holds_images(data)
-        for batch in track(_batches(schema, data, reading), "Scoring batches"):
+        for batch in track(_batches(schema, data, reading, n_reasons), "Scoring batches"):
             table = replace(_as_input(schema, batch, data, of_images), rows_before=rows_before)
             rows = schema.rows(table, spellings)
             outputs = model.output_columns(rows, coverage)
+            if n_reasons:
+                outputs |= _reasons(model, table, rows, n_reasons)
             added = added or _added_names(batch.column_names, list(outputs))
-            columns = [pa.array(values, types.get(name)) for name, values in outputs.items()]
+            columns = [
+                pa.array(values, types.get(name, pa.string() if values.dtype == object else None))
+                for name, values in outputs.items()
+            ]
             yield _extended(batch, dict(zip(added, columns, strict=True)))
             rows_before, newest = rows_before + len(rows), rows.period.max(initial=newest)
     model.warn_beyond_horizon(np.array([newest]))
+
+
+def _reasons(model: EvolvingEstimator, table: Table, rows: Rows, count: int) -> dict[str, np.ndarray]:
+    output = model.explained_outputs(rows)
+    parts, schema = model.explain_encoded(rows, output=output), model.schema_
+    return reasons(
+        parts,
+        schema.aligned(table),
+        schema.time,
+        count,
+        lambda row, part: model.effect_in_words(output[row], part),
+    )
 
 
 def _extended(batch: pa.Table, added: dict[str, pa.Array]) -> pa.Table:
@@ -48,9 +72,13 @@ def _extended(batch: pa.Table, added: dict[str, pa.Array]) -> pa.Table:
     return pa.Table.from_arrays([*batch.columns, *added.values()], schema=schema)
 
 
-def _batches(schema: Schema, data: Path, reading: Reading) -> Iterator[pa.Table]:
+def _batches(schema: Schema, data: Path, reading: Reading, n_reasons: int) -> Iterator[pa.Table]:
     for batch, _ in map(split_weights, read_batches(data, reading)):
-        size = _IMAGES_IN_A_BATCH if schema.image else max(1, 4_000_000 // max(1, len(schema.target.classes)))
+        size = (
+            _SLOW_ROWS_IN_A_BATCH
+            if schema.image or n_reasons
+            else max(1, 4_000_000 // max(1, len(schema.target.classes)))
+        )
         for start in range(0, max(1, batch.num_rows), size):
             yield batch.slice(start, size)
 

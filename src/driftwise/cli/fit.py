@@ -24,6 +24,7 @@ def fit(
     options: DataOptions | None = None,
     method: str = "auto",
     fitting: FittingOptions | None = None,
+    lean: bool = False,
 ) -> None:
     """Learn from a dated table or dated images, and save the model.
 
@@ -36,6 +37,9 @@ def fit(
         The model file to write.
     method
         A name from `driftwise methods`, or file.py:Class for your own.
+    lean
+        Fit only what predict needs. It spares any method but auto a second fit, and gives up monitor,
+        update, --reasons and sets of classes.
     """
     started = time.monotonic()
     import pyarrow as pa
@@ -54,7 +58,7 @@ def fit(
     X, y, keywords = options.read(files)
     with files.naming():
         weights = keywords.pop("sample_weight", None)
-        model = ESTIMATORS[keywords.pop("task")](chosen, **keywords, **fitting.keywords)
+        model = ESTIMATORS[keywords.pop("task")](chosen, **keywords, **fitting.keywords, lean=lean)
         schema, domains = model.encode(X, y, weights)
         del X, y
         pa.default_memory_pool().release_unused()  # training may need what the table took

@@ -11,11 +11,12 @@ from cyclopts import Parameter
 
 from driftwise.io.strict_json import json_ready
 from driftwise.text_tables import aligned
-from driftwise.wording import listed, printable
+from driftwise.wording import counted, listed, printable
 
 if TYPE_CHECKING:
     from driftwise.estimators.base import EvolvingEstimator
 
+_MOST_IMPORTANCES = 12
 _listed = partial(listed, at_most=12, last=", ")
 
 
@@ -44,6 +45,8 @@ def inspect(
     settings = [f"{key}={value}" for key, value in description["settings"].items()]
     written = f"format {description['format_version']}, by driftwise {description['driftwise_version']}"
     print("\n".join(summary(description, {"Settings": ", ".join(settings), "File": written})))
+    if description["importances"]:
+        print("", *aligned(_importance_rows(description), n_labels=1), sep="\n")
     if evidence := description["evidence"]:
         headings = list(dict.fromkeys(key for row in evidence for key in row))
         rows = [[_cell(row.get(heading)) for heading in headings] for row in evidence]
@@ -71,6 +74,8 @@ def summary(description: dict[str, Any], more: dict[str, str] | None = None) -> 
         "Trained on": "{n_periods:,} periods, {first_period} to {last_period}".format(**description),
         "Horizon": description["horizon"],
         "Classes": _listed([f"{label} ({rows:,})" for label, rows in classes]),
+        "Threshold": description.get("threshold") is not None and _threshold(description),
+        "Updated": description["updates"] and update_line(description["updates"]),
         "Range": "range" in description and _range(*description["range"]),
         "Numbers": _with_notes(description["numeric_columns"], notes),
         "Categories": _with_notes(description["categorical_columns"], notes),
@@ -88,6 +93,31 @@ def summary(description: dict[str, Any], more: dict[str, str] | None = None) -> 
     } | (more or {})
     lines = [f"{name:<11} {fact}" for name, fact in facts.items() if fact]
     return [printable(line) for line in (*lines, *description["findings"])]
+
+
+def update_line(updates: dict[str, Any]) -> str:
+    kept = [f"{part} {share:.0%}" for part, share in updates["parts"].items() if share]
+    earned = f"kept {', '.join(kept)}" if kept else "no change to the predictions has earned its place yet"
+    return (
+        f"{counted(updates['n_rows'], 'row')} up to {updates['last_period']}, "
+        f"for use up to {updates['covers']}; {earned}"
+    )
+
+
+def _threshold(description: dict[str, Any]) -> str:
+    goal = description["threshold_for"]
+    return f"{description['positive']} at {description['threshold']:.3g}" + (f", for {goal}" if goal else "")
+
+
+def _importance_rows(description: dict[str, Any]) -> list[list[str]]:
+    """The largest importances, each beside its column's share in the stretches of the past."""
+    history = description["importance_history"] if len(description["importance_history"]) > 1 else {}
+    rows = [
+        [name, f"{share:.0%}", *(f"{then[name]:.0%}" if name in then else "" for then in history.values())]
+        for name, share in description["importances"].items()
+        if share > 0
+    ]
+    return [["column", "importance", *(f"from {period}" for period in history)], *rows[:_MOST_IMPORTANCES]]
 
 
 def _range(low: float | None, high: float | None) -> str:

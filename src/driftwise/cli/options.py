@@ -41,17 +41,30 @@ class FittingOptions:
         The same seed gives the same result.
     device
         auto, cpu, cuda, cuda:N or mps, for neural methods.
+    positive
+        The class that a threshold is for. Left out, the rarer of two.
+    cost
+        Choose the threshold for these costs of a false positive and of a false negative, as in 1,5.
+    recall
+        Or choose it to find this share of the positive rows.
+    precision
+        Or choose it so that this share of the flagged rows is positive.
     """
 
     settings: Annotated[list[str] | None, Parameter(name="--set")] = None
     time_budget: float | None = None
     seed: int = 0
     device: str = "auto"
+    positive: str | None = None
+    cost: str | None = None
+    recall: float | None = None
+    precision: float | None = None
 
     @property
     def keywords(self) -> dict[str, Any]:
         """For an estimator, or for `backtest`."""
-        return {"time_budget": self.time_budget, "random_state": self.seed, "device": self.device}
+        names = ("time_budget", "device", "positive", "cost", "recall", "precision")
+        return {name: getattr(self, name) for name in names} | {"random_state": self.seed}
 
 
 def configured(method: str, settings: dict[str, Any]) -> "Method":

@@ -4,6 +4,9 @@ from pathlib import Path
 
 from driftwise.cli.inspect import load_with_plugins
 from driftwise.cli.options import DataPath, check_writable, refuse_overwriting
+from driftwise.errors import DriftwiseError
+
+_MOST_REASONS = 50
 
 
 def predict(
@@ -13,6 +16,8 @@ def predict(
     *,
     out: Path | None = None,
     coverage: float | None = None,
+    threshold: float | None = None,
+    reasons: int = 0,
     date_format: str | None = None,
     decimal: str | None = None,
     encoding: str | None = None,
@@ -31,6 +36,11 @@ def predict(
         A .csv, .tsv, .csv.gz, .parquet, .xlsx or .jsonl file. Left out, CSV goes to standard output.
     coverage
         For numbers, the share of targets that should fall between lower and upper. Left out, 0.9.
+        For classes it adds the column set: the classes, joined by |, that hold the true one so often.
+    threshold
+        The probability of the positive class at which to predict it, in place of the model's own.
+    reasons
+        How many of the largest parts of each prediction to put in words. Each row then takes far longer.
     date_format
         As for fit, when the dates are spelled otherwise than in training and could be misread.
     decimal
@@ -53,6 +63,13 @@ def predict(
     refuse_overwriting(out, model, data, *(plugin or []))
     fitted = load_with_plugins(model, plugin)
     fitted.check_coverage(coverage)
+    if threshold is not None:
+        fitted.set_threshold(threshold)
+    if not 0 <= reasons <= _MOST_REASONS:
+        raise DriftwiseError(f"--reasons must be from 0 to {_MOST_REASONS}, not {reasons}.")
+    if reasons:
+        fitted.upkeep("--reasons")
     reading = Reading(encoding=encoding, sheet=sheet, time=fitted.schema_.time)
     with tallied():
-        write_batches(scored_batches(fitted, data, reading, Spellings(date_format, decimal), coverage), out)
+        spellings = Spellings(date_format, decimal)
+        write_batches(scored_batches(fitted, data, reading, spellings, coverage, reasons), out)

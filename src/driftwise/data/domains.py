@@ -1,6 +1,7 @@
 """The encoded rows that every method learns from and predicts."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
+from functools import lru_cache
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -46,6 +47,7 @@ class Rows:
         time: float64 place on the same axis, with `period <= time < period + 1`.
         days: float64 wall-clock days since 1970-01-01, or None when time is a number.
         texts: each text column in full. `x` has its main topics.
+        entities: uint64, a hash of which entities each row is of, if it has any. `x` has their histories.
     """
 
     x: np.ndarray
@@ -55,6 +57,7 @@ class Rows:
     days: np.ndarray | None = None
     images: Images | None = None
     texts: tuple[Words, ...] = ()
+    entities: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.period)
@@ -78,6 +81,13 @@ class Rows:
             arrays["images"] = Images(self.images.source, np.append(self.images.index, other.images.index))
         return replace(self, texts=tuple(map(Words.joined, self.texts, other.texts)), **arrays)
 
+    def unlabelled(self) -> "Rows":
+        return (
+            self
+            if type(self) is Rows
+            else Rows(**{item.name: getattr(self, item.name) for item in fields(Rows)})
+        )
+
     def as_table(self) -> Self:
         """The same rows, with images turned into columns of thumbnail pixels."""
         if self.images is None:
@@ -97,8 +107,8 @@ class Rows:
         """The same rows with numeric columns added."""
         if not names:
             return self
-        x = np.hstack([self.x, values.astype(np.float32)])
-        return replace(self, x=x, columns=(*self.columns, *(Column(name, role=role) for name in names)))
+        x = np.concatenate([self.x, values], axis=1, dtype=np.result_type(self.x, np.float32))
+        return replace(self, x=x, columns=(*self.columns, *_named_columns(tuple(names), role)))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -160,5 +170,11 @@ class Domains(Rows):
         return self.take(np.sort(np.random.default_rng(seed).choice(len(self), at_most, replace=False)))
 
 
+@lru_cache(64)
+def _named_columns(names: tuple[str, ...], role: Role) -> tuple[Column, ...]:
+    return tuple(Column(name, role=role) for name in names)
+
+
+@lru_cache(16)
 def numbered_columns(count: int, prefix: str = "x") -> tuple[Column, ...]:
     return tuple(Column(f"{prefix}{number}") for number in range(1, count + 1))

@@ -14,6 +14,7 @@ from driftwise.data.capacity import MOST_PERIODS
 from driftwise.data.parsing.dates import DAY
 from driftwise.data.parsing.spellings import Spellings
 from driftwise.data.parsing.times import ELAPSED, TimeSpelling
+from driftwise.data.plain_cells import plain_times
 from driftwise.data.table import Columns, Table
 from driftwise.data.time_column import TimeColumn, row_ranks, time_in_index, time_names
 from driftwise.errors import DriftwiseError, DriftwiseWarning, require
@@ -167,6 +168,15 @@ class Clock:
         time[np.isnan(values)] = self.last + 1
         days = np.where(np.isnan(values), self.start(self.last + 1), values) / DAY if self.dated else None
         return Places.at(time, days)
+
+    def place_plain(self, cells: list[Any] | None) -> Places | None:
+        """The same, more quickly, from `few_cells`; None unless they are all plain."""
+        assert self.spelling is not None
+        if (values := plain_times(cells, self.spelling)) is None:
+            return None
+        time = self._position(values)
+        near = time.min() >= -MOST_PERIODS and time.max() <= self.last + MOST_PERIODS
+        return Places.at(time, values / DAY if self.dated else None) if near else None
 
     def label(self, period: int) -> str:
         """A period's name: `2024-03`, `2024Q1`, its first day, or its first number."""

@@ -1,7 +1,7 @@
 """One view of pandas frames, polars frames, Arrow tables and arrays, read a column at a time."""
 
 import unicodedata
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Integral
@@ -64,11 +64,20 @@ class Table:
                 index=X.index,
                 integer_names=frozenset(int(name) for name in X.columns if isinstance(name, Integral)),
             )
+        if isinstance(X, Mapping) or (isinstance(X, list | tuple) and X and isinstance(X[0], Mapping)):
+            return cls._of_columns(_as_columns(X))
         if (frame := nw.from_native(X, eager_only=True, pass_through=True)) is not X:
             return cls(distinct_names(frame.columns), tuple(map(nw.to_native, frame.iter_columns())), len(X))
         array = _as_matrix(X)
         names = distinct_names(f"x{at}" for at in range(array.shape[1]))
         return cls(names, tuple(array.T), len(array), named=False)
+
+    @classmethod
+    def _of_columns(cls, columns: dict[Any, Any]) -> "Table":
+        lengths = set(map(len, columns.values()))
+        if len(lengths) != 1:
+            raise DriftwiseError("A dictionary must give each column one value, or lists of one length.")
+        return cls(distinct_names(columns), tuple(columns.values()), lengths.pop())
 
     def __len__(self) -> int:
         return self.length if self.rows is None else len(self.rows)
@@ -110,8 +119,7 @@ class Table:
 
     def position(self, name: str) -> int | None:
         """Where a column is. Letter case and spaces count only if they tell two columns apart."""
-        exact, loose = self._positions
-        return exact.get(name, loose.get(fold_name(name)))
+        return self._exact[name] if name in self._exact else self._loose.get(fold_name(name))
 
     def find(self, column: str | int, role: str) -> int:
         """The position of a column that the user gave by name or index."""
@@ -151,11 +159,15 @@ class Table:
         ]
 
     @cached_property
-    def _positions(self) -> tuple[dict[str, int], dict[str, int | None]]:
+    def _exact(self) -> dict[str, int]:
+        return {name: at for at, name in enumerate(self.names)}
+
+    @cached_property
+    def _loose(self) -> dict[str, int | None]:
         loose: dict[str, int | None] = {}
         for at, name in enumerate(map(fold_name, self.names)):
             loose[name] = None if name in loose else at
-        return {name: at for at, name in enumerate(self.names)}, loose
+        return loose
 
 
 @dataclass(frozen=True)
@@ -295,6 +307,19 @@ def _whole_numbers(decimals: pa.ChunkedArray) -> pa.ChunkedArray:
 
 def is_null(cell: Any) -> bool:
     return pd.api.types.is_scalar(cell) and pd.isna(cell)
+
+
+def _as_columns(X: Any) -> dict[Any, Any]:
+    """One row as a dictionary, a list of such rows, or a dictionary of columns.
+
+    A key that a row lacks is empty.
+    """
+    if isinstance(X, Mapping):
+        is_row = not all(isinstance(cells, list | tuple | np.ndarray | pd.Series) for cells in X.values())
+        return {name: [cells] if is_row else cells for name, cells in X.items()}
+    if not all(isinstance(row, Mapping) for row in X):
+        raise DriftwiseError("Some rows of X are dictionaries, and some are not. Give them all one form.")
+    return {name: [row.get(name) for row in X] for name in dict.fromkeys(name for row in X for name in row)}
 
 
 def _as_matrix(X: Any) -> np.ndarray:

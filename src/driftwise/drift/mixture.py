@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
-from scipy.special import log_softmax, logsumexp, softmax
+from scipy.special import log_softmax, softmax
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.mixture import GaussianMixture
 
@@ -48,7 +48,7 @@ class ClassDensity:
         distances = (((points - self.path.at(time) - self.means[:, None]) @ self.whiteners) ** 2).sum(axis=-1)
         heights = np.log(self.shares) + np.log(np.diagonal(self.whiteners, axis1=1, axis2=2)).sum(axis=1)
         decay = (_TAIL_FREEDOM + points.shape[1]) / 2 * np.log1p(distances / _TAIL_FREEDOM)
-        return logsumexp(heights[:, None] - decay, axis=0)
+        return np.logaddexp.reduce(heights[:, None] - decay, axis=0)
 
 
 @dataclass(frozen=True, kw_only=True)

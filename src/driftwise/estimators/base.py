@@ -1,287 +1,162 @@
-"""What the estimators share: their arguments, fitting, raw predictions, describing and saving."""
+"""What the estimators share for their life after `fit`: monitoring, updating and explaining."""
 
-import math
-import os
-import re
-import time
-import warnings
-from collections.abc import Iterable
-from dataclasses import asdict
-from numbers import Integral, Real
-from typing import Any, ClassVar, Self
+import copy
+from dataclasses import replace
+from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator
-from sklearn.utils import Tags
+import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from driftwise import __version__
-from driftwise.data.capacity import MOST_PERIODS
 from driftwise.data.domains import Domains, Rows
-from driftwise.data.pairing import as_column, warn_if_unaligned
-from driftwise.data.periods import find_time
-from driftwise.data.table import Columns, Table
-from driftwise.errors import DriftwiseError, DriftwiseWarning
-from driftwise.estimators.encoders import EncoderNames, encoder_names, fetch_encoders, reads_text
-from driftwise.features.columns import DecimalClues
-from driftwise.features.schema import KINDS, Pretrained, Schema, TargetEncoder, TimeColumns
-from driftwise.io.model_file import write_model
-from driftwise.io.model_schema import FORMAT_VERSION
-from driftwise.methods import Context, Method, make_method
-from driftwise.methods.limits import check_settings
-from driftwise.methods.stored import TrainingFacts, plain_settings, to_record
-from driftwise.tasks import Task, task_of
-from driftwise.wording import counted
-
-_ROWS_IN_A_BATCH = 65_536
+from driftwise.data.pairing import warn_if_unaligned
+from driftwise.data.parsing.spellings import Spellings
+from driftwise.data.table import Table
+from driftwise.errors import DriftwiseError, UnavailableError
+from driftwise.estimators import explaining, monitoring, updating
+from driftwise.estimators.core import EstimatorCore
+from driftwise.lifecycle.background import Background
+from driftwise.lifecycle.importances import Importances
+from driftwise.lifecycle.monitoring.profile import Profile
+from driftwise.lifecycle.monitoring.result import MonitorResult
+from driftwise.lifecycle.updating.seen import SeenRows
+from driftwise.lifecycle.upkeep import Upkeep
+from driftwise.model_selection.out_of_time import OutOfTime
 
 
-class EvolvingEstimator(BaseEstimator):
-    """A model for the periods after its training data. `EvolvingClassifier` documents the arguments."""
+class EvolvingEstimator(EstimatorCore):
+    """The classifier and the regressor, but for what their tasks decide."""
 
-    task_type: ClassVar[type[Task]]
-    target_type: ClassVar[type[TargetEncoder]]
+    def _after_update(self, upkeep: Upkeep) -> None:
+        """Bring that up to date."""
 
-    def __init__(
-        self,
-        method: str | Method = "auto",
-        *,
-        time: TimeColumns = None,
-        period: str | float | None = None,
-        horizon: int = 1,
-        image: str | int | None = None,
-        time_budget: float | None = None,
-        random_state: int | np.random.RandomState | None = None,
-        device: str = "auto",
-        date_format: str | None = None,
-        decimal: str | None = None,
-        encoder: EncoderNames = None,
-        categorical: Columns = None,
-        numeric: Columns = None,
-        text: Columns = None,
-    ) -> None:
-        self.method = method
-        self.time = time
-        self.period = period
-        self.horizon = horizon
-        self.image = image
-        self.time_budget = time_budget
-        self.random_state = random_state
-        self.device = device
-        self.date_format = date_format
-        self.decimal = decimal
-        self.encoder = encoder
-        self.categorical = categorical
-        self.numeric = numeric
-        self.text = text
-
-    def set_params(self, **params: Any) -> Self:
-        """As in scikit-learn; `method__steps` also works when `method` is a name."""
-        method = params.get("method", self.method)
-        if isinstance(method, str) and any(key.startswith("method__") for key in params):
-            params["method"] = make_method(method)
-        return super().set_params(**params)
-
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Learn from past rows. Those without a label, a time or any weight are left out."""
-        started = time.monotonic()
-        return self.fit_encoded(*self.encode(X, y, sample_weight), started=started)
-
-    def encode(
-        self, X: Any, y: Any, sample_weight: Any = None, pretrained: Pretrained | None = None
-    ) -> tuple[Schema, Domains]:
-        """The first half of `fit`. After it, a large `X` can be freed."""
-        self.check_settings()
-        if y is None:
-            raise DriftwiseError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
-        warn_if_unaligned(X, y=y, sample_weight=sample_weight)
-        return Schema.fit(
-            X,
-            as_column(y),
-            sample_weight,
-            target=self.target_type,
-            time=self.time,
-            period=self.period,
-            image=self.image,
-            date_format=self.date_format,
-            decimal=self.decimal,
-            pretrained=pretrained or fetch_encoders(self.encoder, self.device),
-            kinds={kind: getattr(self, kind) for kind in KINDS},
-            horizon=int(self.horizon),
-            beside_images=make_method(self.method).reads_both,
+    def _first_upkeep(self, data: Domains, tested: OutOfTime | None) -> Upkeep:
+        schema, background = self.schema_, Background.of(data)
+        return Upkeep(
+            background=background,
+            importances=self._first_importances(data, background),
+            profile=Profile.of(schema, data, self.training_.horizon),
+            seen=SeenRows.of(data, timed=bool(schema.time)),
+            backtested=tested and replace(tested.bounded(), rows=None),
+            newest=schema.clock.last,
         )
 
-    def read_target(self, table: Table, y: Any) -> tuple[np.ndarray, np.ndarray]:
-        """The distinct targets of these rows as `fit` reads them, and each row's index among them, or -1."""
-        image = None if self.image is None else table.names[table.find(self.image, "image")]
-        roles = (*find_time(table, self.time, self.period), image)
-        return self.target_type.read(as_column(y), DecimalClues(table, self.decimal, roles))
+    def upkeep(self, purpose: str) -> Upkeep:
+        """What the model keeps for its life after `fit`; an error that names `purpose` if it has none."""
+        check_is_fitted(self)
+        if self.upkeep_ is None:
+            why, how = (
+                ("was fitted with --lean", " without it") if self.lean else ("is from an earlier release", "")
+            )
+            raise DriftwiseError(
+                f"This model {why}, and lacks what {purpose} needs. Fitting it again{how} mends that."
+            )
+        return self.upkeep_
 
-    def fit_encoded(self, schema: Schema, data: Domains, started: float | None = None) -> Self:
-        """The second half of `fit`. The time budget runs from `started`, a `time.monotonic()` reading."""
-        method = make_method(self.method)
-        deadline = (time.monotonic() if started is None else started) + (self.time_budget or math.inf)
-        method.check_periods(data)
-        context = Context(seed=self._seed(), device=self.device, horizon=self.horizon, deadline=deadline)
-        self._fit_method(method, data, context)
-        class_rows = tuple(int((data.y == code).sum()) for code in range(data.n_classes))
-        training = TrainingFacts(len(data), len(data.periods), class_rows, int(self.horizon), __version__)
-        return self.set_fitted(schema, task_of(data), method, training)
+    def monitor(
+        self,
+        X: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        *,
+        date_format: str | None = None,
+        decimal: str | None = None,
+    ) -> MonitorResult:
+        """Compare new rows with what was forecast for their time and, given labels, check the score."""
+        warn_if_unaligned(X, y=y, sample_weight=sample_weight)
+        return monitoring.monitor(self, X, y, sample_weight, Spellings(date_format, decimal))
 
-    def _fit_method(self, method: Method, data: Domains, context: Context) -> None:
-        method.fit(data, context)
+    def update(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        date_format: str | None = None,
+        decimal: str | None = None,
+    ) -> Self:
+        """Learn from newly labelled rows.
 
-    def output_columns(self, rows: Rows, coverage: float | None = None) -> dict[str, np.ndarray]:
-        """What `driftwise predict` adds to each row."""
+        Those without a label, and those already learned from, are passed over.
+        """
+        warn_if_unaligned(X, y=y, sample_weight=sample_weight)
+        after = copy.copy(self)
+        after.schema_, after.upkeep_ = updating.updated(
+            self, X, y, sample_weight, Spellings(date_format, decimal)
+        )
+        if after.upkeep_ is not self.upkeep_:
+            after._after_update(after.upkeep_)
+        self.__dict__ = dict(vars(after))
+        return self
+
+    def explain(self, X: Any) -> pd.DataFrame:
+        """Each input column's part in each row's prediction, then the `drift`'s, then the `baseline`.
+
+        A row adds up to its prediction. The time column's part is that of the hour, weekday and season.
+        """
+        return self.explain_encoded(self._rows(X), Table.of(X).index)
+
+    def explain_encoded(
+        self, rows: Rows, index: Any = None, output: np.ndarray | None = None
+    ) -> pd.DataFrame:
+        attribution = explaining.attribution(
+            self.schema_, self.upkeep("explain").background, self.predict_encoded
+        )
+        parts = attribution.parts(rows, self.explained_outputs(rows) if output is None else output)
+        return explaining.parts_frame(self.schema_, parts, index)
+
+    def explained_outputs(self, rows: Rows) -> np.ndarray:
+        """Which of its outputs is explained for each row."""
+        return np.zeros(len(rows), np.int64)
+
+    def effect_in_words(self, output: int, part: float) -> str:
         raise NotImplementedError
 
-    def check_coverage(self, coverage: float | None) -> None:
-        """Refuse a coverage that this estimator cannot give. None asks for its usual output."""
-        if coverage is not None:
-            raise DriftwiseError(
-                "--coverage sets the intervals of numbers, and this model predicts "
-                f"{self.task_type.predicts}. Leave it out, or fit with --task regression."
-            )
+    @property
+    def importances_(self) -> pd.Series:
+        """Each input column's share of what moves the newest rows' predictions, the largest first."""
+        return explaining.importance_series(self.schema_, self._importances())
 
-    def interval_columns(self, rows: Rows, predictions: np.ndarray, coverage: float) -> dict[str, np.ndarray]:
-        """`lower` and `upper` around what `predict_encoded` gave, if the model has intervals."""
-        return {}
+    @property
+    def importance_history_(self) -> pd.DataFrame:
+        """For each stretch of the training rows, each column's share of what can be learned from it."""
+        return explaining.importance_history(self.schema_, self._importances())
 
-    def _rows(self, X: Any) -> Rows:
-        check_is_fitted(self)
-        rows = self.schema_.rows(X)
-        self.warn_beyond_horizon(rows.period)
-        return rows
+    def importances_of(self, data: Domains) -> tuple[pd.Series, pd.DataFrame]:
+        """Those two, for a model that may be lean, from the rows that it was fitted on."""
+        found = (
+            self._first_importances(data, Background.of(data))
+            if self.upkeep_ is None
+            else self._importances()
+        )
+        return explaining.importance_series(self.schema_, found), explaining.importance_history(
+            self.schema_, found
+        )
 
-    def predict_encoded(self, rows: Rows) -> np.ndarray:
-        """The task's predictions (row, output) for what `schema_.rows` returned."""
-        predictions = np.empty((len(rows), self.task_.n_outputs))
-        for start in range(0, len(rows), _ROWS_IN_A_BATCH):
-            batch = slice(start, start + _ROWS_IN_A_BATCH)
-            predictions[batch] = self.task_.predictions_of(self.method_, rows.take(batch))
-        if not np.isfinite(predictions).all():
-            raise DriftwiseError(
-                f"{self.method_.name} gave predictions that are not numbers, so the model is damaged or "
-                "its training broke down. Fit it again."
-            )
-        return predictions
+    def _first_importances(self, data: Domains, background: Background) -> Importances:
+        return Importances.of(explaining.attribution(self.schema_, background, self.predict_encoded), data)
 
-    def warn_beyond_horizon(self, periods: np.ndarray) -> None:
-        clock, horizon = self.schema_.clock, self.training_.horizon
-        if len(periods) and (furthest := int(periods.max())) > clock.last + horizon:
-            warnings.warn(
-                f"Some rows are beyond the fitted horizon of {counted(horizon, 'period')}: "
-                f"{clock.label(furthest)} is {furthest - clock.last:,} periods after the training data. They "
-                "are scored, but less reliably. Fit again with newer data or a longer --horizon.",
-                DriftwiseWarning,
-                stacklevel=4,
-            )
+    def _importances(self) -> Importances:
+        try:
+            return self.upkeep("importances").importances
+        except DriftwiseError as error:  # `hasattr` must be able to ask
+            raise UnavailableError(str(error)) from None
 
     def describe(self) -> dict[str, Any]:
-        """What the model is, what it learned from, and what its method found."""
-        check_is_fitted(self)
-        schema, clock = self.schema_, self.schema_.clock
+        return super().describe() | self._described_upkeep()
+
+    def _described_upkeep(self) -> dict[str, Any]:
+        if (upkeep := self.upkeep_) is None:
+            return {"importances": {}, "importance_history": {}, "updates": None}
+        label, evidence = self.schema_.clock.label, upkeep.adaptation.evidence if upkeep.adaptation else []
+        updates = {
+            "n_rows": upkeep.n_updated,
+            "last_period": label(upkeep.newest),
+            "covers": label(self.last_period_covered),
+            "parts": {str(row["part"]): float(row["share"]) for row in evidence},
+        }
         return {
-            "task": self.task_.name,
-            "method": self.method_.name,
-            "settings": plain_settings(self.method_),
-            "classes": schema.target.classes.tolist(),
-            "time": ",".join(schema.time) or None,
-            "date_format": clock.settings()["date_format"],
-            "period": clock.describe(),
-            "first_period": clock.label(0),
-            "last_period": clock.label(clock.last),
-            **asdict(self.training_),
-            "numeric_columns": [rule.name for rule in schema.rules if not rule.columns[0].categorical],
-            "categorical_columns": [rule.name for rule in schema.rules if rule.columns[0].categorical],
-            "column_notes": {rule.name: rule.describe() for rule in schema.rules if rule.describe()},
-            **{
-                f"{kind}_columns": {
-                    rule.name: rule.describe() for rule in schema.derived if rule.kind == kind
-                }
-                for kind in ("date", "entity", "text")
-            },
-            "left_out": dict(schema.left_out),
-            "image": schema.image and schema.image.describe(),
-            "encoder": self._encoder_as_text(),
-            "findings": self.method_.findings(),
-            "evidence": self.method_.evidence(),
-            "format_version": self.format_version_,
+            "importances": self.importances_.to_dict(),
+            "importance_history": self.importance_history_.to_dict("index"),
+            "updates": updates if upkeep.n_updated else None,
         }
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model as one file. If that fails, whatever was at `path` stays whole."""
-        check_is_fitted(self)
-        settings = self.get_params(deep=False) | {"device": "auto"}
-        del settings["method"]
-        settings["encoder"] = self._encoder_as_text()
-        for role in KINDS:  # pandas gives names as an index
-            if isinstance(settings[role], Iterable) and not isinstance(settings[role], str):
-                settings[role] = list(settings[role])
-        if not isinstance(self.random_state, Integral):
-            settings["random_state"] = None
-        parts = {
-            "schema": self.schema_,
-            "task": self.task_,
-            "training": self.training_,
-            "method": self.method_,
-            "uncertainty": getattr(self, "uncertainty_", None),
-        }
-        write_model(path, to_record("model", parts | {"settings": settings}))
-
-    def check_settings(self) -> None:
-        """Refuse settings that cannot work, before any time is spent on data."""
-        check_settings(method := make_method(self.method))
-        method.check_task(self.task_type)
-        if not isinstance(self.horizon, Integral) or not 1 <= self.horizon <= MOST_PERIODS:
-            raise DriftwiseError(
-                f"horizon must be a whole number from 1 to {MOST_PERIODS:,}, not {self.horizon!r}."
-            )
-        if self.time_budget is not None and not (isinstance(self.time_budget, Real) and self.time_budget > 0):
-            raise DriftwiseError(
-                f"The time budget must be a positive number of seconds, not {self.time_budget!r}."
-            )
-        seed = self.random_state
-        if not (seed is None or isinstance(seed, np.random.RandomState)) and not (
-            isinstance(seed, Integral) and 0 <= int(seed) < 2**32
-        ):
-            raise DriftwiseError(f"The seed must be a whole number from 0 to {2**32 - 1}, not {seed!r}.")
-        if self.image is None and not all(map(reads_text, encoder_names(self.encoder))):
-            raise DriftwiseError(
-                "This --encoder turns images into features. Name their column with --image, or give "
-                "minilm for text."
-            )
-        if not re.fullmatch(r"auto|cpu|mps|cuda(:\d+)?", str(self.device)):
-            raise DriftwiseError(
-                f"There is no device {self.device!r}. Choose auto, cpu, cuda, cuda:N or mps."
-            )
-        if self.device not in ("auto", "cpu"):
-            from driftwise.nn.device import resolve_device
-
-            resolve_device(self.device)
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        tags.input_tags.string = True
-        return tags
-
-    def _seed(self) -> int:
-        if isinstance(self.random_state, np.random.RandomState):
-            return int(self.random_state.randint(2**31))
-        return int(self.random_state or 0)
-
-    def _encoder_as_text(self) -> str | list[str] | None:
-        names = encoder_names(self.encoder)
-        return names if len(names) > 1 else next(iter(names), None)
-
-    def set_fitted(self, schema: Schema, task: Task, method: Method, training: TrainingFacts) -> Self:
-        self.schema_, self.task_, self.method_, self.training_ = schema, task, method, training
-        self.format_version_ = FORMAT_VERSION
-        self.n_features_in_ = len(schema.inputs)
-
-        if schema.named:
-            self.feature_names_in_ = np.array(schema.inputs, dtype=object)
-        elif hasattr(self, "feature_names_in_"):
-            del self.feature_names_in_
-        return self

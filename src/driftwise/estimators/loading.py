@@ -13,6 +13,7 @@ from driftwise.estimators.base import EvolvingEstimator
 from driftwise.estimators.classifier import EvolvingClassifier
 from driftwise.estimators.regressor import EvolvingRegressor
 from driftwise.io.model_file import damaged, read_model
+from driftwise.lifecycle.updating.members import Members
 from driftwise.methods import make_method
 from driftwise.methods.registry import UnknownMethodError
 from driftwise.methods.stored import from_record
@@ -45,10 +46,11 @@ def load(path: str | os.PathLike[str]) -> Any:
     return model
 
 
-def _restored(settings: dict[str, Any], uncertainty: Any, **parts: Any) -> Any:
+def _restored(settings: dict[str, Any], uncertainty: Any, upkeep: Any, decision: Any, **parts: Any) -> Any:
     model: Any = ESTIMATORS[parts["task"].name](make_method(parts["method"]), **settings).set_fitted(**parts)
     if uncertainty is not None:
         model.uncertainty_ = uncertainty
+    model.upkeep_, model.decision_ = upkeep, decision
     schema, task, training = model.schema_, model.task_, model.training_
     schema.check()
     n_classes = len(schema.target.classes)
@@ -66,4 +68,6 @@ def _restored(settings: dict[str, Any], uncertainty: Any, **parts: Any) -> Any:
     require(len(predictions) == len(rows) and task.sound(predictions), "its predictions")
     numbers = [column for column in model.output_columns(rows).values() if column.dtype.kind == "f"]
     require(np.isfinite(numbers).all(), "its intervals")
+    if upkeep is not None:
+        upkeep.check(schema, task, len(Members(model.method_, task).weights))
     return model

@@ -1,6 +1,5 @@
 """The scikit-learn regressor."""
 
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -17,14 +16,16 @@ from driftwise.estimators.base import EvolvingEstimator
 from driftwise.features.columns import DecimalClues
 from driftwise.features.schema import Schema
 from driftwise.features.usable_rows import read_weights, usable_rows
+from driftwise.lifecycle.upkeep import Upkeep
 from driftwise.methods import Method
 from driftwise.methods.evolving.transport.findings import NO_DRIFT
 from driftwise.methods.uncertainty import Uncertainty
+from driftwise.model_selection.out_of_time import OutOfTime
 from driftwise.tasks import Regression
 from driftwise.tasks.numeric_target import NumericTarget
+from driftwise.text_tables import amount_cell
 
 COVERAGE = 0.9
-_BUDGET_FOR_THE_METHOD = 0.7
 
 
 class EvolvingRegressor(RegressorMixin, EvolvingEstimator):
@@ -47,7 +48,7 @@ class EvolvingRegressor(RegressorMixin, EvolvingEstimator):
 
     def predict_interval(self, X: Any, coverage: float = COVERAGE) -> np.ndarray:
         """(row, 2): bounds that hold this share of targets, leaving as many below as above."""
-        return self.predict_quantiles(X, interval_levels(coverage))
+        return self.predict_quantiles(X, self._levels(coverage))
 
     def predict_quantiles(self, X: Any, quantiles: Any) -> np.ndarray:
         """(row, quantile), in the order asked for. They never cross."""
@@ -65,11 +66,29 @@ class EvolvingRegressor(RegressorMixin, EvolvingEstimator):
         bounds = self.interval_columns(rows, predictions, COVERAGE if coverage is None else coverage)
         return {"prediction": predictions[:, 0], **bounds}
 
-    def check_coverage(self, coverage: float | None) -> None:
-        interval_levels(COVERAGE if coverage is None else coverage)
+    def _levels(self, coverage: float) -> np.ndarray:
+        self.check_coverage(coverage or 0)
+        return np.array([0.5 - coverage / 2, 0.5 + coverage / 2])
+
+    def further_scores(self, data: Domains, predictions: np.ndarray) -> dict[str, float]:
+        return self.task_.interval_scores(
+            data.y, self.interval_columns(data, predictions, COVERAGE), data.weight
+        )
+
+    def effect_in_words(self, output: int, part: float) -> str:
+        return f"{'adds' if part > 0 else 'takes away'} {amount_cell(abs(part), 10 * abs(part))}"
+
+    def check_settings(self) -> None:
+        super().check_settings()
+        if any(value is not None for value in (self.positive, self.cost, self.recall, self.precision)):
+            raise DriftwiseError(
+                "--positive, --cost, --recall and --precision decide "
+                "between classes, and this model predicts "
+                "numbers. Leave them out, or give --task classification."
+            )
 
     def interval_columns(self, rows: Rows, predictions: np.ndarray, coverage: float) -> dict[str, np.ndarray]:
-        lower, upper = self.uncertainty_.quantiles(rows, predictions[:, 0], interval_levels(coverage)).T
+        lower, upper = self.uncertainty_.quantiles(rows, predictions[:, 0], self._levels(coverage)).T
         return {"lower": lower, "upper": upper}
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
@@ -94,10 +113,24 @@ class EvolvingRegressor(RegressorMixin, EvolvingEstimator):
         findings = [*(drift or [f"Found no drift in the level of {words.target}."]), *own]
         return description | {"range": bounds, "findings": findings}
 
-    def _fit_method(self, method: Method, data: Domains, context: Context) -> None:
-        context = context.remembering()
-        method.fit(data, context.share(_BUDGET_FOR_THE_METHOD))
-        self.uncertainty_ = Uncertainty.fit(method, data, context)
+    def _n_folds_held_out(self, data: Domains) -> int:
+        return 2 if data.images is None else 1
+
+    def _needs_time_after(self, method: Method, n_folds: int) -> bool:
+        return True
+
+    def _finish(self, data: Domains, tested: OutOfTime | None, context: Context) -> None:
+        self.uncertainty_ = Uncertainty.fit(data, tested, context)
+
+    def _after_update(self, upkeep: Upkeep) -> None:
+        assert upkeep.memory is not None
+        self.uncertainty_ = self.uncertainty_.covering(upkeep.memory.y)
+        tested, raw_images = (
+            upkeep.adaptation and upkeep.adaptation.tested,
+            self.schema_.image and not self.schema_.encoder,
+        )
+        if tested and tested.rows and not raw_images:  # the spread reads pixels, which are not remembered
+            self.uncertainty_ = self.uncertainty_.refitted(tested.rows, tested.predictions[0, :, 0])
 
 
 def vocabulary_of(schema: Schema, target: object) -> Vocabulary:
@@ -107,9 +140,3 @@ def vocabulary_of(schema: Schema, target: object) -> Vocabulary:
         categories={rule.name: getattr(rule, "categories", ()) for rule in schema.rules},
         clock=schema.clock,
     )
-
-
-def interval_levels(coverage: float) -> np.ndarray:
-    if not (isinstance(coverage, Real) and 0 < float(coverage) < 1):
-        raise DriftwiseError(f"The coverage must lie between 0 and 1, as 0.9 does, not {coverage!r}.")
-    return np.array([0.5 - coverage / 2, 0.5 + coverage / 2])

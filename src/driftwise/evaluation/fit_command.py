@@ -60,6 +60,7 @@ class FitCommand:
     @property
     def command(self) -> str:
         """For a POSIX shell."""
+        cost = self.keywords.get("cost")
         options = self.file_options | {
             key: self.keywords.get(key) for key in ("period", "horizon", "date_format")
         }
@@ -67,6 +68,8 @@ class FitCommand:
             "method": _reference(type(self.method)),
             "set": [f"{key}={_typed(value)}" for key, value in changed_settings(self.method).items()],
             "time_budget": self.keywords.get("time_budget"),
+            **{key: self.keywords.get(key) for key in ("positive", "recall", "precision")},
+            "cost": cost if cost is None or isinstance(cost, str) else ",".join(map(str, cost)),
             "seed": self.keywords.get("random_state") or None,
             "device": self.keywords.get("device"),
             "out": "model.dw",

@@ -11,9 +11,12 @@ from driftwise.data.domains import Domains
 from driftwise.data.images import Images
 from driftwise.data.table import Table
 from driftwise.estimators.base import EvolvingEstimator
+from driftwise.estimators.classifier import positive_class
 from driftwise.estimators.encoders import encoder_names, fetch_encoders, reads_text
 from driftwise.features.schema import KINDS, Pretrained, Schema
 from driftwise.model_selection.splitter import FoldPlan, RollingOrigin
+
+_RARE = 0.2
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,6 +31,7 @@ class History:
         estimator: its settings say how to read the rows.
         pretrained: its encoders, fetched once for all the origins.
         images: the decoded images, which stand in for the column of `table` that is None.
+        positive: the class whose average precision, recall and precision are scored, if any is.
         probe: made-up rows on which to draw decision boundaries.
     """
 
@@ -43,6 +47,7 @@ class History:
     estimator: EvolvingEstimator
     pretrained: Pretrained
     images: Images | None = None
+    positive: int | None = None
     probe: Table | None = None
 
     @classmethod
@@ -86,6 +91,22 @@ class History:
             "no weight": int(weightless.sum()),
             "no time": int(timeless.sum()),
         }
+
+    def with_positive(self, wanted: bool) -> Self:
+        """The class that the user named or, if one is `wanted` or is rare, the rarer of two."""
+        estimator, y = self.estimator, self.y[self.plan.folds[-1].train]
+        sizes = np.bincount(y, minlength=len(self.classes)) if len(self.classes) else np.zeros(0, np.int64)
+        asked = wanted or any(
+            getattr(estimator, name) is not None for name in ("positive", "cost", "recall", "precision")
+        )
+        if not (asked or (len(sizes) == 2 and sizes.min() < _RARE * len(y))):
+            return self
+        target = estimator.target_type.fit(self.values, self.index[self.index >= 0], self.target)
+        positive = positive_class(target, estimator.positive, sizes.tolist())
+        # Named, so that every origin takes the same class.
+        return replace(
+            self, positive=positive, estimator=clone(estimator).set_params(positive=self.classes[positive])
+        )
 
     def with_images_read(self) -> Self:
         """Read each image once, so that workers need no files. The first origin's rows choose their size."""

@@ -15,6 +15,7 @@ _WARNINGS = {"leak": "may give the answer away", "identifier": "identifier", "ti
 def printout(result: BacktestRecord) -> str:
     setup, diagnosis = result.setup, result.diagnosis
     lines = [result.verdict.text, "", *_scores(result)]
+    lines += filter(None, [result.about_threshold])
     if setup.coverage is not None:
         lines.append(
             "Bias is the mean prediction less the mean target. Coverage is that of intervals meant to hold "
@@ -42,6 +43,13 @@ def printout(result: BacktestRecord) -> str:
     if result.warnings:
         columns = [f"{shown(one.column)} ({_WARNINGS[one.kind]})" for one in result.warnings]
         lines.append(f"Check these columns: {listed(columns, 8)}.")
+    if important := [
+        f"{shown(name)} {share:.0%}" for name, share in result.importances.items() if share >= 0.005
+    ]:
+        lines.append(f"Columns that matter most to {result.explained}: {listed(important, 5)}.")
+    if result.retraining is not None:
+        lines.append(f"Retraining: {result.retraining.text}")
+    lines += ["", f"Next: {result.next_step}"]
     if result.command:
         lines += ["", "Fit the recommended model with:", f"  {result.command}"]
     return "\n".join(map(printable, lines))

@@ -12,10 +12,12 @@ from driftwise.evaluation.fit_command import FitCommand
 from driftwise.evaluation.leakage import ColumnWarning
 from driftwise.evaluation.level_path import LevelPath
 from driftwise.evaluation.plot_data import Boundaries, Gallery
+from driftwise.evaluation.retraining import Retraining
 from driftwise.evaluation.scoring import average, error_size, ranked, worst_periods
-from driftwise.evaluation.verdict import Verdict
+from driftwise.evaluation.verdict import Verdict, next_step
 from driftwise.tasks import METRICS
 from driftwise.tasks.choice import TASKS
+from driftwise.wording import shown
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,6 +25,7 @@ class Setup:
     """What was tested. `rows_left_out` counts the rows with no label, no time or no weight.
 
     `coverage` is the share of targets that intervals were meant to hold; None where there are none.
+    `positive` is the class whose recall and precision were scored, at a threshold chosen for `threshold_for`.
     """
 
     target: str | None
@@ -38,6 +41,8 @@ class Setup:
     metric: str
     task: str
     coverage: float | None
+    positive: str | None = None
+    threshold_for: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -53,6 +58,8 @@ class BacktestRecord:
         level: for numbers, the target's level in each period, and its forecast from the last origin.
         recipe: how to fit the recommended model; None if that is one of the user's own estimators.
         models: with `keep_models`, what was fitted, by method and origin.
+        retraining: if it was asked for, a model frozen, updated and fitted again each period.
+        importances, importance_history: those of the method `explained`, at the last origin.
         ledger: `scores`, with each row's `weight`, its period's `index`, and the `age` of the first origin.
     """
 
@@ -70,6 +77,10 @@ class BacktestRecord:
     boundaries: Boundaries | None
     gallery: Gallery | None
     level: LevelPath | None
+    retraining: Retraining | None
+    explained: str
+    importances: pd.Series
+    importance_history: pd.DataFrame
 
     @property
     def usual(self) -> Usual:
@@ -86,7 +97,7 @@ class BacktestRecord:
     @property
     def scores(self) -> pd.DataFrame:
         """A row for each method, origin and test period. A metric that a period does not define is NaN."""
-        return self.ledger.drop(columns=["weight", "index", "age"])
+        return self.ledger.drop(columns=["weight", "index", "age", "positives", "flagged"], errors="ignore")
 
     @property
     def overall(self) -> pd.DataFrame:
@@ -124,6 +135,26 @@ class BacktestRecord:
     def command(self) -> str | None:
         """The shell command that fits the recommended model."""
         return None if self.recipe is None else self.recipe.command
+
+    @property
+    def next_step(self) -> str:
+        """What the verdict means for the reader, in plain words."""
+        return next_step(self.verdict, self.usual, self.setup.horizon, external=self.recipe is None)
+
+    @property
+    def about_threshold(self) -> str:
+        if (positive := self.setup.positive) is None:
+            return ""
+        goal = self.setup.threshold_for
+        how = (
+            f"a threshold chosen out of time for {goal}"
+            if goal
+            else "a probability of one half; --cost, --recall or --precision chooses another"
+        )
+        return (
+            "Average precision, recall and precision are those of the "
+            f"class {shown(positive)}. The last two are at {how}."
+        )
 
     @property
     def notes(self) -> list[str]:

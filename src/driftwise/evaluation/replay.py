@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.base import clone
 from sklearn.utils import _safe_indexing
 
@@ -38,13 +39,18 @@ class Job:
 
 @dataclass
 class Replayed:
-    """By method and origin: the test rows' predictions and intervals, reasons for failure, and models."""
+    """By method and origin: the test rows' predictions and intervals, thresholds, failures, and models.
+
+    `probed` and `importances` are by method alone, at the last origin.
+    """
 
     predictions: dict[tuple[str, int], np.ndarray] = field(default_factory=dict)
     intervals: dict[tuple[str, int], dict[str, np.ndarray]] = field(default_factory=dict)
     failures: dict[tuple[str, int], str] = field(default_factory=dict)
     models: dict[tuple[str, int], Any] = field(default_factory=dict)
+    thresholds: dict[tuple[str, int], float | None] = field(default_factory=dict)
     probed: dict[str, np.ndarray] = field(default_factory=dict)
+    importances: dict[str, tuple[pd.Series, pd.DataFrame]] = field(default_factory=dict)
 
     def absorb(self, other: "Replayed") -> None:
         for name, found in vars(other).items():
@@ -85,19 +91,25 @@ def replay(history: History, job: Job) -> Replayed:
     for candidate in job.candidates:
         duties = job.duties(candidate, history.plan)
         try:
-            model = _fit(history, candidate, fold, schema, data)
+            last = fold is history.plan.folds[-1]
+            model = _fit(history, candidate, fold, schema, data, lean=not job.keep_models)
+            if last and not candidate.external:
+                outcome.importances[candidate.name] = model.importances_of(
+                    data if model.schema_ is schema else data.only()
+                )
             for name, tested in duties:
                 if candidate.external:
                     predictions = model.predictions(_safe_indexing(history.X, tested.test), history.classes)
                 else:
-                    rows = _encoded(model, history.rows(tested.test))
-                    predictions = _predict(model, rows, history.classes)
+                    rows = encoded(model, history.rows(tested.test))
+                    predictions = predicted(model, rows, history.classes)
+                    outcome.thresholds[name, tested.origin] = model.threshold_
                     outcome.intervals[name, tested.origin] = model.interval_columns(
                         rows, predictions, job.coverage
                     )
                     if history.probe is not None and tested is history.plan.folds[-1]:
-                        outcome.probed[name] = _predict(
-                            model, _encoded(model, history.probe), history.classes
+                        outcome.probed[name] = predicted(
+                            model, encoded(model, history.probe), history.classes
                         )
                 if not np.isfinite(predictions).all():
                     raise DriftwiseError("It gave predictions that are not finite.")
@@ -116,12 +128,14 @@ def _explain(error: Exception) -> str:
     return line if isinstance(error, DriftwiseError) else f"{type(error).__name__}: {line}"
 
 
-def _fit(history: History, candidate: Candidate, fold: Fold, schema: Schema, data: Domains) -> Any:
+def _fit(
+    history: History, candidate: Candidate, fold: Fold, schema: Schema, data: Domains, lean: bool
+) -> Any:
     if candidate.external:
         return SklearnAdapter(candidate.model, schema, data, history.seed).fit(
             _safe_indexing(history.X, fold.train), history.labels(fold.train), history.weights(fold.train)
         )
-    model = clone(history.estimator).set_params(method=candidate.model)
+    model = clone(history.estimator).set_params(method=candidate.model, lean=lean)
     if candidate.usual:  # a win over trees that were cut short would be no win
         model.set_params(time_budget=None)
     if data.images is not None and not candidate.model.reads_both:
@@ -129,10 +143,10 @@ def _fit(history: History, candidate: Candidate, fold: Fold, schema: Schema, dat
     return model.fit_encoded(schema, data)
 
 
-def _encoded(model: EvolvingEstimator, table: Table) -> Rows:
+def encoded(model: EvolvingEstimator, table: Table) -> Rows:
     return model.schema_.rows(table, Spellings(decimal=model.decimal))
 
 
-def _predict(model: EvolvingEstimator, rows: Rows, classes: np.ndarray) -> np.ndarray:
+def predicted(model: EvolvingEstimator, rows: Rows, classes: np.ndarray) -> np.ndarray:
     predictions = model.predict_encoded(rows)
     return model.task_.widened(predictions, model.schema_.target.classes, classes)

@@ -33,6 +33,7 @@ class BacktestResult(BacktestRecord):
                     "baseline": verdict.baseline,
                     "comparisons": self.comparisons.to_dict("records"),
                 },
+                "next_step": self.next_step,
                 "command": self.command,
                 "staleness": self.staleness,
                 "warnings": [
@@ -41,6 +42,15 @@ class BacktestResult(BacktestRecord):
                 "setup": asdict(self.setup),
                 "diagnosis": self.diagnosis.to_dict(),
                 **{name: getattr(self, name).to_dict("records") for name in _FRAMES},
+                "importances": self.importances.to_dict(),
+                "importance_history": self.importance_history.to_dict("index"),
+                "retraining": self.retraining
+                and {
+                    "method": self.retraining.method,
+                    "text": self.retraining.text,
+                    "overall": self.retraining.overall.to_dict("records"),
+                    "scores": self.retraining.scores.to_dict("records"),
+                },
                 **({} if self.level is None else {"level": self.level.table.to_dict("records")}),
             }
         )

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from driftwise.data.pairing import warn_if_unaligned
 from driftwise.data.table import Columns, Table
@@ -22,13 +23,16 @@ from driftwise.evaluation.plot_data import Boundaries, Gallery
 from driftwise.evaluation.record import Setup
 from driftwise.evaluation.replay import replay_all
 from driftwise.evaluation.result import BacktestResult
+from driftwise.evaluation.retraining import Retraining
 from driftwise.evaluation.scoring import period_name, score_replay
 from driftwise.evaluation.verdict import decide, staleness
 from driftwise.features.schema import TimeColumns
 from driftwise.features.usable_rows import read_weights
+from driftwise.model_selection.decisions import Goal
 from driftwise.model_selection.splitter import RollingOrigin
-from driftwise.tasks import METRICS, Metric, task_of
+from driftwise.tasks import METRICS, Classification, Metric, task_of
 from driftwise.tasks.choice import guess_task, task_named
+from driftwise.tasks.decision_metrics import DECISION_METRICS
 from driftwise.wording import listed
 
 
@@ -53,6 +57,11 @@ def backtest(
     categorical: Columns = None,
     numeric: Columns = None,
     text: Columns = None,
+    positive: Any = None,
+    cost: tuple[float, float] | str | None = None,
+    recall: float | None = None,
+    precision: float | None = None,
+    retraining: int | None = None,
     time_budget: float | None = None,
     random_state: int | np.random.RandomState | None = None,
     device: str = "auto",
@@ -68,11 +77,13 @@ def backtest(
     Args:
         methods: names, configured methods and scikit-learn estimators, in a list or by name in a dictionary.
         origins, gap: as for `RollingOrigin`.
-        metric: the one that decides. For classes, log_loss (the default), accuracy, balanced_accuracy, brier
-            or roc_auc; for numbers, rmse (the default) or mae.
+        metric: the one that decides. For classes, log_loss (the default), accuracy, balanced_accuracy,
+            brier, roc_auc or average_precision; for numbers, rmse (the default) or mae.
         task: "classification" or "regression". None takes a continuous target as regression.
         coverage: for numbers, the share of targets that the intervals are meant to hold.
         sample_weight: weights rows in training and in scoring alike.
+        retraining: also replay this many of the last periods with the recommended model frozen, updated
+            each period, and fitted again each period.
         time_budget: seconds for each fit of a driftwise challenger; the usual approaches always finish.
         jobs: local processes, each taking an origin at a time; -1 for every core.
         scheduler: the address of a Dask scheduler to use instead.
@@ -82,7 +93,10 @@ def backtest(
     warn_if_unaligned(X, y=y, sample_weight=sample_weight)
     y, weight = _paired(len(Table.of(X)), y, sample_weight)
     task_type = guess_task(y, weight) if task is None else task_named(task)
-    metric = check_metric(metric, task_type.metrics) or task_type.loss_name
+    metric = (
+        check_metric(metric, task_type.metrics | (DECISION_METRICS if task_type is Classification else {}))
+        or task_type.loss_name
+    )
     usual = Usual.of(task_type)
     candidates = candidates_for(methods, usual)
     for candidate in candidates:
@@ -100,14 +114,26 @@ def backtest(
         categorical=categorical,
         numeric=numeric,
         text=text,
+        positive=positive,
+        cost=cost,
+        recall=recall,
+        precision=precision,
         time_budget=time_budget,
         random_state=random_state,
         device=device,
         **reading,
     )
     estimator.check_settings()
+    if coverage != COVERAGE and "coverage" not in task_type.metrics:
+        raise DriftwiseError(
+            "--coverage sets the intervals of numbers, "
+            "and this backtest is of classes. Leave it out, or give "
+            "--task regression."
+        )
     estimator.check_coverage(None if coverage == COVERAGE else coverage)
-    history = History.of(X, y, weight, estimator, splitter)
+    history = History.of(X, y, weight, estimator, splitter).with_positive(wanted=metric in DECISION_METRICS)
+    if retraining is not None:
+        Retraining.periods(history, retraining, gap)
     table, plan, target = history.table, history.plan, history.target
     clock, last = plan.clock, plan.folds[-1]
     estimator.set_params(period=clock.period)
@@ -141,6 +167,9 @@ def backtest(
     verdict = decide(ledger, metric, [name for name in names if name not in usual], external, usual)
     deployed = usual.retrained if verdict.recommended == usual.once else verdict.recommended
     chosen = candidates[names.index(deployed)]
+    own = candidates[names.index(usual.retrained)] if chosen.external else chosen
+    importances, over_time = outcome.importances.get(own.name, (pd.Series(dtype=float), pd.DataFrame()))
+    goal = Goal.of(cost, recall, precision)
     result = BacktestResult(
         setup=Setup(
             target=None if target is None else str(target),
@@ -156,6 +185,8 @@ def backtest(
             metric=metric,
             task=task_type.name,
             coverage=float(coverage) if "coverage" in task_type.metrics else None,
+            positive=None if history.positive is None else str(history.classes[history.positive]),
+            threshold_for=goal.describe() if goal.given else None,
         ),
         verdict=verdict,
         staleness=staleness(ledger, metric, usual),
@@ -172,6 +203,10 @@ def backtest(
         boundaries=boundaries and boundaries.with_predictions(outcome.probed),
         gallery=gallery,
         level=level,
+        retraining=Retraining.of(history, scorer, own, metric, retraining, gap) if retraining else None,
+        explained=own.name,
+        importances=importances,
+        importance_history=over_time,
     )
     for note in result.notes:
         warnings.warn(note, DriftwiseWarning, stacklevel=2)
@@ -187,9 +222,10 @@ def check_metric(metric: str | None, known: Mapping[str, Metric] = METRICS) -> s
     if name in deciding:
         return name
     if name in METRICS and not METRICS[name].decides:
+        choices = "average_precision" if name in DECISION_METRICS else "rmse or mae"
         raise DriftwiseError(
-            f"The metric {name!r} is reported for numbers but cannot decide, since a poor model can score "
-            "well on it. Choose rmse or mae."
+            f"The metric {name!r} is reported but cannot decide, since a poor model can score well on it. "
+            f"Choose {choices}."
         )
     if name in METRICS:
         choices = listed(deciding, len(deciding), " or ")

@@ -9,8 +9,11 @@ from driftwise.data.periods import Clock
 from driftwise.evaluation.history import History
 from driftwise.evaluation.plot_data import calibration
 from driftwise.evaluation.replay import Replayed
+from driftwise.model_selection.decisions import Decision, Goal
 from driftwise.tasks import METRICS, Metric, Task
+from driftwise.tasks.decision_metrics import decision_scores
 
+_FEWEST_ROWS_TO_BE_WORST, _SHARE_TO_BE_WORST = 30, 0.2
 _BINS = ["method", "predicted", "observed", "n_rows"]
 
 
@@ -49,14 +52,16 @@ def score_replay(
                 place = {
                     "period": period_name(plan.clock, period),
                     "steps_ahead": period - fold.origin,
-                    "n_rows": len(within),
-                    "weight": weight[within].sum(),
                     "index": period,
                     "age": period - plan.folds[0].origin,
                 }
-                scored = task.scores(y[within], predicted[periods == period], weight[within])
                 own = {side: values[periods == period] for side, values in bounds.items()}
-                scores.append(where | place | scored | task.interval_scores(y[within], own, weight[within]))
+                threshold = outcome.thresholds.get((name, fold.origin))
+                scores.append(
+                    where
+                    | place
+                    | period_scores(history, task, within, predicted[periods == period], own, threshold)
+                )
         if tested:
             test, predicted = map(np.concatenate, zip(*tested, strict=True))
             if chances := task.stated_chances(y[test], predicted):
@@ -69,6 +74,28 @@ def score_replay(
     )
 
 
+def period_scores(
+    history: History,
+    task: Task,
+    rows: np.ndarray,
+    predicted: np.ndarray,
+    bounds: dict[str, np.ndarray],
+    threshold: float | None,
+) -> dict[str, float]:
+    """Every metric of some rows' predictions, and the weights that the metrics are pooled by."""
+    y, weight = history.y[rows], np.ones(len(rows)) if history.weight is None else history.weight[rows]
+    scores = {"n_rows": len(rows), "weight": weight.sum()} | task.scores(y, predicted, weight)
+    scores |= task.interval_scores(y, bounds, weight)
+    if (positive := history.positive) is None:
+        return scores
+    if threshold is None:  # a user's own estimator has no out-of-time record to choose one by
+        goal = Goal.of(history.estimator.cost, history.estimator.recall, history.estimator.precision)
+        threshold = (
+            math.nan if goal.given and not goal.cost else Decision.chosen(positive, goal, None).threshold
+        )
+    return scores | decision_scores(y == positive, predicted[:, positive], threshold, weight)
+
+
 def metrics_in(scores: pd.DataFrame) -> dict[str, Metric]:
     """The metrics that the task scored."""
     return {name: metric for name, metric in METRICS.items() if name in scores}
@@ -79,8 +106,9 @@ def average(scores: pd.DataFrame, *by: str) -> pd.DataFrame:
     keys = [scores[name] for name in ("method", *by)]
     metrics = metrics_in(scores)
     values = pd.DataFrame({name: scores[name] ** metric.power for name, metric in metrics.items()})
-    totals = values.mul(scores["weight"], axis=0).groupby(keys, sort=False).sum(min_count=1)
-    weights = values.notna().mul(scores["weight"], axis=0).groupby(keys, sort=False).sum()
+    counts = pd.DataFrame({name: scores[metric.pooled_by] for name, metric in metrics.items()})
+    totals = (values * counts).groupby(keys, sort=False).sum(min_count=1)
+    weights = (values.notna() * counts).groupby(keys, sort=False).sum()
     rows = scores["n_rows"].groupby(keys, sort=False).sum()
     pooled = {name: metric.root(totals[name] / weights[name]) for name, metric in metrics.items()}
     return pd.DataFrame({"n_rows": rows} | pooled).reset_index()
@@ -92,10 +120,15 @@ def error_size(scores: pd.DataFrame, metric: str) -> float:
 
 
 def worst_periods(scores: pd.DataFrame) -> pd.DataFrame:
-    """Each method's worst score on each metric, and beside it the period in which it fell."""
+    """Each method's worst score on each metric, and beside it the period in which it fell.
+
+    A period of a few rows would be the worst by chance alone, so it is passed over where there are others.
+    """
     rows, metrics = [], metrics_in(scores)
     for method, periods in average(scores, "period").groupby("method", sort=False):
-        row = {"method": method}
+        row, sizes = {"method": method}, scores[scores["method"] == method].groupby("period")["n_rows"].max()
+        fewest = min(max(_FEWEST_ROWS_TO_BE_WORST, _SHARE_TO_BE_WORST * sizes.median()), sizes.median())
+        periods = periods[periods["period"].map(sizes) >= fewest]
         for name, metric in metrics.items():
             values = periods.set_index("period")[name]
             period = values.sort_values(key=metric.merit).first_valid_index()

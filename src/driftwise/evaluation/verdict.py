@@ -92,6 +92,35 @@ def decide(
     return verdict("keep", headline, f"{reason}: {_evidence(leader)}.")
 
 
+def next_step(verdict: Verdict, usual: Usual, horizon: int, external: bool) -> str:
+    """`external` says that the recommended model is the user's own estimator."""
+    name, periods = usual.titles.get(verdict.recommended, verdict.recommended), counted(horizon, "period")
+    if external:
+        return (
+            f"Your own {name} did best, by more than luck would explain. "
+            "Fit it on all your rows, as you do now."
+        )
+    upkeep = (
+        f"It is good for {periods}: run monitor on each new batch of rows, "
+        "and it will say when to update or fit again."
+    )
+    return {
+        "switch": f"On periods that it had not seen, {name} did better "
+        "than boosted trees by more than luck would "
+        f"explain. Fit it on all your rows with the command below, and use it in their place. {upkeep}",
+        "keep": "Nothing here would have done clearly better than boosted trees, "
+        "so a switch is not worth the "
+        f"trouble. If you have such a model, keep it; if not, the command below fits one. {upkeep}",
+        "too_few_periods": "This backtest is too short to rank the methods, "
+        "so do not switch on its word. Run it again "
+        "with a shorter --period, more --origins or a longer history. "
+        "Until then, the command below fits boosted trees.",
+        "no_challenger": "Only boosted trees were scored, so there is nothing "
+        "to switch to. Mend what failed, or enter a "
+        "method with --methods, and run it again. The command below fits the trees.",
+    }[verdict.outcome]
+
+
 def staleness(scores: pd.DataFrame, metric: str, usual: Usual = _USUAL_FOR_CLASSES) -> str:
     """What it cost never to retrain. Comparing on the same periods cancels how hard each one was."""
     first_origin = scores.loc[scores["method"] == usual.once, "origin"].head(1)

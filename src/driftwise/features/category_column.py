@@ -5,13 +5,14 @@ import unicodedata
 from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from driftwise.data.domains import Column
 from driftwise.data.notices import warn_about_rows
 from driftwise.data.parsing.cells import is_missing, matches
+from driftwise.data.plain_cells import is_empty
 from driftwise.data.table import RawColumn
 from driftwise.errors import require
 from driftwise.features.column_encoder import ColumnContext
@@ -83,6 +84,14 @@ class CategoryEncoder:
         codes = np.array(found, np.float32)
         self._warn_if_mostly_unseen(column, (np.isnan(codes) & ~is_missing(text))[index], codes[index])
         return codes[None, index]
+
+    def encode_plain(self, cells: list[Any] | None) -> np.ndarray | None:
+        exact = self._codes[0]
+        if cells is None or not all(
+            is_empty(cell) or (type(cell) is str and cell in exact) for cell in cells
+        ):
+            return None
+        return np.array([[exact.get(cell, np.nan) for cell in cells]], np.float32)
 
     @cached_property
     def _codes(self) -> tuple[dict[str, int], dict[str, int]]:

@@ -1,7 +1,7 @@
 """What every encoder of an input column is told, and what it offers."""
 
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple, Protocol, Self
+from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
 
@@ -50,15 +50,23 @@ class ColumnEncoder(Protocol):
     def encode(self, column: RawColumn) -> np.ndarray:
         """float32, as (column, row)."""
 
+    def encode_plain(self, cells: list[Any] | None) -> np.ndarray | None:
+        """The same, more quickly, from `few_cells`; None unless they are all plain."""
+
     def describe(self) -> str:
         """What is particular about the way that it reads, in a few words, or nothing."""
 
 
 class Encoded(NamedTuple):
-    """`values` are float32, as (column, row)."""
+    """`values` are float32, as (column, row). `keys` are the hashes of the rows' entities."""
 
     values: np.ndarray
     words: Words | None = None
+    keys: np.ndarray | None = None
+
+    def take(self, rows: np.ndarray) -> "Encoded":
+        keys = None if self.keys is None else self.keys[rows]
+        return Encoded(self.values[:, rows], self.words and self.words.take(rows), keys)
 
 
 class DerivedEncoder(Protocol):

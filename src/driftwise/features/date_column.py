@@ -11,6 +11,7 @@ from driftwise.data.parsing.dates import DAY
 from driftwise.data.parsing.spellings import Spellings
 from driftwise.data.parsing.times import TimeSpelling
 from driftwise.data.periods import Places
+from driftwise.data.plain_cells import few_cells, plain_times
 from driftwise.data.table import RawColumn
 from driftwise.data.time_column import TimeColumn
 from driftwise.errors import DriftwiseError
@@ -54,12 +55,17 @@ class DateEncoder:
         return "days before or after the row's time" if self.later else "days before the row's time"
 
     def encode(self, column: RawColumn, places: Places, spellings: Spellings) -> Encoded:
+        seconds = plain_times(few_cells(column.table, column.table.position(self.name)), self.spelling)
+        days = places.days - (self._read(column, spellings) if seconds is None else seconds) / DAY
+        return Encoded(days.astype(np.float32)[None])
+
+    def _read(self, column: RawColumn, spellings: Spellings) -> np.ndarray:
         times = _as_times(column)
         seconds = self.spelling.for_other_dates(times, spellings).read_what_can_be(times)
         if (unread := np.isnan(seconds) & times.present).any():
             message = f"Column {self.name!r} holds dates, but has other text in {{rows}}, read as missing"
             warn_about_rows(message, int(unread.sum()), column.cite(int(unread.argmax())))
-        return Encoded((places.days - seconds / DAY).astype(np.float32)[None])
+        return seconds
 
 
 def _as_times(column: RawColumn) -> TimeColumn:

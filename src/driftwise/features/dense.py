@@ -64,7 +64,8 @@ class DenseEncoder:
         if self.scaling == "none":
             numbers = np.where(np.isnan(numbers), self.centre, numbers)
         else:
-            numbers = np.nan_to_num((numbers - self.centre) / self.spread, copy=False)
+            numbers = (numbers - self.centre) / self.spread
+            numbers[np.isnan(numbers)] = 0
         if self.scaling in ("robust", "log"):
             numbers = _LINEAR_RANGE * np.arcsinh(numbers / _LINEAR_RANGE)
         return numbers.clip(-_LARGEST_VALUE, _LARGEST_VALUE)
@@ -105,8 +106,8 @@ def _knee(values: np.ndarray) -> float:
 
 
 def _logs(numbers: np.ndarray, knee: np.ndarray | None) -> np.ndarray:
-    if knee is not None:
-        numbers[:, knee > 0] = np.arcsinh(numbers[:, knee > 0] / knee[knee > 0])
+    if knee is not None and (skewed := knee > 0).any():
+        numbers[:, skewed] = np.arcsinh(numbers[:, skewed] / knee[skewed])
     return numbers
 
 

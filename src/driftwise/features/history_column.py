@@ -64,7 +64,7 @@ class HistoryEncoder:
             return "an identifier or free text"  # no entity ever came back
         for then, rows in unentered:
             encoder._enter(then, rows, entity, context.y)
-        return encoder._bounded(), Encoded(values)
+        return encoder._bounded(), Encoded(values, keys=of_rows)
 
     @property
     def columns(self) -> tuple[Column, ...]:
@@ -82,7 +82,7 @@ class HistoryEncoder:
     def encode(self, column: RawColumn, places: Places, spellings: Spellings) -> Encoded:
         keys = _keys(column)
         values = self._values(self.places_of(keys), places.period)
-        return Encoded(np.where(keys == _NO_ENTITY, np.nan, values).astype(np.float32))
+        return Encoded(np.where(keys == _NO_ENTITY, np.nan, values).astype(np.float32), keys=keys)
 
     def places_of(self, keys: np.ndarray) -> np.ndarray:
         """-1 for an entity that is not in the ledger."""

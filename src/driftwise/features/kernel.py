@@ -4,6 +4,7 @@ This is the Nyström approximation of a Gaussian kernel (Williams and Seeger, 20
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -38,8 +39,16 @@ class KernelFeatures(Transform):
         return type(self)(encoder, landmarks.astype(np.float32), precision, whitener)
 
     def apply(self, rows: R) -> R:
-        assert self.encoder is not None and self.landmarks is not None and self.whitener is not None
-        x, landmarks = self.encoder.transform(rows.x).astype(np.float64), self.landmarks.astype(np.float64)
-        distances = (x**2).sum(axis=1)[:, None] + (landmarks**2).sum(axis=1) - 2 * x @ landmarks.T
-        features = (np.exp(-self.precision * distances) @ self.whitener).astype(np.float32)
+        assert self.encoder is not None
+        x, (landmarks, lengths, whitener) = (
+            self.encoder.transform(rows.x).astype(np.float64),
+            self._in_float64,
+        )
+        distances = (x**2).sum(axis=1)[:, None] + lengths - 2 * x @ landmarks.T
+        features = (np.exp(-self.precision * distances) @ whitener).astype(np.float32)
         return replace(rows, x=features, columns=numbered_columns(features.shape[1], "likeness "))
+
+    @cached_property
+    def _in_float64(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        landmarks, whitener = (np.asarray(part, np.float64) for part in (self.landmarks, self.whitener))
+        return landmarks, (landmarks**2).sum(axis=1), whitener

@@ -2,12 +2,13 @@
 
 import re
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from driftwise.data.domains import Column
 from driftwise.data.notices import warn_about_rows
+from driftwise.data.plain_cells import plain_numbers
 from driftwise.data.table import RawColumn
 from driftwise.errors import DriftwiseError, require
 from driftwise.features.column_encoder import ColumnContext
@@ -89,10 +90,18 @@ class NumberEncoder:
             kind = "durations" if self.duration else "numbers"
             message = f"Column {self.name!r} holds {kind}, but has text in {{rows}}, which is read as missing"
             warn_about_rows(message, len(stray), column.cite(int(stray[0])))
-        values = np.where(np.isinf(values), np.nan, values if factor == 1 else values * factor)
+        return self._scaled(np.where(np.isinf(values), np.nan, values if factor == 1 else values * factor))
+
+    def encode_plain(self, cells: list[Any] | None) -> np.ndarray | None:
+        values = None if self.percent or self.duration else plain_numbers(cells)
+        return None if values is None else self._scaled(values)
+
+    def _scaled(self, values: np.ndarray) -> np.ndarray:
         if (self.offset, self.scale) != (0.0, 1.0):
             values = values / self.scale - self.offset / self.scale
-        return values.clip(-_LARGEST_VALUE, _LARGEST_VALUE, out=values).astype(np.float32)[None]
+        return np.minimum(np.maximum(values, -_LARGEST_VALUE, out=values), _LARGEST_VALUE, out=values).astype(
+            np.float32
+        )[None]
 
 
 def typical_size(values: np.ndarray) -> float:

@@ -38,4 +38,4 @@ class PiecewiseLinearEncoding(Transform):
 
     def apply(self, rows: R) -> R:
         heights = ((rows.x[:, self.column] - self.low) / (self.high - self.low)).clip(0, 1)
-        return rows.with_columns(np.nan_to_num(heights, nan=0.5), ["ramp"] * len(self.column))
+        return rows.with_columns(np.where(np.isnan(heights), 0.5, heights), ["ramp"] * len(self.column))

@@ -36,9 +36,8 @@ def holds_dates(column: RawColumn) -> bool:
     first = column.numbers.read()[0][:1000]
     if not ((first > 19e6) & (first < 21e6)).any():
         return False
-    return len(present := _present(column)) > _FEWEST_TEXTS and bool(
-        bool(matches(present, _DIGIT_DATE).mean() > 0.98)
-    )
+    present = _present(column)
+    return bool(len(present) > _FEWEST_TEXTS and matches(present, _DIGIT_DATE).mean() > 0.98)
 
 
 def holds_text(column: RawColumn) -> bool:

@@ -14,6 +14,7 @@ from driftwise.data.notices import warn_about_rows
 from driftwise.data.parsing.dates import DAY
 from driftwise.data.parsing.spellings import Spellings
 from driftwise.data.periods import Clock, Places, find_time, fit_and_place
+from driftwise.data.plain_cells import few_cells
 from driftwise.data.table import Columns, RawColumn, Table, refuse_too_many_columns
 from driftwise.data.time_column import TimeColumn
 from driftwise.errors import DriftwiseError, require, suggest
@@ -50,6 +51,12 @@ class TargetEncoder(Protocol):
 
     def encode(self, values: np.ndarray, index: np.ndarray) -> np.ndarray: ...
 
+    def encode_new(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The distinct targets of new rows as the task scores them, and which of them it could predict."""
+
+    def held_in(self, y: np.ndarray) -> np.ndarray:
+        """New rows' encoded targets, as they are to be learned from."""
+
     @property
     def classes(self) -> np.ndarray: ...
 
@@ -80,6 +87,7 @@ class Schema:
     encoder: ImageEncoder | None = None
     derived: tuple[DerivedEncoder, ...] = ()
     sentences: SentenceEncoder | None = None
+    target_name: str | None = None
 
     def check(self) -> None:
         """Raise ValueError if `fit` could not have made this schema."""
@@ -143,8 +151,7 @@ class Schema:
                 rules.append(treatment.plain)
                 encoded.extend(treatment.plain.encode(column)[:, order])
             if not isinstance(treatment.derived, str):
-                rule, (numbers, words) = treatment.derived
-                derived[rule] = Encoded(numbers[:, order], words and words.take(order))
+                derived[treatment.derived[0]] = treatment.derived[1].take(order)
             elif isinstance(treatment.plain, str):
                 left_out[column.name] = treatment.plain or treatment.derived
         if pretrained.text and not any(rule.kind == "text" for rule in derived):
@@ -169,6 +176,7 @@ class Schema:
             encoder=pretrained.images,
             derived=tuple(derived),
             sentences=pretrained.text,
+            target_name=None if getattr(y, "name", None) is None else str(y.name),
         )
         rows = vars(schema._assembled(table.take(order), encoded, [*derived.values()], places.take(order)))
         classes = tuple(map(str, encoding.classes))
@@ -211,20 +219,48 @@ class Schema:
         """New rows, in the order given. Dates and numbers may be plainly spelled otherwise than at `fit`."""
         table, spellings = self.aligned(X), spellings or Spellings()
         check_decimal(spellings.decimal)
-        columns = {rule: self.column(table, rule.name) for rule in self.rules}
+        plain = [rule.encode_plain(few_cells(table, self._place(table, rule.name))) for rule in self.rules]
+        columns = {
+            rule: self.column(table, rule.name)
+            for rule, done in zip(self.rules, plain, strict=True)
+            if done is None
+        }
         numeric = {rule: column for rule, column in columns.items() if isinstance(rule, NumberEncoder)}
         numbers = encode_new_numbers(numeric, spellings, table.separator not in (None, self.separator))
-        places = Places.at(np.full(len(table), self.clock.last + 1.5))
-        if self.time:
-            times = TimeColumn.of(table, [self._find(table, name) for name in self.time])
-            places = self.clock.place(times, spellings)
-            message = f"Scored {{rows}} with no time as if in {self.clock.label(self.clock.last + 1)}"
-            warn_about(~times.present, table, message)
+        places = self._placed(table, spellings)
         encoded: list[np.ndarray] = []
-        for rule, column in columns.items():
-            encoded.extend(numbers[rule.name] if rule in numeric else rule.encode(column))
+        for rule, done in zip(self.rules, plain, strict=True):
+            encoded.extend(
+                numbers[rule.name]
+                if rule.name in numbers
+                else rule.encode(columns[rule])
+                if done is None
+                else done
+            )
         derived = [rule.encode(self.column(table, rule.name), places, spellings) for rule in self.derived]
         return self._assembled(table, encoded, derived, places)
+
+    def _placed(self, table: Table, spellings: Spellings) -> Places:
+        if not self.time:
+            return Places.at(np.full(len(table), self.clock.last + 1.5))
+        simple = len(self.time) == 1 and not spellings.date_format
+        if simple and (places := self.clock.place_plain(few_cells(table, self._find(table, self.time[0])))):
+            return places
+        times = self._times(table)
+        places = self.clock.place(times, spellings)
+        warn_about(
+            ~times.present,
+            table,
+            f"Scored {{rows}} with no time as if in {self.clock.label(self.clock.last + 1)}",
+        )
+        return places
+
+    def timed(self, table: Table) -> np.ndarray:
+        """Which rows of an `aligned` table have a time, or need none."""
+        return self._times(table).present if self.time else np.ones(len(table), bool)
+
+    def _times(self, table: Table) -> TimeColumn:
+        return TimeColumn.of(table, [self._find(table, name) for name in self.time])
 
     def column(self, table: Table, name: str) -> RawColumn:
         """An input of an `aligned` table.
@@ -264,9 +300,13 @@ class Schema:
             )
         return replace(table, names=self.inputs, named=True).with_index()
 
-    def _find(self, table: Table, name: str) -> int:
+    def _place(self, table: Table, name: str) -> int | None:
+        """Where an input is. A loosely spelled name does not count if it is exactly another input's."""
         at = table.position(name)
-        if at is None or (table.names[at] != name and table.names[at] in self.inputs):
+        return None if at is None or (table.names[at] != name and table.names[at] in self.inputs) else at
+
+    def _find(self, table: Table, name: str) -> int:
+        if (at := self._place(table, name)) is None:
             hint = suggest(name, set(table.names) - set(self.inputs))
             advice = hint if hint.startswith("Did") else "Add it; its cells may be empty."
             raise DriftwiseError(f"The column {name!r} is missing, and the model needs it. {advice}")
@@ -290,7 +330,11 @@ class Schema:
         for start in range(0, len(encoded), 8):
             x[:, start : start + 8] = np.array(encoded[start : start + 8]).T
         texts = tuple(one.words for one in derived if one.words)
-        return Rows(x=x, columns=self.columns, images=images, texts=texts, **places._asdict())
+        keys = [one.keys * np.uint64(2 * at + 1) for at, one in enumerate(derived) if one.keys is not None]
+        entities = np.bitwise_xor.reduce(keys) if keys else None
+        return Rows(
+            x=x, columns=self.columns, images=images, texts=texts, entities=entities, **places._asdict()
+        )
 
 
 def _features(source: str, prefix: str, encoder: ImageEncoder | SentenceEncoder | None) -> list[Column]:

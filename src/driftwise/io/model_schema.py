@@ -56,6 +56,8 @@ RECORDS: dict[str, dict[str, Any]] = {
     "model": {
         "settings": Settings, "schema": one("schema"), "task": TASK, "training": one("training"),
         "method": METHOD, "uncertainty": one("uncertainty", None),
+        "upkeep": Added(one("upkeep", None), absent=None),
+        "decision": Added(one("decision", None), absent=None),
     },
     "training": {
         "n_rows": int, "n_periods": int, "class_rows": tuple[int, ...], "horizon": int,
@@ -72,6 +74,7 @@ RECORDS: dict[str, dict[str, Any]] = {
         "image": one("image-column", None), "encoder": one("resnet-18", None),
         "derived": Added(many(one("date-column", "history-column", "text-column")), absent=[]),
         "sentences": Added(one("sentence-bert", None), absent=None),
+        "target_name": Added(str | None, absent=None),
     },
     "clock": {
         "spelling": one("time-spelling", None), "unit": str, "width": Number, "origin": Number, "last": int,
@@ -165,11 +168,48 @@ RECORDS: dict[str, dict[str, Any]] = {
     "varying": {"column": int, "paths": PATHS},
     "uncertainty": {
         "drift": TARGET_MODEL, "spread": one("spread"), "intervals": one("intervals"),
-        "bounds": one("bounds"), "newest": int,
+        "bounds": one("bounds"), "newest": int, "widening": Added(Number, absent=1.0),
     },
     "spread": {"power": Number, "floor": Number, "size": TARGET_MODEL, "sides": many(one("pipeline"))},
     "intervals": {"scores": Array, "excess": Number, "steps": Number},
     "bounds": {"low": float, "high": float},
+
+    # Life after fit.
+    "decision": {"positive": int, "threshold": Number, "goal": one("goal")},
+    "goal": {"cost": tuple[Number, Number] | None, "recall": Number | None, "precision": Number | None},
+    "upkeep": {
+        "background": one("background"), "importances": one("importances"), "profile": one("profile"),
+        "seen": one("seen-rows"), "backtested": one("out-of-time", None), "newest": int, "n_updated": int,
+        "memory": one("memory", None), "adaptation": one("adaptation", None),
+    },
+    "background": {"x": Array, "days": Array | None, "image": Array | None},
+    "importances": {"sizes": Array, "starts": Array, "shares": Array},
+    "profile": {
+        "usual_deviation": Array, "time": Array, "counts": Array, "means": Array, "variance": Array,
+        "skew": Array, "wobble": Array, "block_length": Number, "tick": Number, "novelty": Array,
+        "partners": one("partners"),
+    },
+    "partners": {"pairs": Array, "correlation": Array},
+    "seen-rows": {"prints": Array, "times": Array, "before": float, "timed": bool},
+    "memory": {
+        "x": Array, "time": Array, "days": Array | None, "y": Array, "weight": Array, "members": Array,
+        "matrices": list[list[Array]],
+    },
+    "adaptation": {
+        "weights": Array, "steps": many(one("step")), "trust": Number, "newest": int, "span": int,
+        "evidence": Evidence, "tested": one("out-of-time"),
+    },
+    "step": {
+        "correction": one("level-change", "recalibration", "linear-correction", "forest-correction"),
+        "share": Number,
+    },
+    "level-change": {"moving": bool, "weights": Array, "middle": Number, "reach": Number},
+    "recalibration": {"centre": Array, "stretch": Number},
+    "linear-correction": {
+        "curved": bool, "encoder": one("dense-encoder", None), "kernel": one("kernel-features", None),
+        "weights": Array,
+    },
+    "forest-correction": {"calendar": one("cycle-phases"), "forest": one("array-copy")},
 
     # Learners, and blends of them.
     "boosted-trees": {

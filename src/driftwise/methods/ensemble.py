@@ -42,7 +42,7 @@ class Pipeline:
 
     def predict(self, rows: Rows) -> np.ndarray:
         assert self.task is not None
-        stages = [rows]
+        stages = [rows.unlabelled()]
         for transform in self.transforms:
             stages.append(transform.apply(stages[-1]))
         predictions = self.task.predictions_of(self.learner, stages.pop())
@@ -66,7 +66,11 @@ class Ensemble:
     out_of_time: OutOfTime | None = None
 
     def predict(self, rows: Rows) -> np.ndarray:
-        blended = np.average([member.predict(rows) for member in self.members], 0, self.weights)
+        return self.blend(np.array([member.predict(rows) for member in self.members]), self.weights)
+
+    def blend(self, predicted: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """From the members' predictions (member, row, output)."""
+        blended = (predicted * weights[:, None, None]).sum(axis=0) / weights.sum()
         return blended if self.calibration is None else self.calibration.apply(blended)
 
     def only(self, kept: np.ndarray | list[int]) -> Self:

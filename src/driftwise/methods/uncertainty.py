@@ -12,22 +12,19 @@ from driftwise.drift.phases import CyclePhases
 from driftwise.drift.target_fitting import fit_target
 from driftwise.drift.target_model import TargetModel
 from driftwise.features.transforms import R
-from driftwise.methods.base import Method
 from driftwise.methods.ensemble import Pipeline
 from driftwise.methods.tabular.trees import Trees
 from driftwise.model_selection.intervals import Bounds, ErrorScale, Intervals
-from driftwise.model_selection.origins import recent_folds
 from driftwise.model_selection.out_of_time import OutOfTime
-from driftwise.tasks import task_of
 
 _MOST_ROWS = 20_000
-_MOST_TESTED_ROWS = 150_000
 _STRETCHES = 40
 _FEWEST_TESTED_ROWS = 20
 _RANGE_FOR_A_POWER = 0.3
 _FEWEST_ROWS_FOR_TREES = 300
 # Trees may move a row's usual error this many times from what the smooth model says.
 _MOST_CORRECTION = 4.0
+_WIDENINGS, _ROWS_FOR_HALF_TRUST = (0.6, 10.0), 60
 
 
 @dataclass(frozen=True)
@@ -77,17 +74,22 @@ class Spread:
 
 @dataclass(frozen=True)
 class Uncertainty:
-    """`drift` is the model of the target from which the level's forecast error, and the findings, come."""
+    """`drift` is the model of the target from which the level's forecast error, and the findings, come.
+
+    Attributes:
+        widening: by which updates have found that the intervals must be multiplied.
+    """
 
     drift: TargetModel
     spread: Spread
     intervals: Intervals
     bounds: Bounds
     newest: int
+    widening: float = 1.0
 
     @classmethod
-    def fit(cls, method: Method, data: Domains, context: Context) -> Self:
-        """`method` has been fitted on `data`."""
+    def fit(cls, data: Domains, tested: OutOfTime | None, context: Context) -> Self:
+        """`tested` is what the method predicted for the newest of `data` before it saw them."""
         detrend, bounds = Detrend(additive=True).fit(data, context), Bounds.of(data)
         sample = data.sample(_MOST_ROWS).as_table()
         predicted = bounds.clip(_cross_fitted(detrend, sample, context.share(0.2)))
@@ -95,7 +97,6 @@ class Uncertainty:
         unscaled = cls(
             detrend.fitted, spread, Intervals(np.zeros(1), 0.0, 1.0), bounds, int(data.period.max())
         )
-        tested = method.out_of_time() or _tested(method, data, context)
         tested = tested and _between_jumps(tested, detrend.fitted.level.jumps[:, 0])
         if tested is None or len(tested.y) < _FEWEST_TESTED_ROWS:
             rows, ahead = sample, np.zeros(len(sample))
@@ -115,25 +116,28 @@ class Uncertainty:
     def quantiles(self, rows: Rows, predicted: np.ndarray, levels: np.ndarray) -> np.ndarray:
         scale = self._scale(rows, predicted, rows.time)
         offsets = self.intervals.offsets(levels, rows.period - self.newest, scale)
-        return self.bounds.clip(predicted[:, None] + offsets)
+        return self.bounds.clip(predicted[:, None] + self.widening * offsets)
+
+    def covering(self, y: np.ndarray) -> Self:
+        """Without any bound that these targets have passed."""
+        low, high = self.bounds.low, self.bounds.high
+        return replace(
+            self, bounds=Bounds(low if y.min() >= low else -np.inf, high if y.max() <= high else np.inf)
+        )
+
+    def refitted(self, rows: Domains, predicted: np.ndarray) -> Self:
+        """Widened or narrowed most of the way to what an updated model's errors on these rows call for."""
+        scale, errors = self._scale(rows, predicted, rows.time), rows.y - predicted
+        ends = self.intervals.offsets(np.array([0.05, 0.95]), rows.period - self.newest, scale)
+        reach = abs(np.where(errors < 0, *ends.T))
+        needed = np.quantile(abs(errors) / (reach + 1e-300), 0.9).clip(*_WIDENINGS)
+        return replace(self, widening=float(needed ** (0.8 * len(rows) / (len(rows) + _ROWS_FOR_HALF_TRUST))))
 
     def _scale(self, rows: Rows, predicted: np.ndarray, time: np.ndarray) -> ErrorScale:
         below, above = self.spread.at(rows, predicted)
         multiplies = self.drift.link == "log"
         unit = abs(predicted) + (below + above) / 20 if multiplies else np.ones(len(rows))
         return ErrorScale(below, above, unit * self.drift.error_at(time), unit, multiplies)
-
-
-def _tested(method: Method, data: Domains, context: Context) -> OutOfTime | None:
-    """What a method that keeps no such record predicts from the newest origins."""
-    found = None
-    folds = recent_folds(data.sample(_MOST_TESTED_ROWS), context.horizon, 2 if data.images is None else 1)
-    for past, newest in folds:
-        if len(past.periods) >= method.min_periods and context.seconds_left > 0:
-            predictions = Pipeline("", method.tuned()).fitted(past, context.share(0.7)).predict(newest)
-            fold = OutOfTime.of(task_of(past), predictions[None], newest, past.period.max())
-            found = fold if found is None else found.joined(fold)
-    return found
 
 
 def _between_jumps(tested: OutOfTime, jumps: np.ndarray) -> OutOfTime:

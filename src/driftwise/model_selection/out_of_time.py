@@ -60,9 +60,26 @@ class OutOfTime:
         return replace(self, predictions=np.tensordot(weights, self.predictions, 1)[None])
 
     def bounded(self) -> Self:
-        """An even sample that is small enough for a model file."""
+        """An even sample that is small enough for a model file.
+
+        A rare class keeps more, at less weight each.
+        """
         most = min(_MOST_ROWS_KEPT, max(1, _MOST_VALUES_KEPT // self.predictions[:, 0].size))
-        return self.of_rows(np.unique(np.linspace(0, len(self.y) - 1, most).astype(int)))
+        if len(self.y) <= most:
+            return self
+        group = self.y if self.task.n_outputs > 1 else np.zeros(len(self.y), np.int64)
+        sizes = np.bincount(group)
+        counts = np.clip(np.maximum(most * sizes // len(group), most // 5 // len(sizes)), 1, None).clip(
+            max=sizes
+        )
+        members = (np.flatnonzero(group == number) for number in range(len(sizes)))
+        chosen = [
+            own[np.linspace(0, len(own) - 1, count).astype(int)]
+            for own, count in zip(members, counts, strict=True)
+        ]
+        kept = np.sort(np.concatenate(chosen))
+        stands_for = (sizes / counts.clip(1))[group[kept]]
+        return replace(self.of_rows(kept), weight=self.weight[kept] * stands_for / stands_for.mean())
 
     def of_rows(self, kept: np.ndarray) -> Self:
         rows = {name: getattr(self, name)[kept] for name in _BY_ROW}

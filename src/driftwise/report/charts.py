@@ -64,7 +64,7 @@ def level(path: LevelPath) -> Axes:
         axes.plot(values.index, values, **style.line | {"markersize": np.clip(130 / len(table), 1.5, 4)})
     axes.fill_between(ahead.index, ahead["low"], ahead["high"], color=SOLID[0].colour, alpha=0.16, lw=0)
     name_places(axes, table["period"].to_dict())
-    _write_amounts(axes)
+    write_amounts(axes)
     return axes
 
 
@@ -142,7 +142,7 @@ def _score_label(metric: str) -> str:
 def _lines(values: pd.DataFrame, styles: Styles, xlabel: str, ylabel: str, metric: str | None = None) -> Axes:
     axes, unit = new_axes(xlabel, ylabel), metric and METRICS[metric].unit
     if unit == "target":
-        _write_amounts(axes)
+        write_amounts(axes)
     elif unit == "share":
         axes.yaxis.set_major_formatter(FuncFormatter(lambda share, _: f"{100 * share:.4g}%"))
     for name, style in styles.items():
@@ -151,7 +151,7 @@ def _lines(values: pd.DataFrame, styles: Styles, xlabel: str, ylabel: str, metri
     return axes
 
 
-def _write_amounts(axes: Axes) -> None:
+def write_amounts(axes: Axes) -> None:
     """Each tick in full, where matplotlib would put a factor or an offset in the corner."""
 
     def written(value: float, _: int) -> str:

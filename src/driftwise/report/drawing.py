@@ -56,6 +56,12 @@ class Style:
         }
 
 
+@dataclass(frozen=True)
+class SvgChart:
+    svg: Markup
+    legend: dict[str, Style]
+
+
 SOLID = (
     Style("#0b63b0", "o"),
     Style("#cc5500", "s", (5, 1.5)),

@@ -2,29 +2,19 @@
 
 import base64
 import io
-from dataclasses import dataclass
 
 import numpy as np
-from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
 from PIL import Image
 
-from driftwise import __version__
 from driftwise.evaluation.record import BacktestRecord
+from driftwise.evaluation.retraining import POLICIES
 from driftwise.evaluation.scoring import metrics_in
 from driftwise.report import charts
-from driftwise.report.drawing import HOLLOW, Style, assign_styles, to_svg
+from driftwise.report.drawing import HOLLOW, SOLID, Style, SvgChart, assign_styles, to_svg
+from driftwise.report.templating import render_template
 from driftwise.tasks.choice import TASKS
-from driftwise.text_tables import score_cell
-from driftwise.wording import counted, listed
 
 _SPARKLINE_SIZE = (90, 22)
-
-
-@dataclass(frozen=True)
-class SvgChart:
-    svg: Markup
-    legend: dict[str, Style]
 
 
 def render(result: BacktestRecord) -> str:
@@ -32,22 +22,9 @@ def render(result: BacktestRecord) -> str:
     styles = assign_styles([name for name in scored if name not in result.usual])
     styles |= zip(result.usual.titles, HOLLOW, strict=True)
     styles = {name: styles[name] for name in scored}
-    environment = Environment(
-        loader=PackageLoader("driftwise.report"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters |= {
-        "number": score_cell,
-        "score": result.written,
-        "counted": counted,
-        "listed": listed,
-        "sparkline": _sparkline,
-        "picture": _picture,
-    }
-    return environment.get_template("backtest.html").render(
+    return render_template(
+        "backtest.html",
+        {"score": result.written, "sparkline": _sparkline, "picture": _picture},
         result=result,
         setup=result.setup,
         verdict=result.verdict,
@@ -58,7 +35,6 @@ def render(result: BacktestRecord) -> str:
         metrics=metrics_in(result.ledger),
         usual=result.usual,
         estimator_type=TASKS[result.setup.task].estimator_type,
-        version=__version__,
     )
 
 
@@ -85,6 +61,10 @@ def _charts(result: BacktestRecord, styles: dict[str, Style]) -> dict[str, SvgCh
             by_steps = charts.score_by_count(ledger, "steps_ahead", "periods ahead", name, scored)
             drawn[name] = charts.aimed(charts.score_by_period(ledger, name, scored), aim), scored
             drawn[f"{name}_ahead"] = charts.aimed(by_steps, aim), scored
+    if result.retraining is not None:
+        policies = dict(zip(POLICIES, (HOLLOW[0], *SOLID), strict=False))
+        scores = result.retraining.scores.rename(columns={"policy": "method"})
+        drawn["retraining"] = charts.score_by_period(scores, metric, policies), policies
     diagnosis = result.diagnosis
     if len(diagnosis.divergence):
         drawn["divergence"] = charts.divergence(diagnosis), charts.DIVERGENCE_STYLES
@@ -115,11 +95,12 @@ def _leading(result: BacktestRecord) -> list[str]:
     return [*(one.method for one in result.verdict.comparisons[:1]), result.verdict.baseline]
 
 
-def _sparkline(series: list[list[float]]) -> list[str]:
-    """The points of small lines that together fill their box."""
+def _sparkline(series: list[list[float]], *ends: float) -> list[str]:
+    """The points of small lines in a box, which spans their values or the two `ends`."""
     width, height = _SPARKLINE_SIZE
     values = np.ma.masked_invalid(series)
-    heights = height - 2 - (height - 4) * (values - values.min()) / (values.max() - values.min() or 1)
+    low, high = ends or (values.min(), values.max())
+    heights = height - 2 - (height - 4) * (values - low) / (high - low or 1)
     across = np.linspace(1, width - 1, values.shape[1])
     return [
         " ".join(f"{x:.1f},{y:.1f}" for x, y in zip(across, line, strict=True) if y is not None)

@@ -58,6 +58,13 @@ class Task(Protocol):
     def losses_and_slopes(self, targets: np.ndarray, raw: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """What a learner minimizes for each row, and its gradient (row, output) in the raw outputs."""
 
+    def damped_curvature(self, raw: np.ndarray) -> np.ndarray | float:
+        """What a mean gradient is divided by to give a safe step in the raw outputs."""
+        return 1.0
+
+    def row_losses(self, y: np.ndarray, predictions: np.ndarray) -> np.ndarray:
+        """Their mean is `loss`, to the power that its metric is pooled by."""
+
     def sound(self, predictions: np.ndarray) -> bool:
         """Whether these could be predictions at all."""
         return predictions.shape[1:] == (self.n_outputs,) and bool(np.isfinite(predictions).all())

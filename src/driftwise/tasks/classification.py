@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import softmax
 
 from driftwise.data.domains import Column, Domains, Rows
 from driftwise.tasks import class_metrics
@@ -38,7 +37,8 @@ class Classification(Task):
         return data.y
 
     def link(self, raw: np.ndarray) -> np.ndarray:
-        return softmax(raw, axis=-1)
+        odds = np.exp(raw - raw.max(axis=-1, keepdims=True))  # SciPy's takes five times as long for one row
+        return odds / odds.sum(axis=-1, keepdims=True)
 
     def unlink(self, predictions: np.ndarray) -> np.ndarray:
         return np.log(np.maximum(predictions, np.exp(_ABSENT_CLASS_LOGIT)))
@@ -48,6 +48,13 @@ class Classification(Task):
         losses = -np.log(slopes[right].astype(np.float64) + 1e-30)
         slopes[right] -= 1
         return losses, slopes
+
+    def damped_curvature(self, raw: np.ndarray) -> np.ndarray:
+        proba = self.link(raw)
+        return 2 * (proba * (1 - proba) + 0.1)
+
+    def row_losses(self, y: np.ndarray, predictions: np.ndarray) -> np.ndarray:
+        return class_metrics.row_losses(y, predictions)
 
     def sound(self, predictions: np.ndarray) -> bool:
         if not super().sound(predictions):

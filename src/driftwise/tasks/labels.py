@@ -63,6 +63,12 @@ class ClassLabels:
         found = [exact.get(value, as_written.get(_composed(value), -1)) for value in values.tolist()]
         return np.array(found, np.int64)
 
+    def encode_new(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return (codes := self.codes(values)), codes >= 0
+
+    def held_in(self, y: np.ndarray) -> np.ndarray:
+        return y
+
     def encode(self, values: np.ndarray, index: np.ndarray) -> np.ndarray:
         y = self.codes(values)[index]
         if (y < 0).any():

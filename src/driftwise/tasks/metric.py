@@ -16,6 +16,7 @@ class Metric(NamedTuple):
         signed: whether it errs on both sides of zero.
         decides: whether a better score means a better model. Errors cancel in a bias, and any interval
             covers more by being wider.
+        pooled_by: the column of a table of scores that weighs each period's.
     """
 
     title: str
@@ -25,6 +26,7 @@ class Metric(NamedTuple):
     power: int = 1
     signed: bool = False
     decides: bool = True
+    pooled_by: str = "weight"
 
     def merit(self, values: Any) -> Any:
         """Scores, or differences between scores, signed so that more is better."""

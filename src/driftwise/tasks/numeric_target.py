@@ -77,6 +77,13 @@ class NumericTarget:
     def classes(self) -> np.ndarray:
         return np.zeros(0)
 
+    def encode_new(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return values, np.ones(len(values), bool)
+
+    def held_in(self, y: np.ndarray) -> np.ndarray:
+        usual = y[~_outliers(y)] if len(y) > 1 else y
+        return y.clip(min(usual.min(), self.low), max(usual.max(), self.high))
+
     def encode(self, values: np.ndarray, index: np.ndarray) -> np.ndarray:
         return values[index].clip(self.low, self.high)
 

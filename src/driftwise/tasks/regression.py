@@ -64,6 +64,9 @@ class Regression(Task):
         errors = raw - targets[:, None]
         return errors[:, 0].astype(np.float64) ** 2 / 2, errors
 
+    def row_losses(self, y: np.ndarray, predictions: np.ndarray) -> np.ndarray:
+        return (predictions[:, 0] - y) ** 2
+
     def responses(self, data: Domains) -> np.ndarray:
         return self.targets(data).clip(-4, 4)[:, None] / 2
 

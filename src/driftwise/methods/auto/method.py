@@ -1,6 +1,6 @@
 """The `auto` method."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -70,8 +70,8 @@ class Auto(RecordedMethod):
         return self.ensemble_.predict(rows)
 
     def out_of_time(self) -> OutOfTime | None:
-        tested = self.ensemble_.out_of_time
-        return tested and tested.blended(self.ensemble_.weights)
+        blend, tested = self.ensemble_, self.ensemble_.out_of_time
+        return tested and replace(tested, predictions=blend.blend(tested.predictions, blend.weights)[None])
 
     def findings(self) -> list[str]:
         members, calibration = self.ensemble_.members, self.ensemble_.calibration

@@ -49,15 +49,16 @@ class ArrayCopy:
     def of(cls, model: Any, x: np.ndarray, predictions: np.ndarray) -> Self | None:
         """None unless the copy makes the same `predictions` (row, output) of `x`."""
         try:
-            copy = cls._read(model, x, predictions.shape[1])
+            copy = cls.read(model, x, predictions.shape[1])
             same = np.allclose(copy.predict(x), predictions, rtol=0, atol=_SAME * abs(predictions).max())
         except (AttributeError, LookupError, TypeError, ValueError):  # it is of some other kind
             return None
         return copy if same else None
 
     @classmethod
-    def _read(cls, model: Any, x: np.ndarray, n_outputs: int) -> Self:
-        outputs = np.asarray(getattr(model, "classes_", [0]))
+    def read(cls, model: Any, x: np.ndarray, n_outputs: int) -> Self:
+        """Its baseline is whatever makes it agree with the model on `x`."""
+        outputs = np.asarray(getattr(model, "classes_", range(n_outputs)))
         logits = hasattr(model, "decision_function")
         raw = (model.decision_function if logits else getattr(model, "predict_proba", model.predict))(x)
         raw = np.asarray(raw, np.float64).reshape(len(x), -1)
@@ -122,6 +123,6 @@ def _trees(model: Any, width: int) -> Iterator[_Tree]:
     members = getattr(model, "estimators_", [model])
     boosted = isinstance(members, np.ndarray)
     for at, tree in enumerate(member.tree_ for member in (np.ravel(members) if boosted else members)):
-        value = tree.value[:, 0]
+        value = tree.value.reshape(tree.node_count, -1)
         value = value * np.eye(width)[at % width] * model.learning_rate if boosted else value / len(members)
         yield _Tree(tree.feature, tree.threshold, tree.children_left, tree.children_right, value)

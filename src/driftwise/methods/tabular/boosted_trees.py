@@ -29,7 +29,7 @@ class _Lookup(NamedTuple):
     outputs: np.ndarray
 
     def apply(self, x: np.ndarray) -> np.ndarray:
-        ranges = [(np.searchsorted(ends, x[:, at]), words) for at, (ends, words) in self.columns.items()]
+        ranges = [(ends.searchsorted(x[:, at]), words) for at, (ends, words) in self.columns.items()]
         starts = np.arange(len(self.values), dtype=np.int32) * self.values.shape[1]
         raw = np.empty((len(x), self.outputs.shape[1]))
         for start in range(0, len(x), _ROWS_IN_CACHE):
@@ -91,7 +91,7 @@ class BoostedTrees:
         if x.shape[1] != len(self.known_categories):
             raise ModelFileError("The model's trees do not match its columns. Fit the model again.")
         x = np.asfortranarray(x)
-        return sum((lookup.apply(x) for lookup in self._lookups), np.tile(self.baseline, (len(x), 1)))
+        return sum((lookup.apply(x) for lookup in self._lookups), self.baseline + np.zeros((len(x), 1)))
 
     @cached_property
     def _lookups(self) -> list[_Lookup]:

@@ -79,7 +79,8 @@ class Network(RecordedMethod):
 
     def _encoded(self, rows: Rows) -> Iterator[np.ndarray]:
         for start in range(0, max(1, len(rows)), _ROWS_AT_ONCE):
-            yield self.encoder_.transform(self._extended(rows.take(slice(start, start + _ROWS_AT_ONCE))).x)
+            batch = rows if len(rows) <= _ROWS_AT_ONCE else rows.take(slice(start, start + _ROWS_AT_ONCE))
+            yield self.encoder_.transform(self._extended(batch).x)
 
     def _extended(self, rows: Rows) -> Rows:
         return rows if self.ramps_ is None else self.ramps_.apply(rows)

@@ -1,0 +1,101 @@
+"""Each input's part in a prediction, as sampled Shapley values (Štrumbelj and Kononenko, 2014).
+
+A walk starts at a typical row of the newest training period, and takes the row's own inputs one by one. Each
+step's change goes to the input that was taken, so the parts add up exactly, however few the walks.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import sparse
+
+from driftwise.data.domains import Rows
+from driftwise.data.images import Images
+from driftwise.data.words import Words
+from driftwise.lifecycle.background import Background
+
+_MOST_STEPS = 128
+_STEPS_FOR_A_ROW = 400
+_CELLS_AT_ONCE = 2_000_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Attribution:
+    """The parts are those of the `inputs`, then the calendar's, then the drift's, and last the baseline.
+
+    Attributes:
+        image: the input that holds raw images, if one does.
+        now: the time of the typical rows, from which the drift is counted.
+    """
+
+    predict: Callable[[Rows], np.ndarray]
+    background: Background
+    inputs: Sequence[str]
+    image: str | None
+    now: float
+
+    def parts(self, rows: Rows, output: np.ndarray) -> np.ndarray:
+        """(row, part) of each row's `output`. Every row takes the same walks, so none depends on another."""
+        n_types = min(len(self.background.x), max(2, _STEPS_FOR_A_ROW // (2 * self._n_players)))
+        types = np.linspace(0, len(self.background.x) - 1, n_types).round().astype(int)
+        return np.mean([self._both_ways(rows, output, start) for start in types], axis=0)
+
+    def sizes(self, rows: Rows, output: np.ndarray) -> np.ndarray:
+        """(part,): the mean size over the rows, each of which is walked to from one typical row alone."""
+        n_types = len(self.background.x)
+        shares = (np.arange(start, len(rows), n_types) for start in range(min(n_types, len(rows))))
+        found = [self._both_ways(rows.take(own), output[own], start) for start, own in enumerate(shares)]
+        return abs(np.concatenate(found)).mean(axis=0)
+
+    @property
+    def _n_players(self) -> int:
+        return len(self.inputs) + 2
+
+    def _both_ways(self, rows: Rows, output: np.ndarray, start: int) -> np.ndarray:
+        """An order and its reverse share out what two inputs do together exactly in halves."""
+        turn = np.random.default_rng(start).permutation(self._n_players)
+        step = (
+            turn * min(self._n_players, _MOST_STEPS) // self._n_players
+        )  # in a wide table, several share one
+        n_steps = step.max() + 1
+        taken = np.vstack([order < np.arange(n_steps + 1)[:, None] for order in (step, n_steps - 1 - step)])
+        width = rows.x.shape[1] + (0 if rows.images is None else int(np.prod(rows.images.shape)))
+        at_once = max(1, _CELLS_AT_ONCE // (len(taken) * max(20, width)))
+        found = [np.zeros((0, self._n_players + 1))]
+        for first in range(0, len(rows), at_once):
+            own = slice(first, first + at_once)
+            predicted = self.predict(self._mixed(rows.take(own), taken, start))
+            values = predicted[np.arange(len(predicted)), np.tile(output[own], len(taken))]
+            forth, back = values.reshape(2, n_steps + 1, -1)
+            changes = (np.diff(forth, axis=0) + np.diff(back, axis=0)[::-1]) / 2
+            found.append(np.vstack([changes[step] / np.bincount(step)[step, None], forth[:1]]).T)
+        return np.concatenate(found)
+
+    def _mixed(self, rows: Rows, taken: np.ndarray, start: int) -> Rows:
+        """For each row of `taken` (mixture, player), all the rows, with the other players' values typical."""
+        place, typical = {name: at for at, name in enumerate(self.inputs)}, self.background
+
+        def mix(player: int, own: np.ndarray, other: float) -> np.ndarray:
+            return np.where(taken[:, player, None], own, other).ravel()
+
+        of_columns = taken[:, [place[column.input_name] for column in rows.columns]]
+        x = np.where(of_columns[:, None], rows.x, typical.x[start]).reshape(len(taken) * len(rows), -1)
+        time, each = mix(-1, rows.time, self.now), np.arange(len(rows))
+        days = None if rows.days is None or typical.days is None else mix(-2, rows.days, typical.days[start])
+        texts = tuple(
+            _with_empty(words).take(mix(place[words.name], each, len(rows))) for words in rows.texts
+        )
+        images = None
+        if rows.images is not None and typical.image is not None and self.image is not None:
+            pixels = np.concatenate([rows.images.read(), typical.image[None]])
+            images = Images(pixels, mix(place[self.image], each, len(rows)))
+        period = np.floor(time).astype(np.int64)
+        return Rows(
+            x=x, columns=rows.columns, period=period, time=time, days=days, images=images, texts=texts
+        )
+
+
+def _with_empty(words: Words) -> Words:
+    empty = sparse.csr_array((1, words.tokens.shape[1]), dtype=np.float32)
+    return replace(words, tokens=sparse.vstack([words.tokens, empty], "csr")).compacted()

@@ -1,0 +1,1 @@
+"""New rows against what the model forecast for their time."""

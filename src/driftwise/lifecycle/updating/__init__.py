@@ -1,0 +1,1 @@
+"""Learning from newly labelled rows, without the old ones."""
