@@ -83,6 +83,12 @@ def test_the_commands_that_take_hours_or_a_cluster_are_understood(page):
         pytest.param(
             *examples(ROOT / "docs/regression.md", "python"), "regression.md", "% a period", id="numbers"
         ),
+        pytest.param(
+            *examples(ROOT / "docs/columns.md", "python"),
+            "columns.md",
+            "{'customer': 'the earlier",
+            id="columns",
+        ),
     ],
 )
 def test_the_python_examples(source, page, printed, capsys):
@@ -99,6 +105,18 @@ def test_the_python_examples(source, page, printed, capsys):
 )
 def test_the_python_examples_that_print_nothing(source, page, holds):
     exec(compile(f"{source}assert {holds}", page, "exec"), {})
+
+
+def test_a_year_with_one_model(outside_data, capsys):
+    page = ROOT / "docs/a-year.md"
+    Path("elec2.csv.gz").write_bytes(outside_data("tables/elec2.csv.gz").read_bytes())
+    exec(compile("".join(examples(page, "python")), page.name, "exec"), {})
+    *months, total = capsys.readouterr().out.splitlines()
+    assert len(months) == 12
+    assert 0 < sum("fit again" in line for line in months) < 4
+    kept, frozen = map(float, re.findall(r"0\.\d+", total))
+    assert kept < 0.95 * frozen
+    assert [cli.main(line) for line in commands(page)] in ([0, 0, 0], [0, 3, 0])
 
 
 def added_method(root):

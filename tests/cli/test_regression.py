@@ -43,7 +43,7 @@ def test_a_count_stays_classes_with_a_hint_until_the_task_is_named(run, houses):
     houses.assign(price=np.random.default_rng(0).poisson(houses["area"] / 30)).to_csv("past.csv", index=False)
     _, out, err = run(FIT)
     assert "Task        classification" in out and "looks like a count" in err and "--task regression" in err
-    assert "this model predicts classes" in run("predict model.dw future.csv --coverage 0.9").err
+    assert run("predict model.dw future.csv --coverage 0.9").out.splitlines()[0].endswith(",set")
     for task in ("classification", "regression"):
         _, out, err = run(f"{FIT} --task {task}")
         assert f"Task        {task}" in out and "count" not in err

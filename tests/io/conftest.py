@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 
 from driftwise import EvolvingClassifier
-from driftwise.cli.options import DataOptions
+from driftwise.cli.data_options import DataOptions
+from driftwise.cli.files import Files
 
 
 @pytest.fixture
@@ -33,7 +34,7 @@ def encode():
     """Reads a file as `driftwise fit` does, up to the rows that a method would get."""
 
     def read(path, target="label", time="date", **options):
-        X, y, keywords = DataOptions(target=target, time=time, **options).read(path)
+        X, y, keywords = DataOptions(target=target, time=time, **options).read(Files([path]))
         weights = keywords.pop("sample_weight", None)
         del keywords["task"]
         return EvolvingClassifier("linear", **keywords).encode(X, y, weights)

@@ -31,8 +31,8 @@ def orders_fixture():
     return orders
 
 
-def fitted(kind, target, method="linear", **settings):
-    past = orders(0, 12)
+def fitted(kind, target, method="linear", rows_each=300, **settings):
+    past = orders(0, 12, rows_each)
     model = kind(method, time="date", period="month", horizon=3, **settings)
     return model.fit(past.drop(columns=["value", "status"]), past[target])
 

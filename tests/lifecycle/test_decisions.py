@@ -28,7 +28,8 @@ def test_costs_set_the_threshold_of_the_rarer_class(classify, future, tmp_path):
 def test_a_wanted_recall_or_precision_holds_in_the_future(classify, future):
     rows, late = future
     assert (classify(recall=0.8).predict(rows) == "late")[late].mean() == pytest.approx(0.8, abs=0.07)
-    assert 0.45 < late[classify(precision=0.5).predict(rows) == "late"].mean() < 0.65  # from 130 late rows
+    flagged = classify(precision=0.5, rows_each=3000).predict(rows) == "late"
+    assert late[flagged].mean() == pytest.approx(0.5, abs=0.04)
     assert (classify(recall=0.9, positive="fine").predict(rows) == "fine")[~late].mean() == pytest.approx(
         0.9, abs=0.04
     )

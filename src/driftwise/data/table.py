@@ -64,7 +64,9 @@ class Table:
                 index=X.index,
                 integer_names=frozenset(int(name) for name in X.columns if isinstance(name, Integral)),
             )
-        if isinstance(X, Mapping) or (isinstance(X, list | tuple) and X and isinstance(X[0], Mapping)):
+        if (isinstance(X, Mapping) and not hasattr(X, "toarray")) or (
+            isinstance(X, list | tuple) and X and isinstance(X[0], Mapping)
+        ):
             return cls._of_columns(_as_columns(X))
         if (frame := nw.from_native(X, eager_only=True, pass_through=True)) is not X:
             return cls(distinct_names(frame.columns), tuple(map(nw.to_native, frame.iter_columns())), len(X))

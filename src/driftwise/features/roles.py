@@ -22,9 +22,12 @@ _WORDS_OF_A_PHRASE, _WORDS_OF_A_SENTENCE = 1.75, 4.0
 _FEWEST_ENTITIES = 32
 _FEWEST_REPEATS, _SHARE_OF_REPEATS = 20, 0.05
 _ROWS_TESTED = 200_000
-_RANGES = 64
+# The effect of a number's size may drift, and that too makes a value's outcomes alike.
+_RANGES_OVER_TIME = 8
 # How alike a value's outcomes must be from one visit to the next: in standard errors, and as a correlation.
-_SURE, _WORTHWHILE = 4.5, 0.05
+# Trees can tell a few numbers apart by themselves.
+_SURE = 4.5
+_OF_CATEGORIES, _OF_NUMBERS, _OF_FEW_NUMBERS = 0.05, 0.1, 0.3
 
 
 def holds_dates(column: RawColumn) -> bool:
@@ -78,8 +81,9 @@ def _persists(column: RawColumn, context: ColumnContext, numeric: bool) -> bool:
     groups = [period - period.min()]
     if numeric:
         numbers = np.nan_to_num(column.numbers.read(context.decimal or ".")[0][rows])
-        n_ranges = min(_RANGES, len(text) // 4)
-        groups.append(np.searchsorted(np.sort(numbers), numbers) * n_ranges // len(rows))
+        rank = np.searchsorted(np.sort(numbers), numbers) / len(rows)
+        fine, coarse = ((rank * count).astype(np.int64) for count in (len(text) // 4, _RANGES_OVER_TIME))
+        groups += [fine, groups[0] * _RANGES_OVER_TIME + coarse]
     left = outcome.astype(np.float64)
     for group in groups:
         left -= (np.bincount(group, left) / np.bincount(group).clip(1))[group]
@@ -94,7 +98,8 @@ def _persists(column: RawColumn, context: ColumnContext, numeric: bool) -> bool:
     if numeric and len(means):
         means = means.clip(*np.quantile(means, [0.1, 0.9]))
     likeness = means @ pairs[pairs > 0] / (np.linalg.norm(before) * np.linalg.norm(after) + 1e-12)
-    return bool(likeness > _WORTHWHILE and likeness * np.sqrt(len(before)) > _SURE)
+    least = _OF_CATEGORIES if not numeric else _OF_NUMBERS if len(text) > MOST_CATEGORIES else _OF_FEW_NUMBERS
+    return bool(likeness > least and likeness * np.sqrt(len(before)) > _SURE)
 
 
 def _words_in(cell: str) -> int:

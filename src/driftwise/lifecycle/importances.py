@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from sklearn.ensemble import ExtraTreesRegressor
 
 from driftwise.data.domains import Domains
 from driftwise.drift.moments import blocks_of
@@ -48,6 +47,8 @@ class Importances:
 
 
 def _shares_over_time(data: Domains, inputs: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+    from sklearn.ensemble import ExtraTreesRegressor  # predicting does not need it
+
     block = blocks_of(data.period, max(1, min(_MOST_STRETCHES, len(data) // _FEWEST_ROWS_EACH)))
     place = {name: at for at, name in enumerate(inputs)}
     owner, starts, shares = [place[column.input_name] for column in data.columns], [], []

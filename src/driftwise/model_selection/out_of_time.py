@@ -69,9 +69,8 @@ class OutOfTime:
             return self
         group = self.y if self.task.n_outputs > 1 else np.zeros(len(self.y), np.int64)
         sizes = np.bincount(group)
-        counts = np.clip(np.maximum(most * sizes // len(group), most // 5 // len(sizes)), 1, None).clip(
-            max=sizes
-        )
+        even = np.diff(most * sizes.cumsum() // len(group), prepend=0)
+        counts = np.clip(np.maximum(even, most // 5 // len(sizes)), 1, None).clip(max=sizes)
         members = (np.flatnonzero(group == number) for number in range(len(sizes)))
         chosen = [
             own[np.linspace(0, len(own) - 1, count).astype(int)]

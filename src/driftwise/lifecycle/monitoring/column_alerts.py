@@ -8,6 +8,7 @@ import numpy as np
 
 from driftwise.lifecycle.monitoring.comparison import Comparison, share_bound
 from driftwise.lifecycle.monitoring.profile import Profile
+from driftwise.text_tables import amount_cell
 from driftwise.wording import counted, listed, shown
 
 Kind = Literal[
@@ -118,39 +119,37 @@ class _Column:
         return None
 
     def _rescaled(self) -> tuple[Alert, int] | None:
+        """Other units stretch a column's size and its spread alike, where the world seldom does."""
         compared = self.compared
         for spread in self._of("spread"):
             at, series = spread - 1, compared.watched.gauges[spread].series
             now, then = compared.observed[at], compared.expected[at]
-            usual, margin = self.profile.usual_deviation[series], compared.high[at] - then
-            if not (compared.outside[at] or compared.outside[spread]):
+            margin, moved = compared.high[at] - then, compared.outside[at]
+            if moved and not compared.outside[spread] and abs(now + then) < margin:
+                text = f"averages {_amount(now)} where {_amount(then)} was expected. Its sign looks reversed."
+                return _alert(self.name, "sign", text, broken=True), at
+            if not (moved or compared.outside[spread]):
                 continue
-            averages = f"averages {now:.4g} where {then:.4g} was expected"
-            if compared.outside[at] and not compared.outside[spread] and abs(now + then) < margin:
-                return _alert(self.name, "sign", f"{averages}. Its sign looks reversed.", True), at
-            # The readings are held within bounds, so the factor is taken from the numbers themselves.
-            numbers, few = compared.watched.numbers[:, series], compared.high[spread] == np.inf
-            now, widened = np.nanmean(numbers), np.nanstd(numbers) / usual
-            grown = np.exp(compared.observed[spread] - compared.expected[spread])
-            factor = now / then if abs(then) > usual else widened
-            if (
-                _far(factor) and compared.outside[at]
-                if few
-                else _far(grown) and (_far(factor) or compared.outside[at])
-            ):
-                text = (
-                    f"is about {_rounded(factor)} times its expected size"
-                    if _far(factor)
-                    else "has another scale"
-                )
-                text += f": it averages {now:.4g} where {then:.4g} was expected"
-                text += (
-                    ". Check its units."
-                    if few
-                    else f", with {_rounded(widened)} times the spread. Check its units."
-                )
-                return _alert(self.name, "units", text, broken=True), at if compared.outside[at] else spread
+            # The reading is held within bounds, so the factor is taken from the numbers themselves.
+            now, widened = np.nanmean(compared.watched.numbers[:, series]), self._widened(spread)
+            about_zero = abs(then) < self.profile.usual_deviation[series]
+            factor, few = widened if about_zero else now / then, compared.high[spread] == np.inf
+            if few:
+                stretched = moved and _far(now / (then or np.nan), _LEAP)
+            else:
+                alike = _far(factor, 2) and (factor > 1) == (widened > 1)
+                stretched = _far(widened, _LEAST_FACTOR) and (alike or abs(now - then) > 3 * margin)
+            if stretched:
+                text = f"averages {_amount(now)} where {_amount(then)} was expected"
+                text += "" if few else f", with {float(f'{widened:.2g}'):g} times the spread"
+                return _alert(self.name, "units", f"{text}. Check its units.", True), at if moved else spread
         return None
+
+    def _widened(self, spread: int) -> float:
+        """The standard deviation, as a multiple of the one forecast."""
+        series = self.compared.watched.gauges[spread].series
+        usual = self.profile.usual_deviation[series] * self.compared.growth[spread - 1]
+        return float(np.nanstd(self.compared.watched.numbers[:, series]) / usual)
 
     def _moved(self) -> tuple[Alert, int] | None:
         compared = self.compared
@@ -161,13 +160,16 @@ class _Column:
             if gauge.measure == "category":
                 how = f"{shown(gauge.detail)} has {now:.0%} of the rows, {self._against(at)}"
             elif gauge.measure == "spread":
-                how = f"its spread is {np.exp(now - compared.expected[at]):.2g} times what was expected"
+                if not _far(self._widened(at), 1.25):  # in a column of few values, the reading jumps
+                    continue
+                how = f"its spread is {self._widened(at):.2g} times what was expected"
             elif gauge.detail in ("wording", "content"):
                 how = f"its {gauge.detail} has changed"
             else:
                 subject = f"its {gauge.detail}" if gauge.detail else "it"
                 how = (
-                    f"{subject} averages {now:.4g}, outside {compared.low[at]:.4g} to {compared.high[at]:.4g}"
+                    f"{subject} averages {_amount(now)}, "
+                    f"outside {_amount(compared.low[at])} to {_amount(compared.high[at])}"
                 )
             leap = abs(now - compared.expected[at]) > _LEAP * (compared.high[at] - compared.expected[at])
             broken = gauge.measure == "centre" and leap
@@ -178,12 +180,12 @@ class _Column:
         return f"against {self.compared.expected[at]:.0%} expected"
 
 
-def _rounded(factor: float) -> str:
-    return f"{float(f'{factor:.2g}'):g}"
+def _amount(value: float) -> str:
+    return amount_cell(value, abs(value) or 1.0)
 
 
-def _far(factor: float) -> bool:
-    return not 1 / _LEAST_FACTOR < factor < _LEAST_FACTOR
+def _far(factor: float, bound: float) -> bool:
+    return factor <= 1 / bound or factor >= bound
 
 
 def _alert(column: str, kind: Kind, text: str, broken: bool = False) -> Alert:

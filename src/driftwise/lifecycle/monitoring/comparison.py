@@ -8,7 +8,7 @@ from scipy import stats
 from scipy.special import rel_entr
 
 from driftwise.lifecycle.monitoring.outlook import Outlook
-from driftwise.lifecycle.monitoring.profile import Profile, counts_and_means
+from driftwise.lifecycle.monitoring.profile import ROWS_IN_A_RUN, Profile, counts_and_means
 from driftwise.lifecycle.monitoring.readings import SHARES, Watched
 
 # However many rows show it, a smaller move is not worth an alert: in usual deviations, logs, or shares.
@@ -22,6 +22,7 @@ class Comparison:
     """For each gauge. A reading outside `low` to `high` is no chance, and no drift that was to be expected.
 
     Attributes:
+        growth: for a centre, how many times the recent spread its column is forecast to have.
         z: the standard errors that chance is allowed.
     """
 
@@ -32,6 +33,7 @@ class Comparison:
     expected: np.ndarray
     low: np.ndarray
     high: np.ndarray
+    growth: np.ndarray
     z: float
 
     @classmethod
@@ -47,13 +49,15 @@ class Comparison:
         z = float(stats.norm.isf(chance / 2))
         t = min(_MOST_ERRORS, float(stats.t.isf(chance / 2, outlook.n_misses + _PRIOR_MISSES)))
         covered = min(1.0, (np.ptp(time) + profile.tick) / profile.block_length)
-        drift = np.hypot(t * outlook.error_at(time.max()), z * profile.wobble * np.sqrt(1 - covered))
+        # Runs of neighbours even out, though more slowly than independent rows would.
+        wobble = profile.wobble * np.sqrt(1 - covered) / max(1, len(time) / ROWS_IN_A_RUN) ** 0.25
+        drift = np.hypot(t * outlook.error_at(time.max()), z * wobble)
         unit = np.ones(len(measures))
         unit[centre] = profile.usual_deviation
         least = unit * [_LEAST_MOVES[measure] for measure in measures]
         # Where the spread is forecast to have grown, so has the noise of the mean.
         grown, spreads = np.ones(len(unit)), np.flatnonzero(measures == "spread")
-        grown[spreads - 1] = np.exp((expected - counts_and_means(profile.means[-3:])[1])[spreads].clip(0, 3))
+        grown[spreads - 1] = np.exp((expected - counts_and_means(profile.means[-3:])[1])[spreads].clip(-3, 3))
         n = counts.clip(1)
         # A mean of few skewed values has a long tail, as the Cornish-Fisher expansion says.
         noise = (
@@ -67,7 +71,17 @@ class Comparison:
         for side, ends in ((-1, low), (1, high)):
             widened = share_bound((expected + side * drift)[share], n[share], side * z)
             ends[share] = side * np.maximum(side * widened, side * expected[share] + least[share])
-        return cls(watched, float(time.mean()), counts, observed, expected, low, high, z)
+        return cls(
+            watched,
+            float(time.mean()),
+            counts,
+            observed,
+            expected,
+            low,
+            high,
+            np.nan_to_num(grown, nan=1.0),
+            z,
+        )
 
     @property
     def outside(self) -> np.ndarray:

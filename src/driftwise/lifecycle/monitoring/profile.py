@@ -15,7 +15,7 @@ from driftwise.lifecycle.monitoring.readings import Watched
 MOST_BLOCKS = 96
 _MOST_ROWS, _MOST_IMAGES, _MOST_CELLS = 40_000, 3_000, 3_000_000
 _FEWEST_ROWS = 30
-_ROWS_IN_A_RUN, _MOST_RUNS = 30, 40
+ROWS_IN_A_RUN, _MOST_RUNS = 30, 40
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -105,11 +105,11 @@ class Profile:
 
     def _wobble(self, schema: Schema, rows: Rows) -> np.ndarray:
         """Neighbouring rows share their hour and their weather, so a short batch strays more than chance."""
-        n_runs = min(_MOST_RUNS, len(rows) // (2 * _ROWS_IN_A_RUN))
+        n_runs = min(_MOST_RUNS, len(rows) // (2 * ROWS_IN_A_RUN))
         if n_runs < 2:
             return 0 * self.variance
-        starts = np.linspace(len(rows) // 2, len(rows) - _ROWS_IN_A_RUN, n_runs).astype(int)
-        runs = rows.take((starts[:, None] + np.arange(_ROWS_IN_A_RUN)).ravel())
+        starts = np.linspace(len(rows) // 2, len(rows) - ROWS_IN_A_RUN, n_runs).astype(int)
+        runs = rows.take((starts[:, None] + np.arange(ROWS_IN_A_RUN)).ravel())
         watched, excess = Watched.of(schema, runs), []
         for run in np.arange(len(runs)).reshape(n_runs, -1):
             count, mean = counts_and_means(watched.take(run).readings(self.usual_deviation))

@@ -61,7 +61,7 @@ class MonitorResult:
         kinds = {alert.kind for alert in self.alerts}
         if broken := [shown(alert.column) for alert in self.alerts if alert.broken]:
             return "mend the feed", (
-                f"Check where {listed(broken)} comes from, and score these rows again. Do not update or fit "
+                f"Check the source of {listed(broken)}, and score these rows again. Do not update or fit "
                 "on them as they are. If the change is meant to stay, fit again on rows that all have it."
             )
         if "horizon" in kinds:
