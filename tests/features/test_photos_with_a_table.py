@@ -29,3 +29,16 @@ def test_a_method_that_reads_images_alone_says_so():
     frame, y = photos(60)
     model = EvolvingClassifier(ERM(steps=1), time="week", image="photo").fit(frame, y)
     assert "beside images" in model.describe()["left_out"]["size"]
+
+
+def test_photos_are_monitored_explained_and_learned_from():
+    frame, y = photos()
+    model = EvolvingClassifier("linear", time="week", image="photo").fit(frame[:400], y[:400])
+    new = frame[400:]
+    assert not model.monitor(new).alerts
+    [alert] = model.monitor(new.assign(photo=[image // 4 for image in new["photo"]])).alerts
+    assert (alert.column, "brightness" in alert.message) == ("photo", True)
+    np.testing.assert_allclose(
+        model.explain(new[:3]).sum(axis=1), model.predict_proba(new[:3]).max(axis=1), atol=1e-6
+    )
+    assert (model.update(new, np.zeros(100, int)).predict(new) == 0).mean() > 0.8

@@ -125,3 +125,12 @@ def test_one_wild_label_does_not_move_the_model(regressor, orders):
     new, later = orders(12), orders(13)
     model = copy.copy(regressor).update(new, new["value"].mask(new.index == 7, 1e9))
     assert rmse(model, later, later["value"]) < 1.2
+
+
+def test_arrays_without_a_time():
+    X = np.random.default_rng(0).normal(size=(900, 2))
+    model = EvolvingClassifier("linear").fit(X[:500], X[:500, 0] > 0)
+    assert [alert.kind for alert in model.monitor(X[500:], X[500:, 1] > 0).alerts] == ["score"]
+    with pytest.warns(DriftwiseWarning, match="Left out 100 rows"):
+        model.update(X[400:650], np.append(X[400:500, 0], X[500:650, 1]) > 0)
+    assert model.update(X[650:800], X[650:800, 1] > 0).score(X[800:], X[800:, 1] > 0) > 0.8

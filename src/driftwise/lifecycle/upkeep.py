@@ -51,6 +51,7 @@ class Upkeep:
         require(0 <= self.newest - schema.clock.last <= MOST_PERIODS, "the newest period")
         if tested := self.tested:
             require(task.sound(tested.predictions[0]) and (tested.weight > 0).all(), "its backtest")
+            require(tested.y.shape == tested.weight.shape == tested.period.shape, "its backtest")
             task.loss(tested.y, tested.predictions[0], tested.weight)
         if self.memory is not None:
             require(self.memory.rows(schema).x.shape[1] == width, "the newest rows")

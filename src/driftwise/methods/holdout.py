@@ -2,6 +2,7 @@
 
 from driftwise.data.context import Context
 from driftwise.data.domains import Domains
+from driftwise.errors import DriftwiseError
 from driftwise.methods.base import Method
 from driftwise.methods.ensemble import Pipeline
 from driftwise.model_selection.origins import recent_folds
@@ -17,7 +18,10 @@ def held_out(method: Method, data: Domains, context: Context, n_folds: int) -> O
         return found
     for past, newest in recent_folds(data.sample(_MOST_ROWS), context.horizon, n_folds):
         if len(past.periods) >= method.min_periods and context.seconds_left > 0:
-            predictions = Pipeline("", method.tuned()).fitted(past, context.share(0.7)).predict(newest)
+            try:
+                predictions = Pipeline("", method.tuned()).fitted(past, context.share(0.7)).predict(newest)
+            except DriftwiseError:  # the older rows alone may be too few for it, though all were enough
+                continue
             fold = OutOfTime.of(task_of(past), predictions[None], newest, past.period.max())
             found = fold if found is None else found.joined(fold)
     return found

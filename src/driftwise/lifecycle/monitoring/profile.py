@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 
+from driftwise.data.capacity import MOST_PERIODS
 from driftwise.data.domains import Rows
 from driftwise.drift.moments import blocks_of
 from driftwise.errors import require
@@ -47,6 +48,10 @@ class Profile:
     def __post_init__(self) -> None:
         shape = (len(self.time), len(self.variance))
         require(self.counts.shape == self.means.shape == shape and 0 < shape[0] <= MOST_BLOCKS, "the profile")
+        sizes = np.concatenate([self.variance, self.skew, self.wobble, self.novelty, self.counts.ravel()])
+        require(self.skew.shape == self.wobble.shape == shape[1:] and (sizes >= 0).all(), "the profile")
+        in_order = (np.diff(self.time) > 0).all() and (abs(self.time) < 3 * MOST_PERIODS).all()
+        require(in_order and min(self.block_length, *self.usual_deviation, 1) > 0, "the profile")
 
     @classmethod
     def of(cls, schema: Schema, rows: Rows, horizon: int) -> Self:

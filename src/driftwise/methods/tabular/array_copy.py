@@ -42,8 +42,11 @@ class ArrayCopy:
     value: np.ndarray
 
     def __post_init__(self) -> None:
-        nodes = np.arange(len(self.column))
-        require((self.left >= nodes).all() and (self.right >= nodes).all(), "the trees")  # so every walk ends
+        nodes, children = np.arange(len(self.value)), np.array([self.left, self.right])
+        require(((children >= nodes) & (children < len(nodes))).all(), "the trees")  # so every walk ends
+        require(self.column.shape == self.threshold.shape == nodes.shape, "the trees")
+        require(np.isin(self.column, range(len(self.coefficients))).all(), "the trees' columns")
+        require(np.isfinite(self.value).all(), "the trees' values")
 
     @classmethod
     def of(cls, model: Any, x: np.ndarray, predictions: np.ndarray) -> Self | None:
