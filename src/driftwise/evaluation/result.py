@@ -9,7 +9,7 @@ from typing import Any
 from driftwise import __version__
 from driftwise.evaluation.printout import printout
 from driftwise.evaluation.record import BacktestRecord
-from driftwise.io.atomic import atomic_write
+from driftwise.io.pages import written_to
 from driftwise.io.strict_json import json_ready
 
 JSON_FORMAT_VERSION = 1
@@ -62,11 +62,7 @@ class BacktestResult(BacktestRecord):
         """The report, as one page that needs no network. It is also written to `path`, if that is given."""
         from driftwise.report.page import render
 
-        page = render(self)
-        if path is not None:
-            with atomic_write(path) as file:
-                file.write(page.encode("utf-8", "replace"))
-        return page
+        return written_to(render(self), path)
 
     def __repr__(self) -> str:
         return printout(self)

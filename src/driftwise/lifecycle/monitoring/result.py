@@ -8,7 +8,7 @@ from typing import Any, Literal
 import pandas as pd
 
 from driftwise import __version__
-from driftwise.io.atomic import atomic_write
+from driftwise.io.pages import written_to
 from driftwise.io.strict_json import json_ready
 from driftwise.lifecycle.monitoring.column_alerts import Alert
 from driftwise.tasks import METRICS
@@ -120,11 +120,7 @@ class MonitorResult:
         """One page that needs no network. It is also written to `path`, if that is given."""
         from driftwise.report.monitor_page import render
 
-        page = render(self)
-        if path is not None:
-            with atomic_write(path) as file:
-                file.write(page.encode("utf-8", "replace"))
-        return page
+        return written_to(render(self), path)
 
     def __repr__(self) -> str:
         alerts = [f"- {alert.kind}: {alert}" for alert in self.alerts]

@@ -35,6 +35,7 @@ def table_candidates(data: Domains, cycles: list[float], drift: DriftSpec, abrup
         Pipeline("recent network", recent_network, repeated),
         Pipeline("trees with components", _trees(), (Components(), *calendar)),
         Pipeline("recent linear", Linear(half_life=max(span / 8, 1.0)), repeated),
+        Pipeline("linear with time", Linear(half_life=max(span / 4, 1.0)), (*repeated, TimeAsColumn())),
         Pipeline("recent trees", _trees(half_life=span / 8), calendar),
     ]
     if not large:
@@ -50,6 +51,8 @@ def table_candidates(data: Domains, cycles: list[float], drift: DriftSpec, abrup
     if data.x.size * task_of(data).n_outputs <= _CELLS_FOR_MORE_TREES:
         trees = _trees(column_share=0.8, l2=1.0, half_life=span / 3)
         candidates.append(Pipeline("trees", trees, calendar))
+        small = _trees(max_leaves=8, l2=20.0)
+        candidates.append(Pipeline("small trees with time", small, (*calendar, TimeAsColumn())))
         if drift == DriftSpec() and len(data.periods) > 2:
             recentred = Transport(**vars(DriftSpec("wander")), classifier="trees")
             candidates.append(Pipeline("re-centred trees", recentred, calendar))
