@@ -24,6 +24,16 @@ def test_every_spelling_gives_the_days_before_the_row(spelling):
     np.testing.assert_array_equal(data.x[:, -1], LEAD)
 
 
+def test_excel_days_are_dates_where_the_table_shows_it_and_salaries_are_not():
+    day, booked = ((dates - pd.Timestamp("1899-12-30")) // pd.Timedelta(days=1) for dates in (DAY, BOOKED))
+    salary = np.random.default_rng(1).integers(30_000, 50_000, 600)
+    frame = pd.DataFrame({"day": day, "booked": booked, "candidate_salary": salary})
+    schema, data = EvolvingClassifier(time="day", period="month").encode(frame, LEAD > 30)
+    assert [column.name for column in schema.columns] == ["candidate_salary", "days since booked"]
+    np.testing.assert_array_equal(data.x[:, -1], LEAD)
+    np.testing.assert_array_equal(encoded(BOOKED)[0].rows(frame.assign(day=DAY, x=0)).x[:, -1], LEAD)
+
+
 def test_doubtful_dates_follow_the_time_column_or_are_left_out_with_the_cause():
     booked = ["01/02/2023", "03/04/2023"] * 300
     _, data = encoded(booked, DAY.strftime("%d/%m/%Y"))

@@ -141,15 +141,19 @@ def row_weights(table: Any, at: int | None, of_file: Any, decimal: str | None) -
     weights = of_file
     if at is not None:
         column = table.raw(at)
-        numbers = column.numbers.read(DecimalClues(table, decimal).mark_for(column))[0]
-        if len(bad := np.flatnonzero(~(np.isfinite(numbers) & (numbers >= 0)))):
+        numbers, stray = column.numbers.read(DecimalClues(table, decimal).mark_for(column))
+        if len(bad := np.union1d(stray, np.flatnonzero(np.isinf(numbers) | (numbers < 0)))):
             raise DriftwiseError(
                 f"A weight must be a number, 0 or more, and column {column.name!r} has "
                 f"{column.cite(int(bad[0]))}. Correct it; 0 leaves a row out."
             )
-        weights = numbers if of_file is None else numbers * of_file
+        weights = np.nan_to_num(numbers) * (1 if of_file is None else of_file)
     if weights is not None and len(weightless := np.flatnonzero(weights == 0)):
-        warn_about_rows("Left out {rows} of weight 0", len(weightless), f"row {weightless[0] + 1}")
+        warn_about_rows(
+            "Left out {rows} of weight 0" + " or none" * (at is not None),
+            len(weightless),
+            f"row {weightless[0] + 1}",
+        )
     return weights
 
 

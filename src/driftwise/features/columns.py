@@ -48,7 +48,7 @@ def fit_encoders(
 
 def _treatment(column: RawColumn, context: ColumnContext, chosen: Any) -> Treatment:
     declared = chosen or (CategoryEncoder if column.categorical else None)
-    kind = declared or _guessed_kind(column)
+    kind = declared or _guessed_kind(column, context)
     if isinstance(kind, str):
         return Treatment(kind)
     if kind in (DateEncoder, TextEncoder):
@@ -99,13 +99,13 @@ def has_codes(cells: pa.Array) -> bool:
     return bool(matches(cells.unique(), rf"\s*{CODE}\s*").any())
 
 
-def _guessed_kind(column: RawColumn) -> Any:
+def _guessed_kind(column: RawColumn, context: ColumnContext) -> Any:
     """The class of an encoder, or the reason for none."""
     if pa.types.is_nested(column.cells.type):
         return "lists or records"
     if column.holds_durations:
         return NumberEncoder
-    if holds_dates(column):
+    if holds_dates(column, context):
         return DateEncoder
     if not _mostly_numbers(column):
         return TextEncoder if holds_text(column) else CategoryEncoder

@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from driftwise.data.parsing.cells import is_missing, is_text, matches
 from driftwise.data.parsing.dates import look_like_dates
+from driftwise.data.parsing.times import could_count_dates
 from driftwise.data.table import RawColumn
 from driftwise.features.category_column import MOST_CATEGORIES
 from driftwise.features.column_encoder import ColumnContext
@@ -16,6 +17,7 @@ from driftwise.features.tokens import split_words
 
 _DIGIT_DATE = r"(?:19|20)\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])"
 _NUMBERING_NAME = re.compile(r"(?i:.*[\W_](no|nr|code)\.?|.*[a-z][\W_]?number)")
+_DATE_WORD = re.compile(r"(?i:(?<![a-z])(date|datum|fecha|timestamp)(?![a-z]))|[a-z]Date")
 _CELLS_SAMPLED = 200
 _FEWEST_TEXTS = 20
 _WORDS_OF_A_PHRASE, _WORDS_OF_A_SENTENCE = 1.75, 4.0
@@ -30,14 +32,26 @@ _SURE = 4.5
 _OF_CATEGORIES, _OF_NUMBERS, _OF_FEW_NUMBERS = 0.05, 0.1, 0.3
 
 
-def holds_dates(column: RawColumn) -> bool:
+def holds_dates(column: RawColumn, context: ColumnContext) -> bool:
     cells = column.cells
     if pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):
         return True
     if is_text(cells) and not column.numbers.are_plain:
         return look_like_dates(_present(column)[:_CELLS_SAMPLED])
-    first = column.numbers.read()[0][:1000]
-    if not ((first > 19e6) & (first < 21e6)).any():
+    numbers = column.numbers.read()[0]
+    known = np.flatnonzero(np.isfinite(numbers))[:: 1 + len(numbers) // 1000]
+    if context.spelling is None or not context.spelling.dated or len(known) < _FEWEST_TEXTS:
+        return False
+    middle, days = np.median(numbers[known]), context.places.time[known]
+    if could_count_dates(middle) and np.ptp(numbers[known]) and np.ptp(days):
+        # A salary is as large as Excel's days, so they must be named so, or be spelled as the time and follow
+        # it.
+        spelled_alike = str(context.spelling.date_format).startswith(("excel", "epoch"))
+        return bool(
+            _DATE_WORD.search(column.name)
+            or (spelled_alike and np.corrcoef(numbers[known], days)[0, 1] > 0.8)
+        )
+    if not 19e6 < middle < 21e6:
         return False
     present = _present(column)
     return bool(len(present) > _FEWEST_TEXTS and matches(present, _DIGIT_DATE).mean() > 0.98)

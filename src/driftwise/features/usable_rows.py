@@ -19,7 +19,7 @@ def read_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
         raise DriftwiseError(
             f"sample_weight must hold a finite number, 0 or more, for each of {n_rows} rows."
         )
-    if not weight.any():
+    if n_rows and not weight.any():
         raise DriftwiseError("Every sample weight is zero. Give some rows a positive weight.")
     return weight
 

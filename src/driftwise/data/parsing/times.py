@@ -124,6 +124,8 @@ class TimeSpelling:
         """The spelling of a further column of dates, which follows this one where it leaves any doubt."""
         if pa.types.is_temporal(column.cells.type) or not column.present.any():
             return self
+        if column.numeric and (counted := _format_of_numbers(column, self.decimal, True)) in _COUNTS:
+            return replace(self, date_format=counted, decimal=column.numbers.mark or self.decimal)
         asked = spellings.date_format or self.date_format or ""
         if "%" in asked and np.isfinite(column.dates(asked).seconds[column.text[1][column.present]]).all():
             return replace(self, date_format=asked)
@@ -205,6 +207,11 @@ class TimeSpelling:
         if len(self.offsets) == 1 and home != 0:  # the clocks may have changed since
             local |= (np.abs(offset - home) == _HOUR) & (offset != 0)
         return np.where(zoned & ~local, seconds - offset + home, seconds)
+
+
+def could_count_dates(number: float) -> bool:
+    """Whether it is a day of these decades as Excel counts them, or a moment since 1970."""
+    return 20_000 < number < 60_000 or any(low < number < high for *_, low, high in [*_COUNTS.values()][1:])
 
 
 def check_date_format(date_format: str | None) -> None:

@@ -118,7 +118,8 @@ def column_movement(line: Timeline, categories: Mapping[str, Sequence[str]]) -> 
 
     `movement` is the spread of its period means beyond sampling noise, as a share of its whole spread;
     `within_classes` is the same inside each class. `means` follows the aspect `shown` through the stretches:
-    one series, or one for each of the two commonest classes if they move differently.
+    one series, or one for each of the two commonest classes if they move differently. An input that makes
+    several columns, as a text does, is shown by the one that moves furthest.
     """
     rows = []
     level = _COLUMN_FALSE_ALARMS / max(1, len(line.data.columns)) / 2
@@ -131,17 +132,19 @@ def column_movement(line: Timeline, categories: Mapping[str, Sequence[str]]) -> 
         shown = list(aspects)[int(np.maximum(overall, within).argmax())]
         rows.append(
             {
-                "column": column.name,
+                "column": column.input_name,
                 "moves": bool(min(p_overall.min(), p_within.min()) < level / len(aspects)),
                 "movement": float(np.sqrt(overall.max())),
                 "within_classes": float(np.sqrt(within.max())),
-                "shown": shown,
+                "shown": f"{column.name}, {shown}" if column.source else shown,
                 "means": _means(aspects[shown], line, by_class=within.max() > 2 * overall.max()),
             }
         )
     table = pd.DataFrame(rows, columns=["column", "moves", "movement", "within_classes", "shown", "means"])
     furthest = table[["movement", "within_classes"]].max(axis=1) + table["moves"]
-    return table.iloc[np.argsort(-furthest.to_numpy(float), kind="stable")].reset_index(drop=True)
+    return table.iloc[np.argsort(-furthest.to_numpy(float), kind="stable")].drop_duplicates(
+        "column", ignore_index=True
+    )
 
 
 def _means(values: np.ndarray, line: Timeline, by_class: bool) -> list[list[float]]:
