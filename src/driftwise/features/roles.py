@@ -66,7 +66,7 @@ def holds_text(column: RawColumn) -> bool:
     n_words = np.mean([_words_in(cell) for cell in sample])
     if n_words >= _WORDS_OF_A_SENTENCE:
         return len(present) > min(MOST_CATEGORIES, _n_filled(column) / 2)
-    return n_words >= _WORDS_OF_A_PHRASE and len(present) > 0.8 * _n_filled(column)
+    return bool(n_words >= _WORDS_OF_A_PHRASE) and len(present) > 0.8 * _n_filled(column)
 
 
 def holds_entities(column: RawColumn, context: ColumnContext, numeric: bool) -> bool:
