@@ -137,8 +137,8 @@ class _Column:
             if few:
                 stretched = moved and _far(now / (then or np.nan), _LEAP)
             else:
-                alike = _far(factor, 2) and (factor > 1) == (widened > 1)
-                stretched = _far(widened, _LEAST_FACTOR) and (alike or abs(now - then) > 3 * margin)
+                alike = _far(factor, 2) and factor > 0 and not _far(widened / factor, _LEAST_FACTOR)
+                stretched = _far(widened, _LEAST_FACTOR) and (alike or abs(now - then) > _LEAP * margin)
             if stretched:
                 text = f"averages {_amount(now)} where {_amount(then)} was expected"
                 text += "" if few else f", with {float(f'{widened:.2g}'):g} times the spread"
