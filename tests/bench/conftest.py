@@ -25,7 +25,8 @@ _SPY = '''
         def fit(self, data, context):
             held_out = context.validation and context.validation.periods.tolist()
             shown = {"periods": data.periods.tolist(), "validation": held_out, "horizon": context.horizon}
-            with open(os.environ["SPY_LOG"], "a") as log:
+            # A worker that an earlier test started has no log.
+            with open(os.environ.get("SPY_LOG", os.devnull), "a") as log:
                 print(json.dumps({"angle": self.angle, "seed": context.seed, **shown}), file=log)
             if context.seed == self.failing_seed:
                 raise ZeroDivisionError("unlucky")

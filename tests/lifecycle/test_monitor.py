@@ -57,6 +57,19 @@ def test_it_names_the_column_and_the_trouble(classifier, orders, column, change,
     assert (found(result), result.advice) == ([(column, kind)], advice)
 
 
+def test_spikes_and_a_changed_relation_are_not_blamed_on_the_feed():
+    rng = np.random.default_rng(0)
+    load = rng.normal(20, 2, 4400)
+    rows = pd.DataFrame({"period": np.arange(4400) // 400, "load": load, "fee": rng.gamma(2, 5, 4400)})
+    rows["price"] = 3 * load - 50 + rng.normal(0, 1, 4400)
+    model = EvolvingClassifier("linear", time="period", period=1).fit(rows[:4000], np.arange(4000) % 2)
+    new = rows[4000:]
+    turned = new.assign(price=20 - new["price"])  # as large as ever, but now low when the load is high
+    assert "sign" not in [alert.kind for alert in model.monitor(turned).alerts]
+    spiked = new.assign(fee=new["fee"] + 44 * (np.arange(400) % 4 == 0))
+    assert found(model.monitor(spiked)) == [("fee", "moved")]
+
+
 def test_a_missing_column_is_an_alert(classifier, orders):
     assert found(classifier.monitor(orders(12).drop(columns="noise"))) == [("noise", "missing")]
 

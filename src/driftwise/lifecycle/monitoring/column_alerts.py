@@ -18,7 +18,7 @@ Kind = Literal[
 _NEARLY_ALL = 0.97
 _FEWEST_UNSEEN, _LEAST_UNSEEN_SHARE = 3, 0.05
 _MOST_UNSEEN_BY_DRIFT = 0.5
-_LEAST_FACTOR = 1.5
+_LEAST_FACTOR, _LEAST_TYPICAL_FACTOR = 1.5, 1.25
 # No drift goes so many times further than the forecast allows.
 _LEAP = 8.0
 
@@ -53,9 +53,11 @@ def column_alerts(
             found[name] = trouble
     centres = [at for at, gauge in enumerate(gauges) if gauge.measure == "centre"]
     for series, other, sure in profile.partners.turned(compared.watched.numbers, compared.z):
+        if not sure and not _mirrored(compared, centres[series]):
+            series, other = other, series
         gauge, partner = gauges[centres[series]], gauges[centres[other]].column
         known = (found[name][0] for name in (gauge.column, partner) if name in found)
-        if not gauge.detail and not any(alert.broken for alert in known):
+        if _mirrored(compared, centres[series]) and not (gauge.detail or any(one.broken for one in known)):
             doubt = "Its sign looks reversed" if sure else "One of the two looks reversed in sign"
             text = f"now moves the other way with {shown(partner)} than it always has. {doubt}."
             found[gauge.column] = _alert(gauge.column, "sign", text, broken=True), centres[series]
@@ -125,7 +127,7 @@ class _Column:
             at, series = spread - 1, compared.watched.gauges[spread].series
             now, then = compared.observed[at], compared.expected[at]
             margin, moved = compared.high[at] - then, compared.outside[at]
-            if moved and not compared.outside[spread] and abs(now + then) < margin:
+            if moved and not compared.outside[spread] and _mirrored(compared, at):
                 text = f"averages {_amount(now)} where {_amount(then)} was expected. Its sign looks reversed."
                 return _alert(self.name, "sign", text, broken=True), at
             if not (moved or compared.outside[spread]):
@@ -138,6 +140,9 @@ class _Column:
                 stretched = moved and _far(now / (then or np.nan), _LEAP)
             else:
                 alike = _far(factor, 2) and factor > 0 and not _far(widened / factor, _LEAST_FACTOR)
+                # A few spikes raise the mean and the spread alike too, but leave the typical row alone.
+                typical = np.nanmedian(compared.watched.numbers[:, series])
+                alike &= about_zero or factor < 1 or typical / then > _LEAST_TYPICAL_FACTOR
                 stretched = _far(widened, _LEAST_FACTOR) and (alike or abs(now - then) > _LEAP * margin)
             if stretched:
                 text = f"averages {_amount(now)} where {_amount(then)} was expected"
@@ -178,6 +183,12 @@ class _Column:
 
     def _against(self, at: int) -> str:
         return f"against {self.compared.expected[at]:.0%} expected"
+
+
+def _mirrored(compared: Comparison, at: int) -> bool:
+    """Whether a mean is where the forecast would have it with its sign reversed."""
+    expected = compared.expected[at]
+    return bool(abs(compared.observed[at] + expected) < compared.high[at] - expected)
 
 
 def _amount(value: float) -> str:
