@@ -2,11 +2,12 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 from typing import Any, Self, TypeVar
 
 from driftwise.data.domains import Domains
+from driftwise.data.reuse import Reuse
 
 T = TypeVar("T")
 
@@ -21,6 +22,7 @@ class Context:
         deadline: the `time.monotonic()` reading by which to finish with what has been learned.
         validation: later periods to choose with (a checkpoint, a tree count), never to train on.
         memory: what `once` has kept; None keeps nothing.
+        reuse: what other fits have left for `reused`; None if this fit stands alone.
     """
 
     seed: int = 0
@@ -29,6 +31,7 @@ class Context:
     deadline: float = math.inf
     validation: Domains | None = None
     memory: dict[tuple[int, str], tuple[Domains, Any]] | None = None
+    reuse: Reuse | None = None
 
     @property
     def seconds_left(self) -> float:
@@ -48,3 +51,9 @@ class Context:
         if (id(data), name) not in self.memory:
             self.memory[id(data), name] = data, make()  # keeping `data` keeps its id from being used again
         return self.memory[id(data), name][1]
+
+    def reused(self, data: Domains, recipe: Hashable, make: Callable[[], T]) -> T:
+        """What `make` gives for these rows, perhaps from another fit. Work under a deadline is not kept."""
+        if self.reuse is None or math.isfinite(self.deadline):
+            return make()
+        return self.reuse.get(data, (recipe, self.seed, self.horizon), make)

@@ -1,6 +1,6 @@
 """The encoded rows that every method learns from and predicts."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import lru_cache
 from typing import Any, Literal, Self
 
@@ -10,6 +10,8 @@ from driftwise.data.images import Images
 from driftwise.data.words import Words
 
 Role = Literal["value", "history", "topic", "feature", "calendar"]
+MEASURED = ("value", "feature")
+"""The roles in which drift is looked for. A history fills up as time passes, which is no drift."""
 
 
 @dataclass(frozen=True)
@@ -20,12 +22,14 @@ class Column:
         source: the input column that it was made from, if that has another name.
         role: what it holds: a value of the row's own, part of an entity's history, one of a text's topics,
             a pretrained encoder's feature, or the row's place in a cycle.
+        categories: what each code stands for, where that is known.
     """
 
     name: str
     n_categories: int = 0
     source: str = ""
     role: Role = "value"
+    categories: tuple[str, ...] = field(default=(), compare=False, repr=False)
 
     @property
     def input_name(self) -> str:

@@ -9,14 +9,23 @@ from driftwise.data.domains import Domains
 from driftwise.drift.alignment import Alignment
 from driftwise.drift.forecasts import Curve, Level
 from driftwise.drift.maps import Ageing, Shift, Turn, Wander
-from driftwise.drift.moments import MOST_ROWS, Moments, moving_columns, newest_time
-from driftwise.drift.planes import fit_turn, loosened, restless_subspace, with_glide
+from driftwise.drift.moments import MOST_ROWS, Moments, group_means, moving_columns, newest_time
+from driftwise.drift.planes import (
+    fit_turn,
+    loosened,
+    no_turn,
+    restless_subspace,
+    with_another_plane,
+    with_glide,
+)
 from driftwise.drift.sigma_points import SigmaPoints
 
 _MOST_PATH_BLOCKS = 1024
 _MOST_FLOW_BLOCKS = 96
 _COST_OF_LOOSENING = 8.0
 _LEAST_STEADINESS = 0.4
+_PERIODS_FOR_A_LOOSE_MAP = 6  # it has so many parts that it can follow any few
+_FAR, _STRAIGHT = 1.0, 10.0
 _CHANCE_GAIN_OF_A_COLUMN = 1.5
 _CHANCE_GAIN_OF_A_SEARCH = 40.0
 
@@ -48,11 +57,13 @@ class AlignmentFitter:
         alignment, points = self._fitted(family)
         if insist or points is None:
             return alignment, points
-        loosening = self.gain(family) - self.gain("turn") if family in ("glide", "affine") else np.inf
+        loose = family in ("glide", "affine")
+        loosening = self.gain(family) - self.gain("turn") if loose else np.inf
         sound = (
             self.gain(family) >= self.chance_gain
             and self.steadiness(family) >= _LEAST_STEADINESS + 1.5 / len(self.data.periods)
             and loosening > _COST_OF_LOOSENING * points.points.shape[-1]
+            and (not loose or len(self.data.periods) >= _PERIODS_FOR_A_LOOSE_MAP)
         )
         return (alignment, points) if sound else (self.still, None)
 
@@ -65,6 +76,39 @@ class AlignmentFitter:
         """The share of all change between periods that the family's map accounts for."""
         alignment, points = self._fitted(family)
         return 0.0 if alignment.map is None or points is None else points.steadiness(alignment.map)
+
+    def rough_turn(self) -> Alignment | None:
+        """A first guess at a turn, if it accounts for much of the change. It costs a fiftieth of a fit."""
+        if len(self.still.columns) < 2 or len(self.data.periods) < 3:
+            return None
+        guesses = []
+        for frame, moments, points in self._frames:
+            turn = with_another_plane(no_turn(moments.mean.shape[1], self.span), moments)
+            if (
+                points.gain(turn) * len(self.data) >= self.chance_gain
+                and points.steadiness(turn) > _LEAST_STEADINESS
+            ):
+                guesses.append((points.gain(turn), replace(frame, map=turn)))
+        return max(guesses, key=lambda guess: guess[0])[1] if guesses else None
+
+    def travels(self) -> bool:
+        """Whether the classes go far, each along a line from which it hardly strays."""
+        moments = self.moments
+        if len(self.data.periods) < 4 or not len(self.still.columns):
+            return False
+        time = (
+            moments.time[:, None]
+            - group_means(moments.time[:, None], moments.label, moments.count)[moments.label]
+        )
+        moves, share = moments.moves(), moments.count / moments.count.sum()
+        cross, spread = (
+            group_means(time * each, moments.label, moments.count)[moments.label] for each in (moves, time)
+        )
+        along = share @ (time * cross / (spread + 1e-12)) ** 2
+        strayed = (share @ moves**2 - along - len(share) / moments.count.sum()).clip(0)
+        # Logarithms, so that one column which all but tells the time does not speak for the others.
+        steady, restless = np.log1p(along).sum(), np.log1p(strayed).sum()
+        return bool(steady > _FAR and steady > _STRAIGHT * restless)
 
     def _fit(self, family: str) -> tuple[Alignment, SigmaPoints | None]:
         width, periods = len(self.still.columns), len(self.data.periods)
@@ -104,17 +148,24 @@ class AlignmentFitter:
 
     @cached_property
     def _turn(self) -> tuple[Alignment, Turn, SigmaPoints]:
+        fits = [
+            (frame, fit_turn(moments, points, self.span), points) for frame, moments, points in self._frames
+        ]
+        return max(fits, key=lambda fit: fit[2].gain(fit[1]))
+
+    @cached_property
+    def _frames(self) -> list[tuple[Alignment, Moments, SigmaPoints]]:
         """A turn is rigid only in the right units: the columns' own, or else their spreads."""
         spread = self.still.scale
         scales = [np.full_like(spread, np.sqrt(np.mean(spread**2)))] * bool(spread.max() < 8 * spread.min())
         scales += [spread] * bool(spread.max() > 1.2 * spread.min())
-        fits = []
+        frames = []
         for scale in scales:
             alignment = replace(self.still, scale=scale)
             moments = self._moments(alignment, _MOST_FLOW_BLOCKS)
             basis = restless_subspace(moments)
             moments = moments.projected(basis)
-            points = SigmaPoints.of(moments, correlated=True)
-            turn = fit_turn(moments, points, self.span)
-            fits.append((points.gain(turn), replace(alignment, basis=basis), turn, points))
-        return max(fits, key=lambda fit: fit[0])[1:]
+            frames.append(
+                (replace(alignment, basis=basis), moments, SigmaPoints.of(moments, correlated=True))
+            )
+        return frames

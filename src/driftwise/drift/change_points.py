@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from driftwise.data.domains import Domains
+from driftwise.drift.moments import blocks_by_rows
 from driftwise.drift.narrowing import narrow_inputs, narrow_responses
 
 _MOST_ROWS = 12_000
@@ -37,10 +38,8 @@ class _Links:
         x /= np.sqrt(x.var(axis=0).sum()) + 1e-9
         waves = x @ np.random.default_rng(0).normal(0, 1.5, (x.shape[1], _WAVES // 2)).astype(np.float32)
         features = np.hstack([x, np.hstack([np.cos(waves), np.sin(waves)]) * 2 / np.sqrt(_WAVES)])
-        periods, sizes = np.unique(data.period, return_counts=True)
-        block_rows = max(_ROWS_A_BLOCK, len(data) // _MOST_BLOCKS)
-        _, firsts = np.unique((sizes.cumsum() - sizes) // block_rows, return_index=True)
-        block = np.searchsorted(periods[firsts], data.period, side="right") - 1
+        block = blocks_by_rows(data.period, _MOST_BLOCKS, _ROWS_A_BLOCK)
+        firsts = np.array([data.period[block == number].min() for number in range(block.max() + 1)])
         links, noise = [], []
         for number in range(len(firsts)):
             inputs, targets = features[block == number], responses[block == number].astype(np.float64)
@@ -49,7 +48,7 @@ class _Links:
             noise.append(
                 ((inputs**2).sum(1) @ (targets**2).sum(1) / len(inputs) - links[-1] @ links[-1]) / len(inputs)
             )
-        return cls(periods[firsts], np.array(links) @ np.array(links).T, np.array(noise))
+        return cls(firsts, np.array(links) @ np.array(links).T, np.array(noise))
 
     def compare(self, before: slice, after: slice) -> tuple[float, float]:
         """The squared distance between two runs of blocks, and the cosine between them without the noise."""

@@ -8,12 +8,10 @@ import numpy as np
 
 from driftwise.data.context import Context
 from driftwise.data.domains import Domains, Rows
-from driftwise.drift.phases import CyclePhases, likely_cycles
+from driftwise.drift.phases import CyclePhases
 from driftwise.drift.target_fitting import fit_target
 from driftwise.drift.target_model import Link, TargetModel
 from driftwise.features.transforms import R, Transform
-
-_ROWS_TO_CHOOSE_A_LINK = 20_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,18 +31,14 @@ class Detrend(Transform):
 
     def fit(self, data: Domains, context: Context) -> Self:
         can_multiply = data.y.min() >= 0 and np.ptp(data.y) > 0
-        links: list[Link] = (
-            ["identity"] if not can_multiply else [self.link] if self.link else ["identity", "log"]
-        )
-        cycles = context.once(data, "cycles", partial(likely_cycles, data))
-        models = [
-            context.once(data, link, partial(fit_target, data, link, cycles, context.horizon))
-            for link in links
-        ]
-        if len(models) > 1:
-            sample = data.sample(_ROWS_TO_CHOOSE_A_LINK).as_table()
-            models.sort(key=lambda model: (model.mean(sample) - sample.y) ** 2 @ sample.weight)
-        return replace(self, model=models[0])
+        link = self.link if can_multiply else "identity"
+
+        def fitted() -> TargetModel:
+            cycles = CyclePhases(turns=1.0).fit(data, context).lengths  # the model ignores an idle one
+            return fit_target(data, link, list(cycles), context.horizon)
+
+        shared = partial(context.reused, data.as_table(), ("target", link), fitted)
+        return replace(self, model=context.once(data, f"target, {link}", shared))
 
     @property
     def fitted(self) -> TargetModel:

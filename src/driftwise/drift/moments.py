@@ -41,6 +41,13 @@ def blocks_of(period: np.ndarray, at_most: int) -> np.ndarray:
     return rank * min(at_most, len(periods)) // len(periods)
 
 
+def blocks_by_rows(period: np.ndarray, at_most: int, fewest_rows: int) -> np.ndarray:
+    """Each row's block, numbered from 0: a run of periods with about as many rows as the other runs."""
+    _, rank, sizes = np.unique(period, return_inverse=True, return_counts=True)
+    starts = (sizes.cumsum() - sizes) // max(fewest_rows, len(period) // at_most)
+    return np.unique(starts, return_inverse=True)[1][rank]
+
+
 def group_means(values: np.ndarray, group: np.ndarray, weight: np.ndarray) -> np.ndarray:
     """(group, column) weighted means that skip missing values; NaN where a group has none."""
     members = csr_array((weight, (group, np.arange(len(group)))))

@@ -25,6 +25,13 @@ def narrow_inputs(rows: Rows) -> np.ndarray:
     return x - x.mean(axis=0)
 
 
+def main_inputs(rows: Rows, count: int) -> np.ndarray:
+    """float64 (row, direction): the principal components of the inputs that vary most."""
+    x = narrow_inputs(rows)
+    x = x[:, _most_varied(x, 2 * count)].astype(np.float64)
+    return x @ np.linalg.eigh(x.T @ x)[1][:, -count:]
+
+
 def narrow_responses(data: Domains) -> np.ndarray:
     """(row, response), centred: the target's columns that vary most, so the commonest classes first."""
     responses = task_of(data).responses(data).astype(np.float32)

@@ -1,19 +1,34 @@
 """Where rows fall in cycles, as columns and in words."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
-from driftwise.data.domains import Domains
+from driftwise.data.context import Context
+from driftwise.data.domains import MEASURED, Domains
 from driftwise.drift.cycles import CALENDAR, find_cycles, phases
 from driftwise.features.transforms import R, Transform
 
 
 @dataclass(frozen=True)
 class CyclePhases(Transform):
-    """A cosine and a sine for each cycle. Lengths are in days for dates, and otherwise in periods."""
+    """A cosine and a sine for each cycle. Lengths are in days for dates, and otherwise in periods.
 
-    lengths: tuple[float, ...]
+    Attributes:
+        turns: if given, `fit` takes the calendar's cycles of which its rows hold so many turns.
+        searching: whether it then adds the cycles that it finds.
+    """
+
+    lengths: tuple[float, ...] = ()
+    turns: float | None = None
+    searching: bool = True
+
+    def fit(self, data: Domains, context: Context) -> Self:
+        if self.turns is None:
+            return self
+        found = found_cycles(data, context) if self.searching else []
+        return replace(self, lengths=tuple(sorted({*found, *calendar_cycles(data, self.turns)})))
 
     def apply(self, rows: R) -> R:
         names = [f"{wave} of cycle {length:g}" for wave in ("cosine", "sine") for length in self.lengths]
@@ -29,9 +44,12 @@ def calendar_cycles(data: Domains, turns: float) -> list[float]:
     return [length for length in lengths if 2 * np.median(np.diff(days)) < length < np.ptp(days) / turns]
 
 
-def likely_cycles(data: Domains) -> list[float]:
-    """Those that are found, and the calendar's that the past holds, for a model that ignores idle ones."""
-    return sorted({*find_cycles(data), *calendar_cycles(data, 1.0)})
+def found_cycles(data: Domains, context: Context) -> list[float]:
+    """Searched for once, however many candidates ask."""
+    measured = data.as_table().only(*MEASURED)
+    return context.once(
+        data, "cycles", lambda: context.reused(measured, "cycles", lambda: find_cycles(measured))
+    )
 
 
 def cycle_name(length: float, dated: bool) -> str:

@@ -33,24 +33,30 @@ def restless_subspace(moments: Moments) -> np.ndarray:
 def fit_turn(moments: Moments, points: SigmaPoints, span: float) -> Turn:
     """Add planes, each found in what the earlier ones leave unexplained, while they pay their way."""
     width, rows = moments.mean.shape[1], moments.count.sum()
-    none, zero = np.zeros((width, 0)), np.zeros(width)
-    turn = Turn(span=span, p=none, q=none, push=zero, glide=zero, glides=False)
-    explained = 0.0
+    turn, explained = no_turn(width, span), 0.0
     for planes in range(min(_MOST_PLANES, width // 2)):
-        free = np.linalg.svd(np.hstack([turn.p, turn.q, np.zeros((width, 1))]))[0][:, 2 * planes :]
-        plane, rate, centre = _search(moments.projected(free))
-        plane, reach = free @ plane, np.sqrt(abs(rate) * span)
-        pushed = plane @ [centre.imag, -centre.real] * rate * span
-        p = np.column_stack([turn.p, reach * plane[:, 0]])
-        q = np.column_stack([turn.q, reach * plane[:, 1] * np.sign(rate)])
-        wider = points.aligned(
-            replace(turn, p=p, q=q, push=turn.push - plane @ (plane.T @ turn.push) + pushed)
-        )
+        wider = points.aligned(with_another_plane(turn, moments))
         gain = points.gain(wider) - explained
         if planes and gain < max(_COST_OF_A_PARAMETER * 2 * width / rows, _WORTHWHILE_SHARE * explained):
             break
         turn, explained = wider, explained + gain
     return turn
+
+
+def no_turn(width: int, span: float) -> Turn:
+    none, zero = np.zeros((width, 0)), np.zeros(width)
+    return Turn(span=span, p=none, q=none, push=zero, glide=zero, glides=False)
+
+
+def with_another_plane(turn: Turn, moments: Moments) -> Turn:
+    """A first guess, in closed form, among the directions that do not turn yet."""
+    free = np.linalg.svd(np.hstack([turn.p, turn.q, np.zeros((len(turn.p), 1))]))[0][:, 2 * turn.p.shape[1] :]
+    plane, rate, centre = _search(moments.projected(free))
+    plane, reach = free @ plane, np.sqrt(abs(rate) * turn.span)
+    pushed = plane @ [centre.imag, -centre.real] * rate * turn.span
+    p = np.column_stack([turn.p, reach * plane[:, 0]])
+    q = np.column_stack([turn.q, reach * plane[:, 1] * np.sign(rate)])
+    return replace(turn, p=p, q=q, push=turn.push - plane @ (plane.T @ turn.push) + pushed)
 
 
 def with_glide(turn: Turn, points: SigmaPoints) -> Turn:

@@ -1,7 +1,7 @@
 """A quick comparison, on the newest periods, of the ways in which a table may be drifting."""
 
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from itertools import product
 from typing import Any, get_args
 
@@ -24,6 +24,9 @@ _MOST_NEWEST_ROWS = 3000
 _PERIODS_IN_FINE_DETAIL = 96
 _MOST_REFINED = 4
 _PROMISING = 0.3
+_CLOSED_FORM = ("shift", "cycle", "rule-trend", "rule-cycle")
+# Shares of the loss without drift that an account must save.
+_MODEST_SAVING, _CLEAR_SAVING, _SMALL_LOSS = 0.03, 0.1, 0.05
 _PLAINER = {"glide": "turn", "affine": "turn", "tilting-cycle": "cycle"}
 _REFINABLE = ("shift", "turn", "cycle", "ageing", *_PLAINER)
 
@@ -82,12 +85,30 @@ class Selection:
         self.fitter_from = cache(lambda first: AlignmentFitter(self.rows_from(first)))
         self.shares_from = cache(self._fit_shares)
         self.attempts: list[Attempt] = []
+        self.tried: set[tuple[DriftSpec, bool]] = set()
+
+    def glance(self) -> DriftSpec | None:
+        """The best of the accounts that cost little to try; None if the drift is worth a full search."""
+        for since, map_since in self._windows:
+            self._try(DriftSpec("none", since, map_since))
+        for family in _CLOSED_FORM:
+            self._try(DriftSpec(family))
+        plain, best, fitter = self.attempts[0].loss, self.by_loss()[0], self.fitter_from(0)
+        if self.context.seconds_left > 0:
+            clear = plain - _CLEAR_SAVING * (plain + _SMALL_LOSS)
+            if best.loss < clear or fitter.travels():
+                return None
+            if turn := fitter.rough_turn():
+                proba = probe(turn.apply(self.past.sample(PROBE_ROWS)), turn.apply(self.newest))
+                if self._row_losses(proba) @ self._weight < (plain + clear) / 2:
+                    return None
+        return self._best() if best.loss < plain - _MODEST_SAVING * (plain + _SMALL_LOSS) else DriftSpec()
 
     def choose(self) -> DriftSpec:
         """The account with the lowest score."""
         free = "family" not in self.fixed
         families = get_args(TableFamily) if free else [self.fixed["family"]]
-        for family, (since, map_since) in product(families, self._windows()):
+        for family, (since, map_since) in product(families, self._windows):
             # A freer map is worth fitting only where its plainer kin explains something.
             freer = free and family in _PLAINER
             if not freer or self.fitter_from(map_since).steadiness(_PLAINER[family]) > _PROMISING:
@@ -141,6 +162,7 @@ class Selection:
         whole = [spec for spec in kin if spec.map_since == 0 and spec.since in (0, ranked[0].since)]
         return list(dict.fromkeys([*[leader] * (leader in ranked), ranked[0], *whole]))[:_MOST_REFINED]
 
+    @cached_property
     def _windows(self) -> list[tuple[int, int]]:
         """Pairs of `since` and `map_since`. A map of the inputs may outlive a change of the rule."""
         starts = [self.fixed.get("since", 0)]
@@ -160,23 +182,31 @@ class Selection:
         }
 
     def _try(self, spec: DriftSpec, with_mixture: bool = False) -> None:
-        if (self.attempts and self.context.seconds_left < 0) or (
-            proba := self._quick_proba(spec, with_mixture)
-        ) is None:
+        if (spec, with_mixture) in self.tried or (self.attempts and self.context.seconds_left < 0):
             return
-        y, weight = self.newest.y, self.newest.weight / self.newest.weight.sum()
+        self.tried.add((spec, with_mixture))
+        if (proba := self._quick_proba(spec, with_mixture)) is None:
+            return
+        weight = self._weight
         period = np.unique(self.newest.period, return_inverse=True)[1]
         fitter = self.fitter_from(spec.map_since)
         explained = fitter.gain(spec.family), fitter.steadiness(spec.family)
         for model, shares in self.shares_from(spec.since).items():
             if shares and spec.family.startswith("rule") and "shares" not in self.fixed:
                 continue  # its terms of time already move the shares
-            adjusted = proba if shares is None else shares.restore(proba, self.newest)
-            losses = row_losses(y, tempered(adjusted, best_temperature(y, adjusted, weight)))
+            losses = self._row_losses(proba if shares is None else shares.restore(proba, self.newest))
             by_period = group_means(losses[:, None], period, weight)[:, 0]
             self.attempts.append(
                 Attempt(replace(spec, shares=model), by_period, float(losses @ weight), *explained)
             )
+
+    @cached_property
+    def _weight(self) -> np.ndarray:
+        return self.newest.weight / self.newest.weight.sum()
+
+    def _row_losses(self, proba: np.ndarray) -> np.ndarray:
+        y = self.newest.y
+        return row_losses(y, tempered(proba, best_temperature(y, proba, self._weight)))
 
     def _quick_proba(self, spec: DriftSpec, with_mixture: bool) -> np.ndarray | None:
         """None if the account would only repeat a simpler one."""

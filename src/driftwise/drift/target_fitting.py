@@ -28,14 +28,15 @@ _MOST_INFLATION = 3.0
 _MOST_ENTITY_COLUMNS = 4
 _MOST_EFFECTS = 6
 _PRIOR_PRECISION = 16.0
+_OWN_SHARE = 0.8
 # The share of the target's variance taken for noise until that is measured.
 _NOISE_GUESS = 0.3
 
 
 def fit_target(
-    data: Domains, link: Link, cycles: list[float], horizon: int, particular: bool = True
+    data: Domains, link: Link | None, cycles: list[float], horizon: int, particular: bool = True
 ) -> TargetModel:
-    """Without `particular`, entities and effects stand still."""
+    """A `link` of None takes the likelier. Without `particular`, entities and effects stand still."""
     data = data.sample(_MOST_ROWS).as_table()
     terms = AdditiveTerms.fit(data)
     width = terms.of(data.take(slice(1))).shape[1]
@@ -43,16 +44,16 @@ def fit_target(
     fitter.fit_level(sweeps=1)  # only a start: on logarithms, and as if rows were independent
     first = fitter.fit_level(sweeps=2)
     entities, effects = (fitter.fit_entities(), fitter.fit_effects(first)) if particular else ((), ())
-    return replace(fitter.fit_level(sweeps=30 if particular else 10), entities=entities, effects=effects)
+    return replace(fitter.fit_level(sweeps=10 if particular else 4), entities=entities, effects=effects)
 
 
 class _Fitter:
     """Iteratively reweighted least squares, in units of the linked target's spread."""
 
     def __init__(
-        self, data: Domains, terms: AdditiveTerms, link: Link, cycles: list[float], horizon: int
+        self, data: Domains, terms: AdditiveTerms, link: Link | None, cycles: list[float], horizon: int
     ) -> None:
-        self.data, self.terms, self.link, self.horizon = data, terms, link, horizon
+        self.data, self.terms, self.horizon = data, terms, horizon
         self.x = terms.of(data)
         self.knots = knots_for(data.time, min(_LEVEL_KNOTS, max(4, len(data) // 4)))
         self.cell = _nearest(knots_for(data.time, _CELLS_A_KNOT * _LEVEL_KNOTS), data.time)
@@ -60,15 +61,33 @@ class _Fitter:
         step = np.median(np.diff(np.unique(clock_of(data)))) if cycles else 1
         self.harmonics = {length: int(np.clip(length / step / 2 + 0.01, 1, _HARMONICS)) for length in cycles}
         to_knots = knot_weights(self.knots, data.time).toarray()
-        self.times = np.hstack(
-            [to_knots, *(self._waves(to_knots, *cycle) for cycle in self.harmonics.items())]
-        )
-        self.linked = data.y
-        if link == "log":  # a start that takes zeros, however much the level grows
-            usual = (np.bincount(self.stretch, data.y) / np.bincount(self.stretch))[self.stretch]
-            self.linked = np.log(0.8 * data.y + 0.2 * usual + 1e-9 * data.y.mean())
+        waves = (self._waves(to_knots, *cycle) for cycle in self.harmonics.items())
+        self.x_mean = np.average(self.x, axis=0, weights=data.weight)
+        self.design = np.hstack([self.x - self.x_mean, to_knots, *waves])
+        self.gram = self._gram(data.weight / data.weight.mean())
+        self.link = link or self._likelier_link()
+        self.linked = data.y if self.link == "identity" else np.log(self._positive())
         self.unit = float(self.linked.std()) or 1.0
         self.offset, self.first = np.zeros(len(data)), True
+
+    def _positive(self) -> np.ndarray:
+        """The targets, drawn off zero however much the level grows, as a start for their logarithms."""
+        y = self.data.y
+        usual = (np.bincount(self.stretch, y) / np.bincount(self.stretch))[self.stretch]
+        return _OWN_SHARE * y + (1 - _OWN_SHARE) * usual + 1e-9 * y.mean()
+
+    def _likelier_link(self) -> Link:
+        """By least squares on each scale, with logarithms brought to the target's units as Box and Cox do."""
+        weight, logs = self.data.weight / self.data.weight.mean(), np.log(self._positive())
+        targets = np.array([self.data.y, logs * np.exp(np.average(logs, weights=weight)) / _OWN_SHARE])
+        targets -= np.average(targets, axis=1, weights=weight)[:, None]
+        slopes = np.linalg.solve(self.gram + np.eye(len(self.gram)), (targets * weight @ self.design).T)
+        added, multiplied = weight @ (targets.T - self.design @ slopes) ** 2
+        return "log" if multiplied < added else "identity"
+
+    def _gram(self, weight: np.ndarray) -> np.ndarray:
+        scaled = self.design * np.sqrt(weight)[:, None]
+        return scaled.T @ scaled
 
     def _waves(self, to_knots: np.ndarray, length: float, harmonics: int) -> np.ndarray:
         """Slow waves are seen only at the knots. Between them, their curve would fit noise with any size."""
@@ -90,20 +109,16 @@ class _Fitter:
     def fit_level(self, sweeps: int) -> TargetModel:
         residuals, weight = self.working()
         z = self.linked + residuals - self.offset
-        centre, x_mean = np.average(z, weights=weight), weight @ self.x / len(z)
-        columns = [self.x - x_mean, self.times, (z - centre)[:, None] / self.unit]
-        whitened = self._whitened(np.hstack(columns, dtype=np.float64), residuals, weight)
-        design, target = whitened[:, :-1], whitened[:, -1]
-        products = whitened.T @ whitened
-        gram, cross = products[:-1, :-1], products[-1, :-1]
-        own, timed = slice(len(x_mean)), slice(len(x_mean), None)
+        target = (z - np.average(z, weights=weight)) / self.unit
+        gram, cross, total = self._products(target, residuals, weight)
+        own, timed = slice(len(self.x_mean)), slice(len(self.x_mean), None)
         penalty = _PRIOR_PRECISION * self._doubts(gram, own, timed)
         # The noise is what is left when the level is free to be anything.
-        ridge = np.diag(np.r_[_NOISE_GUESS * penalty, np.full(self.times.shape[1], 1e-3)])
+        ridge = np.diag(np.r_[_NOISE_GUESS * penalty, np.full(len(gram) - len(penalty), 1e-3)])
         factor = cho_factor(gram + ridge + 1e-9 * np.diag(gram.diagonal()))
         freedom = len(z) - np.trace(cho_solve(factor, gram))
-        left = target - design @ cho_solve(factor, cross)
-        noise = max(float(left @ left) / max(freedom, 1.0), 1e-5)
+        solved = cho_solve(factor, cross)
+        noise = max(float(total - solved @ (2 * cross - gram @ solved)) / max(freedom, 1.0), 1e-5)
         factor = cho_factor(gram[own, own] + np.diag(noise * penalty + 1e-9 * gram.diagonal()[own]))
         shared = cho_solve(factor, gram[own, timed])
         precision = (gram[timed, timed] - gram[timed, own] @ shared) / noise
@@ -112,7 +127,7 @@ class _Fitter:
         level, cycles = forecast(readings, self.horizon, sweeps, priors)
         path = np.r_[level.past[:, 0], cycles]
         coefficients = self.unit * (cho_solve(factor, cross[own]) - shared @ path)
-        fitted = self.x @ coefficients + self.unit * self.times @ path
+        fitted = self.design @ np.r_[coefficients, self.unit * path] + self.x_mean @ coefficients
         intercept = float(np.average(z - fitted, weights=weight))
         self.linked, self.first = intercept + fitted + self.offset, False
         if self.link == "log":
@@ -129,21 +144,27 @@ class _Fitter:
             seasons=tuple(seasons),
         )
 
-    def _whitened(self, columns: np.ndarray, residuals: np.ndarray, weight: np.ndarray) -> np.ndarray:
-        """Generalized least squares for rows that share their luck with those close to them in time.
+    def _products(
+        self, target: np.ndarray, residuals: np.ndarray, weight: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, float]:
+        """Those of the design with itself and with the target, and the target's own.
 
+        They are for generalized least squares, since rows share their luck with those close to them in time.
         Taken as independent, they would vouch for any wiggle, and for the effect of any slow column.
         """
+        gram = self.gram if self.first or self.link == "identity" else self._gram(weight)
+        cross, total = weight * target @ self.design, weight @ target**2
         members = csr_array((weight, (self.cell, np.arange(len(weight)))))
         mass, sizes = members.sum(axis=1), np.bincount(self.cell)
         means = members @ residuals / mass
         within = weight @ (residuals - means[self.cell]) ** 2 / max(1, len(weight) - len(mass))
         shared = max(0.0, (mass @ means**2 - within * len(mass)) / mass.sum())
         if shared and np.median(sizes) > 2 and not self.first:
-            taken = 1 - (1 + mass * shared / max(within, 1e-3 * shared)).clip(max=_MOST_INFLATION) ** -0.5
-            columns -= ((members @ columns) * (taken / mass)[:, None])[self.cell]
-        columns *= np.sqrt(weight)[:, None]
-        return columns
+            inflation = (1 + mass * shared / max(within, 1e-3 * shared)).clip(max=_MOST_INFLATION)
+            root = np.sqrt((1 - 1 / inflation) / mass)
+            sums, targets = members @ self.design * root[:, None], members @ target * root
+            return gram - sums.T @ sums, cross - targets @ sums, total - targets @ targets
+        return gram, cross, total
 
     def _doubts(self, gram: np.ndarray, own: slice, timed: slice) -> np.ndarray:
         """How much less to believe the effect of a term that all but tells the time."""

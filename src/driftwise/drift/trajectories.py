@@ -21,7 +21,7 @@ _JUMP_SIZES = np.array([0.01, 0.1, 1.0, 10.0])
 _CHANCE_OF_A_JUMP = 0.02
 _UNKNOWN_LEVEL = 100.0
 _FUTURE_KNOTS = 16
-_MOST_SERIES_SAMPLED = 24
+_MOST_SERIES_SAMPLED = 16
 _BURN_IN = 2
 _FADING_OF_A_BEND = 6.0
 _FADINGS = (3.0, 10.0, 30.0)  # e-foldings over the past
@@ -126,7 +126,7 @@ def forecast(
     sampler = _Sampler(whiten[busiest], observed[busiest], level, parts, steps, seen)
     sampler.priors[len(parts) - len(cycle_priors or []) :] = _CYCLE_PRIOR
     means, variances, jumps = [], [], np.zeros((sweeps, len(knots)))
-    for sweep in range(-_BURN_IN, sweeps):
+    for sweep in range(-min(_BURN_IN, sweeps - 1), sweeps):
         prior = sampler.sweep()
         if sweep < 0:
             continue
@@ -203,22 +203,20 @@ class _Sampler:
         self.seen_parts, self.seen_steps = np.array([*map(whitened, parts)]), whiten[0] @ steps[seen]
         self.noise = whitened(level) + np.eye(len(seen))
         self.priors = np.tile(_SIZE_PRIOR, (len(parts), 1))
-        self.sizes = np.full(len(parts), _SIZES[5])
+        # All start large. From small ones, the first part to be drawn would keep the others' work.
+        self.sizes = np.full(len(parts), _SIZES[8])
         self.jumps = [(0, 0.0)] * (2 if len(observed) == 1 and steps.shape[1] > 3 else 0)
         self.rng = np.random.default_rng(0)
+        self._bordered = np.full((len(_SIZES), len(observed), len(seen) + 1, len(seen) + 1), 1e100)
+        self._bordered[..., -1, :-1] = self._bordered[..., :-1, -1] = observed
 
     def sweep(self) -> np.ndarray:
         """The prior covariance under the next draw."""
+        covariance = self._covariance()
         for at, part in enumerate(self.seen_parts):
-            self.sizes[at] = 0
-            # In the basis that makes both diagonal, every size costs a sum.
-            inverse_root = np.linalg.inv(np.linalg.cholesky(self._covariance()))
-            gains, axes = np.linalg.eigh(inverse_root @ part @ inverse_root.swapaxes(1, 2))
-            squares = (axes.swapaxes(1, 2) @ inverse_root @ self.observed[:, :, None]).ravel() ** 2
-            swelling = 1 + np.outer(_SIZES, gains.clip(0))
-            self.sizes[at] = _SIZES[
-                self._draw(self.priors[at] - (squares / swelling + np.log(swelling)).sum(1) / 2)
-            ]
+            tried = covariance + np.multiply.outer(_SIZES - self.sizes[at], part)
+            drawn = self._draw(self.priors[at] + self._log_likelihoods(tried))
+            self.sizes[at], covariance = _SIZES[drawn], tried[drawn]
         for at in range(len(self.jumps)):
             self.jumps[at] = (0, 0.0)
             solved = np.linalg.solve(self._covariance()[0], self.seen_steps)
@@ -229,11 +227,22 @@ class _Sampler:
                 self.jumps[at] = (drawn // len(_JUMP_SIZES), _JUMP_SIZES[drawn % len(_JUMP_SIZES)])
         return self._summed(self.level, self.parts, self.steps)
 
+    def _log_likelihoods(self, covariances: np.ndarray) -> np.ndarray:
+        """Of all series, for each of (try, series, reading, reading).
+
+        With the readings as a border, the last row of a Cholesky factor holds them whitened.
+        """
+        bordered = self._bordered
+        bordered[..., :-1, :-1] = covariances
+        factors = np.linalg.cholesky(bordered)
+        roots = np.diagonal(factors, axis1=2, axis2=3)[..., :-1]
+        return -(np.log(roots) + factors[..., -1, :-1] ** 2 / 2).sum(axis=(1, 2))
+
     def _covariance(self) -> np.ndarray:
         return self._summed(self.noise, self.seen_parts, self.seen_steps)
 
     def _summed(self, start: np.ndarray, parts: np.ndarray, steps: np.ndarray) -> np.ndarray:
-        jumps = sum(size * np.outer(steps[:, place], steps[:, place]) for place, size in self.jumps)
+        jumps = sum(size * np.outer(steps[:, place], steps[:, place]) for place, size in self.jumps if size)
         return start + np.tensordot(self.sizes, parts, 1) + jumps
 
     def _draw(self, log_odds: np.ndarray) -> int:

@@ -10,7 +10,7 @@ from driftwise.drift.trajectories import Readings, Trajectories, forecast
 _LEAST_UNREST = 3.0
 _OUTSTANDING = 4.0  # standard errors of a series' own trend
 _ROWS_FOR_OWN_NOISE = 20
-_SWEEPS = 12
+_SWEEPS = 4
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Slopes:
     values: np.ndarray
     group: np.ndarray
 
-    @property
+    @cached_property
     def unrest(self) -> float:
         """By how many standard errors the slopes move: all together, or in the group that stands out."""
         _, mass, score, _ = self._read

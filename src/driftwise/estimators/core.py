@@ -21,6 +21,7 @@ from driftwise.data.capacity import MOST_PERIODS
 from driftwise.data.domains import Domains, Rows
 from driftwise.data.pairing import as_column, warn_if_unaligned
 from driftwise.data.periods import find_time
+from driftwise.data.reuse import Reuse
 from driftwise.data.table import Columns, Table
 from driftwise.errors import DriftwiseError, DriftwiseWarning
 from driftwise.estimators.encoders import EncoderNames, encoder_names, fetch_encoders, reads_text
@@ -128,6 +129,7 @@ class EstimatorCore(BaseEstimator):
             kinds={kind: getattr(self, kind) for kind in KINDS},
             horizon=int(self.horizon),
             beside_images=make_method(self.method).reads_both,
+            budget=self.time_budget,
         )
 
     def read_target(self, table: Table, y: Any) -> tuple[np.ndarray, np.ndarray]:
@@ -136,12 +138,16 @@ class EstimatorCore(BaseEstimator):
         roles = (*find_time(table, self.time, self.period), image)
         return self.target_type.read(as_column(y), DecimalClues(table, self.decimal, roles))
 
-    def fit_encoded(self, schema: Schema, data: Domains, started: float | None = None) -> Self:
+    def fit_encoded(
+        self, schema: Schema, data: Domains, started: float | None = None, reuse: Reuse | None = None
+    ) -> Self:
         """The second half of `fit`. The time budget runs from `started`, a `time.monotonic()` reading."""
         method = make_method(self.method)
         deadline = (time.monotonic() if started is None else started) + (self.time_budget or math.inf)
         method.check_periods(data)
-        context = Context(seed=self._seed(), device=self.device, horizon=self.horizon, deadline=deadline)
+        context = Context(
+            seed=self._seed(), device=self.device, horizon=self.horizon, deadline=deadline, reuse=reuse
+        )
         self._check_target(schema, data)
         context, n_folds = context.remembering(), self._n_folds_held_out(data)
         # A method that keeps no record of its own is fitted once more, which takes its share of the budget.

@@ -64,7 +64,8 @@ class DriftStudy:
 
     def _of_numbers(self) -> tuple[Diagnosis, LevelPath | None]:
         history, schema, past = self.history, self.schema, self.past
-        model = Detrend().fit(past, Context(seed=history.seed, horizon=history.estimator.horizon)).fitted
+        context = Context(seed=history.seed, horizon=history.estimator.horizon, reuse=history.reuse)
+        model = Detrend().fit(past, context).fitted
         words = vocabulary_of(schema, history.target)
         diagnosis = diagnose_numbers(past, model, words, self.without, history.seed)
         return diagnosis, LevelPath.of(model, past, self._later(), schema.clock, self.coverage)

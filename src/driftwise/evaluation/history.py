@@ -1,6 +1,6 @@
 """All the rows of a backtest with their folds, in the form that goes to each worker once."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -9,6 +9,7 @@ from sklearn.base import clone
 
 from driftwise.data.domains import Domains
 from driftwise.data.images import Images
+from driftwise.data.reuse import Reuse
 from driftwise.data.table import Table
 from driftwise.estimators.base import EvolvingEstimator
 from driftwise.estimators.classifier import positive_class
@@ -33,6 +34,7 @@ class History:
         images: the decoded images, which stand in for the column of `table` that is None.
         positive: the class whose average precision, recall and precision are scored, if any is.
         probe: made-up rows on which to draw decision boundaries.
+        reuse: what the fits at one origin leave for those at the next, within one process.
     """
 
     table: Table
@@ -49,6 +51,7 @@ class History:
     images: Images | None = None
     positive: int | None = None
     probe: Table | None = None
+    reuse: Reuse = field(default_factory=Reuse)
 
     @classmethod
     def of(
@@ -155,4 +158,5 @@ class History:
     def encode(self, rows: np.ndarray) -> tuple[Schema, Domains]:
         """Column rules learned from `rows` alone, and those rows encoded by them."""
         y = self.labels(rows) if self.target is None else pd.Series(self.labels(rows), name=self.target)
-        return self.estimator.encode(self.rows(rows), y, self.weights(rows), self.pretrained)
+        reader = clone(self.estimator).set_params(time_budget=None)  # the usual approaches get every row
+        return reader.encode(self.rows(rows), y, self.weights(rows), self.pretrained)

@@ -140,7 +140,7 @@ def _fit(
         model.set_params(time_budget=None)
     if data.images is not None and not candidate.model.reads_both:
         schema, data = schema.without_table(), data.only()
-    return model.fit_encoded(schema, data)
+    return model.fit_encoded(schema, data, reuse=history.reuse)
 
 
 def encoded(model: EvolvingEstimator, table: Table) -> Rows:

@@ -71,7 +71,7 @@ class CategoryEncoder:
 
     @property
     def columns(self) -> tuple[Column, ...]:
-        return (Column(self.name, len(self.categories)),)
+        return (Column(self.name, len(self.categories), categories=self.categories),)
 
     def describe(self) -> str:
         full = self.partial or len(self.categories) == MOST_CATEGORIES

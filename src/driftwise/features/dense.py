@@ -98,11 +98,14 @@ def _knee(values: np.ndarray) -> float:
     if len(np.unique(values)) < 3:
         return 0.0
     knee = 0.1 * float(np.median(abs(values[values != 0])))
-    before, after = (
-        abs(np.mean(((v - v.mean()) / v.std()) ** 3)) for v in (values, np.arcsinh(values / knee))
-    )
-    one_sided = np.quantile(values, 0.05) * np.quantile(values, 0.95) >= 0
+    before, after = _skewness(values), _skewness(np.arcsinh(values / knee))
+    one_sided = np.quantile(values, [0.05, 0.95]).prod() >= 0
     return knee if one_sided and before > max(after, _SKEWED) else 0.0
+
+
+def _skewness(values: np.ndarray) -> float:
+    standard = (values - values.mean()) / values.std()
+    return abs(float(standard**2 @ standard)) / len(values)  # a cube would take fifty times as long
 
 
 def _logs(numbers: np.ndarray, knee: np.ndarray | None) -> np.ndarray:

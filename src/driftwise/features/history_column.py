@@ -1,5 +1,6 @@
 """A column of entities, as what each one's earlier rows say: how often, how lately, and with what outcome."""
 
+import math
 from dataclasses import dataclass, replace
 from hashlib import blake2b
 from typing import ClassVar, Self
@@ -51,7 +52,8 @@ class HistoryEncoder:
         commonest = np.argsort(-np.bincount(context.y), kind="stable") if n_classes else np.zeros(0, int)
         tracked = np.ones(1, int) if n_classes == 2 else np.sort(commonest[:_MOST_CLASSES_TRACKED])
         keys, entity = np.unique(of_rows, return_inverse=True)
-        half_life = max(float(np.ptp(period) + 1) / 4, _SHORTEST_HALF_LIFE)
+        # A power of two, so that a few more periods seldom change how the earlier rows are encoded.
+        half_life = max(2.0 ** round(math.log2((np.ptp(period) + 1) / 4)), _SHORTEST_HALF_LIFE)
         ledger = Ledger.blank(len(keys), max(1, len(tracked)), half_life)
         encoder = cls(column.name, keys, tracked, n_classes, context.horizon, ledger)
         values = np.full((len(encoder.columns), len(period)), np.nan, np.float32)

@@ -18,6 +18,7 @@ from driftwise.data.plain_cells import few_cells
 from driftwise.data.table import Columns, RawColumn, Table, refuse_too_many_columns
 from driftwise.data.time_column import TimeColumn
 from driftwise.errors import DriftwiseError, require, suggest
+from driftwise.features.affordable import affordable_part
 from driftwise.features.category_column import CategoryEncoder
 from driftwise.features.column_encoder import ColumnContext, ColumnEncoder, DerivedEncoder, Encoded
 from driftwise.features.columns import DecimalClues, fit_encoders
@@ -31,6 +32,7 @@ from driftwise.features.usable_rows import read_weights, usable_rows, warn_about
 TimeColumns = Columns
 
 _NOT_BESIDE_IMAGES = "used beside images only with --encoder, or by a method such as auto"
+_NO_TIME = "more than the time budget could read"
 KINDS = {"categorical": CategoryEncoder, "numeric": NumberEncoder, "text": TextEncoder}
 
 
@@ -116,12 +118,14 @@ class Schema:
         kinds: Mapping[str, Columns] | None = None,
         horizon: int = 1,
         beside_images: bool = True,
+        budget: float | None = None,
     ) -> tuple[Self, Domains]:
         """Learn every rule from the rows that have a label, a time and some weight; and encode those rows.
 
         Args:
             kinds: the columns that the user named as "categorical", "numeric" or "text".
             beside_images: whether the method can use other columns together with raw images.
+            budget: the seconds of the whole fit, which may leave time for only a part of the table.
         """
         check_decimal(decimal)
         table = Table.of(X)
@@ -138,14 +142,18 @@ class Schema:
         encoding = target.fit(values, labels[usable], getattr(y, "name", None))
         table, targets = table.take(usable), encoding.encode(values, labels[usable])
         clock, places = fit_and_place(times.take(usable) if times else table, period, date_format, decimal)
-        order = np.argsort(places.time, kind="stable")
-        others = [table.raw(at) for at in range(len(table.names)) if at not in (*time_at, image_at)]
-        encoded: list[np.ndarray] = []
-        rules, derived, left_out = [], {}, {}
-        if image_at is not None and pretrained.images is None and not beside_images:
-            left_out = {column.name: _NOT_BESIDE_IMAGES for column in others}
-            others = []
         context = ColumnContext(targets, places, len(encoding.classes), horizon, clock.spelling, decimal)
+        wanted = [at for at in range(len(table.names)) if at not in (*time_at, image_at)]
+        weight, reason, read = weight[usable], _NO_TIME, wanted
+        if image_at is not None and pretrained.images is None and not beside_images:
+            reason, read = _NOT_BESIDE_IMAGES, []
+        elif budget is not None:
+            kept, read = affordable_part(table, wanted, context, budget)
+            table, targets, places, weight = table.take(kept), targets[kept], places.take(kept), weight[kept]
+            context = replace(context, y=targets, places=places)
+        order, others = np.argsort(places.time, kind="stable"), [table.raw(at) for at in read]
+        encoded: list[np.ndarray] = []
+        rules, derived, left_out = [], {}, {table.names[at]: reason for at in wanted[len(read) :]}
         for column, treatment in fit_encoders(others, context, chosen):
             if not isinstance(treatment.plain, str):
                 rules.append(treatment.plain)
@@ -180,7 +188,7 @@ class Schema:
         )
         rows = vars(schema._assembled(table.take(order), encoded, [*derived.values()], places.take(order)))
         classes = tuple(map(str, encoding.classes))
-        return schema, Domains(**rows, y=targets[order], weight=weight[usable][order], classes=classes)
+        return schema, Domains(**rows, y=targets[order], weight=weight[order], classes=classes)
 
     @cached_property
     def columns(self) -> tuple[Column, ...]:

@@ -50,7 +50,8 @@ class Components(Transform):
     def fit(self, data: Domains, context: Context) -> Self:
         data = data.sample(_ROWS_FOR_COMPONENTS)
         none = np.zeros(0, np.int64)
-        encoder = replace(DenseEncoder.fit(data), flagged=none, indicator_column=none, indicator_code=none)
+        plain = DenseEncoder.fit(data.only("value", "history", "topic", "feature"))  # phases come last
+        encoder = replace(plain, flagged=none, indicator_column=none, indicator_code=none)
         x = encoder.transform(data.x).astype(np.float64)
         axes = randomized_svd(x - x.mean(axis=0), min(_MOST_COMPONENTS, *x.shape), random_state=0)[2]
         return replace(self, encoder=encoder, axes=np.ascontiguousarray(axes.T))

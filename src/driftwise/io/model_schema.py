@@ -217,6 +217,11 @@ RECORDS: dict[str, dict[str, Any]] = {
         "category_set": Array, "missing_left": Array, "left": Array, "right": Array, "value": Array,
         "left_categories": Array, "known_categories": Array,
     },
+    "complete-trees": {
+        "binning": one("binning"), "baseline": Array, "outputs": Array, "feature": Array, "second": Array,
+        "value": Array,
+    },
+    "binning": {"n_columns": int, "column": Array, "n_edges": Array, "edges": Array, "bins": Array},
     "network-inputs": {"shape": tuple[int, ...], "dense": one("dense-encoder", None)},
     "pipeline": {"label": str, "learner": METHOD, "transforms": many(TRANSFORM), "task": TASK},
     "ensemble": {
@@ -228,6 +233,7 @@ RECORDS: dict[str, dict[str, Any]] = {
         "task": TASK, "predictions": Array, "y": Array, "weight": Array, "period": Array, "origin": Array,
     },
     "trees-state": {"task": TASK, "trees": one("boosted-trees"), "chosen": Settings},
+    "quick-trees-state": {"task": TASK, "trees": one("complete-trees"), "chosen": Settings},
     "dated-trees-state": {
         "task": TASK, "trees": one("boosted-trees"), "chosen": Settings, "calendar": one("cycle-phases"),
     },
@@ -249,6 +255,7 @@ RECORDS: dict[str, dict[str, Any]] = {
         "threshold": Array, "left": Array, "right": Array, "value": Array,
     },
     "stack-state": {"task": TASK, "readers": one("ensemble"), "learners": one("ensemble"), "outputs": Array},
+    "groups-state": {"members": one("ensemble"), "subject": str},
     "mixture-state": {"densities": one("class-densities")},
     "seasonal-state": {"pipeline": one("pipeline"), "cycles": list[Number], "dated": bool},
     "transport-state": {

@@ -20,6 +20,7 @@ class Pipeline:
     Attributes:
         label: how the evidence names it.
         prior: what it counts for beside other candidates, before any is tested.
+        memory: the learner's half-life, as a share of the span of whichever rows it is fitted on.
     """
 
     label: str
@@ -27,6 +28,7 @@ class Pipeline:
     transforms: tuple[Transform, ...] = ()
     task: Task | None = None
     prior: float = 1.0
+    memory: float | None = None
 
     def fitted(self, data: Domains, context: Context) -> Self:
         transforms = []
@@ -34,8 +36,12 @@ class Pipeline:
             transforms.append(transform := unfitted.fit(data, context))
             data = transform.apply(data)
             context = replace(context, validation=context.validation and transform.apply(context.validation))
-        learner = clone(self.learner).fit(data, context)
-        return replace(self, learner=learner, transforms=tuple(transforms), task=task_of(data))
+        learner = clone(self.learner)
+        if self.memory is not None:
+            learner.set_params(half_life=self.memory * float(np.ptp(data.period) + 1))
+        return replace(
+            self, learner=learner.fit(data, context), transforms=tuple(transforms), task=task_of(data)
+        )
 
     def tuned(self) -> Self:
         return replace(self, learner=self.learner.tuned())

@@ -34,6 +34,7 @@ BUILT_IN = {
     "dated-trees": "tabular.dated_trees:DatedTrees",
     "recent-dated-trees": "tabular.dated_trees:RecentDatedTrees",
     "network": "tabular.network:Network",
+    "tabm": "tabular.tabm:TabM",
     "linear": "tabular.linear:Linear",
     "erm": "invariant.erm:ERM",
     "erm-scalar": "invariant.erm_index:ERMScalar",
@@ -60,6 +61,8 @@ BUILT_IN = {
 # Learners that stand only inside another method.
 _INNER = {
     "transport/mixture": "evolving.transport.learners:Mixture",
+    "auto/trees": "tabular.quick_trees:QuickTrees",
+    "auto/groups": "auto.by_group:ByGroup",
     "auto/words": "tabular.word_model:WordModel",
     "sklearn": "tabular.own_learner:OwnLearner",
     "auto/stack": "auto.stack:Stack",

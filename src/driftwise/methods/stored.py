@@ -60,6 +60,8 @@ _CLASSES = {
     "intervals": "model_selection.intervals:Intervals",
     "bounds": "model_selection.intervals:Bounds",
     "boosted-trees": "methods.tabular.boosted_trees:BoostedTrees",
+    "complete-trees": "methods.tabular.complete_trees:CompleteTrees",
+    "binning": "methods.tabular.binning:Binning",
     "array-copy": "methods.tabular.array_copy:ArrayCopy",
     "network-inputs": "nn.inputs:Inputs",
     "pipeline": "methods.ensemble:Pipeline",

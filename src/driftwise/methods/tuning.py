@@ -9,6 +9,7 @@ from driftwise.methods import Context, Domains
 from driftwise.methods.limits import check_settings
 from driftwise.methods.stored import RecordedMethod
 from driftwise.model_selection.origins import recent_folds
+from driftwise.model_selection.recoding import as_known_then
 from driftwise.tasks import task_of
 
 _MOST_HALVINGS = 8
@@ -41,7 +42,7 @@ class SelfTuningMethod(RecordedMethod):
                 self.choose(data, context.validation, context)
                 return self
             for past, newest in recent_folds(data, context.horizon, regime=self.regime(data)):
-                self.choose(past, newest, context.share(0.6))
+                self.choose(*as_known_then(past, newest), context.share(0.6))
         self.learn(data, context)
         return self
 

@@ -13,11 +13,11 @@ from driftwise.drift.target_fitting import fit_target
 from driftwise.drift.target_model import TargetModel
 from driftwise.features.transforms import R
 from driftwise.methods.ensemble import Pipeline
-from driftwise.methods.tabular.trees import Trees
+from driftwise.methods.tabular.quick_trees import QuickTrees
 from driftwise.model_selection.intervals import Bounds, ErrorScale, Intervals
 from driftwise.model_selection.out_of_time import OutOfTime
 
-_MOST_ROWS = 20_000
+_MOST_ROWS = 10_000
 _STRETCHES = 40
 _FEWEST_TESTED_ROWS = 20
 _RANGE_FOR_A_POWER = 0.3
@@ -57,7 +57,7 @@ class Spread:
         for own in (errors < 0, errors >= 0):
             side = ratios.take(own) if own.any() else ratios
             enough = len(side) >= _FEWEST_ROWS_FOR_TREES
-            trees = Trees(n_trees=None if enough else 1, learning_rate=0.1, max_leaves=8, l2=20.0)
+            trees = QuickTrees(n_trees=None if enough else 1, depth=3, cut_share=0.5, l2=20.0)
             held_out = _alternate(side) & enough
             testing = replace(context, validation=side.take(held_out) or None)
             sides.append(Pipeline("trees", trees, (cycles,)).fitted(side.take(~held_out), testing))
@@ -150,7 +150,9 @@ def _between_jumps(tested: OutOfTime, jumps: np.ndarray) -> OutOfTime:
 
 def _cross_fitted(detrend: Detrend, data: Domains, context: Context) -> np.ndarray:
     """Each row's prediction by trees that saw the times around it, so that its error is its own."""
-    trees = Pipeline("trees", Trees(n_trees=min(60, 1 + len(data) // 60), learning_rate=0.12, l2=5.0))
+    trees = Pipeline(
+        "trees", QuickTrees(n_trees=min(40, 1 + len(data) // 90), learning_rate=0.2, cut_share=0.5)
+    )
     carried, predicted, odd = detrend.apply(data), np.empty((len(data), 1)), _alternate(data)
     for own in (odd, ~odd):
         others = carried.take(~own) or carried

@@ -44,6 +44,11 @@ class Task(Protocol):
         """A difference in `loss` that is too small to matter."""
         return 0.003
 
+    @property
+    def free_outputs(self) -> np.ndarray:
+        """The raw outputs that a learner must model. Any other can stay at 0."""
+        return np.arange(self.n_outputs)
+
     def predictions_of(self, method: Any, rows: Rows) -> np.ndarray:
         """A fitted method's predictions of the rows."""
 
@@ -57,6 +62,9 @@ class Task(Protocol):
 
     def losses_and_slopes(self, targets: np.ndarray, raw: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """What a learner minimizes for each row, and its gradient (row, output) in the raw outputs."""
+
+    def derivatives(self, targets: np.ndarray, raw: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The slope and the curvature of that loss in the `free_outputs`, all shaped (output, row)."""
 
     def damped_curvature(self, raw: np.ndarray) -> np.ndarray | float:
         """What a mean gradient is divided by to give a safe step in the raw outputs."""
@@ -88,7 +96,7 @@ class Task(Protocol):
     def booster(self, **options: Any) -> Any:
         """scikit-learn's histogram boosting."""
 
-    def linear_model(self, l2: float, start: Any = None) -> Any:
+    def linear_model(self, l2: float, steps: int, start: Any = None) -> Any:
         """scikit-learn's linear model with this penalty. `start` is a fitted one, which it may reuse."""
 
     def raw_columns(self, fitted: Any, width: int) -> tuple[np.ndarray, np.ndarray]:

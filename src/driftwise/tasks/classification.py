@@ -30,6 +30,10 @@ class Classification(Task):
 
     n_outputs: int
 
+    @property
+    def free_outputs(self) -> np.ndarray:
+        return np.arange(self.n_outputs == 2, self.n_outputs)
+
     def predictions_of(self, method: Any, rows: Rows) -> np.ndarray:
         return method.predict_proba(rows)
 
@@ -48,6 +52,10 @@ class Classification(Task):
         losses = -np.log(slopes[right].astype(np.float64) + 1e-30)
         slopes[right] -= 1
         return losses, slopes
+
+    def derivatives(self, targets: np.ndarray, raw: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        proba = 0.5 + 0.5 * np.tanh(raw / 2) if self.n_outputs == 2 else self.link(raw.T).T
+        return proba - (targets == self.free_outputs[:, None]), proba * (1 - proba)
 
     def damped_curvature(self, raw: np.ndarray) -> np.ndarray:
         proba = self.link(raw)
@@ -79,10 +87,10 @@ class Classification(Task):
 
         return HistGradientBoostingClassifier(**options)
 
-    def linear_model(self, l2: float, start: Any = None) -> Any:
+    def linear_model(self, l2: float, steps: int, start: Any = None) -> Any:
         from sklearn.linear_model import LogisticRegression
 
-        return (start or LogisticRegression(max_iter=150, warm_start=True)).set_params(C=1 / l2)
+        return (start or LogisticRegression(max_iter=steps, warm_start=True)).set_params(C=1 / l2)
 
     def raw_columns(self, fitted: Any, width: int) -> tuple[np.ndarray, np.ndarray]:
         start = np.full(self.n_outputs, _ABSENT_CLASS_LOGIT)
@@ -142,6 +150,6 @@ class Classification(Task):
         return mixture_weights(predictions[:, np.arange(len(y)), y], weight)
 
     def calibration(self, folds: Sequence[Held], trust: float) -> Temperature:
-        """As far from 1 as all folds agree on; one odd period must not set it."""
-        agreed = np.median([0.0, *(np.log(best_temperature(*fold)) for fold in folds)])
+        """As far from 1 as all folds agree on; one odd period must not set it, so one fold sets none."""
+        agreed = np.median([0.0, *(np.log(best_temperature(*fold)) for fold in folds if len(folds) > 1)])
         return Temperature(float(np.exp(agreed * _TEMPERATURE_TRUST * trust)))

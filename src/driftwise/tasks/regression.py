@@ -64,6 +64,9 @@ class Regression(Task):
         errors = raw - targets[:, None]
         return errors[:, 0].astype(np.float64) ** 2 / 2, errors
 
+    def derivatives(self, targets: np.ndarray, raw: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return raw - targets, np.ones_like(raw)
+
     def row_losses(self, y: np.ndarray, predictions: np.ndarray) -> np.ndarray:
         return (predictions[:, 0] - y) ** 2
 
@@ -94,7 +97,7 @@ class Regression(Task):
 
         return HistGradientBoostingRegressor(**options)
 
-    def linear_model(self, l2: float, start: Any = None) -> Any:
+    def linear_model(self, l2: float, steps: int, start: Any = None) -> Any:
         from sklearn.linear_model import Ridge
 
         return Ridge(l2)

@@ -5,40 +5,47 @@ from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from driftwise.data.context import Context
-from driftwise.data.domains import Domains
+from driftwise.data.domains import MEASURED, Domains
 from driftwise.drift.change_points import abrupt_change
-from driftwise.drift.cycles import find_cycles
-from driftwise.drift.phases import describe_cycles
+from driftwise.drift.groups import find_groups
+from driftwise.drift.phases import describe_cycles, found_cycles
 from driftwise.drift.pipeline import DriftSpec
 from driftwise.methods.auto import candidates, number_candidates
+from driftwise.methods.auto.by_group import ByGroup
 from driftwise.methods.auto.stack import Stack
 from driftwise.methods.auto.threads import Runner, side_by_side
 from driftwise.methods.ensemble import Ensemble, Pipeline
-from driftwise.methods.evolving.transport.method import Transport
+from driftwise.methods.evolving.transport.method import Lead, Transport
 from driftwise.model_selection.origins import recent_folds
 from driftwise.model_selection.out_of_time import OutOfTime
+from driftwise.model_selection.recoding import as_known_then
 from driftwise.tasks import task_of
 from driftwise.wording import counted
 
-Fold = tuple[Domains, Domains]
-
 _CANDIDATES = {"classification": candidates, "regression": number_candidates}
-# A history fills up as time passes, which is no drift.
-_MEASURED = ("value", "feature")
 _FEWEST_ROWS_TO_BACKTEST = 60
 _MOST_BACKTEST_ROWS = 150_000
-_MOST_FOLD_ROWS = 20_000
+_MOST_FOLD_ROWS = 8000
 _MOST_FINAL_CELLS = 50_000_000
 # A fold with this many rows settles the weights alone, and a second would cost as much again.
 _ROWS_OF_A_SURE_FOLD = 10_000
 _FAR_BEHIND, _SLACK = 2.0, 17
 _PERIODS_TO_DISMISS = 3
-_BUDGET_FOR_NEWEST_FOLD = 0.45
+_BUDGET_FOR_DIAGNOSIS, _BUDGET_FOR_NEWEST_FOLD = 0.15, 0.45
+_PRIOR_OF_GROUPS = 2.0
+
+
+class Fold(NamedTuple):
+    """`rows` are the `newest` with the codes that the finished model will give their categories."""
+
+    past: Domains
+    newest: Domains
+    rows: Domains
 
 
 def fit_ensemble(
@@ -80,6 +87,9 @@ class _Search:
             members = _joined(self._untested_candidates() if with_usual else [], named)
             return self._refit(Ensemble(tuple(members), np.ones(len(members)), task.calibration([], 0)))
         members = _joined(self._usual_candidates(folds[0]) if with_usual else [], named)
+        # A group is known by its codes, so those must be the same in every fold.
+        if self.context.validation is None and not any(isinstance(one.learner, ByGroup) for one in members):
+            folds = [Fold(*as_known_then(fold.past, fold.newest), fold.rows) for fold in folds]
         members, tested = self._backtest(members, folds)
         weights = tested.weights(np.array([member.prior for member in members]))
         labels = [member.label for member in members]
@@ -97,7 +107,7 @@ class _Search:
     def _folds(self) -> list[Fold]:
         data = self.data
         if self.context.validation is not None:
-            return [(data, self.context.validation)]
+            return [Fold(data, self.context.validation, self.context.validation)]
         if len(data) < _FEWEST_ROWS_TO_BACKTEST:
             return []
         self.regime = regime = abrupt_change(data) if data.images is None else None
@@ -109,7 +119,7 @@ class _Search:
         folds = list(recent_folds(data.sample(_MOST_BACKTEST_ROWS), self.context.horizon, 2, regime))
         if folds and (data.images is not None or len(folds[0][1]) >= _ROWS_OF_A_SURE_FOLD):
             folds = folds[:1]
-        return [(past, newest.sample(_MOST_FOLD_ROWS)) for past, newest in folds]
+        return [Fold(past, rows := newest.sample(_MOST_FOLD_ROWS), rows) for past, newest in folds]
 
     def _untested_candidates(self) -> list[Pipeline]:
         data, offered = self.data, _CANDIDATES[task_of(self.data).name]
@@ -140,17 +150,35 @@ class _Search:
         return members + [one for one in papers if task.name in one.learner.tasks]
 
     def _table_candidates(self, fold: Fold) -> list[Pipeline]:
-        data, measured = self.data, self.data.only(*_MEASURED)
-        past, newest = (part.only(*_MEASURED) for part in fold)
-        drift = partial(Transport().diagnose, past, newest, self.context.share(0.15))
-        jobs = [partial(find_cycles, measured), drift if measured.columns else DriftSpec]
-        cycles, spec = self.run(jobs, "Looking for drift")
+        data, context = self.data, self.context.share(_BUDGET_FOR_DIAGNOSIS)
+        past, newest = fold.past.only(*MEASURED), fold.newest.only(*MEASURED)
+        jobs: list[Callable[[], Any]] = [
+            partial(Transport().lead, past, newest, context)
+            if past.columns
+            else partial(Lead, DriftSpec(), False),
+            partial(self._by_group, fold, context),
+            partial(found_cycles, data, context),
+        ]
+        lead, by_group, cycles = self.run(jobs, "Looking for drift")
         self.notes += [describe_cycles(cycles, data.days is not None)] * bool(cycles)
-        return _CANDIDATES[task_of(data).name].table_candidates(data, cycles, spec, self.regime is not None)
+        first, *others = _CANDIDATES[task_of(data).name].table_candidates(data, lead)
+        return [first, *by_group, *others]
+
+    def _by_group(self, fold: Fold, context: Context) -> list[Pipeline]:
+        groups = find_groups(task_of(self.data).as_classes(self.data)) if context.seconds_left > 0 else None
+        if groups is None:
+            return []
+        return [
+            Pipeline(
+                "transport by group",
+                ByGroup.of(groups, fold.past, fold.newest, context),
+                prior=_PRIOR_OF_GROUPS,
+            )
+        ]
 
     def _backtest(self, members: list[Pipeline], folds: list[Fold]) -> tuple[list[Pipeline], OutOfTime]:
         """The members as fitted on the newest fold's past, less any that are far behind there."""
-        past, newest = folds[0]
+        past, newest, _ = folds[0]
         started = time.monotonic()
         budget = self.context.share(_BUDGET_FOR_NEWEST_FOLD if self.context.validation is None else 1)
         usable = [member for member in members if member.learner.min_periods <= len(past.periods)] or members
@@ -158,7 +186,7 @@ class _Search:
             filter(None, self._fit_each(usable, past, replace(budget, validation=newest), "Backtesting"))
         )
         seconds = time.monotonic() - started
-        tested = self._predict_each(fitted, past, newest)
+        tested = self._predict_each(fitted, folds[0])
         losses = tested.losses()
         self.evidence += [
             {"candidate": member.label, f"newest_{tested.task.loss_name}": loss}
@@ -168,7 +196,8 @@ class _Search:
             near = losses <= _FAR_BEHIND * losses.min() + _SLACK * tested.task.negligible_loss
             kept = np.flatnonzero(near | (tested.weights() > 0))
             fitted, tested = [fitted[at] for at in kept], tested.of_candidates(kept)
-        for past, newest in folds[1:]:
+        for fold in folds[1:]:
+            past = fold.past
             testable = all(member.learner.min_periods <= len(past.periods) for member in fitted)
             if len(fitted) > 1 and testable and self.context.seconds_left > 3 * seconds:
                 tuned = [member.tuned() for member in fitted]
@@ -176,7 +205,7 @@ class _Search:
                     filter(None, self._fit_each(tuned, past, self.context.share(0.5), "Backtesting again"))
                 )
                 if len(older) == len(fitted):
-                    tested = tested.joined(self._predict_each(older, past, newest))
+                    tested = tested.joined(self._predict_each(older, fold))
         return fitted, tested
 
     def _refit(self, blend: Ensemble) -> Ensemble:
@@ -200,6 +229,6 @@ class _Search:
 
         return self.run([partial(fit, member) for member in members], doing)
 
-    def _predict_each(self, members: list[Pipeline], past: Domains, newest: Domains) -> OutOfTime:
-        predictions = self.run([partial(member.predict, newest) for member in members], "Scoring")
-        return OutOfTime.of(task_of(past), np.array(predictions), newest, past.period.max())
+    def _predict_each(self, members: list[Pipeline], fold: Fold) -> OutOfTime:
+        predictions = self.run([partial(member.predict, fold.newest) for member in members], "Scoring")
+        return OutOfTime.of(task_of(fold.past), np.array(predictions), fold.rows, fold.past.period.max())

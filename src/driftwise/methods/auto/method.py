@@ -81,7 +81,7 @@ class Auto(RecordedMethod):
         drift = [
             line
             for one in members
-            if one.label in ("transport", "images and table")
+            if one.label in ("transport", "transport by group", "images and table")
             for line in one.learner.findings()
         ]
         return [f"Blends {shares}{calibrated}.", *drift, *self.notes_]

@@ -12,7 +12,7 @@ from driftwise.methods.ensemble import Ensemble, Pipeline
 from driftwise.methods.evolving.transport.method import Transport
 from driftwise.methods.stored import RecordedMethod
 from driftwise.methods.tabular.linear import Linear
-from driftwise.methods.tabular.trees import Trees
+from driftwise.methods.tabular.quick_trees import QuickTrees
 from driftwise.methods.tabular.word_model import WordModel
 from driftwise.tasks import task_of
 
@@ -47,7 +47,7 @@ class Stack(RecordedMethod):
         newest = context.validation and self._scored(context.validation)
         table, context = self._with(data, scores), replace(context, validation=newest)
         learners = [
-            Pipeline("trees", Trees(learning_rate=0.06, max_leaves=15, l2=5.0), (TimeAsColumn(),)),
+            Pipeline("trees", QuickTrees(learning_rate=0.1, depth=4, cut_share=0.5), (TimeAsColumn(),)),
             Pipeline("linear", Linear()),
         ]
         self.learners_ = Ensemble(

@@ -68,6 +68,10 @@ def grow_trees(
     task: Task, data: Domains, context: Context, rounds: int, patience: int, **options: Any
 ) -> BoostedTrees:
     """Boost for `rounds` rounds, or for as many as serve `context.validation` best."""
+    # A run's first rounds are the same however it ends, so a longer one on these rows serves as well.
+    runs: list[tuple[Any, Bins]] = context.reused(data, tuple(options.items()), list)
+    if runs and context.validation is None and runs[-1][0].n_iter_ >= rounds:
+        return extract_trees(task, *runs[-1], rounds)
     bins = Bins.fit(data)
     if np.ptp(data.y) == 0 or not bins.columns:
         return BoostedTrees.constant(task.constant(data), bins.n_columns)
@@ -99,6 +103,7 @@ def grow_trees(
         }
         booster.set_params(early_stopping=True)
     booster.set_params(max_iter=rounds).fit(**inputs)
+    runs[:] = [(booster, bins)]
     if booster.early_stopping:
         fewest = min(booster.n_iter_, patience // 2)
         rounds = fewest + int(np.argmax(booster.validation_score_[fewest:]))

@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,7 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from driftwise.features.dense import DenseEncoder, Scaling
 from driftwise.methods import Context, Domains, Rows
 from driftwise.methods.base import EVERY_TASK
-from driftwise.methods.limits import Positive, Weight
+from driftwise.methods.limits import Count, Positive, Weight
 from driftwise.methods.tabular.jitter import mean_moves
 from driftwise.methods.tuning import SelfTuningMethod, favour_recent
 
@@ -27,6 +28,7 @@ class Linear(SelfTuningMethod):
         l2: penalty on the squared weights, against the summed loss; None chooses it on the newest periods.
         jitter: shake each row along the ways that class means have moved between periods, by this multiple.
         half_life: periods over which a row's weight halves; None weights all rows alike.
+        steps: the most iterations of a logistic regression.
     """
 
     name: ClassVar[str] = "linear"
@@ -38,6 +40,7 @@ class Linear(SelfTuningMethod):
     jitter: Weight = 0.0
     half_life: Positive | None = None
     scaling: Scaling = "robust"
+    steps: Count = 150
 
     def undecided(self) -> bool:
         return self.l2 is None
@@ -47,7 +50,7 @@ class Linear(SelfTuningMethod):
         x_newest = self.encoder_.transform(newest.as_table().x)
         solver, best = None, np.inf
         for penalty in _PENALTIES:
-            solver = self.task_.linear_model(penalty, solver)
+            solver = self.task_.linear_model(penalty, self.steps, solver)
             coefficients = self._solve(solver, x, past)
             loss = self.task_.loss(newest.y, self._predict(x_newest, coefficients), newest.weight)
             if loss >= best * 0.998:
@@ -57,8 +60,9 @@ class Linear(SelfTuningMethod):
                 break
 
     def learn(self, data: Domains, context: Context) -> None:
-        data, x = self._encode(data, context)
-        self.coefficients_ = self._solve(self.task_.linear_model(self.setting("l2") or 1.0), x, data)
+        (rows, x), l2 = self._encode(data, context), self.setting("l2") or 1.0
+        solve = partial(self._solve, self.task_.linear_model(l2, self.steps), x, rows)
+        self.coefficients_ = context.reused(data.as_table(), (repr(self), l2), solve)
 
     def _encode(self, data: Domains, context: Context) -> tuple[Domains, np.ndarray]:
         data = favour_recent(data, self.half_life).as_table()

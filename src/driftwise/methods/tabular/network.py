@@ -52,8 +52,6 @@ class Network(RecordedMethod):
     half_life: Positive | None = None
 
     def fit(self, data: Domains, context: Context) -> Self:
-        from driftwise.nn.batch_ensemble import train_ensemble  # predicting needs no torch
-
         check_settings(self)
         self.task_ = task_of(data)
         data = favour_recent(data, self.half_life).as_table()
@@ -61,7 +59,17 @@ class Network(RecordedMethod):
         self.encoder_ = DenseEncoder.fit(self._extended(data.sample(_ROWS_FOR_STATISTICS)), self.scaling)
         data = data.sample(_MOST_CELLS // self.encoder_.width, context.seed)
         x = np.concatenate(list(self._encoded(data)))
-        self.layers_ = train_ensemble(
+        shakes = (self.jitter * mean_moves(x, data)).astype(np.float32) if self.jitter else None
+        self.layers_ = self.train(x, data, shakes, context)
+        return self
+
+    def train(
+        self, x: np.ndarray, data: Domains, shakes: np.ndarray | None, context: Context
+    ) -> list[list[np.ndarray]]:
+        """Each layer's weights (member, in, out) and biases, for the rows of `data` encoded as `x`."""
+        from driftwise.nn.batch_ensemble import train_ensemble  # predicting needs no torch
+
+        return train_ensemble(
             x,
             replace(data, y=self.task_.targets(data)),
             context,
@@ -70,9 +78,8 @@ class Network(RecordedMethod):
             steps=self.steps,
             lr=self.lr,
             weight_decay=self.weight_decay,
-            shakes=self.jitter * mean_moves(x, data) if self.jitter else None,
+            shakes=shakes,
         )
-        return self
 
     def predict_raw(self, rows: Rows) -> np.ndarray:
         return np.concatenate([self._forward(x) for x in self._encoded(rows.as_table())])

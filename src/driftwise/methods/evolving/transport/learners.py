@@ -11,8 +11,11 @@ from driftwise.drift.mixture import ClassDensities
 from driftwise.drift.pipeline import DriftSpec
 from driftwise.features.transforms import Transform
 from driftwise.methods.ensemble import Ensemble, Pipeline
-from driftwise.methods.registry import make_method
 from driftwise.methods.stored import RecordedMethod
+from driftwise.methods.tabular.linear import Linear
+from driftwise.methods.tabular.network import Network
+from driftwise.methods.tabular.quick_trees import QuickTrees
+from driftwise.methods.tabular.tabm import TabM
 from driftwise.model_selection.out_of_time import OutOfTime, without_slivers
 from driftwise.tasks import task_of
 
@@ -40,7 +43,13 @@ def class_learners(spec: DriftSpec) -> dict[str, Pipeline]:
     """Only the mixture can follow classes that move apart, so the others then get its densities."""
     moving = spec.family == "classes"
     before = (ClassDensities(moving=True),) * moving
-    learners = {name: Pipeline(name, make_method(name), before) for name in ("linear", "network", "trees")}
+    methods = {
+        "linear": Linear(),
+        "network": Network(),
+        "tabm": TabM(ramps=False, weight_decay=0.1),
+        "trees": QuickTrees(cut_share=0.3),
+    }
+    learners = {name: Pipeline(name, method, before) for name, method in methods.items()}
     return dict(sorted((learners | {"mixture": Pipeline("mixture", Mixture(moving=moving))}).items()))
 
 

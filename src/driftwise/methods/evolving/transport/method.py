@@ -36,6 +36,8 @@ from driftwise.tasks import Task, task_of
 
 Period = Annotated[int, Limits(0)]
 
+_QUICK_LEARNER = "tabm"
+
 
 class _Approach(NamedTuple):
     """What `transport` does for one task. Maps are always fitted to classes, or to strata of the target.
@@ -50,6 +52,17 @@ class _Approach(NamedTuple):
     confirm: Callable[[DriftSpec, Domains, Domains, Context], bool]
     around_images: tuple[Transform, ...]
     fixed: dict[str, Any]
+
+
+class Lead(NamedTuple):
+    """An account of a table's drift, and whether it is `clear` enough to deserve every learner."""
+
+    spec: DriftSpec
+    clear: bool
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return vars(self.spec) | {"classifier": None if self.clear else _QUICK_LEARNER}
 
 
 _APPROACHES = {
@@ -72,8 +85,8 @@ class Transport(SelfTuningMethod):
         map_since: the first period whose rows teach the map.
         shares: how the class shares are forecast.
         refine: train the map further, together with a small classifier.
-        classifier: "linear", "mixture", "network" or "trees", a dictionary of their weights in a blend, or a
-            scikit-learn estimator.
+        classifier: "linear", "mixture", "network", "tabm" or "trees", a dictionary of their weights in a
+            blend, or a scikit-learn estimator.
         steps: training steps of the network for images; None scales them with the images.
     """
 
@@ -135,6 +148,10 @@ class Transport(SelfTuningMethod):
 
     def diagnose(self, past: Domains, newest: Domains, context: Context) -> DriftSpec:
         """The account of a table's drift that the newest periods bear out, from quick fits alone."""
+        return self.lead(past, newest, context, thorough=True).spec
+
+    def lead(self, past: Domains, newest: Domains, context: Context, thorough: bool = False) -> Lead:
+        """The same, but the dear families are searched only if the cheap ones show that it may pay."""
         from driftwise.drift.selection import Selection
 
         task = task_of(past)
@@ -143,15 +160,17 @@ class Transport(SelfTuningMethod):
             item.name: value for item in fields(DriftSpec) if (value := getattr(self, item.name)) is not None
         }
         if len(fixed) == len(fields(DriftSpec)):
-            return DriftSpec(**fixed)
+            return Lead(DriftSpec(**fixed), clear=True)
         selection = Selection(task.as_classes(past), task.as_classes(newest), context, fixed)
-        spec = selection.choose()
+        modest = None if thorough else selection.glance()
+        spec = modest or selection.choose()
         best_of_family: dict[str, dict[str, Any]] = {}
         for tried in selection.by_loss():
             best_of_family.setdefault(tried.spec.family, vars(tried.spec) | {"quick_log_loss": tried.loss})
         self.evidence_ = list(best_of_family.values())
         forced = DriftSpec(**fixed)
-        return spec if spec == forced or approach.confirm(spec, past, newest, context) else forced
+        spec = spec if spec == forced or approach.confirm(spec, past, newest, context) else forced
+        return Lead(spec, clear=modest is None and spec != forced)
 
     def learn(self, data: Domains, context: Context) -> None:
         settings = {item.name: self.setting(item.name) for item in fields(DriftSpec)}
@@ -191,7 +210,8 @@ class Transport(SelfTuningMethod):
     def _blend(self, spec: DriftSpec, learners: dict[str, Pipeline]) -> dict[str, float]:
         wanted = self.setting("classifier")
         if wanted is None:
-            return dict.fromkeys(["mixture"] if spec.family == "classes" else learners, 1.0)
+            usual = [name for name in learners if name != _QUICK_LEARNER]
+            return dict.fromkeys(["mixture"] if spec.family == "classes" else usual, 1.0)
         return (
             wanted
             if isinstance(wanted, dict)

@@ -10,7 +10,8 @@ from driftwise.features.transforms import Transform
 from driftwise.methods.ensemble import Pipeline
 from driftwise.methods.tabular.linear import Linear
 from driftwise.methods.tabular.network import Network
-from driftwise.methods.tabular.trees import Trees
+from driftwise.methods.tabular.quick_trees import QuickTrees
+from driftwise.methods.tabular.tabm import TabM
 from driftwise.tasks import task_of
 
 _ROWS_FOR_A_QUICK_FIT = 6000
@@ -21,7 +22,8 @@ def number_learners(spec: DriftSpec) -> dict[str, Pipeline]:
     return {
         "linear": Pipeline("linear", Linear(), (Detrend(additive=True),)),
         "network": Pipeline("network", Network(), (Detrend(),)),
-        "trees": Pipeline("trees", Trees(), (Detrend(additive=True),)),
+        "tabm": Pipeline("tabm", TabM(weight_decay=0.1), (Detrend(),)),
+        "trees": Pipeline("trees", QuickTrees(cut_share=0.3), (Detrend(additive=True),)),
     }
 
 
@@ -41,7 +43,9 @@ def helps(spec: DriftSpec, past: Domains, newest: Domains, context: Context) -> 
     )
 
     def loss(rows: Domains, *before: Transform) -> float:
-        quick = Pipeline("", Trees(n_trees=40, learning_rate=0.15), (*before, Detrend(additive=True)))
+        quick = Pipeline(
+            "", QuickTrees(n_trees=40, learning_rate=0.2, cut_share=0.5), (*before, Detrend(additive=True))
+        )
         return task.loss(
             newest.y, quick.fitted(rows, replace(context, validation=None)).predict(newest), newest.weight
         )

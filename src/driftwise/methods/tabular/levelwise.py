@@ -1,0 +1,139 @@
+"""Grows boosted trees a whole level at a time, with one tree a round for all outputs.
+
+scikit-learn grows a tree for each class, node by node in Python, which on a small table is most of a fit.
+"""
+
+import math
+from dataclasses import dataclass
+from threading import Lock
+from typing import NamedTuple
+
+import numpy as np
+
+from driftwise.methods import Context, Domains
+from driftwise.methods.tabular.binning import Binning
+from driftwise.methods.tabular.complete_trees import CompleteTrees, Splits, summed
+from driftwise.methods.tabular.splitting import Level
+from driftwise.tasks import Task
+
+_SHARE_OF_ROWS, _ROWS_BY_ROOT = 0.5, 40
+_FEWEST_FEATURES, _MOST_FEATURES = 3, 64
+_EVEN_SHARE = 0.5
+_FEWEST_IN_A_LEAF = 12
+_FEWEST_CUTS = 12
+_MOST_SLOPES = 8
+_ROUNDS_BETWEEN_CHECKS = 5
+_FEWEST_ROUNDS, _WORTHWHILE = 10, 0.9995
+
+
+@dataclass(frozen=True)
+class Growth:
+    """`cut_share` is the share of all cuts that a level may choose from. Fewer give smoother fits."""
+
+    depth: int
+    learning_rate: float
+    column_share: float
+    cut_share: float
+    l2: float
+
+
+class _Tree(NamedTuple):
+    feature: np.ndarray
+    second: np.ndarray
+    value: np.ndarray
+
+
+class Booster:
+    """The trees for one table. They are grown as they are asked for, and depend on nothing but the table."""
+
+    def __init__(self, task: Task, data: Domains, growth: Growth, seed: int) -> None:
+        self.task, self.growth, self.rng = task, growth, np.random.default_rng(seed)
+        self.binning, self.binned, self.unordered = Binning.fit(data, seed)
+        self.n_bins = self.binned.max(axis=1).astype(np.int64) + 1
+        self.targets, self.weight = task.targets(data), (data.weight / data.weight.mean()).astype(np.float32)
+        constant = task.constant(data)
+        fixed = np.delete(constant, task.free_outputs)
+        self.baseline = constant - (fixed[0] if len(fixed) else 0)
+        self.raw = np.repeat(self.baseline[task.free_outputs, None], len(data), axis=1).astype(np.float32)
+        self.can_learn = bool(np.ptp(data.y) and len(self.binned))
+        self.trees: list[_Tree] = []
+        self._lock = Lock()
+
+    def grown(self, rounds: int, context: Context) -> CompleteTrees:
+        """So many rounds, or as many as there is time for."""
+        self._grow_to(rounds, context)
+        return self._first(rounds)
+
+    def best_for(self, newest: Domains, most: int, patience: int, context: Context) -> CompleteTrees:
+        """The rounds that serve the `newest` rows best."""
+        binned, raw = self.binning.apply(newest.x), np.tile(self.baseline, (len(newest), 1))
+        best_loss, best = np.inf, 0
+        for done in range(0, most, _ROUNDS_BETWEEN_CHECKS):
+            self._grow_to(done + _ROUNDS_BETWEEN_CHECKS, context)
+            if not (new := self.trees[done : done + _ROUNDS_BETWEEN_CHECKS]):
+                break
+            feature, second, value = _stacked(new)
+            raw[:, self.task.free_outputs] += summed(value, Splits(feature, second).leaves(binned))
+            if (
+                loss := self.task.loss(newest.y, self.task.link(raw), newest.weight)
+            ) < best_loss * _WORTHWHILE:
+                best_loss, best = loss, done + len(new)
+            if done + len(new) - best >= patience:
+                break
+        return self._first(max(best, _FEWEST_ROUNDS))
+
+    def _first(self, rounds: int) -> CompleteTrees:
+        outputs = self.task.free_outputs
+        none = np.zeros((1, 0), np.int32), np.zeros((1, 0), np.uint64), np.zeros((0, 2, len(outputs)))
+        parts = _stacked(self.trees[:rounds]) if self.trees else none
+        return CompleteTrees(self.binning, self.baseline, outputs, *parts)
+
+    def _grow_to(self, rounds: int, context: Context) -> None:
+        with self._lock:  # a backtest's origins may share it
+            while (
+                self.can_learn and len(self.trees) < rounds and (context.seconds_left > 0 or not self.trees)
+            ):
+                self.trees.append(self._next_tree())
+
+    def _next_tree(self) -> _Tree:
+        slopes, curvatures = (part * self.weight for part in self.task.derivatives(self.targets, self.raw))
+        feature, second = self._choose_splits(slopes, curvatures)
+        leaf = Splits(feature[:, None], second[:, None]).leaves(self.binned)[0].astype(np.intp)
+        value = np.empty((len(feature) + 1, len(slopes)), np.float32)
+        for raw, steps, slope, curvature in zip(self.raw, value.T, slopes, curvatures, strict=True):
+            total, mass = np.bincount(leaf, slope, len(value)), np.bincount(leaf, curvature, len(value))
+            steps[:] = -self.growth.learning_rate * total / (mass + self.growth.l2 + 1e-6)
+            raw += steps.take(leaf)
+        return _Tree(feature, second, value)
+
+    def _choose_splits(self, slopes: np.ndarray, curvatures: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        rng, growth = self.rng, self.growth
+        # The cuts are chosen on a sample that favours rows with large errors. All rows set the leaves.
+        sizes = abs(slopes).sum(axis=0)
+        sizes += _EVEN_SHARE * sizes.mean() * self.weight + 1e-12
+        chance = sizes * (min(_SHARE_OF_ROWS * len(sizes), _ROWS_BY_ROOT * len(sizes) ** 0.5) / sizes.sum())
+        rows = np.flatnonzero(rng.random(len(chance), np.float32) < chance)
+        count = min(_MOST_FEATURES, max(_FEWEST_FEATURES, math.ceil(growth.column_share * len(self.binned))))
+        features = rng.permutation(len(self.binned))[:count]
+        slopes = slopes.take(rows, axis=1)
+        if (
+            len(slopes) > _MOST_SLOPES
+        ):  # a few random mixtures of many classes rank the cuts much as all would
+            slopes = rng.standard_normal((_MOST_SLOPES, len(slopes)), np.float32) @ slopes / _MOST_SLOPES**0.5
+        terms = np.vstack([slopes, curvatures.take(rows, axis=1).mean(axis=0)]) / chance.take(rows).clip(
+            max=1
+        )
+        least = min(_FEWEST_IN_A_LEAF, len(chance) / 20) * float(curvatures.mean())
+        binned = self.binned[features].take(rows, axis=1)
+        level = Level(binned, self.n_bins[features], self.unordered[features], terms, growth.l2 + 1e-6, least)
+        share = max(growth.cut_share, _FEWEST_CUTS / level.n_slots)
+        found = [
+            level.split(rng.random(level.n_slots) < share, below == 1) for below in range(growth.depth, 0, -1)
+        ]
+        feature, second = map(np.concatenate, zip(*found, strict=True))
+        return features[feature].astype(np.int32), second
+
+
+def _stacked(trees: list[_Tree]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    feature, second, value = zip(*trees, strict=True)
+    return np.stack(feature, axis=1), np.stack(second, axis=1), np.stack(value)

@@ -1,0 +1,61 @@
+"""The boosted trees that `auto` and `transport` are made of."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Annotated, ClassVar
+
+import numpy as np
+
+from driftwise.methods import Context, Domains, Rows
+from driftwise.methods.base import EVERY_TASK
+from driftwise.methods.limits import Count, Limits, Positive, Share, Weight
+from driftwise.methods.tabular.complete_trees import DEEPEST
+from driftwise.methods.tabular.levelwise import Booster, Growth
+from driftwise.methods.tuning import SelfTuningMethod, favour_recent
+
+_MOST_ROUNDS, _PATIENCE = 300, 15
+_ROUNDS_WITHOUT_VALIDATION = 100
+
+
+@dataclass(kw_only=True)
+class QuickTrees(SelfTuningMethod):
+    """Trees of one depth whose leaves hold every output, cut at random places. Settings are as for `trees`.
+
+    Attributes:
+        cut_share: the share of the possible cuts that each level may choose from.
+    """
+
+    name: ClassVar[str] = "auto/trees"
+    tasks = EVERY_TASK
+    record = "quick-trees-state"
+    reads_both = True
+
+    n_trees: Count | None = None
+    depth: Annotated[int, Limits(1, DEEPEST)] = 5
+    learning_rate: Positive = 0.12
+    column_share: Share = 0.5
+    cut_share: Share = 0.15
+    l2: Weight = 5.0
+    half_life: Positive | None = None
+
+    def undecided(self) -> bool:
+        return self.n_trees is None
+
+    def choose(self, past: Domains, newest: Domains, context: Context) -> None:
+        newest = self.task_.learnable(newest, past) or newest
+        self.trees_ = self._booster(past, context).best_for(
+            newest.as_table(), _MOST_ROUNDS, _PATIENCE, context
+        )
+        self.chosen_ = {"n_trees": self.trees_.rounds or None}
+
+    def learn(self, data: Domains, context: Context) -> None:
+        rounds = self.setting("n_trees") or _ROUNDS_WITHOUT_VALIDATION
+        self.trees_ = self._booster(data, context).grown(rounds, context)
+
+    def _booster(self, data: Domains, context: Context) -> Booster:
+        data = favour_recent(data, self.half_life).as_table()
+        growth = Growth(self.depth, self.learning_rate, self.column_share, self.cut_share, self.l2)
+        return context.reused(data, growth, partial(Booster, self.task_, data, growth, context.seed))
+
+    def predict_raw(self, rows: Rows) -> np.ndarray:
+        return self.task_.link(self.trees_.raw(rows.as_table().x))
