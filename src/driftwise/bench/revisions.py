@@ -25,6 +25,7 @@ _CHANGES = (
     _descends_from("auto", "transport"),  # their selection
     _compact_network_on_images,  # design 2
     _descends_from("sde-edg", "evos", "koodos"),  # its rate, its units, and its terms for few weights
+    _descends_from("auto", "transport"),  # their trees and candidates
 )
 
 

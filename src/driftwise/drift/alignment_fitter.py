@@ -24,7 +24,6 @@ _MOST_PATH_BLOCKS = 1024
 _MOST_FLOW_BLOCKS = 96
 _COST_OF_LOOSENING = 8.0
 _LEAST_STEADINESS = 0.4
-_PERIODS_FOR_A_LOOSE_MAP = 6  # it has so many parts that it can follow any few
 _FAR, _STRAIGHT = 1.0, 10.0
 _CHANCE_GAIN_OF_A_COLUMN = 1.5
 _CHANCE_GAIN_OF_A_SEARCH = 40.0
@@ -57,13 +56,11 @@ class AlignmentFitter:
         alignment, points = self._fitted(family)
         if insist or points is None:
             return alignment, points
-        loose = family in ("glide", "affine")
-        loosening = self.gain(family) - self.gain("turn") if loose else np.inf
+        loosening = self.gain(family) - self.gain("turn") if family in ("glide", "affine") else np.inf
         sound = (
             self.gain(family) >= self.chance_gain
             and self.steadiness(family) >= _LEAST_STEADINESS + 1.5 / len(self.data.periods)
             and loosening > _COST_OF_LOOSENING * points.points.shape[-1]
-            and (not loose or len(self.data.periods) >= _PERIODS_FOR_A_LOOSE_MAP)
         )
         return (alignment, points) if sound else (self.still, None)
 

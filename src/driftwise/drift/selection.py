@@ -109,6 +109,8 @@ class Selection:
         free = "family" not in self.fixed
         families = get_args(TableFamily) if free else [self.fixed["family"]]
         for family, (since, map_since) in product(families, self._windows):
+            if self.attempts and self.context.seconds_left < 0:
+                break
             # A freer map is worth fitting only where its plainer kin explains something.
             freer = free and family in _PLAINER
             if not freer or self.fitter_from(map_since).steadiness(_PLAINER[family]) > _PROMISING:

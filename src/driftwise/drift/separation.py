@@ -21,7 +21,10 @@ def separating_directions(residuals: np.ndarray, y: np.ndarray, contrasts: np.nd
     rows, width = residuals.shape
     if width > _WIDEST_COVARIANCE:
         kept = np.argsort(-(contrasts**2).mean(axis=0) / (residuals.var(axis=0) + 1e-9))[:_WIDEST_COVARIANCE]
-        return np.eye(width)[:, kept] @ separating_directions(residuals[:, kept], y, contrasts[:, kept])
+        found = separating_directions(residuals[:, kept], y, contrasts[:, kept])
+        directions = np.zeros((width, found.shape[1]))
+        directions[kept] = found
+        return directions
     spread, axes = np.linalg.eigh(residuals.T @ residuals / rows)
     whiten = axes / np.sqrt(spread.clip(0) + (0.001 + width / rows / 4) * np.median(spread).clip(0) + 1e-6)
     if width <= _NARROW:

@@ -41,7 +41,7 @@ from driftwise.tasks import Task, task_of
 from driftwise.wording import counted
 
 _ROWS_IN_A_BATCH = 65_536
-_BUDGET_FOR_THE_METHOD = 0.7
+_BUDGET_FOR_THE_METHOD, _BUDGET_BEFORE_UPKEEP = 0.7, 0.88
 
 
 class EstimatorCore(BaseEstimator):
@@ -149,7 +149,8 @@ class EstimatorCore(BaseEstimator):
             seed=self._seed(), device=self.device, horizon=self.horizon, deadline=deadline, reuse=reuse
         )
         self._check_target(schema, data)
-        context, n_folds = context.remembering(), self._n_folds_held_out(data)
+        context = context.remembering().share(1 if self.lean else _BUDGET_BEFORE_UPKEEP)
+        n_folds = self._n_folds_held_out(data)
         # A method that keeps no record of its own is fitted once more, which takes its share of the budget.
         method.fit(
             data, context.share(_BUDGET_FOR_THE_METHOD if self._needs_time_after(method, n_folds) else 1)

@@ -1,23 +1,26 @@
-"""How much of a table a time budget can pay to read, by the clock on a small part of it."""
+"""The part of a table that a time budget can pay for, by its size alone, so that the part is repeatable."""
 
-import time
 import warnings
-from contextlib import suppress
-from dataclasses import replace
+from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
 
-from driftwise.data.table import Table
-from driftwise.errors import DriftwiseError, DriftwiseWarning
+from driftwise.data.parsing.cells import MOST_STRAY_TEXT, is_text
+from driftwise.data.table import RawColumn, Table
+from driftwise.errors import DriftwiseWarning
 from driftwise.features.column_encoder import ColumnContext
-from driftwise.features.columns import fit_encoders
 
-# Fitting and the model's upkeep take several times what reading does.
-_BUDGET_FOR_READING = 0.2
 _SHORTEST_BUDGET = 5.0
-_FEWEST_ROWS, _GROWTH = 1000, 5
-_COLUMNS_TIMED = 120
+_BUDGET_FOR_CELLS, _BUDGET_FOR_COLUMNS = 0.25, 0.3
+# Seconds on one core, of reading and of the other work that a deadline cannot cut short.
+_OF_A_ROW, _OF_A_CLASS, _OF_A_CELL, _OF_A_STRING = 1.5e-6, 1e-7, 2e-7, 1.5e-6
+_OF_A_BYTE_OF_PROSE = 3e-7
+_OF_A_COLUMN, _OF_A_COLUMN_OF_STRINGS = 0.005, 0.012
+_FEWEST_ROWS = 1000
+_ROWS_SCREENED, _COLUMNS_SCREENED_A_SECOND = 1000, 600
+_BINS, _MOST_RESPONSES = 6, 4
+_BYTES_OF_PROSE = 25
 
 
 class Part(NamedTuple):
@@ -25,63 +28,76 @@ class Part(NamedTuple):
     columns: list[int]
 
 
-def affordable_part(table: Table, columns: list[int], context: ColumnContext, budget: float) -> Part:
-    """All of the table, or a part."""
-    seconds, timed = (
-        _BUDGET_FOR_READING * max(budget, _SHORTEST_BUDGET),
-        columns[:: 1 + len(columns) // _COLUMNS_TIMED],
-    )
-    order = _in_order_of_need(context)
-    part, known = Part(order, columns), (0, 0.0)
-    count = min(_FEWEST_ROWS, len(table)) if len(table) > _FEWEST_ROWS or len(columns) > _COLUMNS_TIMED else 0
-    while count and timed:
-        cost = _seconds_to_read(table, np.sort(order[:count]), timed, context) * len(columns) / len(timed)
-        of_a_row = max(cost - known[1], 0.1 * cost) / (count - known[0])
-        n_rows = count + int((seconds - cost) / of_a_row)
-        if cost > seconds and not known[0]:
-            part = Part(
-                order[: 2 * count], columns[: max(_COLUMNS_TIMED, int(len(columns) * seconds / cost))]
-            )
-        else:
-            part = Part(order[: max(n_rows, known[0])], columns)
-        # A few rows overstate the cost of more, so a larger trial follows while it is cheap.
-        known, count = (
-            (count, cost),
-            _GROWTH * count * (count < n_rows < len(table) and _GROWTH * cost < seconds),
-        )
+def affordable_part(
+    table: Table, columns: list[int], named: Collection[str], context: ColumnContext, budget: float
+) -> Part:
+    """All of the table, or else the columns that say most of the target, and a random share of the rows."""
+    budget = max(budget, _SHORTEST_BUDGET)
+    recent = np.flatnonzero(context.places.time >= np.median(context.places.time))
+    sample = recent[:: 1 + len(recent) // _ROWS_SCREENED]
+    few, screened = table.take(sample), sorted(columns, key=lambda at: table.names[at] not in named)
+    raw = {at: few.raw(at) for at in screened[: int(_COLUMNS_SCREENED_A_SECOND * budget)]}
+    prices = {at: _OF_A_COLUMN_OF_STRINGS if is_text(raw[at].cells) else _OF_A_COLUMN for at in raw}
+    kept = list(raw)
+    if sum(prices.values()) > _BUDGET_FOR_COLUMNS * budget:
+        responses = _responses(context.y[sample], context.n_classes)
+        kept.sort(key=lambda at: -np.inf if raw[at].name in named else -_association(raw[at], responses))
+        kept = kept[: np.searchsorted(np.cumsum([prices[at] for at in kept]), _BUDGET_FOR_COLUMNS * budget)]
+    of_a_row = _OF_A_ROW + _OF_A_CLASS * context.n_classes + sum(_of_a_cell(raw[at]) for at in kept)
+    n_rows = max(_FEWEST_ROWS, int(_BUDGET_FOR_CELLS * budget / of_a_row))
+    part = Part(_rows(context, n_rows), sorted(kept))
     _warn(part, len(table), len(columns))
-    return Part(np.sort(part.rows), part.columns)
+    return part
 
 
-def _in_order_of_need(context: ColumnContext) -> np.ndarray:
-    """The oldest row and the newest, a row of each class, and then the others at random."""
-    time, shuffled = context.places.time, np.random.default_rng(0).permutation(len(context.y))
-    needed = np.zeros(len(time), bool)
-    needed[[time.argmin(), time.argmax()]] = True
+def _of_a_cell(column: RawColumn) -> float:
+    if _is_prose(column):
+        return _OF_A_BYTE_OF_PROSE * column.cells.nbytes / len(column.cells)
+    return _OF_A_STRING if is_text(column.cells) else _OF_A_CELL
+
+
+def _is_prose(column: RawColumn) -> bool:
+    return is_text(column.cells) and column.cells.nbytes > _BYTES_OF_PROSE * len(column.cells)
+
+
+def _responses(y: np.ndarray, n_classes: int) -> np.ndarray:
+    """(response, row), standardized: the commonest classes, or the ranks of a number."""
+    commonest = np.argsort(-np.bincount(y))[:_MOST_RESPONSES] if n_classes else None
+    responses = np.sort(y).searchsorted(y)[None] if commonest is None else y == commonest[:, None]
+    return (responses - responses.mean(axis=1, keepdims=True)) / (responses.std(axis=1, keepdims=True) + 1e-9)
+
+
+def _association(column: RawColumn, responses: np.ndarray) -> float:
+    """How far the responses differ between the column's values, in standard errors. Prose always counts."""
+    values, stray = column.numbers.read()
+    if len(stray) <= MOST_STRAY_TEXT * len(values):
+        code = np.sort(values).searchsorted(values) * _BINS // len(values)
+    elif _is_prose(column):
+        return np.inf
+    else:
+        code = column.distinct[1]
+    sizes = np.bincount(code)
+    spread = np.mean([(np.bincount(code, response) ** 2 / sizes.clip(1)).sum() for response in responses])
+    return float((spread - np.count_nonzero(sizes)) / np.sqrt(np.count_nonzero(sizes)))
+
+
+def _rows(context: ColumnContext, count: int) -> np.ndarray:
+    """The oldest row and the newest, a row of each class, and others at random."""
+    time = context.places.time
+    if count >= len(time):
+        return np.arange(len(time))
+    needed = [time.argmin(), time.argmax()]
     if context.n_classes:
-        needed[np.unique(context.y, return_index=True)[1]] = True
-    return np.append(np.flatnonzero(needed), shuffled[~needed[shuffled]])
-
-
-def _seconds_to_read(table: Table, rows: np.ndarray, columns: list[int], context: ColumnContext) -> float:
-    started, few = time.monotonic(), table.take(rows)
-    context = replace(context, y=context.y[rows], places=context.places.take(rows))
-    # Whatever is wrong with the cells is reported when they are read in earnest.
-    with warnings.catch_warnings(action="ignore"), suppress(DriftwiseError):
-        for column, treatment in fit_encoders([few.raw(at) for at in columns], context, {}):
-            if not isinstance(treatment.plain, str):
-                treatment.plain.encode(column)
-    return time.monotonic() - started
+        needed += np.unique(context.y, return_index=True)[1].tolist()
+    return np.union1d(needed, np.random.default_rng(0).choice(len(time), count, replace=False))
 
 
 def _warn(part: Part, n_rows: int, n_columns: int) -> None:
-    cuts = [f"a random {len(part.rows):,} of the {n_rows:,} rows"] * (len(part.rows) < n_rows)
-    cuts += [f"the first {len(part.columns):,} of the {n_columns:,} columns"] * (
-        len(part.columns) < n_columns
-    )
-    if cuts:
+    rows = [f"a random {len(part.rows):,} of the {n_rows:,} rows"] * (len(part.rows) < n_rows)
+    columns = [f"{len(part.columns):,} of the {n_columns:,} columns"] * (len(part.columns) < n_columns)
+    if rows or columns:
         warnings.warn(
-            f"The time budget allows reading only {' and '.join(cuts)}. Give a longer one.",
+            f"The time budget allows only {' and '.join(rows + columns)}. Give a longer one to use them all.",
             DriftwiseWarning,
             stacklevel=2,
         )

@@ -10,8 +10,8 @@ from driftwise.data.domains import Rows
 Scaling = Literal["robust", "log", "standard", "none"]
 """`log` is `robust` after a logarithm of each column that this makes less skewed."""
 
-_ROWS_FOR_STATISTICS = 50_000
-_MOST_INDICATORS = 48
+_ROWS_FOR_STATISTICS, _ROWS_FOR_SHARES = 50_000, 1000
+_MOST_INDICATORS, _MOST_INDICATORS_IN_ALL = 48, 600
 # Robust scaling is nearly linear within this many spreads of the median, and logarithmic beyond.
 _LINEAR_RANGE = 3.0
 _LARGEST_VALUE = 1e6
@@ -47,6 +47,10 @@ class DenseEncoder:
             ],
             np.int64,
         ).reshape(-1, 2)
+        if len(indicators) > _MOST_INDICATORS_IN_ALL >= 2 * most_indicators:
+            few = x[:: 1 + len(x) // _ROWS_FOR_SHARES]
+            counts = (few[:, indicators[:, 0]] == indicators[:, 1]).sum(axis=0)
+            indicators = indicators[np.sort(np.argsort(-counts, kind="stable")[:_MOST_INDICATORS_IN_ALL])]
         missing = np.isnan(x)
         flagged = np.flatnonzero(missing.any(axis=0) & ~missing.all(axis=0))
         return cls(

@@ -32,7 +32,7 @@ from driftwise.features.usable_rows import read_weights, usable_rows, warn_about
 TimeColumns = Columns
 
 _NOT_BESIDE_IMAGES = "used beside images only with --encoder, or by a method such as auto"
-_NO_TIME = "more than the time budget could read"
+_NO_TIME = "more than the time budget allowed"
 KINDS = {"categorical": CategoryEncoder, "numeric": NumberEncoder, "text": TextEncoder}
 
 
@@ -148,12 +148,12 @@ class Schema:
         if image_at is not None and pretrained.images is None and not beside_images:
             reason, read = _NOT_BESIDE_IMAGES, []
         elif budget is not None:
-            kept, read = affordable_part(table, wanted, context, budget)
+            kept, read = affordable_part(table, wanted, chosen, context, budget)
             table, targets, places, weight = table.take(kept), targets[kept], places.take(kept), weight[kept]
             context = replace(context, y=targets, places=places)
         order, others = np.argsort(places.time, kind="stable"), [table.raw(at) for at in read]
         encoded: list[np.ndarray] = []
-        rules, derived, left_out = [], {}, {table.names[at]: reason for at in wanted[len(read) :]}
+        rules, derived, left_out = [], {}, {table.names[at]: reason for at in sorted({*wanted} - {*read})}
         for column, treatment in fit_encoders(others, context, chosen):
             if not isinstance(treatment.plain, str):
                 rules.append(treatment.plain)

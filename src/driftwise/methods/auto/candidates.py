@@ -1,5 +1,7 @@
 """Which candidates `auto` tries, the most needed first, so that a time budget cuts the least useful."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from driftwise.data.context import Context
@@ -16,8 +18,9 @@ from driftwise.methods.tabular.quick_trees import QuickTrees
 from driftwise.methods.tabular.tabm import TabM
 from driftwise.methods.tabular.word_model import WordModel
 
-_LARGE_TABLE = 40_000
+_SMALL_TABLE, _LARGE_TABLE = 5000, 40_000
 _ROWS_TO_RECENTRE = 3000
+_STEPS_FOR_MANY_CLASSES = 400
 _SECONDS_FOR_PAPER_METHODS = 60.0
 
 # Trees ignore a useless phase. Smooth models take a cycle that was seen once for a trend.
@@ -28,26 +31,36 @@ CALENDAR = CyclePhases(turns=2.5, searching=False)
 def table_candidates(data: Domains, lead: Lead) -> list[Pipeline]:
     """`lead` is what `transport` made of the newest fold."""
     large = len(data) > _LARGE_TABLE
-    rate, depth = (0.09, 6) if large else (0.13, 5)
-    dated = QuickTrees(cut_share=0.3, column_share=0.4 if large else 0.6, learning_rate=rate, depth=depth)
-    recent = QuickTrees(
-        cut_share=1.0, column_share=0.5 if large else 0.8, l2=2.0, learning_rate=1.2 * rate, depth=depth
-    )
+    dated = QuickTrees(cut_share=0.3, column_share=0.6, learning_rate=0.13)
+    recent = QuickTrees(cut_share=1.0, column_share=0.8, l2=2.0, learning_rate=0.156)
     random = QuickTrees(cut_share=0.04, learning_rate=0.15, depth=6)
+    blind = Pipeline("random trees with components", random, (PHASES, Components()), memory=1 / 3)
+    if large:
+        dated = replace(dated, column_share=0.35, learning_rate=0.11, depth=6, l2=30.0, rows_by_root=100)
+        recent = replace(dated, cut_share=1.0, column_share=0.4, l2=10.0, rows_by_root=70)
+        blind = Pipeline("trees with components", dated, blind.transforms)
+    # More classes have more boundaries to learn, and a small table can afford a wider network.
+    steps, width = (
+        _STEPS_FOR_MANY_CLASSES if data.n_classes > 2 else None,
+        96 if len(data) <= _SMALL_TABLE else 48,
+    )
+    shaken = TabM(ramps=False, jitter=0.5, weight_decay=0.1, steps=steps)
     candidates = [
         Pipeline("trees with time", dated, (PHASES, TimeAsColumn())),
-        Pipeline(
-            "shaken network", TabM(ramps=False, jitter=0.5, weight_decay=0.1), (_REPEATED,), memory=1 / 2
-        ),
+        Pipeline("shaken network", shaken, (_REPEATED,), memory=1 / 2),
         Pipeline("recent trees", recent, (PHASES,), memory=1 / 6),
-        Pipeline("random trees with components", random, (PHASES, Components()), memory=1 / 3),
-        Pipeline("recent network", TabM(), (_REPEATED,), memory=1 / 5),
+        blind,
     ]
     if not large:
-        linear = Linear(scaling="log", l2=2.0, jitter=0.5, steps=30)
-        candidates.append(Pipeline("shaken linear", linear, (_REPEATED,), memory=1 / 3))
+        linear = Linear(scaling="log", l2=2.0, jitter=0.5, iterations=30)
+        candidates += [
+            Pipeline("recent network", TabM(steps=steps, width=width), (_REPEATED,), memory=1 / 5),
+            Pipeline("shaken linear", linear, (_REPEATED,), memory=1 / 3),
+        ]
     if lead.spec != DriftSpec():
-        candidates.insert(1, Pipeline("transport", Transport(**lead.settings), (CALENDAR,)))
+        # On a large table, only a drift that moves the rows or the rule is worth every learner.
+        settings = lead._replace(clear=lead.clear and not (large and lead.spec.family == "none")).settings
+        candidates.insert(1, Pipeline("transport", Transport(**settings), (CALENDAR,)))
     elif len(data) <= _ROWS_TO_RECENTRE and len(data.periods) > 2:
         recentred = Transport(**vars(DriftSpec("wander")), classifier="trees")
         candidates.append(Pipeline("re-centred trees", recentred, (PHASES,)))

@@ -38,6 +38,7 @@ _FAR_BEHIND, _SLACK = 2.0, 17
 _PERIODS_TO_DISMISS = 3
 _BUDGET_FOR_DIAGNOSIS, _BUDGET_FOR_NEWEST_FOLD = 0.15, 0.45
 _PRIOR_OF_GROUPS = 2.0
+_PERIODS_TO_TRUST_A_MAP, _HEDGE = 8, 0.3
 
 
 class Fold(NamedTuple):
@@ -66,6 +67,16 @@ def _joined(usual: list[Pipeline], named: list[Pipeline]) -> list[Pipeline]:
     return list({member.label: member for member in (*usual, *named)}.values())
 
 
+def _hedged(weights: np.ndarray, members: list[Pipeline], losses: np.ndarray) -> np.ndarray:
+    """With some weight for the best member that has no map. A few periods can look like a trend by chance."""
+    plain = np.array([not isinstance(member.learner, Transport | ByGroup) for member in members])
+    if not plain.any() or (held := weights[plain].sum()) >= _HEDGE:
+        return weights
+    hedged = np.where(plain, weights, weights * (1 - _HEDGE) / (1 - held))
+    hedged[np.where(plain, losses, np.inf).argmin()] += _HEDGE - held
+    return hedged
+
+
 def _in_turn(jobs: Sequence[Callable[[], Any]], description: str) -> list[Any]:
     """One convolutional network keeps every core busy by itself."""
     return [job() for job in jobs]
@@ -92,6 +103,8 @@ class _Search:
             folds = [Fold(*as_known_then(fold.past, fold.newest), fold.rows) for fold in folds]
         members, tested = self._backtest(members, folds)
         weights = tested.weights(np.array([member.prior for member in members]))
+        if with_usual and self.data.images is None and len(self.data.periods) < _PERIODS_TO_TRUST_A_MAP:
+            weights = _hedged(weights, members, tested.losses())
         labels = [member.label for member in members]
         losses = dict(zip(labels, tested.losses().tolist(), strict=True))
         shares = dict(zip(labels, weights.tolist(), strict=True))

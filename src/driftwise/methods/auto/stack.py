@@ -47,7 +47,11 @@ class Stack(RecordedMethod):
         newest = context.validation and self._scored(context.validation)
         table, context = self._with(data, scores), replace(context, validation=newest)
         learners = [
-            Pipeline("trees", QuickTrees(learning_rate=0.1, depth=4, cut_share=0.5), (TimeAsColumn(),)),
+            Pipeline(
+                "trees",
+                QuickTrees(learning_rate=0.1, depth=4, cut_share=1.0, column_share=0.8, l2=2.0),
+                (TimeAsColumn(),),
+            ),
             Pipeline("linear", Linear()),
         ]
         self.learners_ = Ensemble(

@@ -16,25 +16,26 @@ from driftwise.methods.tabular.complete_trees import CompleteTrees, Splits, summ
 from driftwise.methods.tabular.splitting import Level
 from driftwise.tasks import Task
 
-_SHARE_OF_ROWS, _ROWS_BY_ROOT = 0.5, 40
+_SHARE_OF_ROWS = 0.5
 _FEWEST_FEATURES, _MOST_FEATURES = 3, 64
 _EVEN_SHARE = 0.5
 _FEWEST_IN_A_LEAF = 12
 _FEWEST_CUTS = 12
 _MOST_SLOPES = 8
 _ROUNDS_BETWEEN_CHECKS = 5
-_FEWEST_ROUNDS, _WORTHWHILE = 10, 0.9995
+_FEWEST_ROUNDS, _ROOT_ROWS_A_ROUND, _WORTHWHILE = 10, 4, 0.9995
 
 
 @dataclass(frozen=True)
 class Growth:
-    """`cut_share` is the share of all cuts that a level may choose from. Fewer give smoother fits."""
+    """The settings of `QuickTrees`."""
 
     depth: int
     learning_rate: float
     column_share: float
     cut_share: float
     l2: float
+    rows_by_root: int
 
 
 class _Tree(NamedTuple):
@@ -67,20 +68,24 @@ class Booster:
     def best_for(self, newest: Domains, most: int, patience: int, context: Context) -> CompleteTrees:
         """The rounds that serve the `newest` rows best."""
         binned, raw = self.binning.apply(newest.x), np.tile(self.baseline, (len(newest), 1))
-        best_loss, best = np.inf, 0
+        # One odd stretch can make very few rounds look best, though many rows always bear more.
+        best_loss, best, fewest = (
+            np.inf,
+            0,
+            max(_FEWEST_ROUNDS, int(self.weight.size**0.5 / _ROOT_ROWS_A_ROUND)),
+        )
         for done in range(0, most, _ROUNDS_BETWEEN_CHECKS):
             self._grow_to(done + _ROUNDS_BETWEEN_CHECKS, context)
             if not (new := self.trees[done : done + _ROUNDS_BETWEEN_CHECKS]):
                 break
             feature, second, value = _stacked(new)
             raw[:, self.task.free_outputs] += summed(value, Splits(feature, second).leaves(binned))
-            if (
-                loss := self.task.loss(newest.y, self.task.link(raw), newest.weight)
-            ) < best_loss * _WORTHWHILE:
+            loss = self.task.loss(newest.y, self.task.link(raw), newest.weight)
+            if loss < best_loss * _WORTHWHILE:
                 best_loss, best = loss, done + len(new)
-            if done + len(new) - best >= patience:
+            if done + len(new) >= max(fewest, best + patience):
                 break
-        return self._first(max(best, _FEWEST_ROUNDS))
+        return self._first(max(best, fewest))
 
     def _first(self, rounds: int) -> CompleteTrees:
         outputs = self.task.free_outputs
@@ -111,18 +116,17 @@ class Booster:
         # The cuts are chosen on a sample that favours rows with large errors. All rows set the leaves.
         sizes = abs(slopes).sum(axis=0)
         sizes += _EVEN_SHARE * sizes.mean() * self.weight + 1e-12
-        chance = sizes * (min(_SHARE_OF_ROWS * len(sizes), _ROWS_BY_ROOT * len(sizes) ** 0.5) / sizes.sum())
+        n_drawn = min(_SHARE_OF_ROWS * len(sizes), growth.rows_by_root * len(sizes) ** 0.5)
+        chance = sizes * (n_drawn / sizes.sum())
         rows = np.flatnonzero(rng.random(len(chance), np.float32) < chance)
         count = min(_MOST_FEATURES, max(_FEWEST_FEATURES, math.ceil(growth.column_share * len(self.binned))))
         features = rng.permutation(len(self.binned))[:count]
         slopes = slopes.take(rows, axis=1)
-        if (
-            len(slopes) > _MOST_SLOPES
-        ):  # a few random mixtures of many classes rank the cuts much as all would
+        # A few random mixtures of many classes rank the cuts much as all would.
+        if len(slopes) > _MOST_SLOPES:
             slopes = rng.standard_normal((_MOST_SLOPES, len(slopes)), np.float32) @ slopes / _MOST_SLOPES**0.5
-        terms = np.vstack([slopes, curvatures.take(rows, axis=1).mean(axis=0)]) / chance.take(rows).clip(
-            max=1
-        )
+        terms = np.vstack([slopes, curvatures.take(rows, axis=1).mean(axis=0)])
+        terms /= chance.take(rows).clip(max=1)
         least = min(_FEWEST_IN_A_LEAF, len(chance) / 20) * float(curvatures.mean())
         binned = self.binned[features].take(rows, axis=1)
         level = Level(binned, self.n_bins[features], self.unordered[features], terms, growth.l2 + 1e-6, least)

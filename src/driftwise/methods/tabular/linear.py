@@ -28,7 +28,7 @@ class Linear(SelfTuningMethod):
         l2: penalty on the squared weights, against the summed loss; None chooses it on the newest periods.
         jitter: shake each row along the ways that class means have moved between periods, by this multiple.
         half_life: periods over which a row's weight halves; None weights all rows alike.
-        steps: the most iterations of a logistic regression.
+        iterations: the most that a logistic regression may take.
     """
 
     name: ClassVar[str] = "linear"
@@ -40,7 +40,7 @@ class Linear(SelfTuningMethod):
     jitter: Weight = 0.0
     half_life: Positive | None = None
     scaling: Scaling = "robust"
-    steps: Count = 150
+    iterations: Count = 150
 
     def undecided(self) -> bool:
         return self.l2 is None
@@ -50,7 +50,7 @@ class Linear(SelfTuningMethod):
         x_newest = self.encoder_.transform(newest.as_table().x)
         solver, best = None, np.inf
         for penalty in _PENALTIES:
-            solver = self.task_.linear_model(penalty, self.steps, solver)
+            solver = self.task_.linear_model(penalty, self.iterations, solver)
             coefficients = self._solve(solver, x, past)
             loss = self.task_.loss(newest.y, self._predict(x_newest, coefficients), newest.weight)
             if loss >= best * 0.998:
@@ -61,7 +61,7 @@ class Linear(SelfTuningMethod):
 
     def learn(self, data: Domains, context: Context) -> None:
         (rows, x), l2 = self._encode(data, context), self.setting("l2") or 1.0
-        solve = partial(self._solve, self.task_.linear_model(l2, self.steps), x, rows)
+        solve = partial(self._solve, self.task_.linear_model(l2, self.iterations), x, rows)
         self.coefficients_ = context.reused(data.as_table(), (repr(self), l2), solve)
 
     def _encode(self, data: Domains, context: Context) -> tuple[Domains, np.ndarray]:

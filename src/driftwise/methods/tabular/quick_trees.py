@@ -22,7 +22,8 @@ class QuickTrees(SelfTuningMethod):
     """Trees of one depth whose leaves hold every output, cut at random places. Settings are as for `trees`.
 
     Attributes:
-        cut_share: the share of the possible cuts that each level may choose from.
+        cut_share: the share of the possible cuts that each level may choose from. Fewer give smoother fits.
+        rows_by_root: a tree's cuts are chosen on this many times the square root of the rows.
     """
 
     name: ClassVar[str] = "auto/trees"
@@ -36,6 +37,7 @@ class QuickTrees(SelfTuningMethod):
     column_share: Share = 0.5
     cut_share: Share = 0.15
     l2: Weight = 5.0
+    rows_by_root: Count = 40
     half_life: Positive | None = None
 
     def undecided(self) -> bool:
@@ -54,7 +56,9 @@ class QuickTrees(SelfTuningMethod):
 
     def _booster(self, data: Domains, context: Context) -> Booster:
         data = favour_recent(data, self.half_life).as_table()
-        growth = Growth(self.depth, self.learning_rate, self.column_share, self.cut_share, self.l2)
+        growth = Growth(
+            self.depth, self.learning_rate, self.column_share, self.cut_share, self.l2, self.rows_by_root
+        )
         return context.reused(data, growth, partial(Booster, self.task_, data, growth, context.seed))
 
     def predict_raw(self, rows: Rows) -> np.ndarray:
