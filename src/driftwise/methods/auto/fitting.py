@@ -103,6 +103,7 @@ class _Search:
             folds = [Fold(*as_known_then(fold.past, fold.newest), fold.rows) for fold in folds]
         members, tested = self._backtest(members, folds)
         weights = tested.weights(np.array([member.prior for member in members]))
+        calibration = tested.calibration(weights)
         if with_usual and self.data.images is None and len(self.data.periods) < _PERIODS_TO_TRUST_A_MAP:
             weights = _hedged(weights, members, tested.losses())
         labels = [member.label for member in members]
@@ -111,7 +112,7 @@ class _Search:
         for row in self.evidence:
             row[f"backtest_{task.loss_name}"] = losses.get(row["candidate"])
             row["weight"] = shares.get(row["candidate"], 0.0)
-        blend = Ensemble(tuple(members), weights, tested.calibration(weights), tested.bounded())
+        blend = Ensemble(tuple(members), weights, calibration, tested.bounded())
         blend = blend.only(np.flatnonzero(weights))
         if self.context.validation is not None:
             return blend
