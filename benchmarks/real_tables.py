@@ -3,14 +3,16 @@
     python benchmarks/real_tables.py [TABLE or FOLDER ...] [--seed N] [--encoder E] [--ablate]
 
 The folders are `tables`, `records`, `text` and `regression`, under DRIFTWISE_DATA. The default is the
-first three.
+first three. AutoGluon is not run: its scores are read from `autogluon_scores.json`.
 """
 
 import argparse
+import json
 import sys
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -21,14 +23,14 @@ from printing import markdown
 from table_files import Split, chosen_tables, splits_of
 
 from driftwise.methods.ensemble import Ensemble, Pipeline
+from driftwise.methods.tabular.quick_trees import QuickTrees
 
+PEERS = ["dated default", "dated careful", "text peer"]
+AUTOGLUON = pd.Series(json.loads(Path(__file__).with_name("autogluon_scores.json").read_text()))
 # Each ablation takes members out of the fitted blend and scales the others' weights up.
 ABLATIONS: dict[str, Callable[[Pipeline], bool]] = {
-    "without transport": lambda member: member.label != "transport",
-    "without recency or time": lambda member: (
-        member.label != "transport" and "time" not in member.label and "recent" not in member.label
-    ),
-    "trees only": lambda member: member.learner.name == "trees",
+    "without transport": lambda member: "transport" not in member.label and "re-centred" not in member.label,
+    "trees only": lambda member: isinstance(member.learner, QuickTrees),
 }
 
 
@@ -52,37 +54,51 @@ def fitted_peers(split: Split, folder: str, seed: int) -> dict[str, Any]:
     }
 
 
-def measure(split: Split, folder: str, options: argparse.Namespace) -> dict[str, float]:
-    """The peers' losses come first, then that of `auto`."""
+def measure(split: Split, folder: str, seed: int, encoder: str | None) -> dict[str, float]:
     started = time.process_time()
-    peers = fitted_peers(split, folder, options.seed)
+    peers = fitted_peers(split, folder, seed)
     between = time.process_time()
-    model = split.fitted("auto", options.seed, encoder=options.encoder)
-    seconds = {"CPU s a fit": time.process_time() - between, "peers' CPU s": between - started}
-    result = {name: split.loss(split.predicted_by(peer)) for name, peer in peers.items()}
-    result |= {"auto": split.loss_of(model)} | seconds
+    model = split.fitted("auto", seed, encoder=encoder)
+    result = {"CPU s a fit": time.process_time() - between, "peers' CPU s": between - started}
+    result |= {name: split.loss(split.predicted_by(peer)) for name, peer in peers.items()}
+    result |= {"auto": split.loss_of(model), "rows": len(split.frame)}
     print(split.setup["target"], split.origin, result, *model.method_.findings(), file=sys.stderr)
-    for name, blend in list(ablated(model.method_.ensemble_)) if options.ablate else ():
+    for name, blend in list(ablated(model.method_.ensemble_)):
         model.method_.ensemble_ = blend
-        result[name] = split.loss_of(model)
+        result[f"ablated: {name}"] = split.loss_of(model)
     return result
 
 
-def report(results: pd.DataFrame, folder: str) -> None:
-    best = results.loc[:, :"auto"].iloc[:, :-1].min(axis=1)
-    ratios = results.drop(columns=results.loc[:, :"peers' CPU s"].columns.drop("auto")).div(best, axis=0)
-    shown = results.loc[:, :"auto"].map(lambda value: f"{value:,.0f}" if value > 1000 else f"{value:#.3g}")
-    shown["÷ better peer"], shown["CPU s a fit"] = ratios["auto"], results["CPU s a fit"].map("{:.1f}".format)
-    shown["÷ peers' CPU"] = (results["CPU s a fit"] / results["peers' CPU s"]).map("{:.1f}".format)
-    means = np.exp(np.log(ratios).mean())
-    print(
-        markdown(shown, folder, 3),
-        f"Geometric mean of the ratios: {means['auto']:.3f}",
-        sep="\n\n",
-        end="\n\n",
-    )
-    if len(ratios.columns) > 1:
-        print(markdown(ratios, "÷ better peer", 3), end="\n\n")
+def results(wanted: list[str], seed: int = 0, encoder: str | None = None) -> pd.DataFrame:
+    """A row for each table, with the means over its cutoffs and their ratios."""
+    folders = dict(chosen_tables(wanted))
+    means = {
+        name: pd.DataFrame(measure(split, folder, seed, encoder) for split in splits_of(name, folder)).mean()
+        for name, folder in folders.items()
+    }
+    found = pd.DataFrame(means).T.assign(folder=pd.Series(folders), AutoGluon=AUTOGLUON)
+    found["÷ better peer"] = found["auto"] / found.filter(PEERS).min(axis=1)
+    found["÷ best of all"] = found["auto"] / found.filter([*PEERS, "AutoGluon"]).min(axis=1)
+    found["÷ peers' CPU"] = found["CPU s a fit"] / found["peers' CPU s"]
+    return found
+
+
+def report(results: pd.DataFrame, ablate: bool = True) -> None:
+    for folder, own in results.groupby("folder", sort=False):
+        losses = own.filter([*PEERS, "AutoGluon", "auto"]).dropna(axis=1)
+        ratios = own[["÷ better peer", *["÷ best of all"] * ("AutoGluon" in losses)]]
+        costs = own[["CPU s a fit", "÷ peers' CPU"]].map("{:.1f}".format)
+        losses = losses.map(lambda value: f"{value:,.0f}" if value > 1000 else f"{value:#.3g}")
+        shown = pd.concat([losses, _with_mean(ratios), costs], axis=1).fillna("")
+        print(markdown(shown, str(folder), 3), end="\n\n", flush=True)
+        if ablate:
+            ablations = own.filter(regex="^(auto|ablated)").mul(own["÷ better peer"] / own["auto"], axis=0)
+            ablations.columns = ablations.columns.str.removeprefix("ablated: ")
+            print(markdown(_with_mean(ablations), "÷ better peer", 3), end="\n\n")
+
+
+def _with_mean(ratios: pd.DataFrame) -> pd.DataFrame:
+    return pd.concat([ratios, np.exp(np.log(ratios).mean()).to_frame("geometric mean").T])
 
 
 def main() -> None:
@@ -90,18 +106,10 @@ def main() -> None:
     parser.add_argument("tables", nargs="*", default=["tables", "records", "text"])
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--encoder")
-    parser.add_argument("--ablate", action="store_true", help="also score the blend with members taken out")
+    parser.add_argument("--ablate", action="store_true", help="also show the blend with members taken out")
     options = parser.parse_args()
     torch.optim.Adam([torch.zeros(1)])  # the first optimizer imports much of torch, which is start-up
-    tables = chosen_tables(options.tables)
-    for folder in dict.fromkeys(folder for _, folder in tables):
-        means = {
-            name: pd.DataFrame(measure(split, folder, options) for split in splits_of(name, folder)).mean()
-            for name, own in tables
-            if own == folder
-        }
-        report(pd.DataFrame(means).T, folder)
-        sys.stdout.flush()
+    report(results(options.tables, options.seed, options.encoder), options.ablate)
 
 
 if __name__ == "__main__":

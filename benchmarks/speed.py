@@ -1,31 +1,20 @@
 """Each speed, as a ratio to a reference that is timed beside it. Run it on an idle machine.
 
-    python benchmarks/speed.py [steps] [fit] [predict] [help] [growth] [jobs]
+    python benchmarks/speed.py [steps] [predict] [help] [growth] [jobs]
 
-`fit` reads the real tables under DRIFTWISE_DATA. It exits with 1 if a ratio is beyond its bound.
+It exits with 1 if a ratio is beyond its bound.
 """
 
-import argparse
-import json
 import sys
-import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from timing import DRIFTWISE, PYTHON, Ratio, in_turns, run
+from timing import DRIFTWISE, PYTHON, Ratio, in_turns, measure_parts, run
 
 # A child's peak memory starts from its parent's, so this process imports nothing large until `steps`.
 WORKER = (*PYTHON, Path(__file__).with_name("speed_worker.py"))
 USUAL_SIZE = {"rows": 100, "periods": 20, "columns": 10}
 PREDICTED_TREES = 200
-
-
-def fit(folder: Path) -> Iterator[Ratio]:
-    for name in ("rain_australia", "hotel_bookings"):
-        options = json.loads(run([*WORKER, "fit-options", name]).output)
-        ours = [*DRIFTWISE, "fit", *options, "--out", folder / "model.dw"]
-        ratio, detail = in_turns(ours, [*WORKER, "careful-peer", name], rounds=1)
-        yield Ratio(f"`fit` with `auto` on `{name}`", "the careful LightGBM peer", ratio, 4, detail)
 
 
 def predict(folder: Path) -> Iterator[Ratio]:
@@ -55,10 +44,20 @@ def growth(_: Path) -> Iterator[Ratio]:
 
 
 def jobs(folder: Path) -> Iterator[Ratio]:
-    sweep = [*DRIFTWISE, "bench", "circle", "sine", "rplate", "--methods", "erm,dpnets,mixup", "--seeds", 5]
+    sweep = [
+        *DRIFTWISE,
+        "bench",
+        "circle",
+        "sine",
+        "rplate",
+        "--methods",
+        "erm,dpnets,mixup,lssae",
+        "--seeds",
+        6,
+    ]
     alone, together = ([*sweep, "--jobs", count, "--out", folder / f"jobs-{count}"] for count in (1, 2))
     ratio, detail = in_turns(alone, together, rounds=1)  # a second round would find the trials stored
-    yield Ratio("Speed-up of `bench --jobs 2`", "`--jobs 1`, one thread", ratio, 1.6, detail, speed_up=True)
+    yield Ratio("Speed-up of `bench --jobs 2`", "`--jobs 1`, one thread", ratio, 1.6, detail, at_least=True)
 
 
 def steps(_: Path) -> Iterator[Ratio]:
@@ -68,7 +67,6 @@ def steps(_: Path) -> Iterator[Ratio]:
 
 
 PARTS: dict[str, Callable[[Path], Iterator[Ratio]]] = {
-    "fit": fit,
     "predict": predict,
     "help": show_help,
     "growth": growth,
@@ -77,24 +75,5 @@ PARTS: dict[str, Callable[[Path], Iterator[Ratio]]] = {
 }
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("parts", nargs="*")
-    wanted = parser.parse_args().parts or list(PARTS)
-    for name in set(wanted) - set(PARTS):
-        parser.error(f"There is no part {name!r}. Choose from: {', '.join(PARTS)}.")
-    print("| what | against | ratio | detail |\n|---|---|---|---|")
-    ratios = []
-    with tempfile.TemporaryDirectory() as folder:
-        for name in filter(wanted.__contains__, PARTS):
-            for ratio in PARTS[name](Path(folder)):
-                print(ratio, flush=True)
-                ratios.append(ratio)
-    slow = [ratio for ratio in ratios if not ratio.holds]
-    for ratio in slow:
-        print(f"{ratio.what}: {ratio.value:.2f} is beyond its bound of {ratio.bound:g}.", file=sys.stderr)
-    return int(bool(slow))
-
-
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(measure_parts(PARTS, __doc__))

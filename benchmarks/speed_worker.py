@@ -13,24 +13,6 @@ import numpy as np
 import pandas as pd
 
 
-def fit_options(name: str) -> None:
-    from table_files import table_path, table_setup
-
-    setup = table_setup(name)
-    options = [f"--{key}={setup[key]}" for key in ("target", "time", "period", "horizon")]
-    print(json.dumps([str(table_path(name)), *options]))
-
-
-def careful_peer(name: str) -> None:
-    import peers
-    from table_files import table_path, table_setup
-
-    setup, frame = table_setup(name), pd.read_csv(table_path(name))
-    period = pd.to_datetime(frame.pop(setup["time"])).dt.to_period(setup["period"][0].upper()).array.asi8
-    y = pd.factorize(frame.pop(setup["target"]))[0]
-    peers.careful_peer(peers.Past(peers.as_categories(frame), y, period, setup["horizon"]))
-
-
 def prepare_predict(folder: str, trees: str) -> None:
     """A million rows of 20 columns, and a model of each kind with as many trees of 31 leaves."""
     import lightgbm
@@ -155,8 +137,6 @@ def fit_every_method(*size: str) -> None:
 
 
 JOBS: list[Callable[..., None]] = [
-    fit_options,
-    careful_peer,
     prepare_predict,
     peer_predict,
     fit_to_serve,

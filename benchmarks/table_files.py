@@ -89,7 +89,7 @@ class Split:
         return Past(x[self.past], self.y[self.past], self.period[self.past], self.setup["horizon"])
 
     def predicted_by(self, peer: Any) -> np.ndarray:
-        return self._predicted(peer, self.dated[self.future].iloc[:, : peer.n_features_in_])
+        return self.predicted(peer, self.dated[self.future].iloc[:, : peer.n_features_in_])
 
     def fitted(self, method: Any = "auto", seed: int = 0, **settings: Any) -> Any:
         reading = {name: self.setup[name] for name in ("time", "period", "horizon")}
@@ -99,7 +99,7 @@ class Split:
 
     def loss_of(self, model: Any) -> float:
         """That of one of our estimators, on the periods after the origin."""
-        return self.loss(self._predicted(model, self.frame[self.future]))
+        return self.loss(self.predicted(model, self.frame[self.future]))
 
     def loss(self, predicted: np.ndarray) -> float:
         """RMSE, or log loss."""
@@ -110,7 +110,7 @@ class Split:
             else log_loss(y, predicted)
         )
 
-    def _predicted(self, model: Any, inputs: pd.DataFrame) -> np.ndarray:
+    def predicted(self, model: Any, inputs: pd.DataFrame) -> np.ndarray:
         if self.of_numbers:
             return model.predict(inputs)
         proba = np.zeros((len(inputs), self.y.max() + 1))

@@ -1,13 +1,15 @@
 """Whole processes timed from outside, and ratios held against their bounds."""
 
+import argparse
 import os
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 Command = Sequence[object]
 PYTHON = (sys.executable,)
@@ -16,21 +18,21 @@ DRIFTWISE = (sys.executable, "-m", "driftwise")
 
 @dataclass(frozen=True)
 class Ratio:
-    """`bound` is the most that `value` may be, or the least if it is a speed-up."""
+    """`bound` is the most that `value` may be, or with `at_least` the least."""
 
     what: str
     against: str
     value: float
     bound: float
     detail: str
-    speed_up: bool = False
+    at_least: bool = False
 
     @property
     def holds(self) -> bool:
-        return self.value >= self.bound if self.speed_up else self.value <= self.bound
+        return self.value >= self.bound if self.at_least else self.value <= self.bound
 
     def __str__(self) -> str:
-        return f"| {self.what} | {self.against} | {self.value:.2f} | {self.detail} |"
+        return f"| {self.what} | {self.against} | {self.value:.3g} | {self.detail} |"
 
 
 @dataclass(frozen=True)
@@ -62,3 +64,19 @@ def in_turns(first: Command, second: Command, rounds: int) -> tuple[float, str]:
     times = [(run(first).seconds, run(second).seconds) for _ in range(rounds)]
     ours, theirs = map(statistics.median, zip(*times, strict=True))
     return ours / theirs, f"{ours:.2f} s against {theirs:.2f} s"
+
+
+def measure_parts(parts: Mapping[str, Callable[[Path], Iterator[Ratio]]], description: str) -> int:
+    """Print the ratios of the parts that the command line names, or of all. 1 if any is beyond its bound."""
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("parts", nargs="*")
+    wanted = parser.parse_args().parts or list(parts)
+    for name in set(wanted) - set(parts):
+        parser.error(f"There is no part {name!r}. Choose from: {', '.join(parts)}.")
+    with tempfile.TemporaryDirectory() as folder:
+        ratios = [ratio for name in parts if name in wanted for ratio in parts[name](Path(folder))]
+    print("| what | against | ratio | detail |\n|---|---|---|---|", *ratios, sep="\n")
+    beyond = [ratio for ratio in ratios if not ratio.holds]
+    for ratio in beyond:
+        print(f"{ratio.what}: {ratio.value:.3g} is beyond its bound of {ratio.bound:g}.", file=sys.stderr)
+    return int(bool(beyond))

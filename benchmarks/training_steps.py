@@ -72,7 +72,7 @@ def lssae_on_digits() -> Ratio:
         ratio,
         1.6,
         detail,
-        speed_up=True,
+        at_least=True,
     )
 
 

@@ -3,7 +3,12 @@ import pandas as pd
 import pytest
 
 from driftwise import EvolvingClassifier, backtest
+from driftwise.drift.phases import CyclePhases
+from driftwise.drift.pipeline import DriftSpec
 from driftwise.errors import DriftwiseWarning
+from driftwise.methods import Context
+from driftwise.methods.auto import candidates, number_candidates
+from driftwise.methods.evolving.transport.method import Lead
 
 LEAD = np.random.default_rng(0).integers(60, size=600)
 DAY = pd.Timestamp("2024-01-01") + pd.to_timedelta(np.arange(600) // 5, "D")
@@ -59,11 +64,9 @@ def test_a_backtest_warns_of_dates_that_lie_after_the_row():
 
 
 def test_every_candidate_that_can_is_given_the_calendar():
-    from driftwise.drift.pipeline import DriftSpec
-    from driftwise.methods.auto import candidates, number_candidates
-
     _, data = encoded(BOOKED)
     for offered in (candidates, number_candidates):
-        for member in offered.table_candidates(data, [], DriftSpec(), False):
-            lengths = [length for step in member.transforms for length in getattr(step, "lengths", ())]
+        for member in offered.table_candidates(data, Lead(DriftSpec(), False)):
+            steps = [step.fit(data, Context()) for step in member.transforms if isinstance(step, CyclePhases)]
+            lengths = [length for step in steps for length in getattr(step, "lengths", ())]
             assert 7 in lengths or "level" in member.label, member.label  # a level brings its own seasons

@@ -29,6 +29,12 @@ def test_it_leans_on_transport_under_steady_drift_and_shows_why(drifting, accura
     assert "° a period" in method.findings()[1]
 
 
+def test_a_map_that_few_periods_bear_out_does_not_take_all_the_weight(drifting):
+    past, _ = drifting("shift", n_periods=10, rows_per_period=80, n_features=2)
+    weights = {row["candidate"]: row["weight"] for row in Auto().fit(past, Context()).evidence()}
+    assert weights["transport"] == pytest.approx(0.7) and sum(weights.values()) == pytest.approx(1)
+
+
 def test_its_probabilities_are_near_the_true_ones():
     rng = np.random.default_rng(0)
     x = rng.normal(size=(3600, 3))

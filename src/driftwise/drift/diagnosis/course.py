@@ -91,7 +91,8 @@ def choose_account(data: Domains, horizon: int, seed: int) -> DriftSpec:
     for past, newest in recent_folds(data, horizon, regime=regime):
         if data.images is not None:
             return DriftSpec(simplest_warp(warp_errors(past, newest)))
-        return Selection(past, newest, Context(seed=seed), {"refine": False, "map_since": 0}).choose()
+        selection = Selection(past, newest, Context(seed=seed), {"refine": False, "map_since": 0})
+        return selection.glance() or selection.choose()
     return DriftSpec()
 
 
