@@ -13,10 +13,10 @@ _OLDER_FOLD_WEIGHT = 0.5
 _MOST_SHRINKAGE = 0.9
 _ROWS_FOR_HALF_TRUST = 300
 # The safe blend weights a candidate by a power of (best loss / its loss): alike when they are close, and
-# all but nothing to one that is far behind. The power is the number of periods tested, within these bounds,
-# and more where they hold thousands of rows.
+# all but nothing to one that is far behind. The power grows with the periods tested, within these bounds,
+# and with their rows.
 _SAFE_POWERS = (2, 5)
-_ROWS_FOR_A_POWER = 4000
+_ROWS_FOR_A_POWER, _STEEPNESS = 4000, 1.4
 _SMALLEST_WEIGHT = 0.04
 _MOST_ROWS_KEPT = 5000
 _MOST_VALUES_KEPT = 250_000
@@ -101,7 +101,7 @@ class OutOfTime:
         """The best weights, shrunk toward safe ones, since a few periods are thin evidence."""
         losses = self.losses() + self.task.negligible_loss
         power = np.clip(self.n_periods, *_SAFE_POWERS) + len(self.y) / _ROWS_FOR_A_POWER
-        safe = prior * (losses.min() / losses) ** power
+        safe = prior * (losses.min() / losses) ** (_STEEPNESS * power)
         shrinkage = np.interp(1 - self._trust, (0, 1), (self.task.least_shrinkage, _MOST_SHRINKAGE))
         shrunk = (1 - shrinkage) * self.best_weights() + shrinkage * safe / safe.sum()
         return without_slivers(shrunk, _SMALLEST_WEIGHT)

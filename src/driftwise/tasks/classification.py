@@ -23,7 +23,7 @@ class Classification(Task):
     name = "classification"
     metrics = class_metrics.METRICS
     loss_name = "log_loss"
-    least_shrinkage = 0.3
+    least_shrinkage = 0.5
     usual_curvature = 0.125
     estimator_type, predicts = "classifier", "classes"
     usual_methods = "trees", "recent-trees"

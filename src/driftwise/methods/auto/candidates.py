@@ -32,12 +32,13 @@ def table_candidates(data: Domains, lead: Lead) -> list[Pipeline]:
     """`lead` is what `transport` made of the newest fold."""
     large = len(data) > _LARGE_TABLE
     dated = QuickTrees(cut_share=0.3, column_share=0.6, learning_rate=0.13)
-    recent = QuickTrees(cut_share=1.0, column_share=0.8, l2=2.0, learning_rate=0.156)
+    # Its rounds are fixed, since stopping early on one odd stretch can leave every other member too plain.
+    recent = QuickTrees(n_trees=60, cut_share=1.0, column_share=0.7, learning_rate=0.13, depth=6)
     random = QuickTrees(cut_share=0.04, learning_rate=0.15, depth=6)
     blind = Pipeline("random trees with components", random, (PHASES, Components()), memory=1 / 3)
     if large:
         dated = replace(dated, column_share=0.35, learning_rate=0.11, depth=6, l2=30.0, rows_by_root=100)
-        recent = replace(dated, cut_share=1.0, column_share=0.4, l2=10.0, rows_by_root=70)
+        recent = replace(dated, n_trees=120, cut_share=1.0, l2=10.0, rows_by_root=70)
         blind = Pipeline("trees with components", dated, blind.transforms)
     # More classes have more boundaries to learn, and a small table can afford a wider network.
     steps, width = (
@@ -48,7 +49,7 @@ def table_candidates(data: Domains, lead: Lead) -> list[Pipeline]:
     candidates = [
         Pipeline("trees with time", dated, (PHASES, TimeAsColumn())),
         Pipeline("shaken network", shaken, (_REPEATED,), memory=1 / 2),
-        Pipeline("recent trees", recent, (PHASES,), memory=1 / 6),
+        Pipeline("recent trees", recent, (PHASES, TimeAsColumn()), memory=1 / 5),
         blind,
     ]
     if not large:

@@ -17,6 +17,7 @@ from driftwise.drift.phases import describe_cycles, found_cycles
 from driftwise.drift.pipeline import DriftSpec
 from driftwise.methods.auto import candidates, number_candidates
 from driftwise.methods.auto.by_group import ByGroup
+from driftwise.methods.auto.hedging import hedged
 from driftwise.methods.auto.stack import Stack
 from driftwise.methods.auto.threads import Runner, side_by_side
 from driftwise.methods.ensemble import Ensemble, Pipeline
@@ -33,12 +34,11 @@ _MOST_BACKTEST_ROWS = 150_000
 _MOST_FOLD_ROWS = 8000
 _MOST_FINAL_CELLS = 50_000_000
 # A fold with this many rows settles the weights alone, and a second would cost as much again.
-_ROWS_OF_A_SURE_FOLD = 10_000
+_ROWS_OF_A_SURE_FOLD = {"classification": 10_000, "regression": 3000}
 _FAR_BEHIND, _SLACK = 2.0, 17
 _PERIODS_TO_DISMISS = 3
 _BUDGET_FOR_DIAGNOSIS, _BUDGET_FOR_NEWEST_FOLD = 0.15, 0.45
 _PRIOR_OF_GROUPS = 2.0
-_PERIODS_TO_TRUST_A_MAP, _HEDGE = 8, 0.3
 
 
 class Fold(NamedTuple):
@@ -65,16 +65,6 @@ def fit_ensemble(
 
 def _joined(usual: list[Pipeline], named: list[Pipeline]) -> list[Pipeline]:
     return list({member.label: member for member in (*usual, *named)}.values())
-
-
-def _hedged(weights: np.ndarray, members: list[Pipeline], losses: np.ndarray) -> np.ndarray:
-    """With some weight for the best member that has no map. A few periods can look like a trend by chance."""
-    plain = np.array([not isinstance(member.learner, Transport | ByGroup) for member in members])
-    if not plain.any() or (held := weights[plain].sum()) >= _HEDGE:
-        return weights
-    hedged = np.where(plain, weights, weights * (1 - _HEDGE) / (1 - held))
-    hedged[np.where(plain, losses, np.inf).argmin()] += _HEDGE - held
-    return hedged
 
 
 def _in_turn(jobs: Sequence[Callable[[], Any]], description: str) -> list[Any]:
@@ -104,8 +94,8 @@ class _Search:
         members, tested = self._backtest(members, folds)
         weights = tested.weights(np.array([member.prior for member in members]))
         calibration = tested.calibration(weights)
-        if with_usual and self.data.images is None and len(self.data.periods) < _PERIODS_TO_TRUST_A_MAP:
-            weights = _hedged(weights, members, tested.losses())
+        if with_usual and self.data.images is None:
+            weights = hedged(weights, members, tested, len(self.data.periods))
         labels = [member.label for member in members]
         losses = dict(zip(labels, tested.losses().tolist(), strict=True))
         shares = dict(zip(labels, weights.tolist(), strict=True))
@@ -131,7 +121,9 @@ class _Search:
                 f"The data changed abruptly {age} ago, so only later rows judged the candidates."
             )
         folds = list(recent_folds(data.sample(_MOST_BACKTEST_ROWS), self.context.horizon, 2, regime))
-        if folds and (data.images is not None or len(folds[0][1]) >= _ROWS_OF_A_SURE_FOLD):
+        if folds and (
+            data.images is not None or len(folds[0][1]) >= _ROWS_OF_A_SURE_FOLD[task_of(data).name]
+        ):
             folds = folds[:1]
         return [Fold(past, rows := newest.sample(_MOST_FOLD_ROWS), rows) for past, newest in folds]
 

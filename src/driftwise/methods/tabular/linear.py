@@ -62,7 +62,7 @@ class Linear(SelfTuningMethod):
     def learn(self, data: Domains, context: Context) -> None:
         (rows, x), l2 = self._encode(data, context), self.setting("l2") or 1.0
         solve = partial(self._solve, self.task_.linear_model(l2, self.iterations), x, rows)
-        self.coefficients_ = context.reused(data.as_table(), (repr(self), l2), solve)
+        self.coefficients_ = context.reused(data.as_table(), (repr(self.task_), repr(self), l2), solve)
 
     def _encode(self, data: Domains, context: Context) -> tuple[Domains, np.ndarray]:
         data = favour_recent(data, self.half_life).as_table()

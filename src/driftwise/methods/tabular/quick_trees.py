@@ -59,7 +59,9 @@ class QuickTrees(SelfTuningMethod):
         growth = Growth(
             self.depth, self.learning_rate, self.column_share, self.cut_share, self.l2, self.rows_by_root
         )
-        return context.reused(data, growth, partial(Booster, self.task_, data, growth, context.seed))
+        return context.reused(
+            data, (repr(self.task_), growth), partial(Booster, self.task_, data, growth, context.seed)
+        )
 
     def predict_raw(self, rows: Rows) -> np.ndarray:
         return self.task_.link(self.trees_.raw(rows.as_table().x))

@@ -46,4 +46,4 @@ class TabM(Network):
         rows = Examples(x, age, self.task_.targets(data), data.weight)
         start, losses = self.task_.constant(data), self.task_.losses_and_slopes
         train = partial(train_tabm, rows, start, losses, schedule, shakes, context)
-        return context.reused(data, repr(self), train)
+        return context.reused(data, (repr(self.task_), repr(self)), train)

@@ -11,6 +11,7 @@ from driftwise.methods.limits import Choice, Count, Limits, LogUniform, Positive
 from driftwise.methods.tabular.boosted_trees import BoostedTrees
 from driftwise.methods.tabular.boosting import grow_trees
 from driftwise.methods.tuning import SelfTuningMethod, favour_recent
+from driftwise.tasks import task_of
 
 _MOST_ROUNDS = 600
 _MOST_TREES = 1500
@@ -45,7 +46,7 @@ class Trees(SelfTuningMethod):
         return [self.half_life]
 
     def choose(self, past: Domains, newest: Domains, context: Context) -> None:
-        past, newest = past.as_table(), newest.as_table()
+        self.task_, past, newest = task_of(past), past.as_table(), newest.as_table()
         options, most = self.half_lives(past), min(_MOST_ROUNDS, 50 + _MOST_TREES // self.task_.n_outputs)
         context = replace(context, validation=newest if self.n_trees is None else None)
         grown = [
@@ -61,6 +62,7 @@ class Trees(SelfTuningMethod):
         self._best_option = best
 
     def learn(self, data: Domains, context: Context) -> None:
+        self.task_ = task_of(data)
         if self.chosen_:  # the same share of a longer past
             self.chosen_["half_life"] = self.half_lives(data)[self._best_option]
         rounds = self.setting("n_trees") or _TREES_WITHOUT_VALIDATION
