@@ -46,15 +46,16 @@ class Alignment(Transform):
         for start in range(0, len(rows), _ROWS_AT_ONCE):
             batch = slice(start, start + _ROWS_AT_ONCE)
             scaled = self.scaled(rows.take(batch))
-            moved = moved_within(self.basis, self.map, np.nan_to_num(scaled), rows.time[batch] - self.now)
+            alone, time = np.nan_to_num(scaled)[:, None], rows.time[batch] - self.now
+            moved = moved_within(self.basis, self.map, alone, time)[:, 0]
             values = (moved * self.scale + self.centre).clip(-_LARGEST_VALUE, _LARGEST_VALUE)
             x[batch, self.columns] = np.where(np.isnan(scaled), np.nan, values)
         return replace(rows, x=x)
 
 
 def moved_within(basis: Array | None, by: Map, scaled: Array, time: Array) -> Array:
-    """Carry scaled values (row, column) with none missing. `time` is counted from the newest period."""
+    """Carry scaled values (group, row, column) with none missing, seen at `time` (group,) from the newest."""
     if basis is None:
-        return by.carry(scaled[:, None], time)[:, 0]
+        return by.carry(scaled, time)
     inside = scaled @ basis
-    return scaled + (by.carry(inside[:, None], time)[:, 0] - inside) @ basis.T
+    return scaled + (by.carry(inside, time) - inside) @ basis.T

@@ -19,6 +19,7 @@ from driftwise.nn.lbfgs import minimize
 _MOST_ROWS = 3000
 _MOST_TIMES = 128
 _WIDTH = 16
+_ROWS_IN_A_BUNDLE = 16
 _ALIGNMENT_WEIGHT = 0.03
 _WEIGHT_DECAY = 0.02
 
@@ -40,8 +41,14 @@ def refined(
     scaled = torch.tensor(np.nan_to_num(alignment.scaled(data)).clip(-1e3, 1e3))
     time, y = torch.tensor(_coarse(data.time) - alignment.now), torch.tensor(data.y)
     weight = torch.tensor(data.weight / data.weight.sum(), dtype=torch.float32)
+    bundles, places = _bundles(time.numpy())
+    bundled, bundle_time = scaled[bundles], time[bundles[:, 0]]
+
+    def carry() -> Tensor:
+        return moved_within(basis, trained, bundled, bundle_time).flatten(0, 1).index_select(0, places)
+
     with torch.no_grad():
-        carried = moved_within(basis, trained, scaled, time).numpy()
+        carried = carry().numpy()
     regime = (data.period < since).astype(np.int64)
     group = data.y + data.n_classes * regime
     means = group_means(carried, group, data.weight)[group]
@@ -72,11 +79,7 @@ def refined(
     def joint_loss() -> Tensor:
         # The square keeps the map near where the moments put it, however much the labels would gain.
         strayed = sigma_points.misfit(trained) - aligned
-        return (
-            risk(moved_within(basis, trained, scaled, time))
-            + _ALIGNMENT_WEIGHT * strayed
-            + strayed.clamp(min=0).square()
-        )
+        return risk(carry()) + _ALIGNMENT_WEIGHT * strayed + strayed.clamp(min=0).square()
 
     minimize(joint_loss, [*layers, tilts, *parameters(trained)], 160)
     return replace(alignment, map=frozen(trained))
@@ -86,3 +89,10 @@ def _coarse(time: np.ndarray) -> np.ndarray:
     """Times rounded to a few values, since a flow pays a matrix exponential for each."""
     block = blocks_of(time, _MOST_TIMES)
     return (np.bincount(block, time) / np.bincount(block))[block]
+
+
+def _bundles(time: np.ndarray) -> tuple[Tensor, Tensor]:
+    """Rows of one time (bundle, row), which share the cost of their map, and each row's place among them."""
+    of_each_time = (np.flatnonzero(time == one) for one in np.unique(time))
+    rows = np.concatenate([np.resize(own, len(own) + -len(own) % _ROWS_IN_A_BUNDLE) for own in of_each_time])
+    return torch.tensor(rows).view(-1, _ROWS_IN_A_BUNDLE), torch.tensor(np.unique(rows, return_index=True)[1])
