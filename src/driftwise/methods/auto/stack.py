@@ -14,6 +14,7 @@ from driftwise.methods.stored import RecordedMethod
 from driftwise.methods.tabular.linear import Linear
 from driftwise.methods.tabular.quick_trees import QuickTrees
 from driftwise.methods.tabular.word_model import WordModel
+from driftwise.model_selection.out_of_time import OutOfTime
 from driftwise.tasks import task_of
 
 _FOLDS = {"texts": 3, "images": 2}
@@ -30,6 +31,7 @@ class Stack(RecordedMethod):
     reads_both = True
 
     reads: Literal["texts", "images"] = "texts"
+    tree_share: float = 0.5
 
     def fit(self, data: Domains, context: Context) -> Self:
         self.task_, n_folds = task_of(data), _FOLDS[self.reads]
@@ -46,18 +48,18 @@ class Stack(RecordedMethod):
         self.readers_ = Ensemble(tuple(readers), np.ones(n_folds))
         newest = context.validation and self._scored(context.validation)
         table, context = self._with(data, scores), replace(context, validation=newest)
-        learners = [
-            Pipeline(
-                "trees",
-                QuickTrees(learning_rate=0.1, depth=4, cut_share=1.0, column_share=0.8, l2=2.0),
-                (TimeAsColumn(),),
-            ),
-            Pipeline("linear", Linear()),
-        ]
-        self.learners_ = Ensemble(
-            tuple(one.fitted(table, context.share(0.6)) for one in learners), np.ones(2)
-        )
+        trees = QuickTrees(learning_rate=0.1, depth=4, cut_share=1.0, column_share=0.8, l2=2.0)
+        unfitted = Pipeline("trees", trees, (TimeAsColumn(),)), Pipeline("linear", Linear())
+        learners = tuple(one.fitted(table, context.share(0.6)) for one in unfitted)
+        weights = np.array([self.tree_share, 1 - self.tree_share])
+        if newest:
+            predictions = np.array([one.predict(newest) for one in learners])
+            weights = OutOfTime.of(self.task_, predictions, newest, data.period.max()).weights()
+        self.learners_ = Ensemble(learners, weights)
         return self
+
+    def tuned(self) -> Self:
+        return replace(self, tree_share=float(self.learners_.weights[0] / self.learners_.weights.sum()))
 
     def predict_raw(self, rows: Rows) -> np.ndarray:
         return self.learners_.predict(self._scored(rows))
