@@ -91,7 +91,13 @@ class Table:
         return replace(self, rows=rows if self.rows is None else self.rows[rows])
 
     def column(self, at: int, by_start: Collection[str] = (PERIODS,)) -> pa.Array:
-        cells = as_arrow(self.sources[at], by_start)
+        source = self.sources[at]
+        dtype = getattr(source, "dtype", None)
+        if self.rows is not None and isinstance(dtype, np.dtype) and dtype.kind == "f":
+            return as_arrow(
+                np.asanyarray(source)[self.rows], by_start
+            )  # spares a search of every row for NaN
+        cells = as_arrow(source, by_start)
         return cells if self.rows is None else cells.take(self.rows)
 
     def raw(self, at: int) -> "RawColumn":

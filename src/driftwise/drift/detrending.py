@@ -35,7 +35,7 @@ class Detrend(Transform):
 
         def fitted() -> TargetModel:
             cycles = CyclePhases(turns=1.0).fit(data, context).lengths  # the model ignores an idle one
-            return fit_target(data, link, list(cycles), context.horizon)
+            return fit_target(data, link, list(cycles), context)
 
         shared = partial(context.reused, data.as_table(), ("target", link), fitted)
         return replace(self, model=context.once(data, f"target, {link}", shared))

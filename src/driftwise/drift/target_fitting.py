@@ -10,6 +10,7 @@ import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 from scipy.sparse import csr_array
 
+from driftwise.data.context import Context
 from driftwise.data.domains import Domains
 from driftwise.drift.cycles import clock_of
 from driftwise.drift.target_model import Link, Season, TargetModel, Varying, waves
@@ -19,6 +20,8 @@ from driftwise.features.additive import AdditiveTerms
 
 _MOST_ROWS = 40_000
 _MOST_CELLS = 10_000_000
+# Under a deadline, for each second that is left.
+_ROWS_A_SECOND, _CELLS_A_SECOND, _FEWEST_ROWS = 8000, 1_000_000, 2000
 _LEVEL_KNOTS = 48
 _COARSE_KNOTS = 16
 _HARMONICS = 5
@@ -34,15 +37,18 @@ _NOISE_GUESS = 0.3
 
 
 def fit_target(
-    data: Domains, link: Link | None, cycles: list[float], horizon: int, particular: bool = True
+    data: Domains, link: Link | None, cycles: list[float], context: Context, particular: bool = True
 ) -> TargetModel:
     """A `link` of None takes the likelier. Without `particular`, entities and effects stand still."""
-    data = data.sample(_MOST_ROWS).as_table()
+    seconds = context.seconds_left
+    data = data.sample(int(np.clip(_ROWS_A_SECOND * seconds, _FEWEST_ROWS, _MOST_ROWS))).as_table()
     terms = AdditiveTerms.fit(data)
     width = terms.of(data.take(slice(1))).shape[1]
-    fitter = _Fitter(data.sample(max(2000, _MOST_CELLS // width)), terms, link, cycles, horizon)
+    n_rows = max(_FEWEST_ROWS, int(min(_MOST_CELLS, _CELLS_A_SECOND * seconds) / width))
+    fitter = _Fitter(data.sample(n_rows), terms, link, cycles, context.horizon)
     fitter.fit_level(sweeps=1)  # only a start: on logarithms, and as if rows were independent
     first = fitter.fit_level(sweeps=2)
+    particular &= context.seconds_left > 0
     entities, effects = (fitter.fit_entities(), fitter.fit_effects(first)) if particular else ((), ())
     return replace(fitter.fit_level(sweeps=10 if particular else 4), entities=entities, effects=effects)
 

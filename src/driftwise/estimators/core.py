@@ -41,7 +41,7 @@ from driftwise.tasks import Task, task_of
 from driftwise.wording import counted
 
 _ROWS_IN_A_BATCH = 65_536
-_BUDGET_FOR_THE_METHOD, _BUDGET_BEFORE_UPKEEP = 0.7, 0.88
+_BUDGET_FOR_THE_METHOD, _BUDGET_BEFORE_UPKEEP = 0.7, 0.82
 
 
 class EstimatorCore(BaseEstimator):

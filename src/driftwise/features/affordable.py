@@ -12,11 +12,11 @@ from driftwise.errors import DriftwiseWarning
 from driftwise.features.column_encoder import ColumnContext
 
 _SHORTEST_BUDGET = 5.0
-_BUDGET_FOR_CELLS, _BUDGET_FOR_COLUMNS = 0.25, 0.3
+_BUDGET_FOR_CELLS, _BUDGET_FOR_COLUMNS = 0.2, 0.3
 # Seconds on one core, of reading and of the other work that a deadline cannot cut short.
-_OF_A_ROW, _OF_A_CLASS, _OF_A_CELL, _OF_A_STRING = 1.5e-6, 1e-7, 2e-7, 1.5e-6
-_OF_A_BYTE_OF_PROSE = 3e-7
-_OF_A_COLUMN, _OF_A_COLUMN_OF_STRINGS = 0.005, 0.012
+_OF_A_ROW, _OF_A_CLASS, _OF_A_CELL, _OF_A_STRING = 1.5e-6, 1e-7, 3e-7, 1.5e-6
+_OF_A_BYTE_OF_PROSE, _OF_A_NEW_NAME = 3e-7, 9e-6
+_OF_A_COLUMN, _OF_A_COLUMN_OF_STRINGS = 0.007, 0.04
 _FEWEST_ROWS = 1000
 _ROWS_SCREENED, _COLUMNS_SCREENED_A_SECOND = 1000, 600
 _BINS, _MOST_RESPONSES = 6, 4
@@ -53,7 +53,10 @@ def affordable_part(
 def _of_a_cell(column: RawColumn) -> float:
     if _is_prose(column):
         return _OF_A_BYTE_OF_PROSE * column.cells.nbytes / len(column.cells)
-    return _OF_A_STRING if is_text(column.cells) else _OF_A_CELL
+    if not is_text(column.cells):
+        return _OF_A_CELL
+    # Only a column whose few screened cells are nearly all different goes on bringing new names.
+    return _OF_A_STRING + _OF_A_NEW_NAME * (len(column.distinct[0]) / len(column.cells)) ** 4
 
 
 def _is_prose(column: RawColumn) -> bool:

@@ -27,8 +27,7 @@ class Crossing(Transform):
 
     def fit(self, data: Domains, context: Context) -> Self:
         data = data.sample(_ROWS)
-        y = pd.Series(data.y).rank(pct=True)
-        y -= y.groupby(data.period).transform("mean")
+        y = _centred(pd.Series(data.y).rank(pct=True).to_numpy(), pd.factorize(data.period)[0])
         categorical = [at for at, column in enumerate(data.columns) if column.n_categories > 1]
         codes = {at: np.nan_to_num(data.x[:, at], nan=_MOST_CODES).astype(np.int64) for at in categorical}
         telling = sorted(categorical, key=lambda at: -_explained(y, codes[at]))[:_MOST_COLUMNS]
@@ -36,7 +35,7 @@ class Crossing(Transform):
         for pair in combinations(sorted(telling), 2):
             left, key = y, codes[pair[0]] * (_MOST_CODES + 1) + codes[pair[1]]
             for at in pair * 3:
-                left = left - left.groupby(codes[at]).transform("mean")
+                left = _centred(left, codes[at])
             known = np.maximum(codes[pair[0]], codes[pair[1]]) < _MOST_CODES
             commonest = pd.Series(key[known]).value_counts()[:_MOST_CODES]
             if commonest.sum() >= _LEAST_COVERED * len(y) and (share := _explained(left, key)) > best:
@@ -54,8 +53,12 @@ class Crossing(Transform):
         return replace(rows, x=x, columns=(*rows.columns, Column("crossing", len(self.codes))))
 
 
-def _explained(y: pd.Series, group: np.ndarray) -> float:
+def _explained(y: np.ndarray, group: np.ndarray) -> float:
     """The share of the variance that lies between the groups, beyond chance."""
-    groups = y.groupby(group)
-    within = ((y - groups.transform("mean")) ** 2).sum() / max(1, len(y) - groups.ngroups)
-    return float(1 - within / (y.var() + 1e-12)) if len(y) > 2 * groups.ngroups else 0.0
+    n_groups = np.count_nonzero(np.bincount(group))
+    within = (_centred(y, group) ** 2).sum() / max(1, len(y) - n_groups)
+    return float(1 - within / (y.var(ddof=1) + 1e-12)) if len(y) > 2 * n_groups else 0.0
+
+
+def _centred(y: np.ndarray, group: np.ndarray) -> np.ndarray:
+    return y - (np.bincount(group, y) / np.bincount(group).clip(1))[group]

@@ -51,7 +51,7 @@ class Spread:
         if data.y.min() >= 0 and np.ptp(logs) > _RANGE_FOR_A_POWER:
             power = float(np.polyfit(logs, np.log(abs(errors) + least), 1)[0].clip(0, 1))
         sizes = _with_prediction(data, predicted).with_numbers((abs(errors) + least) / np.exp(power * logs))
-        size = fit_target(sizes, "log", list(cycles.lengths), context.horizon, particular=False)
+        size = fit_target(sizes, "log", list(cycles.lengths), context, particular=False)
         ratios = replace(sizes, y=sizes.y / size.mean(sizes))
         sides = []
         for own in (errors < 0, errors >= 0):
