@@ -100,7 +100,7 @@ class Selection:
                 return None
             if turn := fitter.rough_turn():
                 proba = probe(turn.apply(self.past.sample(PROBE_ROWS)), turn.apply(self.newest))
-                if self._row_losses(proba) @ self._weight < (plain + clear) / 2:
+                if self._row_losses(proba) @ self._weight < best.loss - (plain - clear) / 2:
                     return None
         return self._best() if best.loss < plain - _MODEST_SAVING * (plain + _SMALL_LOSS) else DriftSpec()
 

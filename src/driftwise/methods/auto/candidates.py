@@ -38,7 +38,7 @@ def table_candidates(data: Domains, lead: Lead) -> list[Pipeline]:
     blind = Pipeline("random trees with components", random, (PHASES, Components()), memory=1 / 3)
     if large:
         dated = replace(dated, column_share=0.35, learning_rate=0.11, depth=6, l2=30.0, rows_by_root=100)
-        recent = replace(dated, n_trees=120, cut_share=1.0, l2=10.0, rows_by_root=70)
+        recent = replace(dated, n_trees=120, cut_share=0.5, l2=10.0, rows_by_root=70)
         blind = Pipeline("trees with components", dated, blind.transforms)
     # More classes have more boundaries to learn, and a small table can afford a wider network.
     steps, width = (
@@ -48,8 +48,8 @@ def table_candidates(data: Domains, lead: Lead) -> list[Pipeline]:
     shaken = TabM(ramps=False, jitter=0.5, weight_decay=0.1, steps=steps)
     candidates = [
         Pipeline("trees with time", dated, (PHASES, TimeAsColumn())),
-        Pipeline("shaken network", shaken, (_REPEATED,), memory=1 / 2),
-        Pipeline("recent trees", recent, (PHASES, TimeAsColumn()), memory=1 / 5),
+        Pipeline("shaken network", shaken, (_REPEATED,), memory=1 / 2, prior=0.25 if large else 1.0),
+        Pipeline("recent trees", recent, (PHASES, TimeAsColumn()), memory=1 / 4 if large else 1 / 5),
         blind,
     ]
     if not large:
@@ -58,9 +58,10 @@ def table_candidates(data: Domains, lead: Lead) -> list[Pipeline]:
             Pipeline("recent network", TabM(steps=steps, width=width), (_REPEATED,), memory=1 / 5),
             Pipeline("shaken linear", linear, (_REPEATED,), memory=1 / 3),
         ]
-    if lead.spec != DriftSpec():
-        # On a large table, only a drift that moves the rows or the rule is worth every learner.
-        settings = lead._replace(clear=lead.clear and not (large and lead.spec.family == "none")).settings
+    # On a large table the recent trees cover a mere window, unless it is clear; one learner then does.
+    mere_window = large and lead.spec.family == "none"
+    if lead.spec != DriftSpec() and (lead.clear or not mere_window or lead.spec.shares != "steady"):
+        settings = lead._replace(clear=lead.clear and not mere_window).settings
         candidates.insert(1, Pipeline("transport", Transport(**settings), (CALENDAR,)))
     elif len(data) <= _ROWS_TO_RECENTRE and len(data.periods) > 2:
         recentred = Transport(**vars(DriftSpec("wander")), classifier="trees")
