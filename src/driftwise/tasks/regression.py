@@ -28,7 +28,7 @@ class Regression(Task):
         "coverage": Metric("coverage", "coverage", False, "share", decides=False),
     }
     loss_name = "rmse"
-    least_shrinkage = 0.75  # all rows of a fold share its luck with the level
+    least_shrinkage = 0.85  # all rows of a fold share its luck with the level
     usual_curvature = 1.0
     estimator_type, predicts = "regressor", "numbers"
     usual_methods = "dated-trees", "recent-dated-trees"

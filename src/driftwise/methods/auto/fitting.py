@@ -34,7 +34,7 @@ _MOST_BACKTEST_ROWS = 150_000
 _MOST_FOLD_ROWS = 8000
 _MOST_FINAL_CELLS = 50_000_000
 # A fold with this many rows settles the weights alone, and a second would cost as much again.
-_ROWS_OF_A_SURE_FOLD = {"classification": 10_000, "regression": 3000}
+_ROWS_OF_A_SURE_FOLD = {"classification": 10_000, "regression": 2000}
 _FAR_BEHIND, _SLACK = 2.0, 17
 _PERIODS_TO_DISMISS = 3
 _BUDGET_FOR_DIAGNOSIS, _BUDGET_FOR_NEWEST_FOLD = 0.15, 0.45

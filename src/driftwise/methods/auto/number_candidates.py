@@ -2,7 +2,7 @@
 
 from driftwise.data.domains import Domains
 from driftwise.drift.detrending import Detrend
-from driftwise.features.transforms import Components, TimeAsColumn, Transform
+from driftwise.features.transforms import TimeAsColumn, Transform
 from driftwise.methods.auto.candidates import PHASES
 from driftwise.methods.ensemble import Pipeline
 from driftwise.methods.evolving.transport.method import Lead, Transport
@@ -18,16 +18,14 @@ def table_candidates(data: Domains, lead: Lead) -> list[Pipeline]:
     additive, level = Detrend(additive=True), Detrend()
     on_residuals = QuickTrees(cut_share=0.3, learning_rate=0.15)
     dated = QuickTrees(cut_share=1.0, column_share=0.8, depth=6, l2=2.0, learning_rate=0.15)
-    on_level = QuickTrees(cut_share=0.4, depth=6, learning_rate=0.15)
-    random = QuickTrees(cut_share=0.05, depth=6, learning_rate=0.18)
+    on_level = QuickTrees(n_trees=70, cut_share=1.0, column_share=0.7, depth=6, l2=2.0, learning_rate=0.13)
     candidates = [
         Pipeline("trees with time", dated, (PHASES, TimeAsColumn()), prior=1.5),
-        Pipeline("level, additive and trees", on_residuals, (additive,), prior=1.5),
+        Pipeline("level, additive and trees", on_residuals, (additive,), prior=2.0),
         Pipeline("level and network", TabM(weight_decay=0.1), (level,), prior=1.5, memory=1 / 2),
-        Pipeline("level and trees", on_level, (level,), memory=1 / 2),
-        Pipeline("level and additive", Linear(l2=_NO_SLOPES), (additive,), prior=0.6),
-        Pipeline("network", TabM(ramps=False, weight_decay=0.1), (PHASES,)),
-        Pipeline("random trees with components", random, (PHASES, Components())),
+        Pipeline("level and trees", on_level, (level,), prior=1.5),
+        Pipeline("level and additive", Linear(l2=_NO_SLOPES), (additive,), prior=0.3),
+        Pipeline("network", TabM(ramps=False, weight_decay=0.1), (PHASES,), prior=0.8),
     ]
     if lead.clear:
         candidates.insert(1, Pipeline("transport", Transport(**lead.settings), prior=2.0))
