@@ -173,6 +173,12 @@ def test_a_revision_reaches_only_the_methods_and_data_whose_results_changed():
     assert revised(make_method("erm")) == revised(make_method("lssae")) == [0, 1]
     assert revised(make_method("erm", preset="paper")) == revised(make_method("trees")) == [0, 0]
     assert revised(make_method("auto")) == revised(type("Mine", (Transport,), {})()) == [2, 2]
+    assert revised(make_method("recent-trees")) == [1, 1]
+
+
+def test_a_later_setting_renames_a_trial_only_where_it_is_changed():
+    assert "iterations" not in revisions.identifying_settings(make_method("linear"))
+    assert revisions.identifying_settings(make_method("linear", iterations=5))["iterations"] == 5
 
 
 def test_trials_of_a_newer_release_are_refused(tmp_path):

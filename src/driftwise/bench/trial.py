@@ -13,7 +13,7 @@ import numpy as np
 from sklearn.base import clone
 
 import driftwise
-from driftwise.bench.revisions import revision_of
+from driftwise.bench.revisions import identifying_settings, revision_of
 from driftwise.datasets import Benchmark
 from driftwise.errors import TrainingError
 from driftwise.methods import Context, Domains, Method, Rows
@@ -52,7 +52,7 @@ class Trial:
             "data": benchmark.fingerprint,
             "method": self.method.name,
             "source": _source_hash(type(self.method)),
-            "settings": self.method.get_params(),
+            "settings": identifying_settings(self.method),
             "seed": self.seed,
             "device": self.device,
             "threads": self.threads,
