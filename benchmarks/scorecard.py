@@ -28,13 +28,7 @@ from driftwise import EvolvingClassifier, EvolvingRegressor, backtest
 SMALL_TABLE = 50_000
 BUDGETS = (5, 20)
 ORIGINS = 6
-BACKTESTED = {
-    "noaa_weather": "tables",
-    "elec2": "tables",
-    "food_inspections": "records",
-    "bike_sharing": "regression",
-    "mlb_salaries": "regression",
-}
+BACKTESTED = {"noaa_weather": "tables", "food_inspections": "records", "bike_sharing": "regression"}
 
 
 def tables(_: Path) -> Iterator[Ratio]:

@@ -3,6 +3,7 @@ import pytest
 
 from driftwise.data.domains import Domains
 from driftwise.methods import Context, make_method
+from driftwise.methods.tabular import tabm_training
 from driftwise.methods.tabular.tabm_training import Pass, Schedule, Weights, initial_weights
 
 
@@ -34,3 +35,17 @@ def test_modulation_reads_the_future_as_the_newest_stretch():
         for freedom in (0.0, 1.0)
     )
     assert modulated > blind + 0.08
+
+
+def test_a_few_passes_over_many_rows_are_never_cut_short(monkeypatch):
+    steps, step = [], tabm_training._Optimizer.step
+    monkeypatch.setattr(tabm_training._Optimizer, "step", lambda *args: steps.append(step(*args)))
+    rng = np.random.default_rng(0)
+
+    def steps_on_noise(rows):
+        steps.clear()
+        data = Domains.from_arrays(rng.normal(size=(rows, 3)), rng.random(rows) < 0.5, np.zeros(rows, int))
+        make_method("tabm", steps=300, batch=64, members=2, ramps=False).fit(data, Context())
+        return len(steps)
+
+    assert steps_on_noise(300) < steps_on_noise(10_000) == 300

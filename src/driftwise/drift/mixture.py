@@ -21,6 +21,9 @@ _ROWS_A_CLASS = 1500
 _COMPONENTS = (1, 2, 3, 5, 8)
 # Densities get Student's tails, so that one stray value is not taken as proof.
 _TAIL_FREEDOM = 25.0
+# Far from all past rows, the class with the widest Gaussian would be certain. So each also has one that is
+# wider still, and alike for all.
+_STRAY_SHARE, _STRAY_SPREAD = 1e-3, 6.0
 _MOST_VALUES = 256
 _LEAST_LOG_ODDS = -30.0
 
@@ -90,7 +93,7 @@ class ClassDensities(Transform):
         for label in np.unique(data.y).tolist():
             path, own = Curve.fit(moments.class_path(label), cycles=2 * self.moving), data.y == label
             blobs = _fit_blobs(inside[own] - path.at(data.time[own]), data.weight[own], context.seed)
-            classes.append(ClassDensity(label, path, *blobs))
+            classes.append(ClassDensity(label, path, *_with_strays(*blobs)))
         return replace(counted, centre=centre, directions=directions, classes=tuple(classes))
 
     def apply(self, rows: R) -> R:
@@ -124,6 +127,16 @@ def _count_values(data: Domains, column: int) -> ValueCounts:
     smoothed = counts + 10 * counts.sum(axis=0) / counts.sum() + 1e-3
     kept = np.sort(np.argsort(-counts.sum(axis=1))[:_MOST_VALUES])
     return ValueCounts(column, values[kept], np.log(smoothed / smoothed.sum(axis=0))[kept])
+
+
+def _with_strays(
+    shares: np.ndarray, means: np.ndarray, whiteners: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    return (
+        np.append((1 - _STRAY_SHARE) * shares, _STRAY_SHARE),
+        np.vstack([means, shares @ means]),
+        np.vstack([whiteners, np.eye(means.shape[1])[None] / _STRAY_SPREAD]),
+    )
 
 
 def _fit_blobs(

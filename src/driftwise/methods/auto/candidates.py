@@ -26,6 +26,8 @@ _SECONDS_FOR_PAPER_METHODS = 60.0
 # Trees ignore a useless phase. Smooth models take a cycle that was seen once for a trend.
 PHASES, _REPEATED = CyclePhases(turns=1.3), CyclePhases(turns=2.5)
 CALENDAR = CyclePhases(turns=2.5, searching=False)
+# Large batches let it fit fine detail, which the noise of small ones hides.
+_PATIENT_NETWORK = TabM(members=2, batch=256, steps=600, lr=0.03, weight_decay=0.1)
 
 
 def table_candidates(data: Domains, lead: Lead) -> list[Pipeline]:
@@ -34,30 +36,28 @@ def table_candidates(data: Domains, lead: Lead) -> list[Pipeline]:
     dated = QuickTrees(cut_share=0.3, column_share=0.6, learning_rate=0.13)
     # Its rounds are fixed, since stopping early on one odd stretch can leave every other member too plain.
     recent = QuickTrees(n_trees=60, cut_share=1.0, column_share=0.7, learning_rate=0.13, depth=6)
-    random = QuickTrees(cut_share=0.04, learning_rate=0.15, depth=6)
-    blind = Pipeline("random trees with components", random, (PHASES, Components()), memory=1 / 3)
+    shaken = TabM(ramps=False, jitter=0.5, weight_decay=0.1, batch=128, steps=300, lr=0.04)
     if large:
         dated = replace(dated, column_share=0.35, learning_rate=0.11, depth=6, l2=30.0, rows_by_root=100)
         recent = replace(dated, n_trees=120, cut_share=0.5, l2=10.0, rows_by_root=70)
-        blind = Pipeline("trees with components", dated, blind.transforms)
-    # More classes have more boundaries to learn, and a small table can afford a wider network.
-    steps, width = (
-        _STEPS_FOR_MANY_CLASSES if data.n_classes > 2 else None,
-        96 if len(data) <= _SMALL_TABLE else 48,
-    )
-    shaken = TabM(ramps=False, jitter=0.5, weight_decay=0.1, steps=steps)
+        shaken = replace(_PATIENT_NETWORK, ramps=False, jitter=0.25)
     candidates = [
         Pipeline("trees with time", dated, (PHASES, TimeAsColumn())),
-        Pipeline("shaken network", shaken, (_REPEATED,), memory=1 / 2, prior=0.25 if large else 1.0),
+        Pipeline("shaken network", shaken, (_REPEATED,), memory=1 / 2),
         Pipeline("recent trees", recent, (PHASES, TimeAsColumn()), memory=1 / 4 if large else 1 / 5),
-        blind,
     ]
     if not large:
+        random = QuickTrees(cut_share=0.04, learning_rate=0.15, depth=6)
+        # More classes have more boundaries to learn, and a small table can afford a wider network.
+        steps = _STEPS_FOR_MANY_CLASSES if data.n_classes > 2 else None
+        network = TabM(steps=steps, width=96 if len(data) <= _SMALL_TABLE else 48)
         linear = Linear(scaling="log", l2=2.0, jitter=0.5, iterations=30)
         candidates += [
-            Pipeline("recent network", TabM(steps=steps, width=width), (_REPEATED,), memory=1 / 5),
+            Pipeline("random trees with components", random, (PHASES, Components()), memory=1 / 3),
+            Pipeline("recent network", network, (_REPEATED,), memory=1 / 5),
             Pipeline("shaken linear", linear, (_REPEATED,), memory=1 / 3),
         ]
+    candidates.append(Pipeline("patient network", _PATIENT_NETWORK, (_REPEATED,), memory=1 / 2))
     # On a large table the recent trees cover a mere window, unless it is clear; one learner then does.
     mere_window = large and lead.spec.family == "none"
     if lead.spec != DriftSpec() and (lead.clear or not mere_window or lead.spec.shares != "steady"):

@@ -21,10 +21,10 @@ def table_candidates(data: Domains, lead: Lead) -> list[Pipeline]:
     on_level = QuickTrees(n_trees=70, cut_share=1.0, column_share=0.7, depth=6, l2=2.0, learning_rate=0.13)
     candidates = [
         Pipeline("trees with time", dated, (PHASES, TimeAsColumn()), prior=1.5),
-        Pipeline("level, additive and trees", on_residuals, (additive,), prior=2.0),
+        Pipeline("level, additive and trees", on_residuals, (additive,), prior=2.8),
         Pipeline("level and network", TabM(weight_decay=0.1), (level,), prior=1.5, memory=1 / 2),
         Pipeline("level and trees", on_level, (level,), prior=1.5),
-        Pipeline("level and additive", Linear(l2=_NO_SLOPES), (additive,), prior=0.3),
+        Pipeline("level and additive", Linear(l2=_NO_SLOPES), (additive,), prior=0.6),
         Pipeline("network", TabM(ramps=False, weight_decay=0.1), (PHASES,), prior=0.8),
     ]
     if lead.clear:

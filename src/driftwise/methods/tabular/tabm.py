@@ -21,6 +21,7 @@ class TabM(Network):
     """One small network that acts as an ensemble (TabM), trained in a few hundred steps on the CPU.
 
     Attributes:
+        batch: rows a step for each member; None scales them with the table.
         modulation: how freely each stretch of the past may scale and shift the columns; 0 is blind to time.
             The future is read as the newest stretch is.
     """
@@ -30,6 +31,7 @@ class TabM(Network):
     width: Count = tunable(48, Choice(32, 48, 96))
     lr: Positive = tunable(0.06, LogUniform(0.02, 0.12))
     weight_decay: Weight = tunable(0.3, LogUniform(0.03, 1.0))
+    batch: Count | None = None
     ramps: bool = True
     modulation: Weight = tunable(0.0, Choice(0.0, 0.3, 1.0))
 
@@ -37,7 +39,7 @@ class TabM(Network):
         self, x: np.ndarray, data: Domains, shakes: np.ndarray | None, context: Context
     ) -> list[list[np.ndarray]]:
         drawn = _EPOCHS * data.weight.sum() ** 2 / (data.weight**2).sum()
-        batch = int(np.clip(drawn / _USUAL_STEPS, _SMALLEST_BATCH, _LARGEST_BATCH))
+        batch = self.batch or int(np.clip(drawn / _USUAL_STEPS, _SMALLEST_BATCH, _LARGEST_BATCH))
         steps = self.steps or int(np.clip(drawn / batch, _FEWEST_STEPS, _MOST_STEPS))
         schedule = Schedule(
             self.members, self.width, steps, batch, self.lr, self.weight_decay, self.modulation

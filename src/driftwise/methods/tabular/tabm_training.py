@@ -25,6 +25,8 @@ _WARM_UP = 8
 _NEWTON_SCHULZ, _ORTHOGONALIZING_STEPS = (3.4445, -4.775, 2.0315), 4
 _STEPS_BETWEEN_AVERAGES, _AVERAGING = 3, 0.25
 _STEPS_BETWEEN_CHECKS, _PATIENCE = 15, 4
+# With fewer passes over the rows it cannot overfit, and a check would only stop it by chance.
+_PASSES_TO_OVERFIT = 8
 _HELD_OUT_SHARE, _FEWEST_HELD_OUT, _MOST_HELD_OUT = 0.1, 10, 1000
 
 
@@ -126,6 +128,7 @@ def train_tabm(
     optimizer = _Optimizer(initial_weights(x.shape[1], constant, schedule, rng), schedule)
     average = best = Weights(*map(np.copy, optimizer.weights))
     best_loss, checks_since_gain = np.inf, 0
+    checking = batches.size > _PASSES_TO_OVERFIT * rows.weight.sum() ** 2 / (rows.weight**2).sum()
 
     def run(
         weights: Weights, chosen: np.ndarray, noise: np.ndarray | int = 0
@@ -146,7 +149,7 @@ def train_tabm(
             average = Weights(
                 *(old + share * (new - old) for old, new in zip(average, optimizer.weights, strict=True))
             )
-        if step % _STEPS_BETWEEN_CHECKS == 0 or ending:
+        if (checking and step % _STEPS_BETWEEN_CHECKS == 0) or ending:
             loss = run(average, held_out)[1] @ rows.weight[held_out.ravel()]
             best, checks_since_gain = (average, 0) if loss < best_loss else (best, checks_since_gain + 1)
             best_loss = min(loss, best_loss)
