@@ -16,6 +16,8 @@ from printing import markdown
 from table_files import Split, splits
 
 PERIODS, ROWS_A_PERIOD, HORIZON = 20, 400, 3
+# With fewer test rows, chance would swing the error by a good part of what the drift costs.
+ROWS_A_FUTURE_PERIOD = 8000
 
 # From the inputs and each row's signed progress, the inputs that are seen and a score.
 Drift = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
@@ -27,7 +29,8 @@ DRIFTS: dict[str, Drift] = {
 
 
 def generated(drift: Drift, n_regions: int, of_numbers: bool, strength: float, seed: int) -> Split:
-    rng, period = np.random.default_rng(seed), np.repeat(np.arange(PERIODS), ROWS_A_PERIOD)
+    sizes = [ROWS_A_PERIOD] * (PERIODS - HORIZON) + [ROWS_A_FUTURE_PERIOD] * HORIZON
+    rng, period = np.random.default_rng(seed), np.repeat(np.arange(PERIODS), sizes)
     region = rng.integers(n_regions, size=len(period))
     moved = strength * (-1) ** region * (period + 1) / PERIODS
     x, score = drift(rng.normal(size=(len(period), 6)), moved)

@@ -82,7 +82,8 @@ class Splits:
         """uint8 (tree, row), from bins (feature, row)."""
         second = (binned[self.feature] > self.cut[:, :, None]).view(np.uint8)
         if len(self.sets):
-            second[self.of_sets] = (self.sets >> binned[self.feature[self.of_sets]]).astype(np.uint8) & 1
+            bins = binned[self.feature[self.of_sets]]
+            second[self.of_sets] = np.right_shift(self.sets, bins, out=bins, casting="unsafe") & 1
         width = (len(second) + 1) // 2
         leaf = second[width - 1 :] * np.uint8(width)
         while width := width // 2:
