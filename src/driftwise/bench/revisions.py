@@ -35,7 +35,6 @@ _CHANGES = (
     _compact_network_on_images,  # design 2
     _descends_from("sde-edg", "evos", "koodos"),  # its rate, its units, and its terms for few weights
     _descends_from("auto", "transport"),  # their trees and candidates
-    _descends_from("recent-trees", "recent-dated-trees"),  # the refit's half-life, as a share of the past
     _tunes_itself_on_categories,  # a fold numbers them as a fit at its origin would
 )
 

@@ -59,12 +59,9 @@ class Trees(SelfTuningMethod):
         best = int(np.argmin(losses))
         self.trees_ = grown[best]
         self.chosen_ = {"n_trees": self.n_trees or self.trees_.rounds or None, "half_life": options[best]}
-        self._best_option = best
 
     def learn(self, data: Domains, context: Context) -> None:
         self.task_ = task_of(data)
-        if self.chosen_:  # the same share of a longer past
-            self.chosen_["half_life"] = self.half_lives(data)[self._best_option]
         rounds = self.setting("n_trees") or _TREES_WITHOUT_VALIDATION
         context = replace(context, validation=None)
         self.trees_ = self._grow(data.as_table(), context, rounds, self.setting("half_life"))
