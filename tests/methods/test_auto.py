@@ -35,6 +35,12 @@ def test_a_map_that_few_periods_bear_out_does_not_take_all_the_weight(drifting):
     assert weights["transport"] == pytest.approx(0.7) and sum(weights.values()) == pytest.approx(1)
 
 
+def test_a_fold_of_one_class_vouches_for_no_drift(drifting):
+    past, _ = drifting("shift", n_periods=8, rows_per_period=80, n_features=2)
+    method = Auto().fit(past.take((past.period < past.period.max() - 1) | (past.y == 0)), Context())
+    assert "transport" not in [row["candidate"] for row in method.evidence()]
+
+
 def test_its_probabilities_are_near_the_true_ones():
     rng = np.random.default_rng(0)
     x = rng.normal(size=(3600, 3))

@@ -160,7 +160,7 @@ class _Search:
         past, newest = fold.past.only(*MEASURED), fold.newest.only(*MEASURED)
         jobs: list[Callable[[], Any]] = [
             partial(Transport().lead, past, newest, context)
-            if past.columns
+            if past.columns and np.ptp(newest.y)  # on one class alone, any map that favours it would win
             else partial(Lead, DriftSpec(), False),
             partial(self._by_group, fold, context),
             partial(found_cycles, data, context),
