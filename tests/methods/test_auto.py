@@ -8,7 +8,7 @@ import torch
 
 from driftwise import DriftwiseError
 from driftwise.data.domains import Domains
-from driftwise.methods import Auto, Context, Linear, registry
+from driftwise.methods import Auto, Context, Linear, Transport, registry
 from driftwise.methods.auto import threads
 from driftwise.model_selection import out_of_time
 from driftwise.model_selection.out_of_time import OutOfTime
@@ -35,10 +35,11 @@ def test_a_map_that_few_periods_bear_out_does_not_take_all_the_weight(drifting):
     assert weights["transport"] == pytest.approx(0.7) and sum(weights.values()) == pytest.approx(1)
 
 
-def test_a_fold_of_one_class_vouches_for_no_drift(drifting):
+def test_a_fold_of_one_class_vouches_for_no_drift(drifting, monkeypatch):
     past, _ = drifting("shift", n_periods=8, rows_per_period=80, n_features=2)
+    monkeypatch.setattr(Transport, "lead", lambda *_: pytest.fail("A map was chosen on one class."))
     method = Auto().fit(past.take((past.period < past.period.max() - 1) | (past.y == 0)), Context())
-    assert "transport" not in [row["candidate"] for row in method.evidence()]
+    assert sum(row["weight"] for row in method.evidence()) == pytest.approx(1)
 
 
 def test_its_probabilities_are_near_the_true_ones():
