@@ -45,7 +45,7 @@ def growth(_: Path) -> Iterator[Ratio]:
 
 def jobs(folder: Path) -> Iterator[Ratio]:
     methods = "erm,dpnets,mixup,lssae"
-    sweep = [*DRIFTWISE, "bench", "circle", "sine", "rplate", "--methods", methods, "--seeds", 12]
+    sweep = [*DRIFTWISE, "bench", "circle", "sine", "rplate", "--methods", methods, "--seeds", 10]
     alone, together = ([*sweep, "--jobs", count, "--out", folder / f"jobs-{count}"] for count in (1, 2))
     ratio, detail = in_turns(alone, together, rounds=1)  # a second round would find the trials stored
     yield Ratio("Speed-up of `bench --jobs 2`", "`--jobs 1`, one thread", ratio, 1.6, detail, at_least=True)
