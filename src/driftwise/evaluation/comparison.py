@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import signal, stats
 
+from driftwise.data.weights import effective_count
 from driftwise.tasks import METRICS, Metric
 
 CONFIDENCE = 0.95
@@ -101,7 +102,7 @@ def _margin(pairs: pd.DataFrame, metric: Metric, unit: str, tail: float) -> floa
     deviation = without_each - without_each.mean()
     carry_over = _carry_over(deviation) if unit == "period" else 0.0
     variance = (len(weight) - 1) * deviation.var() * (1 + carry_over) / (1 - carry_over)
-    effective_units = max(FEWEST_UNITS, weight.sum() ** 2 / (weight @ weight))
+    effective_units = max(FEWEST_UNITS, effective_count(weight))
     return float(stats.t.isf(tail, effective_units - 1)) * math.sqrt(variance)
 
 

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import stats
 
 from driftwise.data.domains import Domains
+from driftwise.data.weights import effective_count
 from driftwise.drift.moments import group_means
 from driftwise.model_selection.out_of_time import OutOfTime
 from driftwise.tasks import Task
@@ -30,7 +31,11 @@ def score_against_backtest(
     losses, weight = task.row_losses(tested.y, tested.predictions[0]), tested.weight / tested.weight.sum()
     mean, period = float(losses @ weight), np.unique(tested.period, return_inverse=True)[1]
     variance, third = (float((losses - mean) ** power @ weight) for power in (2, 3))
-    shares, n_tested, n_rows = np.bincount(period, weight), _effective(weight), _effective(data.weight)
+    shares, n_tested, n_rows = (
+        np.bincount(period, weight),
+        effective_count(weight),
+        effective_count(data.weight),
+    )
     by_period = group_means(losses[:, None], period, weight)[:, 0]
     between = max(0.0, shares @ (by_period - mean) ** 2 - len(shares) * variance / n_tested)
     between = max(
@@ -43,8 +48,3 @@ def score_against_backtest(
     high = mean + margin + tail + task.negligible_loss**metric.power
     ends = {"expected": mean, "low": max(0.0, mean - margin), "high": high}
     return scores | {name: float(metric.root(value)) for name, value in ends.items()}
-
-
-def _effective(weight: np.ndarray) -> float:
-    """As many rows of equal weight as would give a mean of the same precision."""
-    return float(weight.sum() ** 2 / (weight**2).sum())

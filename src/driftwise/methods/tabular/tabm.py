@@ -6,6 +6,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from driftwise.data.weights import effective_count
 from driftwise.methods import Context, Domains
 from driftwise.methods.limits import Choice, Count, LogUniform, Positive, Weight, tunable
 from driftwise.methods.tabular.network import Network
@@ -38,7 +39,7 @@ class TabM(Network):
     def train(
         self, x: np.ndarray, data: Domains, shakes: np.ndarray | None, context: Context
     ) -> list[list[np.ndarray]]:
-        drawn = _EPOCHS * data.weight.sum() ** 2 / (data.weight**2).sum()
+        drawn = _EPOCHS * effective_count(data.weight)
         batch = self.batch or int(np.clip(drawn / _USUAL_STEPS, _SMALLEST_BATCH, _LARGEST_BATCH))
         steps = self.steps or int(np.clip(drawn / batch, _FEWEST_STEPS, _MOST_STEPS))
         schedule = Schedule(

@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from driftwise.data.context import Context
+from driftwise.data.weights import effective_count
 
 Losses = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
 """From targets and raw outputs (row, output), each row's loss and its gradient."""
@@ -128,7 +129,7 @@ def train_tabm(
     optimizer = _Optimizer(initial_weights(x.shape[1], constant, schedule, rng), schedule)
     average = best = Weights(*map(np.copy, optimizer.weights))
     best_loss, checks_since_gain = np.inf, 0
-    checking = batches.size > _PASSES_TO_OVERFIT * rows.weight.sum() ** 2 / (rows.weight**2).sum()
+    checking = batches.size > _PASSES_TO_OVERFIT * effective_count(rows.weight)
 
     def run(
         weights: Weights, chosen: np.ndarray, noise: np.ndarray | int = 0
