@@ -11,6 +11,8 @@ import pandas as pd
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 
+from driftwise.tasks.probabilities import logistic_penalty
+
 _CAREFUL = {
     "learning_rate": 0.05,
     "subsample": 0.8,
@@ -131,4 +133,6 @@ class TextPeer:
 
     @staticmethod
     def _fitted(past: Past, rows: np.ndarray, x: Any, c: float, half_life: float) -> Any:
-        return LogisticRegression(C=c, max_iter=200).fit(x, past.y[rows], past.weights(rows, half_life))
+        return LogisticRegression(**logistic_penalty(1 / c), max_iter=200).fit(
+            x, past.y[rows], past.weights(rows, half_life)
+        )

@@ -1,5 +1,6 @@
 import os
 from pathlib import Path
+from typing import NamedTuple
 
 import pytest
 from hypothesis import settings
@@ -23,3 +24,18 @@ def outside_data():
         return Path(folder) / relative
 
     return find
+
+
+class Outcome(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def run(capsys, tmp_path, monkeypatch):
+    """Runs a command line in an empty folder."""
+    from driftwise.cli import main
+
+    monkeypatch.chdir(tmp_path)
+    return lambda line: Outcome(main(line.split()), *capsys.readouterr())

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from driftwise.io.frames import read_table
     from driftwise.model_selection.splitter import RollingOrigin
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "DriftwiseError",
     "DriftwiseWarning",

@@ -35,3 +35,12 @@ def listed(words: Sequence[str], at_most: int = 3, last: str = " and ") -> str:
     if len(words) > at_most:
         return f"{', '.join(words[:at_most])} and {len(words) - at_most:,} more"
     return last.join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def words_of(name: str) -> list[str]:
+    """A column's name as lower-case words.
+
+    >>> words_of("closedAt_2")
+    ['closed', 'at']
+    """
+    return re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())

@@ -30,7 +30,7 @@ def test_the_table_goes_to_standard_output_and_warnings_to_standard_error(run, f
     assert all(
         word in out for word in ("trees-once", "recent-trees", "By steps ahead", "By period", "Drift:")
     )
-    assert "warning: Column 'answer' may give the answer away" in err and "Chose --period 1." in err
+    assert "warning: Column 'answer' is left out" in err and "Chose --period 1." in err
 
 
 def test_json_is_the_same_from_two_processes(run, frame):

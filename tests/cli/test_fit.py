@@ -175,7 +175,7 @@ def test_a_spelling_that_shows_late_is_not_misread(run, sales, model, monkeypatc
             "sales.csv: There is no target column 'lable'. Did you mean 'label'?",
         ),
         (FIT.replace("label", "size") + " --task classification", "--task regression, or EvolvingRegressor"),
-        (FIT.replace("date", "note"), "Cannot read"),
+        (FIT.replace("date", "note"), "rows have no time"),
         (FIT.replace("--target label", ""), "--target"),
         (FIT.replace("linear", "tres"), "Did you mean 'trees'?"),
         (FIT.replace("linear", "dpnets") + " --period year", "needs at least"),
@@ -221,7 +221,7 @@ def fail(error):
     [(fail(OSError(errno.ENOSPC, "No space left")), 2), (fail(KeyboardInterrupt()), 130)],
 )
 def test_a_failed_write_leaves_the_old_file_whole(line, mishap, status, run, model, monkeypatch):
-    Path(line.split()[-1]).write_text("old")
+    assert run(line).status == 0
     before = {path: path.read_bytes() for path in Path().iterdir()}
     monkeypatch.setattr(os, "fsync", mishap)
     assert run(line).status == status

@@ -27,7 +27,7 @@ def houses(run):
 def test_a_continuous_target_is_predicted_with_the_intervals_of_the_model(run, houses):
     status, out, err = run(FIT)
     assert status == 0 and "Chose --task regression" in err
-    assert "Task        regression" in out and "Range       0 or more" in out and "Classes" not in out
+    assert "Task        regression" in out and "Range       any number" in out and "Classes" not in out
     model, future = load("model.dw"), houses[240:]
     for option, coverage in (("", 0.9), ("--coverage 0.5", 0.5)):
         written = pd.read_csv(io.StringIO(run(f"predict model.dw future.csv {option}").out))
@@ -37,16 +37,6 @@ def test_a_continuous_target_is_predicted_with_the_intervals_of_the_model(run, h
     assert abs(written["prediction"] - written["price"]).mean() < 70
     status, out, err = run("predict model.dw future.csv --coverage 90")
     assert (status, out) == (2, "") and err.startswith("error: The coverage must lie between 0 and 1")
-
-
-def test_a_count_stays_classes_with_a_hint_until_the_task_is_named(run, houses):
-    houses.assign(price=np.random.default_rng(0).poisson(houses["area"] / 30)).to_csv("past.csv", index=False)
-    _, out, err = run(FIT)
-    assert "Task        classification" in out and "looks like a count" in err and "--task regression" in err
-    assert run("predict model.dw future.csv --coverage 0.9").out.splitlines()[0].endswith(",set")
-    for task in ("classification", "regression"):
-        _, out, err = run(f"{FIT} --task {task}")
-        assert f"Task        {task}" in out and "count" not in err
 
 
 def test_numbered_classes_get_no_hint(run, houses):

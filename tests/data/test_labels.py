@@ -39,9 +39,8 @@ def test_an_accent_typed_in_two_ways_is_one_class():
         (Y.astype("category"), [0, 1]),
         (Y + 2**60, [2**60, 2**60 + 1]),
         (pl.Series(np.array(["no", "yes"])[Y]).cast(pl.Categorical), ["no", "yes"]),
-        ([["none", 1][label] for label in Y], ["1", "none"]),
     ],
-    ids=range(8),
+    ids=range(7),
 )
 def test_score_takes_the_labels_that_fit_took(y, classes):
     model = linear().fit(X, y)
@@ -72,16 +71,16 @@ NOISY = Y.where(X.index % 3 > 0, 1 - Y)
 
 
 @pytest.mark.parametrize("use", USES)
-def test_indexes_that_disagree_are_named_once(use):
-    with pytest.warns(DriftwiseWarning) as caught:
-        USES[use](X, NOISY.set_axis(X.index[::-1]), pd.Series(1.0, X.index + 1))
-    named = [str(one.message).split()[2] for one in caught if "different indexes" in str(one.message)]
-    assert named == ["y", "sample_weight"]
+def test_indexes_that_cannot_be_paired_are_refused(use):
+    with pytest.raises(DriftwiseError, match="X and sample_weight have different indexes"):
+        USES[use](X.set_axis(X.index + 5), NOISY.set_axis(X.index + 5), pd.Series(1.0, X.index + 1))
 
 
-def test_a_splitter_names_them_too():
-    with pytest.warns(DriftwiseWarning, match=r"y\.loc\[X\.index\]"):
-        list(RollingOrigin(time="t").split(X.sort_values("a"), Y))
+def test_a_splitter_follows_the_index_too():
+    shuffled, labels = X.sort_values("a"), Y.where(X["a"] > 0)
+    with pytest.warns(DriftwiseWarning, match="y follows its index"):
+        train, _ = next(RollingOrigin(time="t").split(shuffled, labels))
+    assert (shuffled["a"].iloc[train] > 0).all()
 
 
 def test_indexes_that_agree_pass_in_silence():

@@ -230,11 +230,6 @@ def test_a_mistyped_time_is_named(times, wrong):
         Clock.fit([*times, wrong])
 
 
-def test_a_doubtful_time_gets_a_warning():
-    with pytest.warns(DriftwiseWarning, match="'2032-03-01' in row 81"):
-        Clock.fit([*DAYS.astype(str), "2032-03-01"])
-
-
 @pytest.mark.parametrize(
     ("times", "period", "message"),
     [

@@ -32,4 +32,5 @@ def test_suspect_columns_are_named_and_honest_ones_are_not():
     }
     X = pd.DataFrame({"date": dates} | honest | {name: values for (name, _), values in suspect.items()})
     schema, data = EvolvingClassifier("trees", time="date", period="month").encode(X, y)
-    assert {(one.column, one.kind) for one in check_columns(data, schema)} == set(suspect)
+    found = {(one.column, one.kind) for one in check_columns(data, schema)}
+    assert found | {(name, "leak") for name in schema.leaks} == set(suspect)

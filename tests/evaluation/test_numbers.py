@@ -157,7 +157,7 @@ def test_the_level_is_adjusted_for_the_mix_of_rows(link):
     schema, data = encoded(pd.DataFrame({"period": period, "large": large}), y)
     past, later = data.split(7)
     model = Detrend(link=link).fit(past, Context(horizon=2)).fitted
-    table = LevelPath.of(model, past, later, schema.clock, 0.9).table
+    table = LevelPath.of(model, past, later, schema, 0.9).table
     truth = 100 * 1.02 ** np.arange(10) * (1 + large[:800].mean())
     np.testing.assert_allclose(table[["level", "adjusted"]].T, [truth, truth], rtol=0.02)
     np.testing.assert_allclose(table["mean"], pd.Series(y).groupby(period).mean())

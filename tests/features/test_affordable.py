@@ -48,7 +48,9 @@ def test_many_categories_get_indicators_for_their_commonest_values_only():
     frame = pd.DataFrame({f"c{at}": rng.integers(40, size=2000) for at in range(30)}).map("v{}".format)
     frame = frame.assign(answer=rng.choice(["yes", "no", "maybe"], 2000), period=np.arange(2000) // 200)
     data = (
-        EvolvingClassifier(time="period", period=1).encode(frame, frame["answer"] == "yes")[1].only("value")
+        EvolvingClassifier(time="period", period=1, keep="answer")
+        .encode(frame, frame["answer"] == "yes")[1]
+        .only("value")
     )
     encoder = DenseEncoder.fit(data)
     assert encoder.width == 600 and (encoder.indicator_column == 30).sum() == 3

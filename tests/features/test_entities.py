@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 
 from driftwise import EvolvingClassifier, EvolvingRegressor, load
-from driftwise.errors import DriftwiseWarning
 from driftwise.features import history_column
 from driftwise.tasks.class_metrics import log_loss
 
@@ -103,10 +102,3 @@ def test_the_file_is_bounded_and_names_nobody(tmp_path, monkeypatch):
     model.save(tmp_path / "m.dw")
     assert len(model.schema_.derived[0].keys) == 100
     assert b"secret" not in (tmp_path / "m.dw").read_bytes()
-
-
-def test_a_program_that_never_sent_the_column_still_works():
-    frame, amount = visits(n_customers=3000)
-    model = EvolvingClassifier("linear", time="week").fit(frame, amount > 0)
-    with pytest.warns(DriftwiseWarning, match="'customer' is missing"):
-        assert len(model.predict(frame[:5].drop(columns="customer"))) == 5

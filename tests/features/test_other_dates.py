@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from driftwise import EvolvingClassifier, backtest
+from driftwise import EvolvingClassifier
 from driftwise.drift.phases import CyclePhases
 from driftwise.drift.pipeline import DriftSpec
 from driftwise.errors import DriftwiseWarning
@@ -55,12 +55,6 @@ def test_new_rows_may_be_spelled_otherwise_or_hold_no_date():
 
 def test_a_copy_of_the_time_is_left_out():
     assert encoded(DAY)[0].left_out == {"booked": "the row's own date"}
-
-
-def test_a_backtest_warns_of_dates_that_lie_after_the_row():
-    frame = pd.DataFrame({"day": DAY, "closed": DAY + pd.to_timedelta(LEAD, "D")})
-    with pytest.warns(DriftwiseWarning, match="'closed' holds dates after the row's own time"):
-        backtest(frame, np.arange(600) % 2, time="day", methods=[], origins=1)
 
 
 def test_every_candidate_that_can_is_given_the_calendar():

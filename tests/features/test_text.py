@@ -1,4 +1,5 @@
 import json
+import pickle
 
 import numpy as np
 import pandas as pd
@@ -197,3 +198,21 @@ def test_minilm_knows_what_sentences_mean():
     )
     # The similarities that the sentence-transformers library gives.
     assert (features @ features.T)[[0, 0, 1], [1, 2, 2]] == pytest.approx([0.666, 0.1046, 0.1411], abs=2e-3)
+
+
+def test_a_sentence_encoder_is_pooled_as_its_folder_asks_and_may_be_in_bfloat16(tiny_bert):
+    import safetensors.torch
+
+    from driftwise.nn.sentences import PretrainedSentences
+
+    texts, path = ["late and broken", "fine thanks"], tiny_bert / "model.safetensors"
+    mean = PretrainedSentences.read(tiny_bert).features(texts)
+    weights = {name: tensor.bfloat16() for name, tensor in safetensors.torch.load_file(path).items()}
+    safetensors.torch.save_file(weights, path)
+    np.testing.assert_allclose(PretrainedSentences.read(tiny_bert).features(texts), mean, atol=0.05)
+    (tiny_bert / "1_Pooling").mkdir()
+    (tiny_bert / "1_Pooling/config.json").write_text('{"pooling_mode_cls_token": true}')
+    frame, y = notes(300)
+    EvolvingClassifier("linear", time="month", encoder=tiny_bert).fit(frame, y).save(tiny_bert / "m.dw")
+    stored = pickle.loads(pickle.dumps(load(tiny_bert / "m.dw").schema_.sentences))
+    assert stored.pooling == "cls" and abs(stored.features(texts) - mean).max() > 0.05

@@ -174,7 +174,7 @@ def test_a_sheet_is_chosen_by_name_or_number(clean, reads_as_clean, tmp_path):
         book.sheets["Final"].write(0, 0, "Sales by day")
     reads_as_clean(path, sheet="final")
     reads_as_clean(path, sheet="3")
-    with pytest.warns(DriftwiseWarning, match="'Sales', and not 'Draft', 'Final'.*--sheet"):
+    with pytest.warns(DriftwiseWarning, match="100 rows that they repeat are counted once"):
         reads_as_clean(path)
     with pytest.raises(DriftwiseError, match="Did you mean 'Final'"):
         reads_as_clean(path, sheet="Finale")

@@ -44,9 +44,9 @@ def test_a_total_with_no_time_is_skipped_and_counted(rows, time, saved):
 
 
 @pytest.mark.parametrize("slip", ["LATE", "late.", "ｌａｔｅ"])
-def test_a_label_that_looks_like_another_is_kept_and_named(slip, saved, encode):
-    with pytest.warns(DriftwiseWarning, match="count as two classes"):
-        assert len(encode(saved(f"date,x,label\n1,1,late\n2,5,{slip}\n3,2,ok\n"))[1].classes) == 3
+def test_a_label_that_looks_like_another_is_that_one(slip, saved, encode):
+    data = encode(saved(f"date,x,label\n1,1,late\n2,5,{slip}\n3,2,ok\n4,2,late\n"))[1]
+    assert data.classes == ("late", "ok") and data.y.tolist() == [0, 0, 1, 0]
 
 
 @pytest.mark.parametrize("title", ["", "Tags by day\n\n"])

@@ -47,7 +47,7 @@ def test_a_precision_out_of_reach_is_said(classify):
         ({"cost": (0, 1)}, "two numbers above 0"),
         ({"recall": 80}, "between 0 and 1"),
         ({"recall": 0.5, "cost": "1,2"}, "one goal"),
-        ({"positive": "Late"}, "no class 'Late'. Did you mean 'late'"),
+        ({"positive": "lat"}, "no class 'lat'. Did you mean 'late'"),
     ],
 )
 def test_mistakes(classify, settings, message):

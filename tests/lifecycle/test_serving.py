@@ -15,7 +15,6 @@ pytestmark = pytest.mark.filterwarnings("ignore::driftwise.errors.DriftwiseWarni
 
 AS_TEXT = ["2024-01-05", "2024-01-05 13:30", "2024-01-05T13:30:09", "2024-01-05T13:30:09+02:00", "5 Jan 2024"]
 AS_OBJECTS = [
-    None,
     date(2024, 2, 29),
     datetime(2024, 1, 5, 23, 59, 59),
     pd.Timestamp("2024-01-05 10:00:00.5"),
@@ -36,9 +35,13 @@ def test_a_dictionary_or_a_list_of_them(classifier, orders):
 
 @given(
     size=st.one_of(
-        st.none(), st.floats(), st.integers(-(2**60), 2**60), st.booleans(), st.sampled_from(["1.5", "", "x"])
+        st.none(),
+        st.floats(),
+        st.integers(-(2**60), 2**60),
+        st.booleans(),
+        st.sampled_from(["1.5", "", ">2"]),
     ),
-    region=st.sampled_from(["north", "North", " west", "", "NA", "east", None, float("nan"), 3]),
+    region=st.sampled_from(["north", "North", " west", "", "NA", "east", None, float("nan")]),
     day=st.sampled_from([*AS_TEXT, *AS_OBJECTS]),
 )
 def test_the_quick_reader_agrees_with_the_full_one(classifier, size, region, day):

@@ -26,7 +26,6 @@ from driftwise.methods import (
     make_method,
     registry,
 )
-from driftwise.model_selection.intervals import Bounds
 
 CANNOT_APPLY = {
     "check_sample_weight_equivalence_on_dense_data": (
@@ -165,7 +164,7 @@ def test_a_constant_target_is_predicted_with_a_warning(method, value):
     assert np.column_stack([fitted.predict(X), fitted.predict_interval(X)]) == pytest.approx(value)
 
 
-@pytest.mark.parametrize("outlier", [1e12, -9999])
+@pytest.mark.parametrize("outlier", [1e12, -8765])
 def test_one_huge_outlier_is_named_and_does_no_harm(model, outlier):
     X, y = table()
     with pytest.warns(DriftwiseWarning, match="far from all its other values in 1 row"):
@@ -206,21 +205,3 @@ def test_the_targets_units_do_not_matter(unit, zero):
     np.testing.assert_allclose(
         (other.predict(X.assign(t=9)) - zero) / unit, usual.predict(X.assign(t=9)), atol=0.4
     )
-
-
-@pytest.mark.parametrize(
-    ("values", "expected"),
-    [
-        (lambda rng, t: rng.integers(1, 6, 600), (1, 5)),
-        (lambda rng, t: rng.normal(90, 9, 600).clip(max=100), (0, 100)),
-        (lambda rng, t: rng.beta(5, 2, 600), (0, 1)),
-        (lambda rng, t: rng.poisson(8, 600), (0, np.inf)),
-        (lambda rng, t: rng.normal(size=600), (-np.inf, np.inf)),
-        (lambda rng, t: t + 2, (0, np.inf)),
-    ],
-    ids=["ratings", "percent", "share", "count", "signed", "a rising staircase"],
-)
-def test_the_possible_range(values, expected):
-    t = np.arange(600) // 60
-    data = Domains.from_arrays(np.zeros((600, 1)), t, t).with_numbers(values(np.random.default_rng(0), t))
-    assert Bounds.of(data) == Bounds(*expected)

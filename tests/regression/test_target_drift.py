@@ -9,6 +9,7 @@ import pytest
 
 from driftwise import EvolvingRegressor
 from driftwise.datasets import make_regression_drift
+from driftwise.drift.varying import Residuals, Slopes
 from driftwise.methods import Transport, Trees
 
 LEVEL_ONLY = Transport(
@@ -86,9 +87,11 @@ def test_intervals_widen_with_the_steps_ahead(kind):
 
 @pytest.mark.filterwarnings("ignore:Some rows are beyond")
 @pytest.mark.parametrize(("kind", "low", "high"), [("bounded", 0, 1), ("counts", 0, np.inf)])
-def test_predictions_stay_in_the_possible_range_however_far_ahead(kind, low, high):
-    model, _, future = drifting(kind)
-    rows = pd.concat([future, future.assign(period=900), future.assign(x1=-1e9)])
+def test_predictions_stay_in_the_stated_range_however_far_ahead(kind, low, high):
+    _, past, future = drifting(kind)
+    model = EvolvingRegressor("transport", time="period", period=1, horizon=3, bounds=(low, high))
+    model.fit(past.drop(columns="target"), past.target)
+    rows = pd.concat([future, future.assign(period=60), future.assign(x1=-1e9)])
     values = np.column_stack([model.predict(rows), model.predict_quantiles(rows, [0.001, 0.999])])
     assert np.isfinite(values).all() and values.min() >= low and values.max() <= high
 
@@ -148,3 +151,11 @@ def test_transport_undoes_a_turn_of_the_inputs():
     table["target"] = 2 * place.real + rng.normal(0, 0.3, len(period))
     model = fit(table[period < 13], Transport(classifier="linear", refine=False))
     assert rmse(model, table[period >= 13]) < 0.6 and "° a period" in told(model)
+
+
+def test_a_column_that_only_tells_the_time_gets_no_effect_from_its_rounding():
+    rng, stretch = np.random.default_rng(0), np.repeat(np.arange(10), 50)
+    residuals = Residuals(
+        rng.normal(size=500) + stretch % 2, rng.lognormal(0, 3, 500), 1.0 * stretch, stretch, stretch
+    )
+    assert not Slopes(residuals, np.log1p(stretch), 0 * stretch).restless

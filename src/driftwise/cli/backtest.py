@@ -74,7 +74,9 @@ def backtest(
     names = list(dict.fromkeys(filter(None, map(str.strip, methods.split(",")))))
     check_writable(report)
     files = Files(data)
-    refuse_overwriting(report, *files.paths, *options.encoder, *(name.rsplit(":", 1)[0] for name in names))
+    refuse_overwriting(
+        report, "report", *files.paths, *options.encoder, *(name.rsplit(":", 1)[0] for name in names)
+    )
     challengers, metric = _configure(names, parse_settings(fitting.settings)), run.check_metric(metric)
     X, y, keywords = options.read(files)
     with files.naming():
@@ -93,9 +95,11 @@ def backtest(
             scheduler=scheduler,
         )
     assert result.recipe is not None
-    task = options.task or result.recipe.file_options["task"]
+    task = options.task or (keywords["task"] if keywords["task"] == "regression" else None)
     given = str(data[0]) if len(data) == 1 else list(map(str, data))
-    fit = replace(result.recipe, data=given, file_options=vars(options) | {"task": task})
+    fit = replace(
+        result.recipe, data=given, file_options=vars(options) | {"task": task, "time": keywords["time"]}
+    )
     result = replace(result, recipe=fit)
     if options.period is None:
         print(f"Chose --period {fit.keywords['period']}.", file=sys.stderr)

@@ -15,6 +15,7 @@ from driftwise.data.table import Table, distinct_names
 from driftwise.errors import DriftwiseError, DriftwiseWarning
 from driftwise.estimators.base import EvolvingEstimator
 from driftwise.features.schema import Schema
+from driftwise.features.usable_rows import warn_about
 from driftwise.io import folders
 from driftwise.io.readers import Reading, read_batches, split_weights
 from driftwise.lifecycle.reasons import reasons
@@ -40,17 +41,24 @@ def scored_batches(
         of_images = folders.holds_images(data)
         for batch in track(_batches(schema, data, reading, n_reasons), "Scoring batches"):
             table = replace(_as_input(schema, batch, data, of_images), rows_before=rows_before)
-            rows = schema.rows(table, spellings)
+            timed = schema.timed(table := schema.aligned(table))
+            if not timed.all() and (timed.any() or rows_before):
+                warn_about(~timed, table, "Left {rows} with no time without a prediction")
+                table = table.take(np.flatnonzero(timed))
+            rows, places = schema.rows(table, spellings), pa.array(timed.cumsum() - 1, mask=~timed)
+            model.refuse_out_of_reach(rows.period, table.row_number)
             outputs = model.output_columns(rows, coverage)
             if n_reasons:
                 outputs |= _reasons(model, table, rows, n_reasons)
             added = added or _added_names(batch.column_names, list(outputs))
             columns = [
-                pa.array(values, types.get(name, pa.string() if values.dtype == object else None))
+                pa.array(values, types.get(name, pa.string() if values.dtype == object else None)).take(
+                    places
+                )
                 for name, values in outputs.items()
             ]
             yield _extended(batch, dict(zip(added, columns, strict=True)))
-            rows_before, newest = rows_before + len(rows), rows.period.max(initial=newest)
+            rows_before, newest = rows_before + batch.num_rows, rows.period.max(initial=newest)
     model.warn_beyond_horizon(np.array([newest]))
 
 

@@ -11,6 +11,7 @@ from cyclopts import Parameter
 from driftwise.cli.files import Files
 from driftwise.cli.options import naming
 from driftwise.errors import DriftwiseError, DriftwiseWarning
+from driftwise.wording import printable
 
 ColumnNames = Annotated[list[str], Parameter(show_default=False)]
 
@@ -25,9 +26,9 @@ class DataOptions:
     target
         The column to predict.
     task
-        Whether to predict classes or a number. Left out, a continuous target means regression.
+        Whether to predict classes or a number. Left out, a continuous target or a count means regression.
     time
-        The time column, or several: year,month,day.
+        The time column, or several: year,month,day. Left out, the only column of dates, or else the order.
     period
         hour, day, week, month, quarter, year or a multiple (2w, 3month); a width for numeric time.
         Left out, it is chosen.
@@ -43,6 +44,13 @@ class DataOptions:
         A column to read as numbers, likewise.
     text
         A column to read as free text, likewise.
+    keep
+        A column that is known at the row's time, though it looks as if it were filled in later. May be
+        repeated.
+    missing
+        A code that stands for no value, such as -999; or COLUMN=VALUE for one column. May be repeated.
+    bounds
+        The range of a numeric target, as LOW,HIGH. Either end may be left out.
     weight
         A column of weights, 0 or more: how much each row counts, in training and in scores.
     date_format
@@ -68,6 +76,11 @@ class DataOptions:
     categorical: ColumnNames = field(default_factory=list)
     numeric: ColumnNames = field(default_factory=list)
     text: ColumnNames = field(default_factory=list)
+    keep: ColumnNames = field(default_factory=list)
+    missing: Annotated[list[str], Parameter(show_default=False, allow_leading_hyphen=True)] = field(
+        default_factory=list
+    )
+    bounds: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None
     weight: str | None = None
     date_format: str | None = None
     decimal: str | None = None
@@ -80,6 +93,7 @@ class DataOptions:
 
         They are also the estimator's, but for `task`, and `sample_weight` if the rows have weights.
         """
+        from driftwise.data.parsing.codes import missing_codes
         from driftwise.data.table import Table
         from driftwise.features.schema import KINDS
         from driftwise.io import folders
@@ -92,14 +106,11 @@ class DataOptions:
                 options = replace(self, target=folders.TARGET, time=folders.TIME, image=folders.IMAGE)
         if options.target is None:
             raise DriftwiseError("Name the column to predict with --target.")
-        if options.time is None:
-            message = "No --time was given, so the rows are taken to be in time order."
-            warnings.warn(message, DriftwiseWarning, stacklevel=2)
         times = with_parts([options.time] if options.time else [])
-        reading = Reading(encoding=self.encoding, sheet=self.sheet, time=times)
+        reading = Reading(encoding=self.encoding, sheet=self.sheet, time=times, target=options.target)
         verbatim = [options.target, *times, *with_parts([*self.categorical, *self.text])]
         whole, weights = files.read(reading, verbatim, options.image, self.drop)
-        table = Table.of(whole)
+        table = replace(Table.of(whole), missing=missing_codes(self.missing))
         with files.naming():
             target = table.find(options.target, "target")
             image, weight = (
@@ -119,16 +130,39 @@ class DataOptions:
                     "--drop, --categorical, --numeric and --text. Give it one role."
                 )
             weights = row_weights(table, weight, weights, self.decimal)
-            y, task = read_target(table.column(target), table.names[target], self.task, weights)
+            y, task = read_target(
+                table.column(target),
+                table.names[target],
+                self.task or (self.bounds and "regression"),
+                weights,
+            )
         unused = {target, weight, *named["drop"]}
         columns = {name: table.sources[at] for at, name in enumerate(table.names) if at not in unused}
         names = ("time", "period", "horizon", "image", "date_format", "decimal")
         keywords = {name: getattr(options, name) for name in names} | {"task": task}
         keywords |= {kind: [table.names[at] for at in named[kind]] or None for kind in KINDS}
         keywords["encoder"] = self.encoder if len(self.encoder) > 1 else next(iter(self.encoder), None)
+        kept = [table.names[at] for names in self.keep for at in table.find_all(names, "--keep")]
+        keywords |= {"keep": kept or None, "missing": self.missing or None, "bounds": self.bounds}
         if weights is not None:
             keywords["sample_weight"] = weights
-        return as_frame(columns, table.separator), y, keywords
+        X = as_frame(columns, table.separator)
+        if options.time is None:
+            with files.naming():
+                keywords["time"] = _chosen_time(X)
+        return X, y, keywords
+
+
+def _chosen_time(X: Any) -> str | None:
+    from driftwise.data.table import Table
+    from driftwise.data.time_column import time_in_columns
+
+    if (name := time_in_columns(Table.of(X))) is None:
+        message = "No --time was given and no column holds dates, so the rows are taken to be in time order."
+        warnings.warn(message, DriftwiseWarning, stacklevel=2)
+    else:
+        print(printable(f"Chose --time {name}."), file=sys.stderr)
+    return name
 
 
 def row_weights(table: Any, at: int | None, of_file: Any, decimal: str | None) -> Any:
@@ -171,7 +205,7 @@ def read_target(cells: Any, name: str, task: str | None, weights: Any) -> tuple[
         labels = series(labels_from_file(cells))
         if task or guess_task(labels, weights).name == "classification":
             return labels, "classification"
-        print("Chose --task regression, since the target is continuous.", file=sys.stderr)
+        print("Chose --task regression, since the target is continuous or a count.", file=sys.stderr)
     # Numbers stay as they are spelled, for the rest of the table to settle what 1.234 means.
     return series(cells), "regression"
 

@@ -25,6 +25,7 @@ class Files:
             raise DriftwiseError(f"Unknown option: {flags[0]}. --help lists the options.")
         self.paths = expanded(given)
         self._sizes: dict[Path, int] = {}
+        self._kept: Any = ()  # where files overlap, each row's place among all their rows
 
     def read(
         self, reading: "Reading", verbatim: Collection[str], image: str | None, optional: Collection[str] = ()
@@ -33,6 +34,7 @@ class Files:
 
         Some of the files may lack the `optional` columns, whose cells are then empty.
         """
+        import numpy as np
         import pyarrow as pa
 
         from driftwise.data.table import Table
@@ -54,7 +56,10 @@ class Files:
                         whole = whole.add_column(0, part, pa.nulls(whole.num_rows))
             return whole
 
-        return split_weights(stacked(self.paths, read_one))
+        whole = stacked({str(path): read_one(path) for path in self.paths}, reading.time, reading.target)
+        if len(self.paths) > 1 and (kept := (whole.schema.metadata or {}).get(b"kept")):
+            self._kept = np.frombuffer(kept, np.int64)
+        return split_weights(whole)
 
     @contextmanager
     def naming(self) -> Iterator[None]:
@@ -70,6 +75,7 @@ class Files:
 
     def _located(self, match: re.Match[str]) -> str:
         row = int(match[1])
+        row = self._kept[row - 1] + 1 if 0 < row <= len(self._kept) else row
         for path, size in self._sizes.items():
             if row <= size:
                 return f"row {row} of {path}"

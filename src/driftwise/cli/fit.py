@@ -50,7 +50,7 @@ def fit(
     options, fitting = options or DataOptions(), fitting or FittingOptions()
     check_writable(out)
     files = Files(data)
-    refuse_overwriting(out, *files.paths, *options.encoder, method.rsplit(":", 1)[0])
+    refuse_overwriting(out, "model", *files.paths, *options.encoder, method.rsplit(":", 1)[0])
     chosen = configured(method, parse_settings(fitting.settings))
     # What is wrong whatever the task is refused before a large file has been read.
     likely = ESTIMATORS[options.task or chosen.tasks[0]]

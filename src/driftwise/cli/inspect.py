@@ -87,6 +87,8 @@ def summary(description: dict[str, Any], more: dict[str, str] | None = None) -> 
                 ("Text", "text_columns"),
             )
         },
+        "Series": description["series"],
+        "Calendar": ", ".join(description["special_days"]),
         "Images": image and "{name}, as {channels} x {height} x {width}".format(**image),
         "Encoder": ", ".join(encoder) if isinstance(encoder, list) else encoder,
         "Left out": _with_notes(description["left_out"], description["left_out"]),

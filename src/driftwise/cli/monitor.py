@@ -37,7 +37,7 @@ def monitor(
     """
     options, files = options or NewRowOptions(), Files(data)
     check_writable(report)
-    refuse_overwriting(report, model, *files.paths, *(options.plugin or []))
+    refuse_overwriting(report, "report", model, *files.paths, *(options.plugin or []))
     fitted = load_with_plugins(model, options.plugin)
     fitted.upkeep("monitor")
     arguments = options.read(fitted, files)

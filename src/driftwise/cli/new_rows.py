@@ -55,12 +55,14 @@ class NewRowOptions:
         if of_images and (schema.image is None or len(schema.time) > 1):
             raise DriftwiseError("This is a folder, but the model reads a table. Name the table's file.")
         image = folders.IMAGE if of_images else schema.image.name if schema.image else None
-        reading = Reading(encoding=self.encoding, sheet=self.sheet, time=schema.time)
+        reading = Reading(
+            encoding=self.encoding, sheet=self.sheet, time=schema.time, target=name, needed=schema.used
+        )
         labels = [folders.TARGET if of_images else name or ""]
         verbatim = [*labels, *with_parts(list(schema.time)), *(rule.name for rule in schema.derived)]
         verbatim += [rule.name for rule in schema.rules if rule.columns[0].categorical]
         whole, weights = files.read(reading, verbatim, image, [*filter(None, labels), *schema.left_out])
-        table = Table.of(whole)
+        table = replace(Table.of(whole), missing=schema.missing)
         with files.naming():
             at = table.find(self.target, "target") if self.target else table.position(labels[0])
             weight = None if self.weight is None else table.find(self.weight, "weight")

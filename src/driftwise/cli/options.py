@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from cyclopts import Parameter
 
 from driftwise.errors import DriftwiseError
+from driftwise.io.outputs import refuse_foreign
 
 if TYPE_CHECKING:
     from driftwise.methods import Method
@@ -126,19 +127,16 @@ def _parse_value(text: str) -> Any:
         return text
 
 
-def refuse_overwriting(output: str | os.PathLike[str] | None, *inputs: str | os.PathLike[str] | None) -> None:
-    """Refuse an output path that names an input, under any spelling or link."""
-    from driftwise.io.folders import IMAGE_SUFFIXES, parquet_parts
+def refuse_overwriting(output: Path | None, kind: str, *inputs: str | os.PathLike[str] | None) -> None:
+    """Refuse an output path that names an input, under any spelling or link, or a file of another `kind`."""
+    from driftwise.io.folders import parquet_parts
 
     if output is None or not os.path.isfile(output):
         return
     for source in filter(None, inputs):
         if any(_same_file(output, file) for file in parquet_parts(Path(source)) or [Path(source)]):
             raise DriftwiseError(f"The output {output} is also an input. Choose another path for it.")
-    if Path(output).suffix.lower() in IMAGE_SUFFIXES:
-        raise DriftwiseError(
-            f"The output {output} is an image, and may be an input. Choose another path for it."
-        )
+    refuse_foreign(output, kind)
 
 
 def _same_file(output: str | os.PathLike[str], source: str | os.PathLike[str]) -> bool:

@@ -60,7 +60,7 @@ def predict(
 
     out = None if str(out) == "-" else out
     check_writable(out, streamed=True)
-    refuse_overwriting(out, model, data, *(plugin or []))
+    refuse_overwriting(out, "table of predictions", model, data, *(plugin or []))
     fitted = load_with_plugins(model, plugin)
     fitted.check_coverage(coverage)
     if threshold is not None:
@@ -69,7 +69,7 @@ def predict(
         raise DriftwiseError(f"--reasons must be from 0 to {_MOST_REASONS}, not {reasons}.")
     if reasons:
         fitted.upkeep("--reasons")
-    reading = Reading(encoding=encoding, sheet=sheet, time=fitted.schema_.time)
+    reading = Reading(encoding=encoding, sheet=sheet, time=fitted.schema_.time, needed=fitted.schema_.used)
     with tallied():
         spellings = Spellings(date_format, decimal)
         write_batches(scored_batches(fitted, data, reading, spellings, coverage, reasons), out)

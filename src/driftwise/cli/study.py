@@ -28,14 +28,17 @@ def study(
     """
     from driftwise.bench.studies import run_study
     from driftwise.io.atomic import atomic_write
+    from driftwise.io.outputs import refuse_foreign
     from driftwise.report.study_figure import save_figure
     from driftwise.text_tables import RENDERERS, as_markdown
 
     sweep = (options or SweepOptions()).sweep()
+    figure, table = sweep.out / f"{name}.png", sweep.out / f"{name}.md"
+    refuse_foreign(figure, "figure")
+    refuse_foreign(table, "table")
     findings = run_study(name, sweep, None if methods is None else split_methods(methods))
     status = exit_status(sweep)
     print(RENDERERS[format](findings.table))
-    figure, table = sweep.out / f"{name}.png", sweep.out / f"{name}.md"
     save_figure(findings, figure)
     with atomic_write(table) as file:
         file.write(f"{as_markdown(findings.table)}\n".encode())

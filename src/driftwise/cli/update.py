@@ -24,7 +24,7 @@ def update(model: Path, data: DataPaths, /, *, out: Path, options: NewRowOptions
     """
     options, files = options or NewRowOptions(), Files(data)
     check_writable(out)
-    refuse_overwriting(out, model, *files.paths, *(options.plugin or []))
+    refuse_overwriting(out, "model", model, *files.paths, *(options.plugin or []))
     fitted = load_with_plugins(model, options.plugin)
     before = fitted.upkeep("update").n_updated
     arguments = options.read(fitted, files)

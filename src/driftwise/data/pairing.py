@@ -1,4 +1,4 @@
-"""Labels and weights are paired with rows by position, whatever pandas' indexes say."""
+"""Labels and weights are paired with rows by their pandas index, and otherwise by position."""
 
 import warnings
 from typing import Any
@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 from sklearn.utils.validation import column_or_1d
 
-from driftwise.errors import DriftwiseWarning
+from driftwise.errors import DriftwiseError, DriftwiseWarning
 
 
 def as_column(y: Any) -> Any:
@@ -19,18 +19,26 @@ def as_column(y: Any) -> Any:
     return y if y.ndim == 1 else column_or_1d(y, warn=True)
 
 
-def warn_if_unaligned(X: Any, **others: Any) -> None:
-    """Name each of `others` whose index is not that of `X`."""
-    if not isinstance(X, pd.DataFrame):
-        return
-    for name, other in others.items():
-        if isinstance(other, pd.Series | pd.DataFrame) and len(other) == len(X) and not _same(X, other):
-            warnings.warn(
-                f"X and {name} have different indexes, and their rows are paired by position. To pair them "
-                f"by index, pass {name}.loc[X.index]; if position is right, {name}.to_numpy().",
-                DriftwiseWarning,
-                stacklevel=3,
-            )
+def by_index(X: Any, other: Any, name: str = "y") -> Any:
+    """`other` in the order of the rows of `X`, if both have an index and theirs say what that is."""
+    if not (isinstance(X, pd.DataFrame) and isinstance(other, pd.Series | pd.DataFrame)) or _same(X, other):
+        return other
+    numbered = any(one.index.equals(pd.RangeIndex(len(one))) for one in (X, other))
+    comparable = other.index.is_unique and X.index.nlevels == other.index.nlevels
+    comparable &= len(X) == len(other) or not X.index.equals(pd.RangeIndex(len(X)))
+    if comparable and (places := other.index.get_indexer(X.index)).min(initial=0) >= 0:
+        message = (
+            f"X and {name} list their rows differently, so {name} follows its index. If position is meant, "
+            f"pass {name}.to_numpy()."
+        )
+        warnings.warn(message, DriftwiseWarning, stacklevel=3)
+        return other.iloc[places]
+    if numbered or len(X) != len(other):  # an index that only counts the rows says nothing against position
+        return other
+    raise DriftwiseError(
+        f"X and {name} have different indexes, so their rows cannot be paired. Give them one index or, if "
+        f"position is right, pass {name}.to_numpy()."
+    )
 
 
 def _same(X: pd.DataFrame, other: pd.Series | pd.DataFrame) -> bool:

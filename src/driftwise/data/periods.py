@@ -2,7 +2,6 @@
 
 import math
 import re
-import warnings
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any, NamedTuple, Self
@@ -15,9 +14,10 @@ from driftwise.data.parsing.dates import DAY
 from driftwise.data.parsing.spellings import Spellings
 from driftwise.data.parsing.times import ELAPSED, TimeSpelling
 from driftwise.data.plain_cells import plain_times
+from driftwise.data.stray_times import refuse_stray_times
 from driftwise.data.table import Columns, Table
-from driftwise.data.time_column import TimeColumn, row_ranks, time_in_index, time_names
-from driftwise.errors import DriftwiseError, DriftwiseWarning, require
+from driftwise.data.time_column import TimeColumn, row_ranks, time_in_columns, time_in_index, time_names
+from driftwise.errors import DriftwiseError, require
 from driftwise.wording import counted
 
 _SECONDS = {"second": 1, "minute": 60, "hour": 3600, "day": DAY, "week": 7 * DAY}
@@ -34,7 +34,7 @@ _ROUND_SPANS = [*_ROUND_PERIODS[:9], *[("day", count) for count in (7, 30, 100, 
 _MOST_CHOSEN_PERIODS = 60
 _MOST_GRID_VALUES = 100
 _GRID_TOLERANCE = 0.02
-_MOST_EMPTY_PERIODS = 500
+_SPANS_IN_REACH, _PERIODS_IN_REACH, _YEARS_IN_REACH = 2, 36, 10
 
 
 class Places(NamedTuple):
@@ -65,6 +65,8 @@ class Clock:
         slack: how far short of a period's start, in periods, a rounded number may fall and still be in it.
         utc_offset: if set, periods follow a clock that stays so many seconds east of UTC, and not the wall
             clock, whose repeated hour would put earlier rows in later periods.
+        anchor: if each training time names a whole month, quarter or year: the months in one, and by which
+            month of it (from 0) and day of that month it is named. Any other of its days is moved there.
     """
 
     spelling: TimeSpelling | None
@@ -74,6 +76,7 @@ class Clock:
     last: int
     slack: float = 0.0
     utc_offset: float | None = None
+    anchor: tuple[int, int, int] | None = None
 
     def __post_init__(self) -> None:
         units = ["row"] if self.spelling is None else [*_SECONDS, *_MONTHS] if self.dated else ["number"]
@@ -83,6 +86,8 @@ class Clock:
         )
         require(self.utc_offset is None or (self.dated and abs(self.utc_offset) < 2 * DAY), "the time zone")
         require(not self._has_unit or (1 <= self.width <= 1e6 and abs(self.origin) < 1e12), "the period")
+        months, month, day = self.anchor or (1, 0, 1)
+        require(0 <= month < months <= 12 and 1 <= day <= 31, "the period")
 
     @classmethod
     def fit(
@@ -91,8 +96,12 @@ class Clock:
         period: str | float | None = None,
         date_format: str | None = None,
         decimal: str | None = None,
+        vetted: bool = False,
     ) -> Self:
-        """A clock for a column of times. Without `period`, it chooses one."""
+        """A clock for a column of times. Without `period`, it chooses one.
+
+        Times that are `vetted` are part of a column that has been checked for mistyped ones.
+        """
         column = _as_time_column(times)
         unit, width = parse_period(period) if period is not None else (None, 0.0)
         spelling = TimeSpelling.fit(column, None if unit is None else unit != "number", date_format, decimal)
@@ -100,7 +109,8 @@ class Clock:
         if np.isnan(values).all():
             raise DriftwiseError(f"The time column {column.name!r} is empty. Choose another with --time.")
         unit, width = _suited(unit, width, spelling, column.name)
-        _check_for_stray_times(column, values, None if unit is None else _length(unit, width))
+        if not vetted:
+            refuse_stray_times(column, values, spelling.dated, _length(unit, width) if unit else 0)
         if unit is None:
             unit, width = _choose_period(np.unique(values[~np.isnan(values)]), spelling)
         offset = None
@@ -119,7 +129,8 @@ class Clock:
                 f"{column.quote(int(np.nanargmax(values)))} is {last + 1:,.0f} periods, and the limit is "
                 f"{MOST_PERIODS:,}. Choose a longer --period."
             )
-        return cls(spelling, unit, width, origin, int(last), slack, offset)
+        anchor = _anchor(moments, _MONTHS[unit]) if unit in _MONTHS else None
+        return cls(spelling, unit, width, origin, int(last), slack, offset, anchor)
 
     @property
     def dated(self) -> bool:
@@ -154,7 +165,7 @@ class Clock:
         assert self.spelling is not None
         column = _as_time_column(times)
         spelling = self.spelling.adapted(column, spellings) if spellings else self.spelling
-        values = steady = spelling.read(column)
+        values = steady = self._anchored(spelling.read(column))
         if self.utc_offset is not None:
             instants = spelling.instants(column)
             steady = np.where(np.isnan(instants), values, instants + self.utc_offset)
@@ -174,7 +185,7 @@ class Clock:
         assert self.spelling is not None
         if (values := plain_times(cells, self.spelling)) is None:
             return None
-        time = self._position(values)
+        time = self._position(values := self._anchored(values))
         near = time.min() >= -MOST_PERIODS and time.max() <= self.last + MOST_PERIODS
         return Places.at(time, values / DAY if self.dated else None) if near else None
 
@@ -201,6 +212,23 @@ class Clock:
             return f"{self.width:.12g}"
         return self.unit if self.width == 1 else counted(round(self.width), self.unit)
 
+    @property
+    def reach(self) -> float:
+        """How many periods outside the training span a row may lie. No forecast holds further out."""
+        reach = max(_SPANS_IN_REACH * (self.last + 1), _PERIODS_IN_REACH)
+        if self.unit == "number":
+            in_years = 1800 < self.origin <= self.origin + self.last * self.width < 2200
+            return min(reach, _YEARS_IN_REACH / self.width) if in_years else reach
+        return min(reach, _YEARS_IN_REACH * 366 * DAY / _length(self.unit, self.width))
+
+    def _anchored(self, seconds: np.ndarray) -> np.ndarray:
+        if self.anchor is None:
+            return seconds
+        (months, month, day), own = self.anchor, np.floor(_in_units(np.nan_to_num(seconds), "month"))
+        own = own // months * months + month
+        moved = np.minimum(_month_starts(own) + (day - 1) * DAY, _month_starts(own + 1) - DAY)
+        return np.where(np.isnan(seconds), np.nan, moved)
+
     def _position(self, values: np.ndarray) -> np.ndarray:
         if self._has_unit:
             return (_in_units(values, self.unit) - self.origin) / self.width
@@ -222,17 +250,23 @@ class Clock:
 
 def find_time(table: Table, time: Columns, period: str | float | None) -> tuple[str, ...]:
     """The names of the time columns. A period such as `month` needs times, so an index of them will do."""
-    if time is None and period is not None and parse_period(period)[0] != "number":
+    if time is None and time_in_index(table) is None:
+        time = time_in_columns(table)
+    elif time is None and period is not None and parse_period(period)[0] != "number":
         time = time_in_index(table)
     return time_names(table, time)
 
 
 def fit_and_place(
-    times: TimeColumn | Table, period: str | float | None, date_format: str | None, decimal: str | None
+    times: TimeColumn | Table,
+    period: str | float | None,
+    date_format: str | None,
+    decimal: str | None,
+    vetted: bool = False,
 ) -> tuple[Clock, Places]:
     """A clock for training rows, and their places on it. Rows without times are given as their table."""
     if isinstance(times, TimeColumn):
-        clock = Clock.fit(times, period, date_format, decimal)
+        clock = Clock.fit(times, period, date_format, decimal, vetted)
         return clock, clock.place(times)
     n_rows = len(times)
     width = n_rows / min(n_rows, max(4, min(24, n_rows // 50)))
@@ -349,22 +383,13 @@ def _slack(moments: np.ndarray, width: float) -> float:
     return min(4 * off, 2 * _GRID_TOLERANCE) if rounded else 0.0
 
 
-def _check_for_stray_times(column: TimeColumn, values: np.ndarray, period_length: float | None) -> None:
-    """Name a time that lies far from nearly all the others, as a mistyped year does.
-
-    It is refused if it would add a great many empty periods, or decide the choice of period by itself.
-    """
-    known = np.sort(values[~np.isnan(values)])
-    few = max(1, len(known) // 50)
-    if len(known) < 8 or (span := max(known[-few - 1] - known[few], period_length or 0)) == 0:
-        return
-    for edge, row in ((known[-few - 1 :], np.nanargmax(values)), (known[: few + 1], np.nanargmin(values))):
-        gap = np.diff(edge).max()
-        if gap <= 3 * span:
-            continue
-        message = f"{column.quote(int(row))} lies far from the other times."
-        if gap > (_MOST_EMPTY_PERIODS * period_length if period_length else 25 * span):
-            raise DriftwiseError(
-                f"{message} Correct it if it is mistyped, or else give a long enough --period."
-            )
-        warnings.warn(f"{message} Is it mistyped?", DriftwiseWarning, stacklevel=2)
+def _anchor(moments: np.ndarray, most_months: int) -> tuple[int, int, int] | None:
+    """See `Clock`. A last working day names its month too, and files may differ in the end that they use."""
+    days = (moments // DAY).astype(np.int64)
+    month = np.floor(_in_units(moments, "month")).astype(np.int64)
+    day, left = days - _month_starts(month) // DAY + 1, _month_starts(month + 1) // DAY - days
+    if len(moments) < 3 or (np.diff(month) == 0).any() or (np.ptp(day) and (np.minimum(day, left) > 4).any()):
+        return None
+    months = next(n for n in (12, 3, 1) if n <= most_months and (np.diff(month // n) > 0).all())
+    at_end = np.mean(left <= 4) > 0.5
+    return months, int(np.bincount(month % months).argmax()), 31 if at_end else int(np.bincount(day).argmax())

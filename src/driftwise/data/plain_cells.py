@@ -22,7 +22,7 @@ _NUMBERS = (float, int, bool, np.float64, np.int64)
 
 def few_cells(table: Table, at: int | None) -> list[Any] | None:
     """A column as Python objects, if the rows are few and nothing but the cells says what they mean."""
-    if at is None or not 0 < table.length <= MOST_ROWS or table.rows is not None:
+    if at is None or not 0 < table.length <= MOST_ROWS or table.rows is not None or table.missing:
         return None
     source = table.sources[at]
     if isinstance(source, list):

@@ -1,5 +1,6 @@
 """One view of pandas frames, polars frames, Arrow tables and arrays, read a column at a time."""
 
+import re
 import unicodedata
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -15,14 +16,22 @@ import pyarrow.compute as pc
 
 from driftwise.data.capacity import MOST_COLUMNS
 from driftwise.data.parsing.cells import MOST_STRAY_TEXT, as_text, distinct, is_missing, is_text, matches
+from driftwise.data.parsing.codes import without_codes
 from driftwise.data.parsing.durations import DURATION, read_durations
 from driftwise.data.parsing.numbers import Numbers
 from driftwise.errors import DriftwiseError, suggest
 from driftwise.wording import shown
 
+_FEW_LETTERS = 8
+
 Columns = str | int | Sequence[str | int] | None
 
 PERIODS, INTERVALS = "pandas.period", "pandas.interval"
+_NAMES_A_TIME = re.compile(
+    r"(?i)(?:[a-z]{1,9}[ _-]?|q\d[ -]|\d\d?[-/.](?:\d\d?[-/.])?)?"
+    r"(?:19|20)\d\d(?:[-/. ]?[mqw]?\d\d?){0,2}(?: [\[(0].*)?"
+    r"|\d\d?/\d\d?/\d\d|(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}(?:[ -]\d\d)?"
+)
 
 
 @dataclass(frozen=True)
@@ -36,6 +45,7 @@ class Table:
         separator: what parted the cells, if they come from a text file.
         index: that of a pandas frame, for all the rows of `sources`.
         integer_names: the names that were integers, which a user may mean by an integer.
+        missing: the codes that are read as empty cells.
     """
 
     names: tuple[str, ...]
@@ -47,6 +57,7 @@ class Table:
     separator: str | None = None
     index: pd.Index | None = None
     integer_names: frozenset[int] = frozenset()
+    missing: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, X: Any) -> "Table":
@@ -90,7 +101,12 @@ class Table:
             return self
         return replace(self, rows=rows if self.rows is None else self.rows[rows])
 
-    def column(self, at: int, by_start: Collection[str] = (PERIODS,)) -> pa.Array:
+    def column(self, at: int, as_time: bool = False) -> pa.Array:
+        """A time may be an interval, and no number among times is a code for missing."""
+        cells = self._cells(at, (PERIODS, INTERVALS) if as_time else (PERIODS,))
+        return without_codes(cells, self.names[at], self.missing, not as_time) if self.missing else cells
+
+    def _cells(self, at: int, by_start: Collection[str]) -> pa.Array:
         source = self.sources[at]
         dtype = getattr(source, "dtype", None)
         if self.rows is not None and isinstance(dtype, np.dtype) and dtype.kind == "f":
@@ -152,7 +168,18 @@ class Table:
         if at is not None:
             return at
         advice = suggest(str(column), self.names) if self.named else "Name an array's column by its index."
+        self.refuse_times_across(f"There is no {role} column {column!r}.")
         raise DriftwiseError(f"There is no {role} column {column!r}. {advice}")
+
+    def refuse_times_across(self, lack: str) -> None:
+        """Where a column is lacking, the cause may be that each year or month has a column of its own."""
+        times = [name for name in self.names if _NAMES_A_TIME.fullmatch(name)]
+        if len(times) >= max(3, len(self.names) / 3):
+            raise DriftwiseError(
+                f"{lack} The times run across the columns, from {shown(times[0])} to {shown(times[-1])}, and "
+                "driftwise needs a row for each time. Reshape the table so that one column holds the time "
+                "and one the value: melt in pandas, or unpivot in a spreadsheet."
+            )
 
     def find_all(self, columns: Columns, role: str) -> list[int]:
         """The positions of one column, of several, or of several named in one text with commas."""
@@ -201,6 +228,12 @@ class RawColumn:
         return Numbers(self.cells)
 
     @cached_property
+    def empty(self) -> np.ndarray:
+        """Which rows have no value, however that is spelled."""
+        text, index = self.distinct
+        return is_missing(text)[index]
+
+    @cached_property
     def holds_durations(self) -> bool:
         """Whether the cells are durations or times of day, by their type or as nearly all are written."""
         if not is_text(self.cells):
@@ -208,8 +241,7 @@ class RawColumn:
         if self.numbers.are_plain:
             return False
         text, index = self.distinct
-        present = ~is_missing(text)[index]
-        return bool(matches(text, DURATION)[index].sum() > (1 - MOST_STRAY_TEXT) * present.sum())
+        return bool(matches(text, DURATION)[index].sum() > (1 - MOST_STRAY_TEXT) * (~self.empty).sum())
 
     @cached_property
     def seconds(self) -> tuple[np.ndarray, np.ndarray]:
@@ -226,6 +258,17 @@ class RawColumn:
 
 def fold_name(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def alike_spellings(counts: Mapping[str, int]) -> dict[str, str]:
+    """For each text, the commonest of those that differ from it only in case, spaces or a last full stop."""
+    folded = {text: fold_name(text).rstrip(". ") or text for text in counts}
+    if sum(len(one) == 1 and one.isalpha() for one in set(folded.values())) > _FEW_LETTERS:
+        folded |= {text: text for text in counts if len(text) == 1}  # in an alphabet, a is not A
+    commonest: dict[str, str] = {}
+    for text in sorted(counts, key=lambda text: (-counts[text], len(text), text)):
+        commonest.setdefault(folded[text], text)
+    return {text: commonest[folded[text]] for text in counts}
 
 
 def distinct_names(names: Iterable[object]) -> tuple[str, ...]:

@@ -1,5 +1,6 @@
 """Where the rows' times are: in a column, in several, in a pandas index, or only in their order."""
 
+import re
 import warnings
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -11,14 +12,32 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from driftwise.data.parsing import dates, fiscal_years
-from driftwise.data.parsing.cells import as_mask, as_text, distinct, is_missing, is_number
+from driftwise.data.parsing.cells import as_mask, as_text, distinct, is_missing, is_number, matches
 from driftwise.data.parsing.date_parts import joined_date
 from driftwise.data.parsing.dates import Stamps
 from driftwise.data.parsing.numbers import read_numbers
-from driftwise.data.table import INTERVALS, PERIODS, Columns, RawColumn, Table
+from driftwise.data.table import Columns, RawColumn, Table, fold_name
 from driftwise.errors import DriftwiseError, DriftwiseWarning
+from driftwise.wording import listed, shown
 
 FISCAL = "fiscal-year"
+
+_CELLS_SAMPLED = 200
+_PLAIN_TIME_NAMES = {
+    "date",
+    "datetime",
+    "time",
+    "timestamp",
+    "day",
+    "week",
+    "month",
+    "quarter",
+    "datum",
+    "fecha",
+    "ds",
+}
+_TIME_NAME = re.compile(r"(?i:(?<![a-z])(date|datum|fecha|timestamp)(?![a-z])|^(year|month|time)$)|[a-z]Date")
+_DIGITS_OF_A_TIME = r"(?:19|20)\d\d(?:[01]\d(?:[0-3]\d)?)?|1\d{9}(?:\d{3})?|[34]\d{4}"
 
 
 @dataclass(frozen=True)
@@ -30,7 +49,7 @@ class TimeColumn(RawColumn):
     @classmethod
     def of(cls, table: Table, positions: list[int]) -> Self:
         names = [table.names[at] for at in positions]
-        columns = [table.column(at, by_start=(PERIODS, INTERVALS)) for at in positions]
+        columns = [table.column(at, as_time=True) for at in positions]
         cells = columns[0] if len(columns) == 1 else joined_date(names, columns)
         if pa.types.is_float32(cells.type):  # so that 0.1 stays 0.1
             cells = as_text(cells).cast(pa.float64())
@@ -93,6 +112,50 @@ def time_names(table: Table, time: Columns) -> tuple[str, ...]:
         if (wider := table.with_index()) is table:
             raise
         return tuple(wider.names[at] for at in wider.find_all(time, "time"))
+
+
+def date_columns(table: Table) -> list[str]:
+    """The columns that hold dates: by their type, by their text, or as digits under a name such as date."""
+    few, found = table.take(np.arange(0, len(table), 1 + len(table) // _CELLS_SAMPLED)), []
+    for at, name in enumerate(table.names if table.named else ()):
+        named_so = _TIME_NAME.search(name)
+        if getattr(getattr(table.sources[at], "dtype", None), "kind", "O") in "fiub" and not named_so:
+            continue
+        if not isinstance(table.sources[at], pa.Array | pa.ChunkedArray) and _holds_objects(
+            table.sources[at]
+        ):
+            continue
+        column = few.raw(at)
+        kind, text = column.cells.type, column.distinct[0].filter(~is_missing(column.distinct[0]))
+        digits = named_so and len(text) > 1 and matches(text, _DIGITS_OF_A_TIME).all()
+        if len(text) > 1 and (
+            pa.types.is_timestamp(kind) or pa.types.is_date(kind) or digits or dates.look_like_times(text)
+        ):
+            found.append(name)
+    return found
+
+
+def _holds_objects(cells: Any) -> bool:
+    """Such as images, which would be slow to spell out."""
+    return not pd.api.types.is_scalar(next(iter(cells), None))
+
+
+def time_in_columns(table: Table) -> str | None:
+    """The time, where the user named none: the only column of dates, if its name or its order says so."""
+    found = date_columns(table)
+    if not found:
+        table.refuse_times_across("No time column was named.")
+        return None
+    if len(found) == 1:
+        column = TimeColumn.called(table, (found[0],))
+        steps = np.diff(column.dates("day-first").seconds[column.text[1][column.present]])
+        if fold_name(found[0]) in _PLAIN_TIME_NAMES or (steps >= 0).all() or (steps <= 0).all():
+            return found[0]
+    raise DriftwiseError(
+        f"No time column was named, and {listed([*map(shown, found)])} "
+        f"{'holds' if len(found) == 1 else 'hold'} dates. Name the rows' time with --time. If their order "
+        "is the time, leave the dates out with --drop."
+    )
 
 
 def time_in_index(table: Table) -> str | None:

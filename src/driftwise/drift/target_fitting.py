@@ -64,7 +64,8 @@ class _Fitter:
         self.knots = knots_for(data.time, min(_LEVEL_KNOTS, max(4, len(data) // 4)))
         self.cell = _nearest(knots_for(data.time, _CELLS_A_KNOT * _LEVEL_KNOTS), data.time)
         self.stretch = _nearest(knots_for(data.time, _COARSE_KNOTS), data.time)
-        step = np.median(np.diff(np.unique(clock_of(data)))) if cycles else 1
+        steps = np.diff(np.unique(clock_of(data)))
+        step = np.median(steps) if len(steps) else 1
         self.harmonics = {length: int(np.clip(length / step / 2 + 0.01, 1, _HARMONICS)) for length in cycles}
         to_knots = knot_weights(self.knots, data.time).toarray()
         waves = (self._waves(to_knots, *cycle) for cycle in self.harmonics.items())

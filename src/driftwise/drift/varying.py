@@ -11,6 +11,7 @@ _LEAST_UNREST = 3.0
 _OUTSTANDING = 4.0  # standard errors of a series' own trend
 _ROWS_FOR_OWN_NOISE = 20
 _SWEEPS = 4
+_LEAST_VARIATION = 1e-3
 
 
 @dataclass(frozen=True)
@@ -82,7 +83,9 @@ class Slopes:
         rows, values, group = self.residuals, self.values, self.group
         sizes = np.bincount(rows.stretch, rows.weight)
         if np.ptp(values):  # a move of the column's own centre is no change of its effect
-            values = values - (np.bincount(rows.stretch, rows.weight * values) / sizes)[rows.stretch]
+            within = values - (np.bincount(rows.stretch, rows.weight * values) / sizes)[rows.stretch]
+            # Of a column that only tells the time, rounding alone is left, and a slope on that has no limit.
+            values = within * (within.std() > _LEAST_VARIATION * values.std())
         unit = float(np.sqrt(np.mean(values**2))) or 1.0
         scores = rows.weight * values / unit * rows.values
         mass, score = (

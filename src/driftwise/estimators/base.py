@@ -9,7 +9,7 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from driftwise.data.domains import Domains, Rows
-from driftwise.data.pairing import warn_if_unaligned
+from driftwise.data.pairing import by_index
 from driftwise.data.parsing.spellings import Spellings
 from driftwise.data.table import Table
 from driftwise.errors import DriftwiseError, UnavailableError
@@ -36,7 +36,7 @@ class EvolvingEstimator(EstimatorCore):
             background=background,
             importances=self._first_importances(data, background),
             profile=Profile.of(schema, data, self.training_.horizon),
-            seen=SeenRows.of(data, timed=bool(schema.time)),
+            seen=SeenRows.of(schema.absolute(data), timed=bool(schema.time)),
             backtested=tested and replace(tested.bounded(), rows=None),
             newest=schema.clock.last,
         )
@@ -63,8 +63,8 @@ class EvolvingEstimator(EstimatorCore):
         decimal: str | None = None,
     ) -> MonitorResult:
         """Compare new rows with what was forecast for their time and, given labels, check the score."""
-        warn_if_unaligned(X, y=y, sample_weight=sample_weight)
-        return monitoring.monitor(self, X, y, sample_weight, Spellings(date_format, decimal))
+        y, sample_weight = by_index(X, y), by_index(X, sample_weight, "sample_weight")
+        return monitoring.monitor(self, X, y, sample_weight, Spellings(date_format, decimal, strict=False))
 
     def update(
         self,
@@ -79,7 +79,7 @@ class EvolvingEstimator(EstimatorCore):
 
         Those without a label, and those already learned from, are passed over.
         """
-        warn_if_unaligned(X, y=y, sample_weight=sample_weight)
+        y, sample_weight = by_index(X, y), by_index(X, sample_weight, "sample_weight")
         after = copy.copy(self)
         after.schema_, after.upkeep_ = updating.updated(
             self, X, y, sample_weight, Spellings(date_format, decimal)

@@ -9,10 +9,11 @@ from sklearn.base import ClassifierMixin
 
 from driftwise.data.context import Context
 from driftwise.data.domains import Domains, Rows
-from driftwise.data.pairing import as_column, warn_if_unaligned
+from driftwise.data.pairing import as_column, by_index
 from driftwise.data.table import Table
 from driftwise.errors import DriftwiseError, suggest
 from driftwise.estimators.base import EvolvingEstimator
+from driftwise.features.columns import DecimalClues
 from driftwise.features.schema import Schema, TargetEncoder
 from driftwise.features.usable_rows import read_weights, usable_rows
 from driftwise.lifecycle.upkeep import Upkeep
@@ -30,7 +31,7 @@ class EvolvingClassifier(ClassifierMixin, EvolvingEstimator):
     Args:
         method: a method's name, `file.py:Class`, or a configured method such as `LSSAE(steps=2000)`.
         time: the time column, by name or index, or several, as in `"year,month,day"`. It is never a
-            feature. None means that rows are in time order and that new rows come next.
+            feature. None takes the only column of dates; without any, rows are in time order.
         period: `hour`, `day`, `week`, `month`, `quarter`, `year` or a multiple (`2w`) for dates; a width
             for numeric time; a number of rows without `time`. None chooses one.
         horizon: how many periods ahead the model will be used.
@@ -44,6 +45,9 @@ class EvolvingClassifier(ClassifierMixin, EvolvingEstimator):
             `timm/resnet18.a1_in1k` or a safetensors file for images.
         categorical, numeric, text: columns, by name or index, to read as categories, as numbers or as free
             text, whatever they look like.
+        keep: columns that are known at the row's time, though they look as if they were filled in later.
+        missing: codes that stand for no value, such as -999, in every column; or "COLUMN=VALUE" for one.
+        bounds: for a regressor, the lowest and the highest value that the target can have; None is open.
         positive: the class that a threshold is for. Of two classes, None is the rarer.
         cost, recall, precision: what to choose that threshold for, out of time: the costs of a false positive
             and of a false negative, or a wanted recall, or a wanted precision.
@@ -102,9 +106,9 @@ class EvolvingClassifier(ClassifierMixin, EvolvingEstimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Accuracy, on the rows that have a label. One that training never saw counts as an error."""
-        warn_if_unaligned(X, y=y, sample_weight=sample_weight)
+        y, sample_weight = by_index(X, y), by_index(X, sample_weight, "sample_weight")
         chosen = self._decide(self.predict_proba(X))
-        values, index = ClassLabels.read(as_column(y))
+        values, index = ClassLabels.read(as_column(y), DecimalClues(self.schema_.aligned(X)))
         weight = read_weights(sample_weight, len(chosen))
         rows = usable_rows(Table.of(X), None, index, weight)
         target = cast(ClassLabels, self.schema_.target)

@@ -6,7 +6,7 @@ import os
 import re
 import time
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import asdict
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
@@ -17,9 +17,11 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from driftwise import __version__
+from driftwise.data.calendar import day_name
 from driftwise.data.capacity import MOST_PERIODS
 from driftwise.data.domains import Domains, Rows
-from driftwise.data.pairing import as_column, warn_if_unaligned
+from driftwise.data.pairing import as_column, by_index
+from driftwise.data.parsing.codes import missing_codes
 from driftwise.data.periods import find_time
 from driftwise.data.reuse import Reuse
 from driftwise.data.table import Columns, Table
@@ -37,7 +39,8 @@ from driftwise.methods.limits import check_settings
 from driftwise.methods.stored import TrainingFacts, plain_settings, to_record
 from driftwise.model_selection.decisions import Decision, Goal
 from driftwise.model_selection.out_of_time import OutOfTime
-from driftwise.tasks import Task, task_of
+from driftwise.tasks import Regression, Task, task_of
+from driftwise.tasks.numeric_target import stated_bounds
 from driftwise.wording import counted
 
 _ROWS_IN_A_BATCH = 65_536
@@ -69,6 +72,9 @@ class EstimatorCore(BaseEstimator):
         categorical: Columns = None,
         numeric: Columns = None,
         text: Columns = None,
+        keep: Columns = None,
+        missing: Any = None,
+        bounds: Any = None,
         positive: Any = None,
         cost: tuple[float, float] | str | None = None,
         recall: float | None = None,
@@ -89,6 +95,9 @@ class EstimatorCore(BaseEstimator):
         self.categorical = categorical
         self.numeric = numeric
         self.text = text
+        self.keep = keep
+        self.missing = missing
+        self.bounds = bounds
         self.positive = positive
         self.cost = cost
         self.recall = recall
@@ -108,29 +117,40 @@ class EstimatorCore(BaseEstimator):
         return self.fit_encoded(*self.encode(X, y, sample_weight), started=started)
 
     def encode(
-        self, X: Any, y: Any, sample_weight: Any = None, pretrained: Pretrained | None = None
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        pretrained: Pretrained | None = None,
+        vetted: bool = False,
     ) -> tuple[Schema, Domains]:
         """The first half of `fit`. After it, a large `X` can be freed."""
         self.check_settings()
         if y is None:
             raise DriftwiseError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
-        warn_if_unaligned(X, y=y, sample_weight=sample_weight)
+        y, sample_weight = by_index(X, y), by_index(X, sample_weight, "sample_weight")
         return Schema.fit(
             X,
             as_column(y),
             sample_weight,
-            target=self.target_type,
-            time=self.time,
-            period=self.period,
-            image=self.image,
-            date_format=self.date_format,
-            decimal=self.decimal,
+            **self.reading,
+            vetted=vetted,
             pretrained=pretrained or fetch_encoders(self.encoder, self.device),
             kinds={kind: getattr(self, kind) for kind in KINDS},
-            horizon=int(self.horizon),
             beside_images=make_method(self.method).reads_both,
             budget=self.time_budget,
         )
+
+    @property
+    def reading(self) -> dict[str, Any]:
+        """The keywords of `LabelledTable.of`."""
+        names = ("time", "period", "image", "date_format", "decimal", "keep", "missing")
+        checked = {
+            "target": self.target_type,
+            "horizon": int(self.horizon),
+            "bounds": stated_bounds(self.bounds),
+        }
+        return {name: getattr(self, name) for name in names} | checked
 
     def read_target(self, table: Table, y: Any) -> tuple[np.ndarray, np.ndarray]:
         """The distinct targets of these rows as `fit` reads them, and each row's index among them, or -1."""
@@ -210,6 +230,7 @@ class EstimatorCore(BaseEstimator):
     def _rows(self, X: Any) -> Rows:
         check_is_fitted(self)
         rows = self.schema_.rows(X)
+        self.refuse_out_of_reach(rows.period)
         self.warn_beyond_horizon(rows.period)
         return rows
 
@@ -239,6 +260,20 @@ class EstimatorCore(BaseEstimator):
         last, horizon = self.schema_.clock.last, self.training_.horizon
         newest = last if self.upkeep_ is None else self.upkeep_.newest
         return min(newest, last + max(3 * horizon, last // 3) - horizon) + horizon
+
+    def refuse_out_of_reach(
+        self, periods: np.ndarray, row_number: Callable[[int], int] = (1).__add__
+    ) -> None:
+        clock = self.schema_.clock
+        reach = max(clock.reach, self.training_.horizon)
+        if (far := (periods > self.last_period_covered + reach) | (periods < -reach)).any():
+            period = int(periods[far][0])
+            raise DriftwiseError(
+                f"The time of row {row_number(int(far.argmax()))} is in {clock.label(period)}, too far from "
+                f"the training data, which runs from {clock.label(0)} to {clock.label(clock.last)}. Correct "
+                "it if it is mistyped, or fit again with "
+                f"{'newer data or a longer --horizon' if period > 0 else 'older data'}."
+            )
 
     def warn_beyond_horizon(self, periods: np.ndarray) -> None:
         clock, horizon = self.schema_.clock, self.training_.horizon
@@ -276,6 +311,8 @@ class EstimatorCore(BaseEstimator):
                 }
                 for kind in ("date", "entity", "text")
             },
+            "series": schema.sizes and schema.sizes.describe(),
+            "special_days": [*map(day_name, schema.special_days)],
             "left_out": dict(schema.left_out),
             "image": schema.image and schema.image.describe(),
             "encoder": self._encoder_as_text(),
@@ -290,9 +327,10 @@ class EstimatorCore(BaseEstimator):
         settings = self.get_params(deep=False) | {"device": "auto"}
         del settings["method"]
         settings["encoder"] = self._encoder_as_text()
-        for role in KINDS:  # pandas gives names as an index
+        for role in (*KINDS, "keep", "missing"):  # pandas gives names as an index
             if isinstance(settings[role], Iterable) and not isinstance(settings[role], str):
                 settings[role] = list(settings[role])
+        settings["bounds"] = stated_bounds(self.bounds)
         settings["cost"] = Goal.of(self.cost, None, None).cost
         if not isinstance(self.random_state, Integral):
             settings["random_state"] = None
@@ -318,6 +356,12 @@ class EstimatorCore(BaseEstimator):
         if self.time_budget is not None and not (isinstance(self.time_budget, Real) and self.time_budget > 0):
             raise DriftwiseError(
                 f"The time budget must be a positive number of seconds, not {self.time_budget!r}."
+            )
+        missing_codes(self.missing)
+        if stated_bounds(self.bounds) and self.task_type is not Regression:
+            raise DriftwiseError(
+                "--bounds are those of a number, and this model predicts classes. Leave them out, or give "
+                "--task regression."
             )
         seed = self.random_state
         if not (seed is None or isinstance(seed, np.random.RandomState)) and not (

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 
 from driftwise.errors import DriftwiseError
@@ -18,8 +19,23 @@ def encoder_names(encoder: EncoderNames) -> list[str]:
 
 
 def reads_text(name: str) -> bool:
-    named_so = name.lower() in _SHORT_NAMES or name.startswith("sentence-transformers/")
-    return named_so or os.path.isfile(os.path.join(name, "tokenizer.json"))
+    """A model for text has a tokenizer. One that is named is downloaded to see."""
+    return name.lower() in _SHORT_NAMES or (_located(name) / "tokenizer.json").is_file()
+
+
+@cache
+def _downloaded(name: str) -> Path:
+    from driftwise.nn import pretrained, sentences
+
+    return pretrained.download(name, [*sentences.FILES[1:], sentences.POOLING_FILE]).parent
+
+
+def _located(name: str) -> Path:
+    return (
+        Path(name)
+        if os.path.exists(name) or name.endswith(".safetensors")
+        else _downloaded(_SHORT_NAMES.get(name.lower(), name))
+    )
 
 
 def fetch_encoders(encoder: EncoderNames, device: str) -> Pretrained:
@@ -35,8 +51,5 @@ def fetch_encoders(encoder: EncoderNames, device: str) -> Pretrained:
         raise DriftwiseError("Give --encoder at most once for images, and once for text.")
     found = Pretrained(images=pretrained.PretrainedEncoder.fetch(of_images[0], device) if of_images else None)
     for name in of_text:
-        folder = Path(name)
-        if not folder.is_dir():
-            folder = pretrained.download(_SHORT_NAMES.get(name.lower(), name), sentences.FILES[1:]).parent
-        found = found._replace(text=sentences.PretrainedSentences.read(folder, device))
+        found = found._replace(text=sentences.PretrainedSentences.read(_located(name), device))
     return found

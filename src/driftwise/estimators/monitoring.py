@@ -92,10 +92,21 @@ def _of_times(model: "EvolvingEstimator", table: Table, rows: Rows) -> list[Aler
 
 def _scored(model: "EvolvingEstimator", data: Domains) -> tuple[dict[str, Any], pd.DataFrame]:
     task, tested, predictions = model.task_, model.upkeep("monitor").tested, model.predict_encoded(data)
+
+    def scored(rows: Domains, predicted: np.ndarray) -> dict[str, Any]:
+        if not model.schema_.sizes:
+            return score_against_backtest(task, rows, predicted, tested)
+        # The backtest is of multiples of each series' size, so its range is brought to these rows' units.
+        size = model.schema_.size_of(rows)[:, None]
+        found = score_against_backtest(task, model.schema_.relative(rows), predicted / size, tested)
+        own = task.scores(rows.y, predicted, rows.weight)
+        unit = own[task.loss_name] / (found[task.loss_name] or 1.0)
+        return found | own | {end: unit * found[end] for end in ("expected", "low", "high") if end in found}
+
     periods = [
         {"index": int(data.period[own].min()), "period": model.schema_.clock.label(data.period[own].min())}
-        | score_against_backtest(task, data.take(own), predictions[own], tested)
+        | scored(data.take(own), predictions[own])
         for own in blocks_in(data, _MOST_PERIODS_SCORED)
     ]
-    scores = score_against_backtest(task, data, predictions, tested) | model.further_scores(data, predictions)
+    scores = scored(data, predictions) | model.further_scores(data, predictions)
     return scores, pd.DataFrame(periods).drop(columns="metric")

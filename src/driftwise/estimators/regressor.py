@@ -1,6 +1,7 @@
 """The scikit-learn regressor."""
 
-from typing import Any
+from dataclasses import replace
+from typing import Any, cast
 
 import numpy as np
 from sklearn.base import RegressorMixin
@@ -8,8 +9,7 @@ from sklearn.metrics import r2_score
 
 from driftwise.data.context import Context
 from driftwise.data.domains import Domains, Rows
-from driftwise.data.pairing import as_column, warn_if_unaligned
-from driftwise.data.table import Table
+from driftwise.data.pairing import as_column, by_index
 from driftwise.drift.target_findings import Vocabulary, describe_spread, describe_target
 from driftwise.errors import DriftwiseError
 from driftwise.estimators.base import EvolvingEstimator
@@ -20,6 +20,7 @@ from driftwise.lifecycle.upkeep import Upkeep
 from driftwise.methods import Method
 from driftwise.methods.evolving.transport.findings import NO_DRIFT
 from driftwise.methods.uncertainty import Uncertainty
+from driftwise.model_selection.intervals import Bounds
 from driftwise.model_selection.out_of_time import OutOfTime
 from driftwise.tasks import Regression
 from driftwise.tasks.numeric_target import NumericTarget
@@ -56,10 +57,21 @@ class EvolvingRegressor(RegressorMixin, EvolvingEstimator):
         if levels.dtype.kind != "f" or not len(levels) or not ((levels > 0) & (levels < 1)).all():
             raise DriftwiseError(f"Quantiles must lie between 0 and 1, as in [0.1, 0.9], not {quantiles!r}.")
         rows = self._rows(X)
-        return self.uncertainty_.quantiles(rows, self.predict_encoded(rows)[:, 0], levels.astype(np.float64))
+        return self._quantiles(rows, self.predict_encoded(rows), levels.astype(np.float64))
 
     def predict_encoded(self, rows: Rows) -> np.ndarray:
-        return self.uncertainty_.bounds.clip(super().predict_encoded(rows))
+        relative = self.uncertainty_.bounds.clip(super().predict_encoded(rows))
+        return self._stated.clip(relative * self.schema_.size_of(rows)[:, None])
+
+    def _quantiles(self, rows: Rows, predictions: np.ndarray, levels: np.ndarray) -> np.ndarray:
+        size = self.schema_.size_of(rows)
+        return self._stated.clip(
+            self.uncertainty_.quantiles(rows, predictions[:, 0] / size, levels) * size[:, None]
+        )
+
+    @property
+    def _stated(self) -> Bounds:
+        return Bounds(*(cast(NumericTarget, self.schema_.target).bounds or (-np.inf, np.inf)))
 
     def output_columns(self, rows: Rows, coverage: float | None = None) -> dict[str, np.ndarray]:
         predictions = self.predict_encoded(rows)
@@ -88,13 +100,13 @@ class EvolvingRegressor(RegressorMixin, EvolvingEstimator):
             )
 
     def interval_columns(self, rows: Rows, predictions: np.ndarray, coverage: float) -> dict[str, np.ndarray]:
-        lower, upper = self.uncertainty_.quantiles(rows, predictions[:, 0], self._levels(coverage)).T
+        lower, upper = self._quantiles(rows, predictions, self._levels(coverage)).T
         return {"lower": lower, "upper": upper}
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R² on the rows that have a target."""
-        warn_if_unaligned(X, y=y, sample_weight=sample_weight)
-        predicted, table, schema = self.predict(X), Table.of(X), self.schema_
+        y, sample_weight = by_index(X, y), by_index(X, sample_weight, "sample_weight")
+        predicted, table, schema = self.predict(X), self.schema_.aligned(X), self.schema_
         clues = DecimalClues(table, self.decimal, (*schema.time, schema.image.name if schema.image else None))
         values, index = NumericTarget.read(as_column(y), clues)
         weight = read_weights(sample_weight, len(predicted))
@@ -108,7 +120,10 @@ class EvolvingRegressor(RegressorMixin, EvolvingEstimator):
         if drift and not self.method_.forecasts_level:
             drift.append(f"{self.method_.name} does not forecast this drift; auto and transport do.")
         drift += describe_spread(uncertainty.spread.size, words)
-        bounds = [end if np.isfinite(end) else None for end in vars(uncertainty.bounds).values()]
+        bounds = [
+            end if np.isfinite(end) else None
+            for end in self._stated.clip(np.array([*vars(uncertainty.bounds).values()])).tolist()
+        ]
         own = [line for line in description["findings"] if line != NO_DRIFT]
         findings = [*(drift or [f"Found no drift in the level of {words.target}."]), *own]
         return description | {"range": bounds, "findings": findings}
@@ -120,7 +135,12 @@ class EvolvingRegressor(RegressorMixin, EvolvingEstimator):
         return True
 
     def _finish(self, data: Domains, tested: OutOfTime | None, context: Context) -> None:
-        self.uncertainty_ = Uncertainty.fit(data, tested, context)
+        if self.schema_.sizes:  # a small series' interval is to hold as often as a large one's
+            data = self.schema_.with_own_weights(data)
+            tested = tested and replace(
+                tested, rows=tested.rows and self.schema_.with_own_weights(tested.rows)
+            )
+        self.uncertainty_ = Uncertainty.fit(data, tested, context, bounded=self.bounds is not None)
 
     def _after_update(self, upkeep: Upkeep) -> None:
         assert upkeep.memory is not None

@@ -32,16 +32,17 @@ def updated(
     table = schema.aligned(X)
     if not (timed := schema.timed(table)).all():
         warn_about(~timed, table, "Left out {rows} with no time")
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Scored .* with no time")
-        rows = schema.rows(table, spellings)
+    if not timed.all():  # the other rows are refused if they must be, and these are then passed over
+        schema.rows(table.take(np.flatnonzero(timed)), spellings)
+    rows = schema.rows(table, replace(spellings, strict=bool(timed.all())))
+    model.refuse_out_of_reach(rows.period)
     labelled = Labelled.of(schema, table, rows, y, sample_weight, spellings.decimal or model.decimal)
     if labelled.strangers:
         message = f"{labelled.about_strangers} They are left out; only a new fit can learn a class."
         warnings.warn(message, DriftwiseWarning, stacklevel=3)
     if not timed[labelled.rows].any():
         raise DriftwiseError("No row has a time and a label that the model knows. Check --target.")
-    seen = upkeep.seen.has(labelled.data)
+    seen = upkeep.seen.has(schema.absolute(schema.relative(labelled.data)))
     if seen.any():
         warn_about_rows("Left out {rows} that the model has already learned from", int(seen.sum()))
     new = ~seen & timed[labelled.rows]
@@ -51,12 +52,12 @@ def updated(
     data, table = labelled.data.take(new), table.take(labelled.rows[new])
     upkeep = replace(
         upkeep,
-        seen=upkeep.seen.plus(data),
+        seen=upkeep.seen.plus(schema.absolute(schema.relative(data))),
         profile=upkeep.profile.extended(schema, data),
         newest=max(upkeep.newest, int(data.period.max())),
         n_updated=upkeep.n_updated + len(data),
     )
-    data = replace(data, y=schema.target.held_in(data.y))
+    data = schema.relative(replace(data, y=schema.target.held_in(data.y)))
     histories = [
         rule.updated(schema.column(table, rule.name), data.y, data.period)
         if isinstance(rule, HistoryEncoder)

@@ -68,12 +68,14 @@ class DriftStudy:
         model = Detrend().fit(past, context).fitted
         words = vocabulary_of(schema, history.target)
         diagnosis = diagnose_numbers(past, model, words, self.without, history.seed)
-        return diagnosis, LevelPath.of(model, past, self._later(), schema.clock, self.coverage)
+        return diagnosis, LevelPath.of(model, past, self._later(), schema, self.coverage)
 
     def _later(self) -> Domains:
         """The rows that the last origin is tested on."""
         history = self.history
         test = history.plan.folds[-1].test
-        rows = self.schema.rows(history.rows(test), Spellings(decimal=history.estimator.decimal))
+        rows = self.schema.rows(
+            history.rows(test), Spellings(decimal=history.estimator.decimal, strict=False)
+        )
         weight = np.ones(len(test)) if history.weight is None else history.weight[test]
-        return Domains(**vars(rows), y=history.y[test], weight=weight, classes=())
+        return self.schema.relative(Domains(**vars(rows), y=history.y[test], weight=weight, classes=()))

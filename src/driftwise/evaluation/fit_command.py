@@ -1,10 +1,12 @@
 """The command, and the Python, that fit the recommended model."""
 
+import math
 import shlex
 import sys
 from dataclasses import dataclass
 from typing import Any, Self
 
+from driftwise.data.parsing.codes import missing_codes
 from driftwise.data.periods import find_time
 from driftwise.data.table import Table
 from driftwise.estimators.base import EvolvingEstimator
@@ -14,6 +16,7 @@ from driftwise.features.schema import KINDS
 from driftwise.methods import Method
 from driftwise.methods.registry import BUILT_IN, name_of
 from driftwise.tasks import Classification
+from driftwise.tasks.numeric_target import stated_bounds
 
 
 @dataclass(frozen=True)
@@ -33,7 +36,9 @@ class FitCommand:
     data: str | list[str] | None = None
 
     @classmethod
-    def of(cls, candidate: Candidate, estimator: EvolvingEstimator, table: Table, target: Any) -> Self:
+    def of(
+        cls, candidate: Candidate, estimator: EvolvingEstimator, table: Table, target: Any, task_given: bool
+    ) -> Self:
         defaults = type(estimator)().get_params(deep=False) | {"method": estimator.method, "horizon": None}
         keywords = {
             key: getattr(estimator, key) for key in defaults if getattr(estimator, key) != defaults[key]
@@ -44,14 +49,18 @@ class FitCommand:
             keywords.pop("time_budget", None)
         file_options = {
             "target": "TARGET" if target is None else target,
-            # A target that can be classes is taken as classes.
-            "task": None if estimator.task_type is Classification else estimator.task_type.name,
+            "task": estimator.task_type.name
+            if task_given or estimator.task_type is not Classification
+            else None,
             "time": ",".join(find_time(table, estimator.time, estimator.period)) or None,
             "image": None if estimator.image is None else table.names[table.find(estimator.image, "image")],
             **{
                 kind: [table.names[at] for at in table.find_all(getattr(estimator, kind), kind)]
-                for kind in KINDS
+                for kind in (*KINDS, "keep")
             },
+            "missing": list(missing_codes(estimator.missing)),
+            "bounds": (bounds := stated_bounds(estimator.bounds))
+            and ",".join(f"{end:.12g}" if math.isfinite(end) else "" for end in bounds),
             "decimal": estimator.decimal,
             "encoder": encoder_names(estimator.encoder),
         }

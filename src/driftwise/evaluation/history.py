@@ -5,15 +5,20 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from sklearn.base import clone
 
 from driftwise.data.domains import Domains
 from driftwise.data.images import Images
+from driftwise.data.parsing.codes import missing_codes
+from driftwise.data.periods import find_time
 from driftwise.data.reuse import Reuse
 from driftwise.data.table import Table
+from driftwise.errors import DriftwiseError
 from driftwise.estimators.base import EvolvingEstimator
 from driftwise.estimators.classifier import positive_class
 from driftwise.estimators.encoders import encoder_names, fetch_encoders, reads_text
+from driftwise.features.labelled_table import LabelledTable, TargetEncoder, about_a_leak
 from driftwise.features.schema import KINDS, Pretrained, Schema
 from driftwise.model_selection.splitter import FoldPlan, RollingOrigin
 
@@ -28,7 +33,8 @@ class History:
         X: the input as the user gave it, for their own estimators.
         values, index: the distinct targets, and each row's index among them, or -1.
         target: their name, if they have one.
-        y: the targets as the task scores them.
+        y: the targets as the task scores them, by the `encoder`.
+        leaks: the columns that were not known in time, by their dates. They are empty in `table`.
         estimator: its settings say how to read the rows.
         pretrained: its encoders, fetched once for all the origins.
         images: the decoded images, which stand in for the column of `table` that is None.
@@ -43,6 +49,8 @@ class History:
     index: np.ndarray
     target: Any
     y: np.ndarray
+    encoder: TargetEncoder
+    leaks: dict[str, str]
     classes: np.ndarray
     weight: np.ndarray | None
     plan: FoldPlan
@@ -57,11 +65,32 @@ class History:
     def of(
         cls, X: Any, y: Any, weight: np.ndarray | None, estimator: EvolvingEstimator, splitter: RollingOrigin
     ) -> Self:
-        table = Table.of(X)
+        table, name = replace(Table.of(X), missing=missing_codes(estimator.missing)), getattr(y, "name", None)
+        if estimator.time is None and (found := find_time(table, None, estimator.period)):
+            estimator = clone(estimator).set_params(time=found[0])
         values, index = estimator.read_target(table, y)
-        plan = splitter.plan(table, y, (index >= 0) & (True if weight is None else weight > 0))
-        name = getattr(y, "name", None)
-        target = estimator.target_type.fit(values, index[index >= 0], name)
+        plan = splitter.plan(
+            table, np.where(index >= 0, index, np.nan), None if weight is None else weight > 0
+        )
+        # The table is checked as a whole, since no origin's rows show where its dates end. What the targets
+        # give away is left for each origin to find.
+        used = np.flatnonzero(plan.period >= 0)
+        whole = LabelledTable.of(
+            table.take(used), pd.Series(values[index[used]], name=name), None, **estimator.reading
+        )
+        leaks, targets = (
+            whole.leaks(whole.inputs, by_dates_alone=True),
+            np.zeros(len(table), whole.context.y.dtype),
+        )
+        targets[used] = whole.context.y
+        if leaks and len(leaks) == len(whole.inputs) and whole.image_at is None:
+            column, evidence = next(iter(leaks.items()))
+            raise DriftwiseError(f"There is no column to learn from: {column!r} {about_a_leak(evidence)}")
+        empty = pa.nulls(len(table), pa.string())
+        sources = (
+            empty if one in leaks else cells for one, cells in zip(table.names, table.sources, strict=True)
+        )
+        table = replace(table, sources=tuple(sources))
         pretrained = fetch_encoders(estimator.encoder, estimator.device)
         if pretrained.text:
             pretrained.text.known = {}
@@ -69,11 +98,13 @@ class History:
             table=table,
             pretrained=pretrained,
             X=X if hasattr(X, "shape") else np.asarray(X, object),
+            leaks=leaks,
+            encoder=whole.target,
             values=values,
             index=index,
             target=name,
-            y=target.encode(values, index),
-            classes=target.classes,
+            y=targets,
+            classes=whole.target.classes,
             weight=weight,
             plan=plan,
             estimator=clone(estimator).set_params(**plan.clock.settings()),
@@ -104,8 +135,7 @@ class History:
         )
         if not (asked or (len(sizes) == 2 and sizes.min() < _RARE * len(y))):
             return self
-        target = estimator.target_type.fit(self.values, self.index[self.index >= 0], self.target)
-        positive = positive_class(target, estimator.positive, sizes.tolist())
+        positive = positive_class(self.encoder, estimator.positive, sizes.tolist())
         # Named, so that every origin takes the same class.
         return replace(
             self, positive=positive, estimator=clone(estimator).set_params(positive=self.classes[positive])
@@ -128,7 +158,7 @@ class History:
         names += tuple(column.name for column in schema.columns[-schema.encoder.width :])
         by_name = {  # a place counted from the end would now be another column's
             role: [names[at] for at in self.table.find_all(getattr(self.estimator, role), role)]
-            for role in KINDS
+            for role in (*KINDS, "keep")
         }
         return replace(
             self,
@@ -159,4 +189,4 @@ class History:
         """Column rules learned from `rows` alone, and those rows encoded by them."""
         y = self.labels(rows) if self.target is None else pd.Series(self.labels(rows), name=self.target)
         reader = clone(self.estimator).set_params(time_budget=None)  # the usual approaches get every row
-        return reader.encode(self.rows(rows), y, self.weights(rows), self.pretrained)
+        return reader.encode(self.rows(rows), y, self.weights(rows), self.pretrained, vetted=True)

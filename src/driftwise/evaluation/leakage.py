@@ -1,6 +1,7 @@
 """Columns that look as if they give the answer away, are identifiers, or are time in disguise."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Literal
 
@@ -33,7 +34,7 @@ class ColumnWarning:
         return f"Column {shown(self.column)} {self.message}"
 
 
-def check_columns(data: Domains, schema: Schema) -> list[ColumnWarning]:
+def check_columns(data: Domains, schema: Schema, keep: Collection[str] = ()) -> list[ColumnWarning]:
     """Warnings about the columns of `data`, and about those that its schema left out."""
     found: list[ColumnWarning] = []
     entities = {rule.name for rule in schema.derived if rule.kind == "entity"}
@@ -42,15 +43,11 @@ def check_columns(data: Domains, schema: Schema) -> list[ColumnWarning]:
         task = task_of(data)
         for column, values in zip(data.columns, data.x.T.astype(np.float64), strict=True):
             checked = (
-                _leak(column, task.giveaway(data, column, values)),
+                None if column.input_name in keep else _leak(column, task.giveaway(data, column, values)),
                 None if column.name in entities else _identifier(column, values),
                 _disguised_time(column, values, data),
             )
             found += filter(None, checked)
-    later = "holds dates after the row's own time. Drop it unless they are known before the label is."
-    found += [
-        ColumnWarning(rule.name, "leak", later) for rule in schema.derived if getattr(rule, "later", False)
-    ]
     already = "driftwise's methods leave it out."
     for name, reason in schema.left_out.items():
         if "identifier" in reason:
@@ -63,7 +60,10 @@ def check_columns(data: Domains, schema: Schema) -> list[ColumnWarning]:
 def _leak(column: Column, feat: str | None) -> ColumnWarning | None:
     if feat is None:
         return None
-    message = f"may give the answer away: alone it {feat}. Drop it unless it is known before the label is."
+    message = (
+        f"may give the answer away: alone it {feat}. Drop it unless it is known at the row's time, which "
+        "--keep says."
+    )
     return ColumnWarning(column.input_name, "leak", message)
 
 

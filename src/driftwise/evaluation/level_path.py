@@ -11,6 +11,7 @@ from driftwise.data.domains import Domains, Rows
 from driftwise.data.parsing.dates import DAY
 from driftwise.data.periods import Clock
 from driftwise.drift.target_model import TargetModel
+from driftwise.features.schema import Schema
 
 _MOST_PERIODS = 400
 _MOST_ROWS = 100_000
@@ -31,21 +32,22 @@ class LevelPath:
     table: pd.DataFrame
 
     @classmethod
-    def of(cls, model: TargetModel, past: Domains, later: Domains, clock: Clock, coverage: float) -> Self:
+    def of(cls, model: TargetModel, past: Domains, later: Domains, schema: Schema, coverage: float) -> Self:
         """`model` has seen only the `past`."""
-        newest = int(past.period.max())
+        newest, clock = int(past.period.max()), schema.clock
         periods = np.union1d(past.periods[-_MOST_PERIODS:], later.periods)
         mix = past.sample(min(_MOST_ROWS_IN_THE_MIX, _MOST_ROWS // len(periods))).as_table()
+        mix = schema.with_own_weights(mix)
         additive, errors = model.additive(mix), ndtri(0.5 + coverage / 2) * np.array([[0], [-1], [1]])
         levels = []
         for period in periods:
             rows = _moved(mix, period, clock)
             linked = additive + model.common(rows) + model.particular(rows)
             band = model.unlinked(linked + errors * model.error_at(rows.time))
-            levels.append(np.average(band, axis=1, weights=mix.weight))
+            levels.append(np.average(band * schema.size_of(mix), axis=1, weights=mix.weight))
         table = pd.DataFrame(levels, periods, ["level", "low", "high"])
         table.loc[periods < newest, ["low", "high"]] = np.nan
-        seen = pd.concat([_means(model, rows) for rows in (past, later)]).reindex(periods)
+        seen = pd.concat([_means(model, schema, rows) for rows in (past, later)]).reindex(periods)
         if model.link == "log":
             adjusted = table["level"] * seen["mean"] / seen["expected"]
         else:
@@ -64,9 +66,9 @@ def _moved(rows: Rows, period: int, clock: Clock) -> Rows:
     return replace(rows, period=np.full(len(rows), period), time=rows.time - rows.period + period, days=days)
 
 
-def _means(model: TargetModel, data: Domains) -> pd.DataFrame:
+def _means(model: TargetModel, schema: Schema, data: Domains) -> pd.DataFrame:
     """Each period's `mean` target, and the mean that the model `expected` of the same rows."""
-    data = data.sample(_MOST_ROWS).as_table()
+    data = schema.with_own_weights(data.sample(_MOST_ROWS)).as_table()
     values = pd.DataFrame({"mean": data.y, "expected": model.mean(data)})
-    totals = values.mul(data.weight, axis=0).groupby(data.period).sum()
+    totals = values.mul(data.weight * schema.size_of(data), axis=0).groupby(data.period).sum()
     return totals.div(pd.Series(data.weight).groupby(data.period).sum(), axis=0)

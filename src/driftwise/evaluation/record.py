@@ -139,7 +139,9 @@ class BacktestRecord:
     @property
     def next_step(self) -> str:
         """What the verdict means for the reader, in plain words."""
-        return next_step(self.verdict, self.usual, self.setup.horizon, external=self.recipe is None)
+        return next_step(
+            self.verdict, self.usual, self.setup.horizon, self.explained if self.recipe else None
+        )
 
     @property
     def about_threshold(self) -> str:

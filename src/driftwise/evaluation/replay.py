@@ -132,19 +132,22 @@ def _fit(
     history: History, candidate: Candidate, fold: Fold, schema: Schema, data: Domains, lean: bool
 ) -> Any:
     if candidate.external:
-        return SklearnAdapter(candidate.model, schema, data, history.seed).fit(
+        return SklearnAdapter(candidate.model, schema, data, history.seed, history.leaks).fit(
             _safe_indexing(history.X, fold.train), history.labels(fold.train), history.weights(fold.train)
         )
     model = clone(history.estimator).set_params(method=candidate.model, lean=lean)
     if candidate.usual:  # a win over trees that were cut short would be no win
         model.set_params(time_budget=None)
     if data.images is not None and not candidate.model.reads_both:
-        schema, data = schema.without_table(), data.only()
+        schema, data = (
+            schema.without_table(),
+            schema.absolute(data).only(),
+        )
     return model.fit_encoded(schema, data, reuse=history.reuse)
 
 
 def encoded(model: EvolvingEstimator, table: Table) -> Rows:
-    return model.schema_.rows(table, Spellings(decimal=model.decimal))
+    return model.schema_.rows(table, Spellings(decimal=model.decimal, strict=False))
 
 
 def predicted(model: EvolvingEstimator, rows: Rows, classes: np.ndarray) -> np.ndarray:

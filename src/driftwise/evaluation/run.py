@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from driftwise.data.pairing import warn_if_unaligned
+from driftwise.data.pairing import by_index
+from driftwise.data.parsing.codes import missing_codes
 from driftwise.data.table import Columns, Table
 from driftwise.errors import DriftwiseError, DriftwiseWarning, suggest
 from driftwise.estimators.encoders import EncoderNames
@@ -18,14 +19,15 @@ from driftwise.evaluation.candidates import Methods, Usual, candidates_for
 from driftwise.evaluation.drift_study import DriftStudy
 from driftwise.evaluation.fit_command import FitCommand
 from driftwise.evaluation.history import History
-from driftwise.evaluation.leakage import check_columns
+from driftwise.evaluation.leakage import ColumnWarning, check_columns
 from driftwise.evaluation.plot_data import Boundaries, Gallery
 from driftwise.evaluation.record import Setup
 from driftwise.evaluation.replay import replay_all
 from driftwise.evaluation.result import BacktestResult
 from driftwise.evaluation.retraining import Retraining
-from driftwise.evaluation.scoring import period_name, score_replay
+from driftwise.evaluation.scoring import period_name, ranked, score_replay
 from driftwise.evaluation.verdict import decide, staleness
+from driftwise.features.labelled_table import about_a_leak
 from driftwise.features.schema import TimeColumns
 from driftwise.features.usable_rows import read_weights
 from driftwise.model_selection.decisions import Goal
@@ -57,6 +59,9 @@ def backtest(
     categorical: Columns = None,
     numeric: Columns = None,
     text: Columns = None,
+    keep: Columns = None,
+    missing: Any = None,
+    bounds: Any = None,
     positive: Any = None,
     cost: tuple[float, float] | str | None = None,
     recall: float | None = None,
@@ -90,9 +95,10 @@ def backtest(
         keep_models: keep what was fitted at each origin, in `models`.
     """
     check_metric(metric)
-    warn_if_unaligned(X, y=y, sample_weight=sample_weight)
+    y, sample_weight = by_index(X, y), by_index(X, sample_weight, "sample_weight")
     y, weight = _paired(len(Table.of(X)), y, sample_weight)
-    task_type = guess_task(y, weight) if task is None else task_named(task)
+    task = task or (None if bounds is None else "regression")
+    task_type = guess_task(y, weight, missing_codes(missing)) if task is None else task_named(task)
     metric = (
         check_metric(metric, task_type.metrics | (DECISION_METRICS if task_type is Classification else {}))
         or task_type.loss_name
@@ -114,6 +120,9 @@ def backtest(
         categorical=categorical,
         numeric=numeric,
         text=text,
+        keep=keep,
+        missing=missing,
+        bounds=bounds,
         positive=positive,
         cost=cost,
         recall=recall,
@@ -136,7 +145,7 @@ def backtest(
         Retraining.periods(history, retraining, gap)
     table, plan, target = history.table, history.plan, history.target
     clock, last = plan.clock, plan.folds[-1]
-    estimator.set_params(period=clock.period)
+    estimator.set_params(period=clock.period, time=history.estimator.time)
     gallery = None
     if image is not None:
         gallery = Gallery.of(history, table.find(image, "image")) if len(history.classes) else None
@@ -145,7 +154,11 @@ def backtest(
         history = replace(history, X=None)
 
     schema, past = history.encode(last.train)
-    flagged = [one for one in check_columns(past, schema) if one.column in table.names]
+    kept = [table.names[at] for at in table.find_all(keep, "--keep")]
+    flagged = [one for one in check_columns(past, schema, kept) if one.column in table.names]
+    flagged[:0] = [
+        ColumnWarning(name, "leak", about_a_leak(why)) for name, why in (history.leaks | schema.leaks).items()
+    ]
     for one in flagged:  # before the long wait, which they may make pointless
         warnings.warn(str(one), DriftwiseWarning, stacklevel=2)
     without = {one.column for one in flagged if one.only_tells_rows_apart}
@@ -165,7 +178,10 @@ def backtest(
 
     external = [candidate.name for candidate in candidates if candidate.external]
     verdict = decide(ledger, metric, [name for name in names if name not in usual], external, usual)
-    deployed = usual.retrained if verdict.recommended == usual.once else verdict.recommended
+    best = verdict.recommended
+    if verdict.outcome != "switch":  # no lead is proven, and whoever has no model yet should fit the best
+        best = next(name for name in ranked(ledger, metric) if name not in external)
+    deployed = usual.retrained if best == usual.once else best
     chosen = candidates[names.index(deployed)]
     own = candidates[names.index(usual.retrained)] if chosen.external else chosen
     importances, over_time = outcome.importances.get(own.name, (pd.Series(dtype=float), pd.DataFrame()))
@@ -195,7 +211,7 @@ def backtest(
         failures=failures,
         predictions=predictions,
         calibration=calibration,
-        recipe=None if chosen.external else FitCommand.of(chosen, estimator, table, target),
+        recipe=None if chosen.external else FitCommand.of(chosen, estimator, table, target, task is not None),
         models={
             (name, period_name(clock, origin)): model for (name, origin), model in outcome.models.items()
         },

@@ -92,14 +92,15 @@ def decide(
     return verdict("keep", headline, f"{reason}: {_evidence(leader)}.")
 
 
-def next_step(verdict: Verdict, usual: Usual, horizon: int, external: bool) -> str:
-    """`external` says that the recommended model is the user's own estimator."""
+def next_step(verdict: Verdict, usual: Usual, horizon: int, fitted: str | None) -> str:
+    """`fitted` is the method that the command fits; None if the user's own estimator is recommended."""
     name, periods = usual.titles.get(verdict.recommended, verdict.recommended), counted(horizon, "period")
-    if external:
+    if fitted is None:
         return (
             f"Your own {name} did best, by more than luck would explain. "
             "Fit it on all your rows, as you do now."
         )
+    best = f"{usual.titles.get(fitted, fitted)}, which did best"
     upkeep = (
         f"It is good for {periods}: run monitor on each new batch of rows, "
         "and it will say when to update or fit again."
@@ -110,11 +111,12 @@ def next_step(verdict: Verdict, usual: Usual, horizon: int, external: bool) -> s
         f"explain. Fit it on all your rows with the command below, and use it in their place. {upkeep}",
         "keep": "Nothing here would have done clearly better than boosted trees, "
         "so a switch is not worth the "
-        f"trouble. If you have such a model, keep it; if not, the command below fits one. {upkeep}",
+        f"trouble. If you have such a model, keep it; if not, the command below fits "
+        f"{best}. {upkeep}",
         "too_few_periods": "This backtest is too short to rank the methods, "
         "so do not switch on its word. Run it again "
         "with a shorter --period, more --origins or a longer history. "
-        "Until then, the command below fits boosted trees.",
+        f"Until then, the command below fits {best}.",
         "no_challenger": "Only boosted trees were scored, so there is nothing "
         "to switch to. Mend what failed, or enter a "
         "method with --methods, and run it again. The command below fits the trees.",

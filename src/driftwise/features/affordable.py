@@ -18,7 +18,7 @@ _OF_A_ROW, _OF_A_CLASS, _OF_A_CELL, _OF_A_STRING = 1.5e-6, 1e-7, 3e-7, 1.5e-6
 _OF_A_BYTE_OF_PROSE, _OF_A_NEW_NAME = 3e-7, 9e-6
 _OF_A_COLUMN, _OF_A_COLUMN_OF_STRINGS = 0.007, 0.04
 _FEWEST_ROWS = 1000
-_ROWS_SCREENED, _COLUMNS_SCREENED_A_SECOND = 1000, 600
+_ROWS_SCREENED = 1000
 _BINS, _MOST_RESPONSES = 6, 4
 _BYTES_OF_PROSE = 25
 
@@ -35,8 +35,8 @@ def affordable_part(
     budget = max(budget, _SHORTEST_BUDGET)
     recent = np.flatnonzero(context.places.time >= np.median(context.places.time))
     sample = recent[:: 1 + len(recent) // _ROWS_SCREENED]
-    few, screened = table.take(sample), sorted(columns, key=lambda at: table.names[at] not in named)
-    raw = {at: few.raw(at) for at in screened[: int(_COLUMNS_SCREENED_A_SECOND * budget)]}
+    few = table.take(sample)
+    raw = {at: few.raw(at) for at in columns}
     prices = {at: _OF_A_COLUMN_OF_STRINGS if is_text(raw[at].cells) else _OF_A_COLUMN for at in raw}
     kept = list(raw)
     if sum(prices.values()) > _BUDGET_FOR_COLUMNS * budget:

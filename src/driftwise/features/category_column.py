@@ -8,18 +8,20 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+import pyarrow as pa
 
 from driftwise.data.domains import Column
 from driftwise.data.notices import warn_about_rows
 from driftwise.data.parsing.cells import is_missing, matches
 from driftwise.data.plain_cells import is_empty
-from driftwise.data.table import RawColumn
-from driftwise.errors import require
+from driftwise.data.table import RawColumn, alike_spellings
+from driftwise.errors import DriftwiseError, require
 from driftwise.features.column_encoder import ColumnContext
-from driftwise.wording import counted
+from driftwise.wording import counted, shown
 
 MOST_CATEGORIES = 255
 _ROWS_TO_SHOW_FREE_TEXT = 20
+_NUMBER = r"-?\d+(?:[.,]\d+)?"
 _FEWEST_TO_JUDGE, _COMMON = 30, 0.002
 # A new category in a row or two is everyday.
 _UNSEEN_ROWS_TO_WARN_OF = 3
@@ -56,6 +58,8 @@ class CategoryEncoder:
         counts: Counter[str] = Counter()
         for category, size in zip(text.filter(~missing).to_pylist(), sizes[~missing].tolist(), strict=True):
             counts[_tidy(category)] += size
+        for spelling, usual in alike_spellings(counts).items():
+            counts[usual] += counts.pop(spelling) if spelling != usual else 0
         if not counts:
             return "empty"
         if len(counts) == 1 and not missing.any():
@@ -80,10 +84,24 @@ class CategoryEncoder:
     def encode(self, column: RawColumn) -> np.ndarray:
         text, index = column.distinct
         exact, loose = self._codes
-        found = [exact.get(cell, loose.get(loose_spelling(cell))) for cell in map(_tidy, text.to_pylist())]
+        found = [
+            exact.get(cell, loose.get(loose_spelling(cell.rstrip(". "))))
+            for cell in map(_tidy, text.to_pylist())
+        ]
         codes = np.array(found, np.float32)
         self._warn_if_mostly_unseen(column, (np.isnan(codes) & ~is_missing(text))[index], codes[index])
         return codes[None, index]
+
+    def check_kind(self, column: RawColumn) -> None:
+        """Refuse numbers where training had only words, or the reverse: the column has been recoded."""
+        cells = column.distinct[0].filter(~is_missing(column.distinct[0]))
+        old, new = (matches(text, _NUMBER) for text in (pa.array(self.categories), cells))
+        changed = len(new) and ((new.all() and not old.any()) or (old.all() and not new.any()))
+        if changed and not self.partial and len(self.categories) < MOST_CATEGORIES:
+            raise DriftwiseError(
+                f"Column {self.name!r} held categories such as {shown(self.categories[0])} in training, and "
+                f"now has only such as {column.cite(int(column.empty.argmin()))}. Write them as in training."
+            )
 
     def encode_plain(self, cells: list[Any] | None) -> np.ndarray | None:
         exact = self._codes[0]
@@ -96,7 +114,9 @@ class CategoryEncoder:
     @cached_property
     def _codes(self) -> tuple[dict[str, int], dict[str, int]]:
         exact = {category: code for code, category in enumerate(self.categories)}
-        return exact, {loose_spelling(category): code for category, code in reversed(exact.items())}
+        return exact, {
+            loose_spelling(category.rstrip(". ")): code for category, code in reversed(exact.items())
+        }
 
     def _warn_if_mostly_unseen(self, column: RawColumn, unseen: np.ndarray, codes: np.ndarray) -> None:
         n_unseen, n_known = int(unseen.sum()), int((~np.isnan(codes)).sum())

@@ -9,7 +9,7 @@ from driftwise.data.domains import Column
 from driftwise.data.parsing.spellings import Spellings
 from driftwise.data.parsing.times import TimeSpelling
 from driftwise.data.periods import Places
-from driftwise.data.table import RawColumn
+from driftwise.data.table import RawColumn, Table
 from driftwise.data.words import Words
 
 
@@ -23,6 +23,7 @@ class ColumnContext:
         spelling: that of the time column, if there is one.
         decimal: the decimal mark, if the user gave it or the table shows it.
         declared: whether the user or the column's type chose the encoder, which then does not second-guess.
+        vetted: whether these rows are part of a table that has been checked as a whole.
     """
 
     y: np.ndarray
@@ -32,6 +33,24 @@ class ColumnContext:
     spelling: TimeSpelling | None = None
     decimal: str | None = None
     declared: bool = False
+    vetted: bool = False
+
+
+@dataclass(frozen=True)
+class TargetContext:
+    """What is known at `fit` besides the targets.
+
+    Attributes:
+        table, inputs, places: the rows, the places of their input columns, and their times.
+        bounds: the range that the user stated for numbers.
+        vetted: whether these are part of a table that has been checked as a whole.
+    """
+
+    table: Table
+    inputs: list[int]
+    places: Places
+    bounds: tuple[float, float] | None = None
+    vetted: bool = False
 
 
 class ColumnEncoder(Protocol):

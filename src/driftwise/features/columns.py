@@ -14,13 +14,11 @@ from driftwise.features.category_column import MOST_CATEGORIES, CategoryEncoder
 from driftwise.features.column_encoder import ColumnContext, ColumnEncoder, DerivedEncoder, Encoded
 from driftwise.features.date_column import DateEncoder
 from driftwise.features.history_column import HistoryEncoder
-from driftwise.features.number_column import NumberEncoder, offset_and_scale
+from driftwise.features.number_column import ODD_SHARE, NumberEncoder, offset_and_scale, read_with_limits
 from driftwise.features.roles import holds_dates, holds_entities, holds_text
 from driftwise.features.text_column import TextEncoder
 
 _FEW_VALUES = 12
-# Up to this share of the rows, and always a single one, are odd cells that say nothing of the column.
-_ODD_SHARE = 0.01
 _WHOLE_IN_FLOAT32 = 2**24
 
 
@@ -65,7 +63,7 @@ def _treatment(column: RawColumn, context: ColumnContext, chosen: Any) -> Treatm
 
 def marks_shown(columns: list[RawColumn]) -> tuple[dict[str, str], str | None]:
     """The decimal mark of each column of numbers that proves its own, and the mark that most of them show."""
-    marks = {one.name: one.numbers.mark for one in columns if one.numbers.mark and _mostly_numbers(one)}
+    marks = {one.name: one.numbers.mark for one in columns if one.numbers.mark and mostly_numbers(one)}
     return marks, likelier_mark(*map(list(marks.values()).count, ".,"))
 
 
@@ -107,18 +105,20 @@ def _guessed_kind(column: RawColumn, context: ColumnContext) -> Any:
         return NumberEncoder
     if holds_dates(column, context):
         return DateEncoder
-    if not _mostly_numbers(column):
+    if not mostly_numbers(column):
         return TextEncoder if holds_text(column) else CategoryEncoder
     if _padded_with_zeros(column):
         return CategoryEncoder
     values, stray = column.numbers.read()
-    if len(stray) > max(1, _ODD_SHARE * len(values)) and len(column.distinct[0]) <= _FEW_VALUES:
+    if len(stray) > max(1, ODD_SHARE * len(values)) and len(column.distinct[0]) <= _FEW_VALUES:
         return CategoryEncoder  # 1, 2, 3 and 4+
     return CategoryEncoder if _would_lose_digits(column, values[np.isfinite(values)]) else NumberEncoder
 
 
-def _mostly_numbers(column: RawColumn) -> bool:
+def mostly_numbers(column: RawColumn) -> bool:
     values, stray = column.numbers.read()
+    if len(stray) and len(np.unique(values[:2000])) > _FEW_VALUES:  # <25 and >40 alone are categories
+        values, stray = read_with_limits(column)
     return len(stray) <= MOST_STRAY_TEXT * (len(stray) + int((~np.isnan(values)).sum()))
 
 
@@ -129,7 +129,7 @@ def _padded_with_zeros(column: RawColumn) -> bool:
     text, index = column.distinct
     lengths = {len(cell) for cell in text.filter(matches(text, r"\d+")).to_pylist()}
     one_length = len(lengths) == 1 and min(lengths) > 2
-    return matches(text, CODE)[index].sum() > (1 if one_length else max(1, _ODD_SHARE * len(index)))
+    return matches(text, CODE)[index].sum() > (1 if one_length else max(1, ODD_SHARE * len(index)))
 
 
 def _would_lose_digits(column: RawColumn, values: np.ndarray) -> bool:

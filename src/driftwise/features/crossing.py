@@ -9,6 +9,7 @@ import pandas as pd
 
 from driftwise.data.context import Context
 from driftwise.data.domains import Column, Domains
+from driftwise.data.groups import centred, explained_share
 from driftwise.features.transforms import R, Transform
 
 _MOST_CODES = 255
@@ -27,18 +28,18 @@ class Crossing(Transform):
 
     def fit(self, data: Domains, context: Context) -> Self:
         data = data.sample(_ROWS)
-        y = _centred(pd.Series(data.y).rank(pct=True).to_numpy(), pd.factorize(data.period)[0])
+        y = centred(pd.Series(data.y).rank(pct=True).to_numpy(), pd.factorize(data.period)[0])
         categorical = [at for at, column in enumerate(data.columns) if column.n_categories > 1]
         codes = {at: np.nan_to_num(data.x[:, at], nan=_MOST_CODES).astype(np.int64) for at in categorical}
-        telling = sorted(categorical, key=lambda at: -_explained(y, codes[at]))[:_MOST_COLUMNS]
+        telling = sorted(categorical, key=lambda at: -explained_share(y, codes[at]))[:_MOST_COLUMNS]
         best, found = _LEAST_SHARE, type(self)()
         for pair in combinations(sorted(telling), 2):
             left, key = y, codes[pair[0]] * (_MOST_CODES + 1) + codes[pair[1]]
             for at in pair * 3:
-                left = _centred(left, codes[at])
+                left = centred(left, codes[at])
             known = np.maximum(codes[pair[0]], codes[pair[1]]) < _MOST_CODES
             commonest = pd.Series(key[known]).value_counts()[:_MOST_CODES]
-            if commonest.sum() >= _LEAST_COVERED * len(y) and (share := _explained(left, key)) > best:
+            if commonest.sum() >= _LEAST_COVERED * len(y) and (share := explained_share(left, key)) > best:
                 pairs = np.column_stack(np.divmod(commonest.index.to_numpy(), _MOST_CODES + 1))
                 best, found = share, type(self)(pair, pairs)
         return found
@@ -51,14 +52,3 @@ class Crossing(Transform):
         own = np.nan_to_num(rows.x[:, list(self.columns)], nan=_MOST_CODES).astype(np.int64)
         x = np.column_stack([rows.x, table[tuple(own.T)]])
         return replace(rows, x=x, columns=(*rows.columns, Column("crossing", len(self.codes))))
-
-
-def _explained(y: np.ndarray, group: np.ndarray) -> float:
-    """The share of the variance that lies between the groups, beyond chance."""
-    n_groups = np.count_nonzero(np.bincount(group))
-    within = (_centred(y, group) ** 2).sum() / max(1, len(y) - n_groups)
-    return float(1 - within / (y.var(ddof=1) + 1e-12)) if len(y) > 2 * n_groups else 0.0
-
-
-def _centred(y: np.ndarray, group: np.ndarray) -> np.ndarray:
-    return y - (np.bincount(group, y) / np.bincount(group).clip(1))[group]

@@ -16,6 +16,7 @@ from driftwise.data.table import RawColumn
 from driftwise.data.time_column import TimeColumn
 from driftwise.errors import DriftwiseError
 from driftwise.features.column_encoder import ColumnContext, Encoded
+from driftwise.features.number_column import refuse_unread_values
 
 # Up to this share of later dates are taken for slips of the pen.
 _STRAY_SHARE = 0.05
@@ -23,7 +24,7 @@ _STRAY_SHARE = 0.05
 
 @dataclass(frozen=True)
 class DateEncoder:
-    """`later` says that the dates often lie after their row's time, when they may not yet be known."""
+    """`later` says that the dates often lie after their row's time, as a due date does."""
 
     kind: ClassVar[str] = "date"
 
@@ -39,7 +40,7 @@ class DateEncoder:
             spelling = context.spelling.for_other_dates(_as_times(column), Spellings())
         except DriftwiseError:
             return "dates whose day and month cannot be told apart; write them year first"
-        encoded = cls(column.name, spelling).encode(column, context.places, Spellings())
+        encoded = cls(column.name, spelling).encode(column, context.places, Spellings(strict=False))
         days = encoded.values[~np.isnan(encoded.values)]
         if len(days) == 0:
             return "empty"
@@ -63,6 +64,8 @@ class DateEncoder:
         times = _as_times(column)
         seconds = self.spelling.for_other_dates(times, spellings).read_what_can_be(times)
         if (unread := np.isnan(seconds) & times.present).any():
+            if spellings.strict:
+                refuse_unread_values(column, np.flatnonzero(unread), "dates", new_rows=True)
             message = f"Column {self.name!r} holds dates, but has other text in {{rows}}, read as missing"
             warn_about_rows(message, int(unread.sum()), column.cite(int(unread.argmax())))
         return seconds

@@ -48,7 +48,7 @@ class HistoryEncoder:
 
     @classmethod
     def fit(cls, column: RawColumn, context: ColumnContext) -> tuple[Self, Encoded] | str:
-        of_rows, period, n_classes = _keys(column), context.places.period, context.n_classes
+        of_rows, period, n_classes = entity_keys(column), context.places.period, context.n_classes
         commonest = np.argsort(-np.bincount(context.y), kind="stable") if n_classes else np.zeros(0, int)
         tracked = np.ones(1, int) if n_classes == 2 else np.sort(commonest[:_MOST_CLASSES_TRACKED])
         keys, entity = np.unique(of_rows, return_inverse=True)
@@ -82,7 +82,7 @@ class HistoryEncoder:
         return f"the earlier rows of {counted(len(self.keys), 'value')}"
 
     def encode(self, column: RawColumn, places: Places, spellings: Spellings) -> Encoded:
-        keys = _keys(column)
+        keys = entity_keys(column)
         values = self._values(self.places_of(keys), places.period)
         return Encoded(np.where(keys == _NO_ENTITY, np.nan, values).astype(np.float32), keys=keys)
 
@@ -93,7 +93,7 @@ class HistoryEncoder:
 
     def updated(self, column: RawColumn, y: np.ndarray, period: np.ndarray) -> Self:
         """A copy that has also entered these rows, which may be of any periods."""
-        of_rows = _keys(column)
+        of_rows = entity_keys(column)
         keys = np.union1d(self.keys, of_rows)
         encoder = replace(self, keys=keys, ledger=self.ledger.take(self.places_of(keys)))
         entity = encoder.places_of(of_rows)
@@ -118,7 +118,7 @@ class HistoryEncoder:
         return replace(self, keys=self.keys[kept], ledger=self.ledger.take(kept))
 
 
-def _keys(column: RawColumn) -> np.ndarray:
+def entity_keys(column: RawColumn) -> np.ndarray:
     """A hash for each row, so that a model file holds nobody's name or number."""
     text, index = column.distinct
     spelled = (loose_spelling(cell).encode(errors="replace") for cell in text.to_pylist())

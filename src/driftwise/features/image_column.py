@@ -2,7 +2,6 @@
 
 import os
 import tempfile
-import warnings
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -160,7 +159,7 @@ class ImageRule:
             return ImageOps.exif_transpose(cell) if self.turns_objects else cell
         if not isinstance(cell, str | os.PathLike):
             return _from_array(np.asarray(cell), self.white)
-        with warnings.catch_warnings(action="ignore"), Image.open(cell, formats=_FORMATS) as image:
+        with Image.open(cell, formats=_FORMATS) as image:
             if image.width * image.height > MOST_PIXELS:
                 raise ValueError(
                     f"it has {image.width} by {image.height} pixels, and the limit is {MOST_PIXELS:,}"

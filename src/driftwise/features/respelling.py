@@ -36,7 +36,9 @@ def encode_new_numbers(
         if not spellings.decimal:
             _check_mark(encoder, column, mark, spellings)
         respelled = replace(encoder, decimal=mark or encoder.decimal)
-        encoded[encoder.name] = respelled.encode(column, _percent_factor(respelled, column, spellings))
+        encoded[encoder.name] = respelled.encode(
+            column, _percent_factor(respelled, column, spellings), spellings.strict
+        )
     return encoded
 
 

@@ -2,32 +2,34 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any, NamedTuple, Protocol, Self
+from functools import cached_property, partial
+from typing import Any, NamedTuple, Self
 
 import numpy as np
-import pyarrow as pa
 
+from driftwise.data.calendar import day_name
 from driftwise.data.domains import Column, Domains, Rows
 from driftwise.data.images import Images
-from driftwise.data.notices import warn_about_rows
 from driftwise.data.parsing.dates import DAY
 from driftwise.data.parsing.spellings import Spellings
-from driftwise.data.periods import Clock, Places, find_time, fit_and_place
+from driftwise.data.periods import Clock, Places
 from driftwise.data.plain_cells import few_cells
-from driftwise.data.table import Columns, RawColumn, Table, refuse_too_many_columns
+from driftwise.data.table import Columns, RawColumn, Table
 from driftwise.data.time_column import TimeColumn
 from driftwise.errors import DriftwiseError, require, suggest
 from driftwise.features.affordable import affordable_part
 from driftwise.features.category_column import CategoryEncoder
-from driftwise.features.column_encoder import ColumnContext, ColumnEncoder, DerivedEncoder, Encoded
-from driftwise.features.columns import DecimalClues, fit_encoders
+from driftwise.features.column_encoder import ColumnEncoder, DerivedEncoder, Encoded
+from driftwise.features.columns import fit_encoders
 from driftwise.features.image_column import ImageEncoder, ImageRule
+from driftwise.features.labelled_table import NOT_KNOWN, LabelledTable, TargetEncoder, check_decimal
 from driftwise.features.number_column import NumberEncoder
 from driftwise.features.respelling import encode_new_numbers
+from driftwise.features.series_sizes import SeriesSizes
+from driftwise.features.special_days import find_special_days, on_special_days
 from driftwise.features.text_column import SentenceEncoder, TextEncoder, distinct_texts
 from driftwise.features.tokens import Tokens
-from driftwise.features.usable_rows import read_weights, usable_rows, warn_about
+from driftwise.wording import counted
 
 TimeColumns = Columns
 
@@ -39,28 +41,6 @@ KINDS = {"categorical": CategoryEncoder, "numeric": NumberEncoder, "text": TextE
 class Pretrained(NamedTuple):
     images: ImageEncoder | None = None
     text: SentenceEncoder | None = None
-
-
-class TargetEncoder(Protocol):
-    """How a task reads its target. `values` and `index` are what `read` gave, for the rows in use."""
-
-    @staticmethod
-    def read(y: Any, clues: DecimalClues) -> tuple[np.ndarray, np.ndarray]:
-        """The distinct targets, and each row's index among them: -1 where it has none."""
-
-    @classmethod
-    def fit(cls, values: np.ndarray, index: np.ndarray, name: Any) -> Self: ...
-
-    def encode(self, values: np.ndarray, index: np.ndarray) -> np.ndarray: ...
-
-    def encode_new(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The distinct targets of new rows as the task scores them, and which of them it could predict."""
-
-    def held_in(self, y: np.ndarray) -> np.ndarray:
-        """New rows' encoded targets, as they are to be learned from."""
-
-    @property
-    def classes(self) -> np.ndarray: ...
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,6 +55,9 @@ class Schema:
         rules, derived: the encoders. A column of entities may have one of each.
         left_out: the reason why each unused column is not a feature.
         encoder, sentences: the pretrained networks for images and for text.
+        missing: the user's codes for no value.
+        sizes: if the rows are series of very different sizes, a method's targets are multiples of these.
+        special_days: the `calendar_keys` of the days that get a column each.
     """
 
     inputs: tuple[str, ...]
@@ -90,6 +73,9 @@ class Schema:
     derived: tuple[DerivedEncoder, ...] = ()
     sentences: SentenceEncoder | None = None
     target_name: str | None = None
+    missing: tuple[str, ...] = ()
+    sizes: SeriesSizes | None = None
+    special_days: tuple[int, ...] = ()
 
     def check(self) -> None:
         """Raise ValueError if `fit` could not have made this schema."""
@@ -97,6 +83,7 @@ class Schema:
         once = all(len(set(names)) == len(names) for names in (plain, [rule.name for rule in self.derived]))
         require(self.used and once and set(self.used) <= set(self.inputs), "the columns")
         require(bool(self.time) == (self.clock.spelling is not None), "the time column")
+        require(self.clock.dated or not self.special_days, "the special days")
         if self.encoder:
             shape = self.image and (self.image.channels, self.image.height, self.image.width)
             require(shape == (3, self.encoder.side, self.encoder.side), "the size of the images")
@@ -119,6 +106,10 @@ class Schema:
         horizon: int = 1,
         beside_images: bool = True,
         budget: float | None = None,
+        keep: Columns = None,
+        missing: Any = None,
+        bounds: Any = None,
+        vetted: bool = False,
     ) -> tuple[Self, Domains]:
         """Learn every rule from the rows that have a label, a time and some weight; and encode those rows.
 
@@ -127,33 +118,46 @@ class Schema:
             beside_images: whether the method can use other columns together with raw images.
             budget: the seconds of the whole fit, which may leave time for only a part of the table.
         """
-        check_decimal(decimal)
-        table = Table.of(X)
-        refuse_too_many_columns(len(table.names))
-        time_names = find_time(table, time, period)
-        times = TimeColumn.called(table, time_names) if time_names else None
-        time_at = [at for at, name in enumerate(table.names) if name in time_names]
-        image_at = None if image is None else table.find(image, "image")
-        chosen = _chosen_encoders(table, kinds or {}, [*time_at, image_at])
-        roles = [table.names[at] for at in (*time_at, image_at) if at is not None]
-        values, labels = target.read(y, DecimalClues(table, decimal, roles))
-        weight = read_weights(sample_weight, len(table))
-        usable = usable_rows(table, times, labels, weight)
-        encoding = target.fit(values, labels[usable], getattr(y, "name", None))
-        table, targets = table.take(usable), encoding.encode(values, labels[usable])
-        clock, places = fit_and_place(times.take(usable) if times else table, period, date_format, decimal)
-        context = ColumnContext(targets, places, len(encoding.classes), horizon, clock.spelling, decimal)
-        wanted = [at for at in range(len(table.names)) if at not in (*time_at, image_at)]
-        weight, reason, read = weight[usable], _NO_TIME, wanted
+        past = LabelledTable.of(
+            X,
+            y,
+            sample_weight,
+            target=target,
+            time=time,
+            period=period,
+            image=image,
+            date_format=date_format,
+            decimal=decimal,
+            horizon=horizon,
+            keep=keep,
+            missing=missing,
+            bounds=bounds,
+            vetted=vetted,
+        )
+        table, context, weight, image_at = past.table, past.context, past.weight, past.image_at
+        chosen = _chosen_encoders(table, kinds or {}, past.inputs)
+        reason, read = _NO_TIME, past.inputs
         if image_at is not None and pretrained.images is None and not beside_images:
             reason, read = _NOT_BESIDE_IMAGES, []
         elif budget is not None:
-            kept, read = affordable_part(table, wanted, chosen, context, budget)
-            table, targets, places, weight = table.take(kept), targets[kept], places.take(kept), weight[kept]
-            context = replace(context, y=targets, places=places)
+            kept, read = affordable_part(table, past.inputs, chosen, context, budget)
+            table, weight = table.take(kept), weight[kept]
+            context = replace(context, y=context.y[kept], places=context.places.take(kept))
+        left_out = {table.names[at]: reason for at in sorted({*past.inputs} - {*read})} | past.leaks(read)
+        read, places = [at for at in read if table.names[at] not in left_out], context.places
+
+        special_days: tuple[int, ...] = ()
+        targets, sizes, logs = context.y, None, np.zeros(len(table), np.float32)
+        if not context.n_classes:
+            naming = [at for at in read if chosen.get(table.names[at]) in (None, CategoryEncoder)]
+            if found := SeriesSizes.fit(table, naming, context):
+                sizes, logs = found
+                context = replace(context, y=context.y / np.exp(logs, dtype=np.float64))
+            special_days = () if places.days is None else find_special_days(context.y, places.days)
+
         order, others = np.argsort(places.time, kind="stable"), [table.raw(at) for at in read]
         encoded: list[np.ndarray] = []
-        rules, derived, left_out = [], {}, {table.names[at]: reason for at in sorted({*wanted} - {*read})}
+        rules, derived = [], {}
         for column, treatment in fit_encoders(others, context, chosen):
             if not isinstance(treatment.plain, str):
                 rules.append(treatment.plain)
@@ -166,39 +170,90 @@ class Schema:
             raise DriftwiseError("This --encoder reads text, and no column holds any. Name one with --text.")
         if not rules and not derived and image_at is None:
             reasons = "".join(f" {name!r} is {reason}." for name, reason in list(left_out.items())[:5])
+            reasons += " If a column is known at its row's time, give --keep." * (NOT_KNOWN in reasons)
             raise DriftwiseError(
                 f"There is no column to learn from, besides the time (n_features = {len(left_out)})."
                 f"{reasons} Add columns of numbers, categories or text, or name a column of image paths "
                 "with --image."
             )
+        if sizes:
+            plain = Rows(
+                x=_matrix(encoded, len(table)),
+                columns=tuple(rule.columns[0] for rule in rules),
+                **places.take(order)._asdict(),
+            )
+            sizes = sizes.with_fallback(plain, logs[order])
+            left_out = {name: reason for name, reason in left_out.items() if name not in sizes.names}
         schema = cls(
             inputs=table.names,
             named=table.named,
             separator=table.separator,
-            time=time_names,
-            clock=clock,
+            time=past.time,
+            clock=past.clock,
             rules=tuple(rules),
             left_out=left_out,
-            target=encoding,
+            target=past.target,
             image=None if image_at is None else ImageRule.fit(table, image_at, pretrained.images),
             encoder=pretrained.images,
             derived=tuple(derived),
             sentences=pretrained.text,
             target_name=None if getattr(y, "name", None) is None else str(y.name),
+            missing=table.missing,
+            sizes=sizes,
+            special_days=special_days,
         )
-        rows = vars(schema._assembled(table.take(order), encoded, [*derived.values()], places.take(order)))
-        classes = tuple(map(str, encoding.classes))
-        return schema, Domains(**rows, y=targets[order], weight=weight[order], classes=classes)
+        rows = vars(
+            schema._assembled(
+                table.take(order), encoded, [*derived.values()], places.take(order), logs[order]
+            )
+        )
+        classes = tuple(map(str, past.target.classes))
+        return schema, schema.relative(
+            Domains(**rows, y=targets[order], weight=weight[order], classes=classes)
+        )
 
     @cached_property
     def columns(self) -> tuple[Column, ...]:
         """The columns of `Rows.x`."""
         columns = [column for rule in self._encoders for column in rule.columns]
+        columns += [self.sizes.column] if self.sizes else []
+        columns += [Column(day_name(day), 0, self.time[0], "calendar") for day in self.special_days]
         for rule in self.texts if self.sentences else ():
             columns += _features(rule.name, f"{rule.name}: feature ", self.sentences)
         if self.image:
             columns += _features(self.image.name, "image feature ", self.encoder)
         return tuple(columns)
+
+    def size_of(self, rows: Rows) -> np.ndarray:
+        """What each row's target is learned as a multiple of."""
+        if self.sizes is None:
+            return np.ones(len(rows))
+        return np.exp(np.nan_to_num(rows.x[:, self.columns.index(self.sizes.column)]), dtype=np.float64)
+
+    def relative(self, data: Domains) -> Domains:
+        """With the targets as a method learns them. An error counts by its series' size."""
+        if self.sizes is None:
+            return data
+        size = self.size_of(data)
+        return replace(data, y=data.y / size, weight=data.weight * size / self.sizes.mean)
+
+    def with_own_weights(self, data: Domains) -> Domains:
+        """Rows that are `relative`, with every series counting alike again."""
+        return (
+            replace(data, weight=data.weight * self.sizes.mean / self.size_of(data)) if self.sizes else data
+        )
+
+    def absolute(self, data: Domains) -> Domains:
+        """The reverse of `relative`, rounded so that a row has one target whatever size it was given."""
+        if self.sizes is None:
+            return data
+        y = (data.y * self.size_of(data)).astype(np.float32)
+        return replace(self.with_own_weights(data), y=y.astype(np.float64))
+
+    @property
+    def leaks(self) -> dict[str, str]:
+        """The columns that were left out since they were not known in time."""
+        return {name: reason for name, reason in self.left_out.items() if reason.startswith(NOT_KNOWN)}
 
     @property
     def texts(self) -> list[TextEncoder]:
@@ -208,6 +263,7 @@ class Schema:
     def used(self) -> list[str]:
         """The input columns that are features, in their own order."""
         names = {rule.name for rule in self._encoders} | ({self.image.name} if self.image else set())
+        names |= {*self.sizes.names} if self.sizes else set()
         return sorted(names, key=lambda name: self._places.get(name, -1))
 
     @cached_property
@@ -217,7 +273,15 @@ class Schema:
     def without_table(self) -> Self:
         """As it would be for a method that reads raw images alone."""
         unused = dict.fromkeys((rule.name for rule in self._encoders), _NOT_BESIDE_IMAGES)
-        return replace(self, rules=(), derived=(), sentences=None, left_out=self.left_out | unused)
+        return replace(
+            self,
+            rules=(),
+            derived=(),
+            sentences=None,
+            sizes=None,
+            special_days=(),
+            left_out=self.left_out | unused,
+        )
 
     @property
     def _encoders(self) -> list[ColumnEncoder | DerivedEncoder]:
@@ -233,6 +297,9 @@ class Schema:
             for rule, done in zip(self.rules, plain, strict=True)
             if done is None
         }
+        for rule, column in columns.items() if spellings.strict else ():
+            if isinstance(rule, CategoryEncoder):
+                rule.check_kind(column)
         numeric = {rule: column for rule, column in columns.items() if isinstance(rule, NumberEncoder)}
         numbers = encode_new_numbers(numeric, spellings, table.separator not in (None, self.separator))
         places = self._placed(table, spellings)
@@ -255,13 +322,13 @@ class Schema:
         if simple and (places := self.clock.place_plain(few_cells(table, self._find(table, self.time[0])))):
             return places
         times = self._times(table)
-        places = self.clock.place(times, spellings)
-        warn_about(
-            ~times.present,
-            table,
-            f"Scored {{rows}} with no time as if in {self.clock.label(self.clock.last + 1)}",
-        )
-        return places
+        if spellings.strict and not times.present.all():
+            raise DriftwiseError(
+                f"The time column {times.name!r} is empty in {counted(int((~times.present).sum()), 'row')}, "
+                f"from row {table.row_number(int(times.present.argmin()))} on, and a row is scored for its "
+                "own time. Fill it in, or leave those rows out."
+            )
+        return self.clock.place(times, spellings)
 
     def timed(self, table: Table) -> np.ndarray:
         """Which rows of an `aligned` table have a time, or need none."""
@@ -271,16 +338,7 @@ class Schema:
         return TimeColumn.of(table, [self._find(table, name) for name in self.time])
 
     def column(self, table: Table, name: str) -> RawColumn:
-        """An input of an `aligned` table.
-
-        The first release needed no dates, text or rare entities, nor any column beside raw images, so a
-        program may not send them. They are then missing, if the model has anything else to go by.
-        """
-        needed = [self.image] if self.image and not self.encoder else [*self.rules, self.image]
-        names = {rule.name for rule in needed if rule}
-        if names and name not in names and table.position(name) is None:
-            warn_about_rows(f"The column {name!r} is missing, and is read as empty in {{rows}}", len(table))
-            return RawColumn(name, pa.nulls(len(table), pa.string()), table)
+        """An input of an `aligned` table."""
         return table.raw(self._find(table, name))
 
     def trial_rows(self) -> Rows:
@@ -298,7 +356,7 @@ class Schema:
 
     def aligned(self, X: Any) -> Table:
         """The input with the names used at `fit`: by position, if either side has no names."""
-        table = Table.of(X)
+        table = replace(Table.of(X), missing=self.missing) if self.missing else Table.of(X)
         if table.named and (self.named or set(self.inputs) <= set(table.names)):
             return table.with_index()
         if len(table.names) != len(self.inputs):
@@ -321,10 +379,20 @@ class Schema:
         return at
 
     def _assembled(
-        self, table: Table, encoded: list[np.ndarray], derived: list[Encoded], places: Places
+        self,
+        table: Table,
+        encoded: list[np.ndarray],
+        derived: list[Encoded],
+        places: Places,
+        logs: np.ndarray | None = None,
     ) -> Rows:
-        images = None
+        images, plain = None, partial(_matrix, encoded[:], len(table))
         encoded.extend(column for one in derived for column in one.values)
+        if self.sizes:
+            naming = [self.column(table, name) for name in self.sizes.names]
+            encoded.append(self.sizes.encode(naming, plain) if logs is None else logs)
+        if self.special_days and places.days is not None:
+            encoded.extend(on_special_days(self.special_days, places.days))
         for rule in self.texts if self.sentences else ():
             assert self.sentences is not None
             distinct, index = distinct_texts(self.column(table, rule.name))
@@ -333,10 +401,7 @@ class Schema:
             encoded.extend(self.image.features(table, self._find(table, self.image.name), self.encoder).T)
         elif self.image:
             images = self.image.images(table, self._find(table, self.image.name))
-        x = np.empty((len(table), len(encoded)), np.float32)
-        # Eight columns at once: writing them singly into rows would pass over all of `x` for each.
-        for start in range(0, len(encoded), 8):
-            x[:, start : start + 8] = np.array(encoded[start : start + 8]).T
+        x = _matrix(encoded, len(table))
         texts = tuple(one.words for one in derived if one.words)
         keys = [one.keys * np.uint64(2 * at + 1) for at, one in enumerate(derived) if one.keys is not None]
         entities = np.bitwise_xor.reduce(keys) if keys else None
@@ -351,12 +416,12 @@ def _features(source: str, prefix: str, encoder: ImageEncoder | SentenceEncoder 
     ]
 
 
-def _chosen_encoders(table: Table, kinds: Mapping[str, Columns], taken: list[int | None]) -> dict[str, Any]:
-    """The encoders that the user chose, by column. Those at the positions `taken` have another role."""
+def _chosen_encoders(table: Table, kinds: Mapping[str, Columns], inputs: list[int]) -> dict[str, Any]:
+    """The encoders that the user chose, by column. Those that are not `inputs` have another role."""
     chosen: dict[str, Any] = {}
     for kind, columns in kinds.items():
         for at in table.find_all(columns, f"--{kind}"):
-            if at in taken or chosen.setdefault(table.names[at], KINDS[kind]) is not KINDS[kind]:
+            if at not in inputs or chosen.setdefault(table.names[at], KINDS[kind]) is not KINDS[kind]:
                 raise DriftwiseError(
                     f"The column {table.names[at]!r} is named by two of --time, --image, --categorical, "
                     "--numeric and --text. Give it one role."
@@ -364,6 +429,9 @@ def _chosen_encoders(table: Table, kinds: Mapping[str, Columns], taken: list[int
     return chosen
 
 
-def check_decimal(decimal: str | None) -> None:
-    if decimal not in (None, ".", ","):
-        raise DriftwiseError(f"--decimal must be '.' or ',', not {decimal!r}.")
+def _matrix(columns: list[np.ndarray], n_rows: int) -> np.ndarray:
+    x = np.empty((n_rows, len(columns)), np.float32)
+    # Eight columns at once: writing them singly into rows would pass over all of `x` for each.
+    for start in range(0, len(columns), 8):
+        x[:, start : start + 8] = np.array(columns[start : start + 8]).T
+    return x

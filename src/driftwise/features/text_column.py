@@ -12,7 +12,7 @@ from driftwise.data.parsing.spellings import Spellings
 from driftwise.data.periods import Places
 from driftwise.data.table import RawColumn
 from driftwise.data.words import Words
-from driftwise.errors import require
+from driftwise.errors import DriftwiseError, require
 from driftwise.features.column_encoder import ColumnContext, Encoded
 from driftwise.features.tokens import Tokens
 from driftwise.features.vocabulary import Vocabulary
@@ -80,6 +80,11 @@ class TextEncoder:
 
     def encode(self, column: RawColumn, places: Places, spellings: Spellings) -> Encoded:
         texts, index = distinct_texts(column)
+        if spellings.strict and any(texts) and column.numbers.are_plain and len(texts) > 2:
+            raise DriftwiseError(
+                f"Column {self.name!r} held text in training, and now has only numbers, such as "
+                f"{column.cite(int(column.empty.argmin()))}. Check that it is the same column."
+            )
         tokens = Tokens.of(texts)
         return self._encoded(tokens, self.vocabulary.words(self.name, tokens), index)
 

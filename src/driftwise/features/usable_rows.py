@@ -9,6 +9,8 @@ from driftwise.data.table import Table
 from driftwise.data.time_column import TimeColumn
 from driftwise.errors import DriftwiseError
 
+_FEW_ROWS, _MOST_WITHOUT_A_TIME = 10, 0.2
+
 
 def read_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
     if sample_weight is None:
@@ -37,6 +39,12 @@ def usable_rows(table: Table, times: TimeColumn | None, labels: np.ndarray, weig
     for has, lack, option in ((labels >= 0, "no label", "--target"), (timed, "no time", "--time")):
         if not (usable & has).any():
             raise DriftwiseError(f"Every row has {lack} (the cells are empty or NaN). Check {option}.")
+        if option == "--time" and (usable & ~has).sum() > max(_FEW_ROWS, _MOST_WITHOUT_A_TIME * usable.sum()):
+            raise DriftwiseError(
+                f"{(usable & ~has).sum():,} of the {usable.sum():,} rows have no time, from row "
+                f"{table.row_number(int((usable & ~has).argmax()))} on. If a time is written once for the "
+                "rows below it, fill it down; otherwise remove those rows, or check --time."
+            )
         warn_about(usable & ~has, table, f"Left out {{rows}} with {lack}")
         usable &= has
     return np.flatnonzero(usable)

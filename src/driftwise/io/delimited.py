@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import chain, islice
 
 import pyarrow as pa
@@ -15,15 +15,18 @@ from driftwise.data import capacity
 from driftwise.data.notices import warn_about_rows
 from driftwise.data.table import refuse_too_many_columns
 from driftwise.errors import DriftwiseError
-from driftwise.io.layout import ROWS_AT_THE_TOP, find_header, is_datum, is_value
+from driftwise.io.layout import ROWS_AT_THE_TOP, find_header, is_datum, is_value, whole_header
 from driftwise.io.sources import count_lines
+
+DELIMITED = {b"delimited": b"true"}
+"""Marks a column that holds the cells of a delimited file as they were written."""
 
 _SEPARATORS = "\t;|,"
 _DECLARATION = re.compile(rb'\s*"?sep=(\\t|[\t -/:-@|~^])"?[,;\t]*(?:\r\n?|\n)', re.IGNORECASE)
 _BYTES_AT_THE_TOP = 1 << 17
 
 
-def read_delimited(blocks: Iterator[bytes]) -> Iterator[pa.Table]:
+def read_delimited(blocks: Iterator[bytes], wanted: Collection[str] = ()) -> Iterator[pa.Table]:
     """Batches of text columns from blocks of whole UTF-8 lines. An empty cell is null."""
     first = next(blocks, b"")
     line = 1
@@ -33,7 +36,8 @@ def read_delimited(blocks: Iterator[bytes]) -> Iterator[pa.Table]:
     separator = declared[1].decode().replace("\\t", "\t") if declared else _find_separator(top)
     rows, ends = _parse_top(top, separator)
     at = find_header(rows)
-    names = _names(rows[at], [row for row in rows[at + 1 :] if any(row)], top[ends[at] :])
+    header, at = whole_header(rows, at, wanted)
+    names = _names(header, [row for row in rows[at + 1 :] if any(row)], top[ends[at] :])
     refuse_too_many_columns(len(names))
     body = first[len("".join(top[: ends[at]]).encode()) :]
     records = _whole_records(chain([body], blocks), separator, line + ends[at])
@@ -139,7 +143,9 @@ def _parse(block: bytes, names: list[str], separator: str, line: int) -> pa.Tabl
     columns = _parse_regular(block, names, separator) or _parse_ragged(block, names, separator, line)
     for name, cells in zip(names, columns, strict=True):
         check_cell_length(name, cells)
-    return pa.Table.from_arrays(columns, names)
+    return pa.Table.from_arrays(
+        columns, schema=pa.schema(pa.field(name, pa.string(), metadata=DELIMITED) for name in names)
+    )
 
 
 def check_cell_length(name: str, cells: pa.Array) -> None:
@@ -186,7 +192,8 @@ def _parse_ragged(block: bytes, names: list[str], separator: str, first_line: in
         if any(cell.strip() for cell in row[width:]):
             raise DriftwiseError(
                 f"Line {line} has {len(row)} cells, and the header has {width}. Put quotation marks around "
-                f"any cell that holds a {separator!r}, or add the missing names to the header."
+                f"any cell that holds a {separator!r}, or add the missing names to the header. If another "
+                "table starts there, give each a file of its own."
             )
         if len(row) < width and any(names[len(row) :]) and any(row[1:]):
             short.append(line)

@@ -7,13 +7,15 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from driftwise.data.notices import warn_about_rows
 from driftwise.data.parsing.cells import distinct
 from driftwise.errors import DriftwiseError
 from driftwise.io.sources import open_source
+from driftwise.wording import shown
 
 TIME, TARGET, IMAGE = "period", "class", "path"
 IMAGE_SUFFIXES = {".png", ".jpg", ".jpeg", ".jfif", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".pgm", ".ppm"}
+_UNREAD_IMAGES = {".heic", ".heif", ".avif", ".jp2", ".jxl", ".dng", ".dcm"}
+_OTHER_TABLES = {".csv", ".tsv", ".xlsx", ".xls", ".ods", ".jsonl", ".ndjson", ".arff"}
 _PARQUET_SUFFIXES = {".parquet", ".parq", ".pq"}
 
 
@@ -24,6 +26,11 @@ def parquet_parts(path: Path) -> list[Path]:
     # Spark and Hive keep their own records under names such as _SUCCESS.
     files = [path.joinpath(*parts) for parts in _files_under(path) if not any(map(_is_record, parts))]
     found = [file for file in files if file.suffix.lower() in _PARQUET_SUFFIXES or _is_unnamed_parquet(file)]
+    if found and (others := [file for file in files if _OTHER_TABLES & {*map(str.lower, file.suffixes)}]):
+        raise DriftwiseError(
+            f"The folder holds {shown(others[0].name)} beside its Parquet files. Name the files to read, or "
+            "a pattern such as 'folder/*.parquet'."
+        )
     if found and (path / "_delta_log").exists():
         raise DriftwiseError("A Delta table's folder also holds deleted rows. Export the table as Parquet.")
     return found
@@ -55,8 +62,16 @@ def read_folder(folder: Path) -> pa.Table:
             "period/class/image.png, or name a table."
         )
     if loose := [parts[0] for parts in found if len(parts) == 1]:
-        warn_about_rows(
-            "Skipped images outside the periods' folders, {rows} in all", len(loose), repr(loose[0])
+        raise DriftwiseError(
+            f"The image {shown(loose[0])} lies outside the periods' folders, so it has no time. Move it into "
+            "one, or out of this folder."
+        )
+    if unread := [
+        parts for parts in _files_under(folder) if Path(parts[-1]).suffix.lower() in _UNREAD_IMAGES
+    ]:
+        raise DriftwiseError(
+            f"Images such as {shown('/'.join(unread[0]))} cannot be read. Save them as JPEG or PNG, or move "
+            "them out of this folder."
         )
     try:
         return pa.table(

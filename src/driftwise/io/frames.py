@@ -30,7 +30,7 @@ def read_table(path: Paths, *, encoding: str | None = None, sheet: str | int | N
         paths = folders.located(table[folders.IMAGE].combine_chunks(), file)
         return table.set_column(table.column_names.index(folders.IMAGE), folders.IMAGE, paths)
 
-    table = stacked(expanded(path), read_one)
+    table = stacked({str(file): read_one(file) for file in expanded(path)})
     columns = dict(zip(distinct_names(table.column_names), table.columns, strict=True))
     return as_frame(columns, (table.schema.metadata or {}).get(b"separator", b"").decode() or None)
 

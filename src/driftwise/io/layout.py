@@ -2,23 +2,25 @@
 
 import re
 from collections.abc import Collection, Iterator, Sequence
+from itertools import chain, groupby
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from driftwise.data.notices import warn_about_rows
-from driftwise.data.parsing.cells import as_mask, is_text
-from driftwise.data.parsing.dates import look_like_dates
+from driftwise.data.parsing.cells import MISSING_MARKS, MISSING_WORDS, as_mask, is_text, matches
+from driftwise.data.parsing.dates import look_like_dates, look_like_times
 from driftwise.data.table import fold_name
 from driftwise.errors import DriftwiseError
-from driftwise.wording import shown
+from driftwise.wording import listed, shown
 
 ROWS_AT_THE_TOP = 200
 _VALUE = re.compile(r"[\W_]*\d[\d\W_eETZ]*")
 _TOTAL = re.compile(r"(?i)(grand |sub)?(totals?|sum|summe|gesamt\w*|totale|totaal)\b.{0,20}")
 _NOTE = re.compile(r"(?s)[#*(].*|.*[^\W\d]{3}.*\s.*|[-=_]{3,}")
 _ROWS_AT_THE_BOTTOM = 30
+_MOST_HEADER_ROWS, _ROWS_SAMPLED, _COLUMNS_SAMPLED = 8, 40, 12
 
 
 def is_value(cell: str) -> bool:
@@ -56,6 +58,75 @@ def find_header(rows: Sequence[Sequence[str]]) -> int:
     return next(at for at, cells in enumerate(filled) if cells)
 
 
+def whole_header(rows: Sequence[Sequence[str]], first: int, wanted: Collection[str]) -> tuple[list[str], int]:
+    """The columns' names, and the header's last row: units, codes or further names may follow its `first`.
+
+    Each column has the name that is `wanted`, or else the one in the row that has most of those.
+    """
+    last, width = _last_of_header(rows, first), len(rows[first])
+    _refuse_tables_side_by_side(rows[first])
+    if last == first:
+        return list(rows[first]), first
+    asked = set(map(fold_name, wanted))
+    header = [[*row[:width], *[""] * (width - len(row))] for row in rows[first : last + 1]]
+    header.sort(key=lambda row: -len(asked & set(map(fold_name, row))))
+    names = [
+        next((cell for cell in cells if fold_name(cell) in asked), next(filter(str.strip, cells), ""))
+        for cells in zip(*header, strict=True)
+    ]
+    return names, last
+
+
+def _last_of_header(rows: Sequence[Sequence[str]], first: int) -> int:
+    below = [row for row in rows[first + 1 :] if any(row)]
+    width = len(rows[first])
+    body = [row for row in below[min(_MOST_HEADER_ROWS, len(below) // 2) :] if len(row) == width]
+    places, dated = _columns_of_data(body[:_ROWS_SAMPLED])
+    last = first
+    for at in range(first + 1, min(len(rows), first + 1 + _MOST_HEADER_ROWS)):
+        cells = [rows[at][place].strip() if place < len(rows[at]) else "" for place in places]
+        n_data = sum(map(is_datum, cells))
+        if n_data and (not dated or any(is_datum(cells[places.index(place)]) for place in dated)):
+            break
+        if (
+            not n_data
+            and not "".join(rows[at]).startswith("# ")
+            and sum(map(_is_word, cells)) >= (1 if dated else 2)
+        ):
+            last = at
+    return last
+
+
+def _columns_of_data(rows: Sequence[Sequence[str]]) -> tuple[list[int], list[int]]:
+    """The first few columns that hold numbers or dates in nearly all these rows, and those of dates."""
+    places: list[int] = []
+    dated = []
+    for at, column in enumerate(zip(*rows, strict=True) if len(rows) >= 3 else ()):
+        cells = [cell.strip() for cell in column if _is_word(cell.strip()) or is_value(cell.strip())]
+        if len(places) == _COLUMNS_SAMPLED or len(cells) < len(rows) / 2:
+            continue
+        values = np.mean([*map(is_value, cells)]) >= 0.9
+        if (values or at < _COLUMNS_SAMPLED) and look_like_times(pa.array(cells)):
+            dated.append(at)
+        if values or at in dated:
+            places.append(at)
+    return places, dated
+
+
+def _is_word(cell: str) -> bool:
+    """Text that is no number, and no way to write a missing one."""
+    return not is_value(cell) and cell.lower() not in MISSING_WORDS | MISSING_MARKS
+
+
+def _refuse_tables_side_by_side(header: Sequence[str]) -> None:
+    blocks = [tuple(names) for named, names in groupby(map(fold_name, header), bool) if named]
+    if len(blocks) > 1 and len(blocks[0]) > 1 and set(blocks) == {blocks[0]}:
+        raise DriftwiseError(
+            f"The header's names come {len(blocks)} times, so there are tables side by side. Put their rows "
+            "under one header, or give each a file of its own."
+        )
+
+
 def _counts_up(cells: list[str]) -> bool:
     """Whether the values in a row are names such as 0, 1, 2 or 2021, 2022."""
     values = [cell for cell in cells if is_value(cell)]
@@ -73,13 +144,56 @@ def _is_caption(cells: list[str], below: list[list[str]]) -> bool:
 
 def tidied(batches: Iterator[pa.Table], time: Collection[str]) -> Iterator[pa.Table]:
     """The batches without empty rows, repeats of the header, or notes and totals at the end."""
-    held = _without_spare_rows(next(batches))
-    for batch in map(_without_spare_rows, batches):
+    batches = map(_without_spare_rows, _of_one_table(batches))
+    held = next(batches)
+    for batch in batches:
         if batch.num_rows:
             if held.num_rows:
                 yield held
             held = batch
     yield _without_footer(held, time)
+
+
+def _of_one_table(batches: Iterator[pa.Table]) -> Iterator[pa.Table]:
+    """Refuses another table below the first: it has names where the first has data, or a title over them."""
+    first = next(batches)
+    places, _ = _columns_of_data(_as_rows(first.slice(0, _ROWS_SAMPLED)))
+    n_before = 0
+    for batch in chain([first], batches):
+        for row in _rows_of_words(batch, places):
+            [names], later = _as_rows(batch.slice(row, 1)), _as_rows(batch.slice(row + 1, 3))
+            above = [one for one in _as_rows(batch.slice(max(0, row - 3), min(row, 3))) if any(one)][-1:]
+            if list(names) == [name.strip() for name in batch.column_names]:
+                titled = any(len({*one} - {""}) == 1 and _is_word(max(one)) for one in above)
+                another = titled and not _is_date(max(above[0]))
+            else:
+                another = len({names[at] for at in places if _is_word(names[at])}) > 1
+            if another and any(is_value(one[at]) for one in later for at in places):
+                raise DriftwiseError(
+                    "A second table starts below the first, with the names "
+                    f"{listed([*map(shown, filter(None, names))])} after row {n_before + row}. Delete it, "
+                    "or give each table a file of its own."
+                )
+        n_before += batch.num_rows
+        yield batch
+
+
+def _rows_of_words(batch: pa.Table, places: list[int]) -> list[int]:
+    """The first few rows that have no number or date in any of these columns, and a word in one."""
+    rows, worded = np.arange(batch.num_rows), np.zeros(batch.num_rows, bool)
+    for cells in batch.select(places).columns:
+        cells = cells if len(rows) == batch.num_rows else cells.take(rows)
+        words = matches(cells, r"(?s)\s*\pL.*") if is_text(cells) else np.zeros(len(rows), bool)
+        worded[rows[words]] = True
+        rows = rows[words | as_mask(cells.is_null())]
+    return rows[worded[rows]][:ROWS_AT_THE_TOP].tolist()
+
+
+def _as_rows(batch: pa.Table) -> list[tuple[str, ...]]:
+    columns = (
+        ["" if cell is None else str(cell).strip() for cell in cells.to_pylist()] for cells in batch.columns
+    )
+    return list(zip(*columns, strict=True))
 
 
 def _without_spare_rows(batch: pa.Table) -> pa.Table:
@@ -102,11 +216,8 @@ def _without_spare_rows(batch: pa.Table) -> pa.Table:
 
 
 def _without_footer(batch: pa.Table, time: Collection[str]) -> pa.Table:
-    last = batch.slice(max(0, batch.num_rows - _ROWS_AT_THE_BOTTOM))
-    columns = [
-        ["" if cell is None else str(cell).strip() for cell in cells.to_pylist()] for cells in last.columns
-    ]
-    rows, named = list(zip(*columns, strict=True)), set(map(fold_name, time))
+    rows = _as_rows(batch.slice(max(0, batch.num_rows - _ROWS_AT_THE_BOTTOM)))
+    named = set(map(fold_name, time))
     time_at = [at for at, name in enumerate(batch.column_names) if fold_name(name) in named]
     end = len(rows)
     while end > 1 and _is_footer(rows[end - 1], rows[0], time_at):

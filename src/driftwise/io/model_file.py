@@ -16,6 +16,7 @@ from driftwise.errors import DriftwiseError, ModelFileError
 from driftwise.io.atomic import atomic_write
 from driftwise.io.migration import from_format_1
 from driftwise.io.model_schema import FORMAT_VERSION
+from driftwise.io.outputs import refuse_foreign
 
 _LONGEST_EMPTY_ARRAY = 100_000
 _MOST_HEADER_BYTES = 100_000_000  # safetensors' own limit
@@ -26,6 +27,7 @@ _ARRAY_TYPES = {"bool", "float16", "float32", "float64"} | {
 
 def write_model(path: str | os.PathLike[str], content: dict[str, Any]) -> None:
     """Store nested dictionaries, lists and tuples of arrays, numbers, text and None."""
+    refuse_foreign(path, "model")
     arrays: dict[str, np.ndarray] = {}
     manifest = json.dumps({"format_version": FORMAT_VERSION, "content": _flatten(content, arrays)})
     if len(json.dumps(manifest)) + 100 * len(arrays) + 1000 > _MOST_HEADER_BYTES:

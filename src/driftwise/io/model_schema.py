@@ -41,6 +41,7 @@ Array = np.ndarray
 Number = Annotated[float, Meta(ge=-1.79e308, le=1.79e308)]
 Link = Literal["identity", "log"]
 Names = tuple[str, ...]
+Range = tuple[float, float]
 Settings = dict[str, Any]
 Evidence = list[dict[str, Any]]
 
@@ -74,11 +75,15 @@ RECORDS: dict[str, dict[str, Any]] = {
         "image": one("image-column", None), "encoder": one("resnet-18", None),
         "derived": Added(many(one("date-column", "history-column", "text-column")), absent=[]),
         "sentences": Added(one("sentence-bert", None), absent=None),
-        "target_name": Added(str | None, absent=None),
+        "target_name": Added(str | None, absent=None), "missing": Added(Names, absent=()),
+        "sizes": Added(one("series-sizes", None), absent=None),
+        "special_days": Added(tuple[Annotated[int, Meta(ge=1, le=11_246)], ...], absent=()),
     },
+    "series-sizes": {"names": Names, "keys": Array, "logs": Array, "encoder": DENSE, "coefficients": Array},
     "clock": {
         "spelling": one("time-spelling", None), "unit": str, "width": Number, "origin": Number, "last": int,
         "slack": Number, "utc_offset": Number | None,
+        "anchor": Added(tuple[int, int, int] | None, absent=None),
     },
     "time-spelling": {
         "dated": bool, "date_format": str | None, "decimal": str, "zone": str | None,
@@ -86,7 +91,8 @@ RECORDS: dict[str, dict[str, Any]] = {
     },
     "number-column": {
         "name": str, "decimal": str, "percent": bool, "typical": Number, "offset": Number, "scale": Number,
-        "duration": bool, "mixed": bool,
+        "duration": bool, "mixed": bool, "plausible": Added(Range, absent=(-np.inf, np.inf)),
+        "words": Added(Names, absent=()),
     },
     "category-column": {"name": str, "categories": Names, "partial": Added(bool, absent=False)},
     "date-column": {"name": str, "spelling": one("time-spelling"), "later": bool},
@@ -99,7 +105,10 @@ RECORDS: dict[str, dict[str, Any]] = {
     },
     "text-column": {"name": str, "vocabulary": one("vocabulary"), "common": Array, "axes": Array},
     "vocabulary": {"terms": Array, "runs": Array, "rarity": Array},
-    "sentence-bert": {"weights": dict[str, Array], "tokenizer": str, "heads": int},
+    "sentence-bert": {
+        "weights": dict[str, Array], "tokenizer": str, "heads": int,
+        "pooling": Added(Literal["mean", "cls", "max"], absent="mean"),
+    },
     "image-column": {
         "name": str, "channels": int, "height": int, "width": int, "white": Number,
         "deep_whites": dict[str, Number], "turns_objects": bool, "crop": Number | None, "interpolation": str,
@@ -107,7 +116,9 @@ RECORDS: dict[str, dict[str, Any]] = {
     "resnet-18": {"weights": dict[str, Array]},
     "class-labels": {"labels": tuple[Any, ...], "dtype": str},
     "classification": {"n_outputs": int},
-    "numeric-target": {"name": str | None, "low": Number, "high": Number},
+    "numeric-target": {
+        "name": str | None, "low": Number, "high": Number, "bounds": Added(Range | None, absent=None),
+    },
     "regression": {"centre": Number, "scale": Number},
 
     # Transforms.
@@ -169,8 +180,13 @@ RECORDS: dict[str, dict[str, Any]] = {
     "uncertainty": {
         "drift": TARGET_MODEL, "spread": one("spread"), "intervals": one("intervals"),
         "bounds": one("bounds"), "newest": int, "widening": Added(Number, absent=1.0),
+        "zeros": Added(one("zeros", None), absent=None),
     },
-    "spread": {"power": Number, "floor": Number, "size": TARGET_MODEL, "sides": many(one("pipeline"))},
+    "zeros": {"chance": one("pipeline"), "negative": Number, "least": Number, "most": Number},
+    "spread": {
+        "power": Number, "floor": Number, "size": TARGET_MODEL, "sides": many(one("pipeline")),
+        "most": Added(float, absent=np.inf),
+    },
     "intervals": {"scores": Array, "excess": Number, "steps": Number},
     "bounds": {"low": float, "high": float},
 
@@ -253,6 +269,7 @@ RECORDS: dict[str, dict[str, Any]] = {
     "array-copy": {
         "baseline": Array, "coefficients": Array, "logits": bool, "roots": Array, "column": Array,
         "threshold": Array, "left": Array, "right": Array, "value": Array,
+        "link": Added(Literal["exp", "logistic", "ramp"] | None, absent=None),
     },
     "stack-state": {"task": TASK, "readers": one("ensemble"), "learners": one("ensemble"), "outputs": Array},
     "groups-state": {"members": one("ensemble"), "subject": str},

@@ -23,8 +23,9 @@ from driftwise.io.delimited import read_delimited
 from driftwise.io.json_lines import read_json_lines
 from driftwise.io.layout import tidied
 from driftwise.io.parquet import read_parquet, read_partitioned
+from driftwise.io.several import stacked
 from driftwise.io.sources import Source, open_source
-from driftwise.io.workbooks import read_workbook
+from driftwise.io.workbooks import read_sheets
 from driftwise.wording import listed, shown
 
 _ARFF = re.compile(rb"(?i)(?:\s++|%[^\r\n]*+)*+@(?:relation|attribute)\s")
@@ -40,11 +41,19 @@ class Reading:
 
     Attributes:
         time: the names of the time columns. A row with a time is never taken for a note or a total.
+        target: the name of the column to predict.
+        needed: the names of other columns that must come. All these choose among sheets and header rows.
     """
 
     encoding: str | None = None
     sheet: str | None = None
     time: Collection[str] = ()
+    target: str | None = None
+    needed: Collection[str] = ()
+
+    @property
+    def wanted(self) -> list[str]:
+        return [*self.time, *filter(None, [self.target]), *self.needed]
 
     def __post_init__(self) -> None:
         try:
@@ -79,7 +88,11 @@ def read_batches(path: Path, reading: Reading | None = None) -> Iterator[pa.Tabl
             if kind == "parquet":
                 yield from read_parquet(plain)
             else:
-                yield from tidied(iter([read_workbook(plain, reading.sheet)]), reading.time)
+                sheets = {
+                    f"the sheet {shown(name)}": pa.concat_tables(tidied(iter([table]), reading.time))
+                    for name, table in read_sheets(plain, reading.sheet, reading.wanted).items()
+                }
+                yield stacked(sheets, reading.time, reading.target)
 
 
 def read_whole(path: Path, reading: Reading | None = None, verbatim: Collection[str] = ()) -> pa.Table:
@@ -121,7 +134,7 @@ def _read_text(source: Source, reading: Reading) -> Iterator[pa.Table]:
         return read_json_lines(lambda: source.lines(encoding))
     if _ARFF.match(first):
         return read_arff(lambda: source.lines(encoding))
-    return tidied(read_delimited(chain([first], blocks)), reading.time)
+    return tidied(read_delimited(chain([first], blocks), reading.wanted), reading.time)
 
 
 def _warn_of_guess(blocks: Iterator[bytes]) -> None:

@@ -3,15 +3,18 @@
 import glob
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 
+from driftwise.data.notices import warn_about_rows
 from driftwise.data.parsing.cells import as_text, is_number
 from driftwise.data.table import Table, distinct_names, fold_name
 from driftwise.errors import DriftwiseError
 from driftwise.features.columns import marks_shown
+from driftwise.io.overlaps import repeated_rows
 from driftwise.wording import listed
 
 Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
@@ -32,21 +35,32 @@ def expanded(given: Paths) -> list[Path]:
     return list(found.values())
 
 
-def stacked(paths: Sequence[Path], read: Callable[[Path], pa.Table]) -> pa.Table:
-    """The files' rows in turn, under the first one's header. Columns may differ in order and in case."""
-    if len(paths) == 1:
-        return read(paths[0])
-    tables = {path: read(path) for path in paths}
-    first = tables[paths[0]]
+def stacked(
+    tables: Mapping[str, pa.Table], time: Collection[str] = (), target: str | None = None
+) -> pa.Table:
+    """The rows of files or sheets in turn, under the first one's header, less those that they repeat.
+
+    Columns may differ in order and in case.
+    """
+    first_name, first = next(iter(tables.items()))
+    if len(tables) == 1:
+        return first
     names, about = distinct_names(first.column_names), dict(first.schema.metadata or {})
-    parts = [_in_order(table, path, names, paths[0]) for path, table in tables.items()]
+    parts = [_in_order(table, name, names, first_name) for name, table in tables.items()]
     _check_marks(tables)
     filled = [part for part, table in zip(parts, tables.values(), strict=True) if table.num_rows] or parts
-    about.pop(b"rows", None)
-    return pa.Table.from_arrays([*map(_joined, zip(*filled, strict=True))], list(names), metadata=about)
+    about = {key: value for key, value in about.items() if key not in (b"rows", b"kept")}
+    whole = pa.Table.from_arrays([*map(_joined, zip(*filled, strict=True))], list(names), metadata=about)
+    sizes = {name: table.num_rows for name, table in tables.items()}
+    repeats = repeated_rows(Table.of(whole), sizes, time, target)
+    if not repeats.any():
+        return whole
+    warn_about_rows("The tables overlap, so {rows} that they repeat are counted once", int(repeats.sum()))
+    kept = np.flatnonzero(~repeats)
+    return whole.take(kept).replace_schema_metadata(about | {b"kept": kept.tobytes()})
 
 
-def _in_order(table: pa.Table, path: Path, names: Sequence[str], first: Path) -> list[pa.ChunkedArray]:
+def _in_order(table: pa.Table, path: str, names: Sequence[str], first: str) -> list[pa.ChunkedArray]:
     own = Table.of(table)
     places = [own.position(name) for name in names]
     lacking = [repr(name) for name, at in zip(names, places, strict=True) if at is None]
@@ -62,9 +76,9 @@ def _in_order(table: pa.Table, path: Path, names: Sequence[str], first: Path) ->
     return [table.column(at) for at in places]
 
 
-def _check_marks(tables: dict[Path, pa.Table]) -> None:
+def _check_marks(tables: Mapping[str, pa.Table]) -> None:
     """Once the files are joined, nothing could say which way a number like 1,234 was meant."""
-    marks: dict[tuple[str, str], Path] = {}
+    marks: dict[tuple[str, str], str] = {}
     for path, table in tables.items():
         sample = Table.of(table.slice(0, 2000))
         for name, mark in marks_shown([sample.raw(at) for at in range(len(sample.names))])[0].items():

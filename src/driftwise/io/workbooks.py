@@ -3,6 +3,7 @@
 import re
 import warnings
 import zipfile
+from collections.abc import Collection
 from datetime import datetime, time, timedelta
 from pathlib import Path
 from typing import IO, Any
@@ -13,10 +14,11 @@ from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, Shee
 from driftwise.data import capacity
 from driftwise.data.table import fold_name, refuse_too_many_columns
 from driftwise.errors import DriftwiseError, DriftwiseWarning, suggest
-from driftwise.io.layout import ROWS_AT_THE_TOP, find_header
+from driftwise.io.layout import ROWS_AT_THE_TOP, find_header, whole_header
 from driftwise.io.merged_cells import fill_across, fill_down, merged_ranges
 from driftwise.io.sources import BLOCK_BYTES, check_unpacked_size
 from driftwise.io.values import column_of, field_for, kind_of
+from driftwise.wording import listed, shown
 
 # The place of a cell that has content. Cells that are only formatted take no memory.
 _FILLED_CELL = re.compile(rb"""\sr=["']([A-Za-z]+)(\d+)["'][^<>]{0,200}(?<!/)>""")
@@ -24,26 +26,52 @@ _FILLED_CELL = re.compile(rb"""\sr=["']([A-Za-z]+)(\d+)["'][^<>]{0,200}(?<!/)>""
 _DURATION = re.compile(r"(-?)P(?:(\d{1,5})D)?T(\d{1,6})H(\d\d?)M(\d\d?(?:\.\d+)?)S")
 
 
-def read_workbook(path: Path, sheet: str | None) -> pa.Table:
+def read_sheets(path: Path, sheet: str | None, wanted: Collection[str]) -> dict[str, pa.Table]:
+    """The sheet that the user named, or else all that hold the table, by name.
+
+    A sheet that lacks `wanted` columns which another has is some other table, and is named in a warning.
+    """
     try:
         if zipfile.is_zipfile(path):
             _check_size(path)
         with path.open("rb") as file:
-            page = _chosen_sheet(CalamineWorkbook.from_filelike(file), sheet)
-        rows, merged = (page.to_python(), merged_ranges(path, page)) if page else ([], [])
-    except (DriftwiseError, DriftwiseWarning, KeyboardInterrupt, SystemExit):
+            pages = _sheets(CalamineWorkbook.from_filelike(file), sheet)
+        cells = {page.name: (page.to_python(), merged_ranges(path, page)) for page in pages}
+    except (DriftwiseError, KeyboardInterrupt, SystemExit):
         raise
     except BaseException as error:  # a panic in the Rust reader is not an Exception
         raise DriftwiseError(
             f"Cannot read the workbook: {error}. If it opens in a spreadsheet, save it again without a "
             "password."
         ) from error
+    tables = {name: _table(*page, wanted) for name, page in (cells or {"": ([], [])}).items()}
+    headers = {name: set(map(fold_name, table.column_names)) for name, table in tables.items()}
+    n_wanted = {name: len(header & set(map(fold_name, wanted))) for name, header in headers.items()}
+    chosen = [name for name in tables if n_wanted[name] == max(n_wanted.values())]
+    # A sheet with most of the table's columns is a part of it in which one was renamed.
+    usual = headers[chosen[0]]
+    parts = [name for name in tables if name in chosen or len(headers[name] & usual) > max(2, len(usual) / 2)]
+    if any(headers[name] != usual for name in parts):
+        raise DriftwiseError(
+            f"The sheets {listed([*map(shown, parts)])} hold tables with different columns. Choose one with "
+            "--sheet, or make their headers agree."
+        )
+    if others := [shown(name) for name in tables if name not in chosen]:
+        message = f"Passed over {listed(others)}, since the columns that are needed are on another sheet."
+        warnings.warn(message, DriftwiseWarning, stacklevel=2)
+    return {name: tables[name] for name in chosen}
+
+
+def _table(rows: list[list[Any]], merged: Any, wanted: Collection[str]) -> pa.Table:
+    def top() -> list[list[str]]:
+        return [["" if cell == "" else str(_value(cell)) for cell in row] for row in rows[:ROWS_AT_THE_TOP]]
+
     fill_down(rows, merged)
-    at = find_header([[str(cell) for cell in row] for row in rows[:ROWS_AT_THE_TOP]])
+    at = find_header(top())
     fill_across(rows, merged)  # only now, or a title would pass for the header
     while any(at in down and at + 1 in down for down, _ in merged):  # names that are two rows high
         at += 1
-    names = ["" if cell == "" else str(_value(cell)) for cell in rows[at]]
+    names, at = whole_header(top(), at, wanted)
     refuse_too_many_columns(len(names))
     fields, columns = [], []
     for place, name in enumerate(names):
@@ -72,26 +100,21 @@ def _value(cell: Any) -> Any:
     return None if cell == "" else cell
 
 
-def _chosen_sheet(workbook: CalamineWorkbook, sheet: str | None) -> CalamineSheet | None:
+def _sheets(workbook: CalamineWorkbook, sheet: str | None) -> list[CalamineSheet]:
     names = workbook.sheet_names
     if sheet is not None:
         numbered = {str(number): name for number, name in enumerate(names, start=1)}
         name = (numbered | {fold_name(name): name for name in names}).get(fold_name(sheet))
         if name is None:
             raise DriftwiseError(f"There is no sheet {sheet!r}. {suggest(sheet, names)}")
-        return workbook.get_sheet_by_name(name)
+        return [workbook.get_sheet_by_name(name)]
     sheets = [
         workbook.get_sheet_by_name(about.name)
         for about in workbook.sheets_metadata
         if about.typ == SheetTypeEnum.WorkSheet and about.visible == SheetVisibleEnum.Visible
     ]
     filled = [page for page in sheets if page.height]
-    tables = [page for page in filled if page.height > 1 and page.width > 1] or filled
-    if len(tables) > 1:
-        others = ", ".join(repr(page.name) for page in tables[1:])
-        message = f"Read the sheet {tables[0].name!r}, and not {others}. Choose with --sheet."
-        warnings.warn(message, DriftwiseWarning, stacklevel=2)
-    return tables[0] if tables else None
+    return [page for page in filled if page.height > 1 and page.width > 1] or filled[:1]
 
 
 def _check_size(path: Path) -> None:

@@ -15,15 +15,18 @@ from typing import IO, Any
 
 import msgspec
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet
 
 from driftwise.data.table import distinct_names
 from driftwise.errors import DriftwiseError, output_error
 from driftwise.io.atomic import atomic_write
+from driftwise.io.delimited import DELIMITED
 from driftwise.io.spelling import plain_values, spelled
 from driftwise.io.values import LITERAL, MIXED
 from driftwise.io.xlsx_writer import write_workbook
+from driftwise.wording import printable
 
 Writer = Callable[[Iterator[pa.Table], IO[bytes]], None]
 
@@ -62,17 +65,35 @@ def writer_for(path: Path) -> Writer:
 
 def _opened(path: Path | None) -> Any:
     if path is None:  # in a notebook, standard output takes no bytes
-        decoding = SimpleNamespace(write=lambda data: sys.stdout.write(data.decode()), flush=sys.stdout.flush)
+        decoding = SimpleNamespace(
+            write=lambda data: sys.stdout.write(data.decode()),
+            flush=sys.stdout.flush,
+            isatty=sys.stdout.isatty,
+        )
         return nullcontext(getattr(sys.stdout, "buffer", decoding))
     # A device or a pipe must not be replaced.
     return path.open("wb") if path.exists() and not path.is_file() else atomic_write(path)
 
 
 def _write_delimited(batches: Iterator[pa.Table], file: IO[bytes], separator: str = ",") -> None:
+    """Cells that were read from such a file are copied as they are, and no other becomes a formula."""
+    to_terminal = file.isatty()
+
+    def safe(cells: pa.Array, field: pa.Field) -> pa.Array:
+        cells = cells if field.metadata == DELIMITED else _never_formulas(cells)
+        if to_terminal:
+            return pa.array([cell and printable(cell) for cell in cells.to_pylist()], pa.string())
+        return cells
+
     for number, batch in enumerate(batches):
         if number == 0:
-            file.write(_lines([pa.array([name]) for name in batch.column_names], separator))
-        file.write(_lines(list(map(spelled, batch.columns)), separator))
+            file.write(_lines([safe(pa.array([field.name]), field) for field in batch.schema], separator))
+        file.write(_lines(list(map(safe, map(spelled, batch.columns), batch.schema)), separator))
+
+
+def _never_formulas(cells: pa.Array) -> pa.Array:
+    """An apostrophe makes a spreadsheet show the rest as text. Words such as -ve or @home can run nothing."""
+    return pc.replace_substring_regex(cells, r"(?s)^(\s*(?:=.|[-+@].*[(|!]))", r"'\1")
 
 
 def _lines(columns: list[pa.Array], separator: str) -> bytes:

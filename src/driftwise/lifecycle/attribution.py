@@ -15,7 +15,7 @@ from driftwise.data.images import Images
 from driftwise.data.words import Words
 from driftwise.lifecycle.background import Background
 
-_MOST_STEPS = 128
+_FIRST_STEPS, _STRIDES_HALVED = 128, 16
 _STEPS_FOR_A_ROW = 400
 _CELLS_AT_ONCE = 2_000_000
 
@@ -55,32 +55,57 @@ class Attribution:
     def _both_ways(self, rows: Rows, output: np.ndarray, start: int) -> np.ndarray:
         """An order and its reverse share out what two inputs do together exactly in halves."""
         turn = np.random.default_rng(start).permutation(self._n_players)
-        step = (
-            turn * min(self._n_players, _MOST_STEPS) // self._n_players
-        )  # in a wide table, several share one
-        n_steps = step.max() + 1
-        taken = np.vstack([order < np.arange(n_steps + 1)[:, None] for order in (step, n_steps - 1 - step)])
         width = rows.x.shape[1] + (0 if rows.images is None else int(np.prod(rows.images.shape)))
-        at_once = max(1, _CELLS_AT_ONCE // (len(taken) * max(20, width)))
+        at_once = max(1, _CELLS_AT_ONCE // (2 * min(self._n_players + 1, _FIRST_STEPS) * max(20, width)))
         found = [np.zeros((0, self._n_players + 1))]
         for first in range(0, len(rows), at_once):
             own = slice(first, first + at_once)
-            predicted = self.predict(self._mixed(rows.take(own), taken, start))
-            values = predicted[np.arange(len(predicted)), np.tile(output[own], len(taken))]
-            forth, back = values.reshape(2, n_steps + 1, -1)
+            forth, back = self._walks(rows.take(own), output[own], np.array([turn, turn.max() - turn]), start)
             changes = (np.diff(forth, axis=0) + np.diff(back, axis=0)[::-1]) / 2
-            found.append(np.vstack([changes[step] / np.bincount(step)[step, None], forth[:1]]).T)
+            found.append(np.vstack([changes[turn], forth[:1]]).T)
         return np.concatenate(found)
 
+    def _walks(self, rows: Rows, output: np.ndarray, turns: np.ndarray, start: int) -> np.ndarray:
+        """(walk, step, row): the prediction after each number of steps.
+
+        In a wide table only some steps are predicted at first. Those strides in which a row's prediction
+        changed most are then halved, until the change is traced to single inputs.
+        """
+
+        def predicted(steps: np.ndarray) -> np.ndarray:
+            taken = (turns[:, None, None] < steps[..., None]).reshape(-1, len(rows), self._n_players)
+            found = self.predict(self._mixed(rows, taken, start))
+            return found[np.arange(len(found)), np.tile(output, len(taken))].reshape(steps.shape)
+
+        first = np.linspace(0, self._n_players, min(self._n_players, _FIRST_STEPS) + 1).round().astype(int)
+        values = predicted(steps := np.tile(first[:, None], (len(turns), 1, len(rows))))
+        if len(first) > self._n_players:
+            return values
+        for _ in range(2 + int(np.log2(self._n_players / _FIRST_STEPS))):
+            changes = abs(np.diff(values, axis=1)) * (np.diff(steps, axis=1) > 1)
+            largest = np.argsort(-changes, axis=1, kind="stable")[:, :_STRIDES_HALVED]
+            halves = np.take_along_axis((steps[:, 1:] + steps[:, :-1]) // 2, largest, 1)
+            steps, values = np.hstack([steps, halves]), np.hstack([values, predicted(halves)])
+            order = np.argsort(steps, axis=1, kind="stable")
+            steps, values = (np.take_along_axis(one, order, 1) for one in (steps, values))
+        every = np.arange(self._n_players + 1)
+        filled = [
+            [np.interp(every, *row) for row in zip(at.T, known.T, strict=True)]
+            for at, known in zip(steps, values, strict=True)
+        ]
+        return np.swapaxes(filled, 1, 2)
+
     def _mixed(self, rows: Rows, taken: np.ndarray, start: int) -> Rows:
-        """For each row of `taken` (mixture, player), all the rows, with the other players' values typical."""
+        """For each mixture of `taken` (mixture, row, player), the rows with the others' values typical."""
         place, typical = {name: at for at, name in enumerate(self.inputs)}, self.background
 
         def mix(player: int, own: np.ndarray, other: float) -> np.ndarray:
-            return np.where(taken[:, player, None], own, other).ravel()
+            return np.where(taken[:, :, player], own, other).ravel()
 
-        of_columns = taken[:, [place[column.input_name] for column in rows.columns]]
-        x = np.where(of_columns[:, None], rows.x, typical.x[start]).reshape(len(taken) * len(rows), -1)
+        of_columns = taken[
+            :, :, [place.get(column.input_name, -2) for column in rows.columns]
+        ]  # or the calendar's
+        x = np.where(of_columns, rows.x, typical.x[start]).reshape(len(taken) * len(rows), -1)
         time, each = mix(-1, rows.time, self.now), np.arange(len(rows))
         days = None if rows.days is None or typical.days is None else mix(-2, rows.days, typical.days[start])
         texts = tuple(

@@ -10,7 +10,7 @@ from driftwise.errors import require
 from driftwise.features.dense import DenseEncoder
 
 _MOST_TYPES = 8
-_ROWS_SAMPLED, _FEWEST_ROWS = 2000, 200
+_ROWS_SAMPLED = 2000
 _ROWS_OF_A_TYPE = 5
 _IMAGES_AVERAGED = 200
 
@@ -33,13 +33,14 @@ class Background:
 
     @classmethod
     def of(cls, data: Domains) -> Self:
-        newest = data.take(slice(-max(_FEWEST_ROWS, len(data) // 4), None)).sample(_ROWS_SAMPLED)
+        newest = newest_rows(data, _MOST_TYPES * _ROWS_OF_A_TYPE).sample(_ROWS_SAMPLED)
         dense, groups = DenseEncoder.fit(newest).transform(newest.x), [np.arange(len(newest))]
         while 2 * len(groups) <= min(_MOST_TYPES, len(newest) // _ROWS_OF_A_TYPE):
             groups = [half for group in groups for half in _halves(dense, group)]
         x = np.array([_typical(newest, group, place) for place, group in enumerate(groups)], np.float32)
         if data.texts:  # an empty text has neither length nor topics
             x[:, [column.role == "topic" for column in data.columns]] = 0
+        x[:, [column.role == "calendar" for column in data.columns]] = 0  # an ordinary day
         days = None
         if data.days is not None:
             year = data.days[data.days > data.days.max() - 365]
@@ -50,6 +51,11 @@ class Background:
             ]
         images = newest.sample(_IMAGES_AVERAGED).images
         return cls(x, days, None if images is None else images.read().mean(axis=0))
+
+
+def newest_rows(data: Domains, fewest: int) -> Domains:
+    """Those of the newest period, and earlier ones only where it has too few."""
+    return data.take(slice(-max(fewest, int((data.period == data.period.max()).sum())), None))
 
 
 def _halves(dense: np.ndarray, group: np.ndarray) -> list[np.ndarray]:

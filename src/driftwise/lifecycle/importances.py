@@ -10,6 +10,7 @@ from driftwise.data.domains import Domains
 from driftwise.drift.moments import blocks_of
 from driftwise.errors import require
 from driftwise.lifecycle.attribution import Attribution
+from driftwise.lifecycle.background import newest_rows
 from driftwise.tasks import task_of
 
 _FEWEST_ROWS_WEIGHED, _MOST_ROWS_WEIGHED = 16, 256
@@ -41,7 +42,7 @@ class Importances:
         width = data.x.shape[1] + (0 if data.images is None else int(np.prod(data.images.shape)))
         count = _CELLS_WEIGHED // (2 * min(len(attribution.inputs) + 2, 128) * max(1, width))
         count = int(np.clip(count, _FEWEST_ROWS_WEIGHED, _MOST_ROWS_WEIGHED))
-        newest = data.take(slice(-max(count, len(data) // 4), None)).sample(count)
+        newest = newest_rows(data, count).sample(count)
         sizes = attribution.sizes(newest, attribution.predict(newest).argmax(axis=1))[:-2]
         return cls(sizes, *_shares_over_time(data, attribution.inputs))
 
@@ -49,6 +50,7 @@ class Importances:
 def _shares_over_time(data: Domains, inputs: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
     from sklearn.ensemble import ExtraTreesRegressor  # predicting does not need it
 
+    data = data.only("value", "history", "topic", "feature")
     block = blocks_of(data.period, max(1, min(_MOST_STRETCHES, len(data) // _FEWEST_ROWS_EACH)))
     place = {name: at for at, name in enumerate(inputs)}
     owner, starts, shares = [place[column.input_name] for column in data.columns], [], []

@@ -11,6 +11,7 @@ from driftwise.wording import shown
 
 _LONGEST_CELL = 40
 _NEGLIGIBLE = 1e-3
+_STARTS_A_FORMULA = ("=", "+", "-", "@")
 
 
 def reasons(
@@ -30,7 +31,8 @@ def reasons(
             if abs(values[row, at]) > _NEGLIGIBLE * abs(values[row]).max():
                 drift = f"{time[0]}: the drift since training" if time else "drift since training"
                 subject = f"{names[at]} {cells[at][row]}" if at in cells else drift
-                found[row, rank] = f"{subject} {effect(row, values[row, at])}"
+                lead = "column " if subject.startswith(_STARTS_A_FORMULA) else ""
+                found[row, rank] = f"{lead}{subject} {effect(row, values[row, at])}"
     return {f"reason_{rank + 1}": found[:, rank] for rank in range(count)}
 
 

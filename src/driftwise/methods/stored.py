@@ -15,6 +15,8 @@ from driftwise.methods.registry import name_of, stored_class
 _CLASSES = {
     "training": "methods.stored:TrainingFacts",
     "schema": "features.schema:Schema",
+    "series-sizes": "features.series_sizes:SeriesSizes",
+    "zeros": "methods.uncertainty:Zeros",
     "clock": "data.periods:Clock",
     "time-spelling": "data.parsing.times:TimeSpelling",
     "number-column": "features.number_column:NumberEncoder",

@@ -11,6 +11,7 @@ from sklearn.linear_model import LogisticRegression
 
 from driftwise.errors import DriftwiseError, DriftwiseWarning, require
 from driftwise.model_selection.out_of_time import OutOfTime
+from driftwise.tasks.probabilities import logistic_penalty
 
 _FEWEST_FLAGGED = 10
 _POSITIVES_FOR_HALF_TRUST = 30
@@ -125,7 +126,9 @@ def _log_odds(chance: np.ndarray) -> np.ndarray:
 
 def _frequency_curve(chance: np.ndarray, hit: np.ndarray, weight: np.ndarray) -> tuple[float, float]:
     """The slope and intercept of the observed log odds in the predicted ones (Platt, 1999)."""
-    curve = LogisticRegression(C=100).fit(_log_odds(chance)[:, None], hit, weight / weight.mean())
+    curve = LogisticRegression(**logistic_penalty(0.01)).fit(
+        _log_odds(chance)[:, None], hit, weight / weight.mean()
+    )
     return curve.coef_.item(), curve.intercept_.item()
 
 

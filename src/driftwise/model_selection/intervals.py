@@ -6,42 +6,20 @@ from typing import Self
 import numpy as np
 from scipy.special import ndtri
 
-from driftwise.data.domains import Domains
-
 _MOST_SCORES = 2000
 _ROWS_TO_TELL_A_BIAS = 30
-# Values pile up at a bound that they cannot pass; in a tail they thin out.
-_PILE = 0.01
-_PERIODS_AT_A_BOUND = 3
+_TAIL = 0.25
 
 
 @dataclass(frozen=True)
 class Bounds:
-    """The range that the target cannot leave. An end that nothing suggests is infinite."""
+    """The range within which predictions are kept. An open end is infinite."""
 
     low: float
     high: float
 
-    @classmethod
-    def of(cls, data: Domains) -> Self:
-        """Zero where the sign never changed, 1 for shares, and wherever values have kept piling up."""
-        y = data.y
-        low, high = (0.0 if y.min() >= 0 else -np.inf), (0.0 if y.max() <= 0 else np.inf)
-        if y.min() >= 0 and y.max() <= 1:
-            high = 1.0
-        elif y.min() >= 0 and y.max() <= 100 and np.mean(y > 98) > _PILE:
-            high = 100.0
-        return cls(y.min() if _piled(-y, data.period) else low, y.max() if _piled(y, data.period) else high)
-
     def clip(self, values: np.ndarray) -> np.ndarray:
         return values.clip(self.low, self.high)
-
-
-def _piled(y: np.ndarray, period: np.ndarray) -> bool:
-    """Whether the largest value is common, about as common as the next, and came in several periods."""
-    values, counts = np.unique(y, return_counts=True)
-    common = counts[-1] >= max(10, _PILE * len(y), counts[-2:][0] / 2)
-    return bool(common) and len(np.unique(period[y == values[-1]])) >= _PERIODS_AT_A_BOUND
 
 
 @dataclass(frozen=True)
@@ -103,14 +81,25 @@ class Intervals:
         return cls(np.sort(scores), float(excess), max(1.0, float(ahead.mean())))
 
     def offsets(self, levels: np.ndarray, ahead: np.ndarray, scale: ErrorScale) -> np.ndarray:
-        """(row, level): each quantile less the prediction. They never fall as the level rises."""
-        # Weibull's places are those of a conformal bound: a new score is as likely in any gap.
-        scores = np.quantile(self.scores, np.append(levels, 0.5), method="weibull")[None]
-        own = scores * scale.of_side(np.repeat(scores, len(ahead), axis=0))
+        """(row, level): each quantile less the prediction. Rows may each have `levels` of their own."""
+        levels = np.broadcast_to(levels, (len(ahead), levels.shape[-1]))
+        scores = self._scores_at(np.column_stack([levels, np.full(len(ahead), 0.5)]))
+        own = scores * scale.of_side(scores)
         growth = (ahead.clip(0) + self.steps) / (2 * self.steps)
-        shared = np.outer(np.hypot(scale.level, self.excess * growth * scale.unit), ndtri(levels))
+        shared = np.hypot(scale.level, self.excess * growth * scale.unit)[:, None] * ndtri(levels)
         if scale.multiplies:  # then it moves a row's low values less than its high ones
             reach = 2 * np.sign(shared) * scale.of_side(shared) / scale.unit[:, None]
             shared *= np.sqrt((1 + reach).clip(0.1, 3))
         middle = own[:, -1:]
         return middle + np.sign(levels - 0.5) * np.hypot(own[:, :-1] - middle, shared)
+
+    def _scores_at(self, levels: np.ndarray) -> np.ndarray:
+        """Past the furthest score, the tail goes on as an exponential one that fits the outer quarter."""
+        scores, count = self.scores, len(self.scores)
+        # Weibull's places are those of a conformal bound: a new score is as likely in any gap.
+        within = np.interp(levels * (count + 1), np.arange(1, count + 1), scores)
+        n_outer = min(count - 1, max(2, int(_TAIL * count)))
+        ends = scores[:n_outer] - scores[n_outer], scores[::-1][:n_outer] - scores[-1 - n_outer]
+        for outer, tail in zip(ends, (levels, 1 - levels), strict=True):
+            within += outer.sum() / max(1, n_outer) * -np.log((tail * (count + 1)).clip(1e-300, 1))
+        return within

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from sklearn.model_selection import BaseCrossValidator
 
-from driftwise.data.pairing import warn_if_unaligned
+from driftwise.data.pairing import by_index
 from driftwise.data.parsing.spellings import Spellings
 from driftwise.data.periods import Clock, find_time, fit_and_place
 from driftwise.data.table import Table
@@ -93,7 +93,7 @@ class RollingOrigin(BaseCrossValidator):
     def plan(self, X: Any, y: Any = None, usable: np.ndarray | None = None) -> FoldPlan:
         """The folds with their origins and periods, using only the rows of the mask `usable`."""
         self.check_settings()
-        warn_if_unaligned(X, y=y)
+        y = by_index(X, y)
         table = Table.of(X)
         labels = np.zeros(len(table)) if y is None or np.ndim(y) != 1 else read_labels(y)[1]
         if len(labels) != len(table):

@@ -5,7 +5,7 @@ import os
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import safetensors.torch
@@ -78,6 +78,11 @@ class PretrainedEncoder:
             ) from error
         self.crop, self.interpolation = crop, interpolation
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """The machine that opens it may lack this one's GPU."""
+        arguments = self.weights, "cpu" if self._device.type == "cpu" else "auto"
+        return type(self), arguments, {"crop": self.crop, "interpolation": self.interpolation}
+
     def features(self, pixels: np.ndarray) -> np.ndarray:
         """float32 (image, feature) from uint8 (image, 3, side, side)."""
         mean, deviation = (torch.tensor(values).view(3, 1, 1) for values in (_MEAN, _DEVIATION))
@@ -108,7 +113,8 @@ def download(name: str, beside: Sequence[str]) -> Path:
         from huggingface_hub.errors import EntryNotFoundError
     except ImportError as error:
         raise DriftwiseError(
-            f"Downloading {name} needs an extra: pip install 'driftwise[pretrained]'. Or give a local file."
+            f"Downloading {name} needs an extra: in a checkout, pip install '.[pretrained]'. Or give a "
+            "local file."
         ) from error
     try:
         weights = Path(hf_hub_download(name, "model.safetensors"))

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-import safetensors.numpy
+import safetensors.torch
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -17,13 +17,19 @@ from driftwise.nn.device import resolve_device
 from driftwise.progress import track
 
 FILES = ("model.safetensors", "config.json", "tokenizer.json")
+POOLING_FILE = "1_Pooling/config.json"
+_POOLINGS = {
+    "pooling_mode_mean_tokens": "mean",
+    "pooling_mode_cls_token": "cls",
+    "pooling_mode_max_tokens": "max",
+}
 _MOST_TOKENS = 128
 # Rounding depends on a batch's shape, so that is fixed by the text alone: a tree may split on the difference.
 _LENGTH_STEP, _TOKENS_IN_A_BATCH = 4, 256
 
 
 class PretrainedSentences:
-    """The mean of a BERT's last layer, at a length of 1. Its weights have Hugging Face's names.
+    """A BERT's last layer, pooled, at a length of 1. Its weights have Hugging Face's names.
 
     Attributes:
         weights: in half precision, as the model file keeps them.
@@ -31,11 +37,16 @@ class PretrainedSentences:
     """
 
     def __init__(
-        self, weights: dict[str, np.ndarray], tokenizer: str, heads: int, device: str = "cpu"
+        self,
+        weights: dict[str, np.ndarray],
+        tokenizer: str,
+        heads: int,
+        pooling: str = "mean",
+        device: str = "cpu",
     ) -> None:
         from tokenizers import Tokenizer
 
-        self.weights, self.tokenizer, self.heads = weights, tokenizer, heads
+        self.weights, self.tokenizer, self.heads, self.pooling = weights, tokenizer, heads, pooling
         self.known: dict[str, np.ndarray] | None = None
         self._device = resolve_device(device)
         self._tensors = {
@@ -56,16 +67,16 @@ class PretrainedSentences:
             config = json.loads((folder / "config.json").read_bytes())
             require(config["model_type"] == "bert" and config["hidden_act"] == "gelu", "its kind of network")
             weights = {
-                name.removeprefix("bert."): array.astype(np.float16)
-                for name, array in safetensors.numpy.load_file(folder / "model.safetensors").items()
+                name.removeprefix("bert."): tensor.half().numpy()
+                for name, tensor in safetensors.torch.load_file(folder / "model.safetensors").items()
                 if name.endswith(("weight", "bias")) and "pooler" not in name
             }
             tokenizer = (folder / "tokenizer.json").read_text("utf-8")
-            encoder = cls(weights, tokenizer, config["num_attention_heads"], device)
+            encoder = cls(weights, tokenizer, config["num_attention_heads"], _pooling(folder), device)
             encoder.features(["a trial"])
         except ImportError as error:
             raise DriftwiseError(
-                "A sentence encoder needs an extra: pip install 'driftwise[pretrained]'."
+                "A sentence encoder needs an extra: in a checkout, pip install '.[pretrained]'."
             ) from error
         except Exception as error:  # three libraries, each with errors of its own
             raise DriftwiseError(
@@ -75,7 +86,14 @@ class PretrainedSentences:
         return encoder
 
     def __reduce__(self) -> tuple[Any, ...]:
-        arguments = self.weights, self.tokenizer, self.heads, str(self._device)
+        """The machine that opens it may lack this one's GPU."""
+        arguments = (
+            self.weights,
+            self.tokenizer,
+            self.heads,
+            self.pooling,
+            "cpu" if self._device.type == "cpu" else "auto",
+        )
         return type(self), arguments, {"known": self.known}
 
     def features(self, texts: list[str]) -> np.ndarray:
@@ -119,7 +137,11 @@ class PretrainedSentences:
             hidden = self._added(f"{layer}.attention.output", attended.transpose(1, 2).flatten(2), hidden)
             wide = F.gelu(self._linear(f"{layer}.intermediate.dense", hidden))
             hidden = self._added(f"{layer}.output", wide, hidden)
-        return F.normalize((hidden * present[..., None]).sum(dim=1), dim=1).nan_to_num()
+        if self.pooling == "max":
+            pooled = hidden.masked_fill(~present[..., None], -torch.inf).amax(dim=1)
+        else:
+            pooled = hidden[:, 0] if self.pooling == "cls" else (hidden * present[..., None]).sum(dim=1)
+        return F.normalize(pooled, dim=1).nan_to_num()
 
     def _linear(self, name: str, x: Tensor) -> Tensor:
         return F.linear(x, self._tensors[f"{name}.weight"], self._tensors[f"{name}.bias"])
@@ -130,3 +152,13 @@ class PretrainedSentences:
 
     def _added(self, name: str, x: Tensor, residual: Tensor) -> Tensor:
         return self._norm(name, self._linear(f"{name}.dense", x) + residual)
+
+
+def _pooling(folder: Path) -> str:
+    if not (folder / POOLING_FILE).is_file():
+        return "mean"
+    config = json.loads((folder / POOLING_FILE).read_bytes())
+    modes = [_POOLINGS.get(key) for key, on in config.items() if key.startswith("pooling_mode_") and on]
+    modes = modes or [config.get("pooling_mode", "mean")]
+    require(len(modes) == 1 and modes[0] in _POOLINGS.values(), "its pooling")
+    return str(modes[0])

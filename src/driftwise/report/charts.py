@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
-from matplotlib.ticker import FuncFormatter, MaxNLocator, PercentFormatter
+from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from driftwise.drift.diagnosis import Diagnosis
 from driftwise.drift.diagnosis.view import ClassPaths
@@ -91,8 +91,8 @@ def divergence(diagnosis: Diagnosis) -> Axes:
 
 def class_shares(diagnosis: Diagnosis, styles: Styles) -> Axes:
     axes = _lines(diagnosis.class_shares.reset_index(drop=True), styles, "period", "share of rows")
-    axes.set_ylim(0, min(1.03, 1.3 * diagnosis.class_shares.to_numpy().max()))
-    axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    axes.set_ylim(0, min(1.03, 1.3 * diagnosis.class_shares[list(styles)].to_numpy().max()))
+    axes.yaxis.set_major_formatter(FuncFormatter(lambda share, _: f"{100 * share:.4g}%"))
     name_places(axes, dict(enumerate(diagnosis.periods)))
     return axes
 

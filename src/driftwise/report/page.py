@@ -15,6 +15,7 @@ from driftwise.report.templating import render_template
 from driftwise.tasks.choice import TASKS
 
 _SPARKLINE_SIZE = (90, 22)
+_NEARLY_ALL = 0.8
 
 
 def render(result: BacktestRecord) -> str:
@@ -70,7 +71,10 @@ def _charts(result: BacktestRecord, styles: dict[str, Style]) -> dict[str, SvgCh
         drawn["divergence"] = charts.divergence(diagnosis), charts.DIVERGENCE_STYLES
     if diagnosis.paths is not None:
         shown = assign_styles(diagnosis.paths.classes)
-        drawn["shares"] = charts.class_shares(diagnosis, shown), shown
+        # Beside a class that has nearly all the rows, the others would lie flat on the axis.
+        usual_share = diagnosis.class_shares.mean()
+        lesser = {name: style for name, style in shown.items() if usual_share[name] < _NEARLY_ALL} or shown
+        drawn["shares"] = charts.class_shares(diagnosis, lesser), lesser
         drawn["paths"] = charts.class_paths(diagnosis.paths, shown), shown
     return {key: SvgChart(to_svg(axes, key), legend) for key, (axes, legend) in drawn.items()}
 

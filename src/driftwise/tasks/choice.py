@@ -1,20 +1,36 @@
 """Which task a target poses, when the user has not said."""
 
-import warnings
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 
-from driftwise.errors import DriftwiseError, DriftwiseWarning, suggest
+from driftwise.data.parsing.cells import CODE, as_text, matches
+from driftwise.data.table import as_arrow
+from driftwise.errors import DriftwiseError, suggest
 from driftwise.tasks.base import Task
 from driftwise.tasks.classification import Classification
 from driftwise.tasks.labels import are_continuous, as_numbers, read_labels
 from driftwise.tasks.regression import Regression
-from driftwise.wording import the_target
+from driftwise.wording import the_target, words_of
 
 TASKS: dict[str, type[Task]] = {task.name: task for task in (Classification, Regression)}
 
-_FEWEST_COUNTS = 5
+_NAMES_OF_CLASSES = {"class", "label", "category", "type", "kind", "code", "id", "group", "cluster", "digit"}
+_NAMES_OF_COUNTS = {
+    "count",
+    "counts",
+    "cnt",
+    "n",
+    "num",
+    "qty",
+    "quantity",
+    "units",
+    "sales",
+    "amount",
+    "total",
+}
+_FEWEST_COUNTS = 4
 _MOST_NUMBERED_CLASSES = 20
 # The largest count is this many times rarer than the average one, where numbered classes are alike.
 _THINNING = 4
@@ -26,26 +42,39 @@ def task_named(name: str) -> type[Task]:
     return TASKS[name]
 
 
-def guess_task(y: Any, weight: np.ndarray | None = None) -> type[Task]:
-    """Classes, unless the target is numbers that a classifier would refuse as continuous."""
-    values, index = read_labels(y)
+def guess_task(y: Any, weight: np.ndarray | None = None, missing: Collection[str] = ()) -> type[Task]:
+    """Numbers if the target is continuous or a count, or else classes. What may be either is refused."""
+    values, index = read_labels(y, missing)
     used = index[index >= 0 if weight is None else (index >= 0) & (weight > 0)]
     present, sizes = np.unique(used, return_counts=True)
     if len(present) > 1 and are_continuous(values[present], len(used)):
         return Regression
-    if _look_like_counts(values[present], sizes):
-        warnings.warn(
-            f"{the_target(getattr(y, 'name', None))} looks like a count or an amount, but is taken as "
-            f"{len(present):,} classes. To predict it as a number, give --task regression; to keep the "
-            "classes, --task classification.",
-            DriftwiseWarning,
-            stacklevel=3,
+    name = getattr(y, "name", None)
+    if len(present) < 3 or (numbers := as_numbers(values[present])) is None:
+        return Classification
+    words = set(words_of(str(name)))
+    if words & _NAMES_OF_CLASSES or matches(as_text(as_arrow(values[present])), CODE).any():
+        return Classification
+    sizes = sizes[np.argsort(np.nan_to_num(numbers, nan=-np.inf))]
+    thins_out = _THINNING * sizes[-1] < sizes.mean()
+    seldom_twice = len(sizes) > max(2 * _FEWEST_COUNTS, sizes.sum() / 2)
+    if (
+        words & _NAMES_OF_COUNTS
+        or seldom_twice
+        or (thins_out and len(sizes) >= _FEWEST_COUNTS and _has_one_peak(sizes))
+    ):
+        return Regression
+    if len(sizes) > _MOST_NUMBERED_CLASSES or (thins_out and len(sizes) > _FEWEST_COUNTS):
+        raise DriftwiseError(
+            f"{the_target(name)} has {len(sizes):,} different numbers, which may be amounts or may name "
+            "classes. Say which, with --task regression or --task classification."
         )
     return Classification
 
 
-def _look_like_counts(classes: np.ndarray, sizes: np.ndarray) -> bool:
-    if len(classes) < _FEWEST_COUNTS or (numbers := as_numbers(classes)) is None:
-        return False
-    largest = np.nan_to_num(numbers, nan=-np.inf).argmax()
-    return len(classes) > _MOST_NUMBERED_CLASSES or bool(_THINNING * sizes[largest] < sizes.mean())
+def _has_one_peak(sizes: np.ndarray) -> bool:
+    """Whether the rows thin out both ways from one value, but for chance and for a heap of zeros."""
+    roots = np.sqrt(sizes[1:])  # the root of a count varies by a half
+    peak = int(roots.argmax())
+    sides = roots[peak:], roots[peak::-1]
+    return all((side - np.minimum.accumulate(side) < 2.5 + 0.1 * side).all() for side in sides)

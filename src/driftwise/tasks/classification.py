@@ -11,7 +11,7 @@ from driftwise.data.domains import Column, Domains, Rows
 from driftwise.tasks import class_metrics
 from driftwise.tasks.base import Held, Task
 from driftwise.tasks.giveaways import class_giveaway
-from driftwise.tasks.probabilities import Temperature, best_temperature, mixture_weights
+from driftwise.tasks.probabilities import Temperature, best_temperature, logistic_penalty, mixture_weights
 
 _ABSENT_CLASS_LOGIT = -12.0
 _TEMPERATURE_TRUST = 0.75
@@ -90,7 +90,9 @@ class Classification(Task):
     def linear_model(self, l2: float, steps: int, start: Any = None) -> Any:
         from sklearn.linear_model import LogisticRegression
 
-        return (start or LogisticRegression(max_iter=steps, warm_start=True)).set_params(C=1 / l2)
+        return (start or LogisticRegression(max_iter=steps, warm_start=True)).set_params(
+            **logistic_penalty(l2)
+        )
 
     def raw_columns(self, fitted: Any, width: int) -> tuple[np.ndarray, np.ndarray]:
         start = np.full(self.n_outputs, _ABSENT_CLASS_LOGIT)

@@ -1,23 +1,26 @@
 """The target column: which rows have a label, and what the classes are."""
 
 import re
-import unicodedata
-import warnings
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from pandas.api.types import infer_dtype, is_object_dtype
 
 from driftwise.data.capacity import MOST_CLASSES, MOST_LABEL_BYTES
 from driftwise.data.parsing.cells import CODE, MISSING_MARKS, as_text, distinct, is_number, is_text, matches
+from driftwise.data.parsing.codes import without_codes
 from driftwise.data.parsing.numbers import read_numbers
-from driftwise.data.table import as_arrow, fold_name
-from driftwise.errors import DriftwiseError, DriftwiseWarning, require
+from driftwise.data.table import alike_spellings, as_arrow, is_null
+from driftwise.errors import DriftwiseError, require
+from driftwise.features.column_encoder import TargetContext
 from driftwise.features.columns import DecimalClues
-from driftwise.wording import shown, the_target
+from driftwise.wording import listed, shown, the_target
 
 _MOST_USUAL_CLASSES = 50
 # Halves or tenths may be grades, if each comes up often.
@@ -44,10 +47,11 @@ class ClassLabels:
 
     @staticmethod
     def read(y: Any, clues: DecimalClues | None = None) -> tuple[np.ndarray, np.ndarray]:
-        return read_labels(y)
+        _refuse_mixed_types(y)
+        return read_labels(y, clues.table.missing if clues else ())
 
     @classmethod
-    def fit(cls, values: np.ndarray, index: np.ndarray, name: Any) -> Self:
+    def fit(cls, values: np.ndarray, index: np.ndarray, name: Any, context: TargetContext) -> Self:
         classes = values[np.unique(index)]
         check_classes(classes, len(index), the_target(name))
         return cls(tuple(classes.tolist()), "str" if classes.dtype.kind == "U" else classes.dtype.name)
@@ -59,8 +63,9 @@ class ClassLabels:
     def codes(self, values: np.ndarray) -> np.ndarray:
         """Each value's index among the classes, or -1. The text `1` is the class 1."""
         exact = {label: code for code, label in enumerate(self.labels)}
-        as_written = {_composed(label): code for label, code in exact.items()}
-        found = [exact.get(value, as_written.get(_composed(value), -1)) for value in values.tolist()]
+        as_written = {str(label): code for label, code in exact.items()}
+        alike = alike_spellings(dict.fromkeys(map(str, values.tolist()), 0) | dict.fromkeys(as_written, 1))
+        found = [exact.get(value, as_written.get(alike[str(value)], -1)) for value in values.tolist()]
         return np.array(found, np.int64)
 
     def encode_new(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -77,16 +82,39 @@ class ClassLabels:
         return y
 
 
-def read_labels(y: Any) -> tuple[np.ndarray, np.ndarray]:
-    """The sorted classes exactly as `y` has them, and each row's index among them, -1 for no label."""
+def _refuse_mixed_types(y: Any) -> None:
+    """They could only come back as text."""
+    if isinstance(getattr(y, "dtype", None), pd.CategoricalDtype):
+        y = y.dtype.categories
+    if is_object_dtype(getattr(y, "dtype", None)) and infer_dtype(y, skipna=True) in (
+        "mixed",
+        "mixed-integer",
+    ):
+        kinds = {type(label): label for label in y if not is_null(label)}
+        if not all(issubclass(kind, str) for kind in kinds):
+            raise DriftwiseError(
+                f"The labels must be all text, all numbers or all booleans, and there are such as "
+                f"{listed([f'{label!r:.40}' for label in kinds.values()])}. Give them one of those types."
+            )
+
+
+def read_labels(y: Any, missing: Collection[str] = ()) -> tuple[np.ndarray, np.ndarray]:
+    """The sorted classes as `y` has them, and each row's index among them, -1 for no label.
+
+    Labels that differ only in case, spaces or a last full stop are one class, with the commonest spelling.
+    """
     cells = as_arrow(y, by_start=())
+    cells = without_codes(cells, getattr(y, "name", None), missing) if missing else cells
     if not (is_number(cells) or pa.types.is_boolean(cells.type)):
         cells = as_text(cells)
     found = cells.unique().drop_null().sort()
     if is_text(found):
-        if len(set(map(_composed, found.to_pylist()))) < len(found):  # an accent is typed in two ways
-            composed = pa.array(map(_composed, found.to_pylist()), cells.type)
-            cells, found = composed.take(pc.index_in(cells, found)), composed.unique().sort()
+        index = pc.index_in(cells, found)
+        counts = np.bincount(index.drop_null().to_numpy(), minlength=len(found)).tolist()
+        usual = pa.array(
+            alike_spellings(dict(zip(found.to_pylist(), counts, strict=True))).values(), cells.type
+        )
+        cells, found = usual.take(index), usual.unique().sort()
         found = found.filter(~matches(found, r"\s*"))
     classes = found.to_numpy(zero_copy_only=False, writable=True)
     if getattr(getattr(y, "dtype", None), "kind", "") == "U" and isinstance(y, np.ndarray):
@@ -135,19 +163,6 @@ def check_classes(classes: np.ndarray, n_rows: int, target: str) -> None:
         raise DriftwiseError(
             f"{target} has a label longer than {MOST_LABEL_BYTES:,} bytes, the limit. Shorten it."
         )
-    if len(classes) > _MOST_USUAL_CLASSES and as_numbers(classes) is not None:
-        message = f"{target} has {len(classes):,} different numbers. Each is taken as a class, in no order."
-        warnings.warn(message, DriftwiseWarning, stacklevel=2)
-    by_folded: dict[str, str] = {}
-    for label in map(str, classes):
-        folded = fold_name(label).rstrip(".")
-        if by_folded.setdefault(folded, label) != label and len(label) > 1:
-            warnings.warn(
-                f"{target} has both {by_folded[folded]!r} and {label!r}, which count as two classes.",
-                DriftwiseWarning,
-                stacklevel=2,
-            )
-            break
 
 
 def as_numbers(classes: np.ndarray) -> np.ndarray | None:
@@ -167,10 +182,6 @@ def are_continuous(classes: np.ndarray, n_rows: int) -> bool:
 
 def _too_many(classes: np.ndarray, n_rows: int) -> bool:
     return len(classes) > min(MOST_CLASSES, max(_MOST_USUAL_CLASSES, n_rows // 2))
-
-
-def _composed(label: object) -> str:
-    return unicodedata.normalize("NFC", str(label))
 
 
 def _text_labels(cells: pa.Array) -> tuple[list[str], np.ndarray]:

@@ -44,3 +44,10 @@ class Temperature:
 
     def describe(self) -> str:
         return f"temperature {self.value:.2f}"
+
+
+def logistic_penalty(l2: float) -> dict[str, float]:
+    """The argument of `LogisticRegression`, which is `alpha` from scikit-learn 1.10 on."""
+    from sklearn.linear_model import LogisticRegression
+
+    return {"alpha": l2} if "alpha" in LogisticRegression().get_params() else {"C": 1 / l2}

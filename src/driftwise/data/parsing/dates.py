@@ -112,6 +112,12 @@ def look_like_dates(text: pa.Array) -> bool:
     return any(np.isfinite(stamps.seconds).mean() >= 0.9 for stamps in read_dates(text).values())
 
 
+def look_like_times(text: pa.Array) -> bool:
+    """`look_like_dates`, or months, weeks or quarters with their year: 2024-03, 03/2024, 2024Q1."""
+    coarse = r"(?i)(?:19|20)\d\d(?:[-/]\d\d|[- ]?[mqw]\d\d?)|(?:\d\d?/|q\d[- ]?)(?:19|20)\d\d"
+    return look_like_dates(text) or (len(text) > 0 and matches(text, coarse).mean() >= 0.9)
+
+
 @cache
 def _months() -> dict[str, int]:
     """Every month's name and abbreviation that means one month only."""

@@ -10,11 +10,14 @@ class Spellings:
     """What the user has said of new rows, and what they have shown. One serves every batch of a file.
 
     Attributes:
+        strict: whether to refuse rows with no time or out of reach, and columns that are not of their kind.
+            `monitor` reports those instead.
         used: by column and question, the answer by which earlier batches were read.
     """
 
     date_format: str | None = None
     decimal: str | None = None
+    strict: bool = True
     used: dict[tuple[str, str], str] = field(default_factory=dict)
 
     def settle(self, column: str, question: str, answer: str) -> str:

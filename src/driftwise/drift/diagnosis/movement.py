@@ -19,6 +19,7 @@ _FIRST_SHUFFLES, _BEYOND_DOUBT = 40, 12
 _COLUMN_FALSE_ALARMS = 0.01
 _ROWS_A_TREE = 2_500
 _CATEGORIES_FOLLOWED = 8
+_USUAL_DISTANCE = 0.2  # a little under the mean distance of evenly spread ranks from their middle
 # A rule that is fitted imperfectly leaves some pattern in its errors whenever the inputs move.
 _SMALLEST_RULE_CHANGE = 0.004  # of the variance of the label
 
@@ -129,6 +130,10 @@ def column_movement(line: Timeline, categories: Mapping[str, Sequence[str]]) -> 
         ranks = pd.DataFrame(aspects).rank(pct=True).fillna(0.5).to_numpy()
         overall, p_overall = _explained(ranks, line.stretch)
         within, p_within = _explained(ranks, line.stretch, line.y)
+        overall, within = (
+            np.minimum(share, _rows_affected(ranks, line.stretch, group) ** 2)
+            for share, group in ((overall, 0 * line.y), (within, line.y))
+        )
         shown = list(aspects)[int(np.maximum(overall, within).argmax())]
         rows.append(
             {
@@ -145,6 +150,16 @@ def column_movement(line: Timeline, categories: Mapping[str, Sequence[str]]) -> 
     return table.iloc[np.argsort(-furthest.to_numpy(float), kind="stable")].drop_duplicates(
         "column", ignore_index=True
     )
+
+
+def _rows_affected(ranks: np.ndarray, stretch: np.ndarray, group: np.ndarray) -> np.ndarray:
+    """How far the average row's stretch lies from the rest of its group, on the scale of `movement`.
+
+    Twenty odd rows may hold all of a rare aspect's variance, and are still only twenty rows.
+    """
+    cells = (np.unique(key, return_inverse=True)[1] for key in (group * (stretch.max() + 1) + stretch, group))
+    own, usual = (group_means(ranks, cell, np.ones(len(cell)))[cell] for cell in cells)
+    return abs(own - usual).mean(axis=0) / _USUAL_DISTANCE
 
 
 def _means(values: np.ndarray, line: Timeline, by_class: bool) -> list[list[float]]:

@@ -62,7 +62,7 @@ class Timeline:
         kept = [
             at
             for at, column in enumerate(table.columns)
-            if column.input_name not in without and column.role != "history"
+            if column.input_name not in without and column.role not in ("history", "calendar")
         ]
         table = replace(table, x=table.x[:, kept], columns=tuple(table.columns[at] for at in kept))
         y = _common_classes(task_of(table).strata(table))

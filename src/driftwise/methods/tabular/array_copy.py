@@ -1,11 +1,12 @@
 """A fitted scikit-learn linear model, tree, forest or booster as plain arrays, for a model file."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from scipy.special import softmax
+from scipy.special import expit, softmax
 
 from driftwise.errors import require
 
@@ -29,6 +30,9 @@ class ArrayCopy:
     """The sum of a baseline, a linear map and trees' leaves; through a softmax, if they are `logits`.
 
     The trees' nodes lie end to end. A leaf is its own child.
+
+    Attributes:
+        link: instead of the softmax, what turns each output into its class's share; or "exp" for a number.
     """
 
     baseline: np.ndarray
@@ -40,6 +44,7 @@ class ArrayCopy:
     left: np.ndarray
     right: np.ndarray
     value: np.ndarray
+    link: str | None = None
 
     def __post_init__(self) -> None:
         nodes, children = np.arange(len(self.value)), np.array([self.left, self.right])
@@ -51,20 +56,40 @@ class ArrayCopy:
     @classmethod
     def of(cls, model: Any, x: np.ndarray, predictions: np.ndarray) -> Self | None:
         """None unless the copy makes the same `predictions` (row, output) of `x`."""
-        try:
-            copy = cls.read(model, x, predictions.shape[1])
-            same = np.allclose(copy.predict(x), predictions, rtol=0, atol=_SAME * abs(predictions).max())
-        except (AttributeError, LookupError, TypeError, ValueError):  # it is of some other kind
-            return None
-        return copy if same else None
+        if hasattr(model, "calibrated_classifiers_"):  # scores, with the temperature that we gave them
+            model = model.calibrated_classifiers_[0].estimator
+        with suppress(AttributeError, LookupError, TypeError, ValueError), np.errstate(all="ignore"):
+            # Whatever is of another kind fails somewhere in here.
+            for copy in cls._readings(model, x, predictions):
+                if np.allclose(copy.predict(x), predictions, rtol=0, atol=_SAME * abs(predictions).max()):
+                    return copy
+        return None
 
     @classmethod
-    def read(cls, model: Any, x: np.ndarray, n_outputs: int) -> Self:
+    def _readings(cls, model: Any, x: np.ndarray, predictions: np.ndarray) -> Iterator[Self]:
+        """A copy for each way in which scikit-learn turns sums into predictions."""
+        yield (copy := cls.read(model, x, predictions.shape[1]))
+        if not copy.logits:
+            yield replace(cls.read(model, x, 1, np.log), link="exp")
+            return
+        yield from (replace(copy, link=link) for link in ("logistic", "ramp"))
+        sums, seen = copy._summed(x), (predictions > 1e-9) & (predictions.max(axis=1) < 1 - 1e-9)[:, None]
+        logs = np.log(predictions / predictions.max(axis=1, keepdims=True))[seen]
+        gaps = (sums - sums.max(axis=1, keepdims=True))[seen]
+        factor = logs @ gaps / (gaps @ gaps)
+        yield replace(
+            copy, **{name: factor * getattr(copy, name) for name in ("baseline", "coefficients", "value")}
+        )
+
+    @classmethod
+    def read(
+        cls, model: Any, x: np.ndarray, n_outputs: int, unlink: Callable[[Any], Any] = np.asarray
+    ) -> Self:
         """Its baseline is whatever makes it agree with the model on `x`."""
         outputs = np.asarray(getattr(model, "classes_", range(n_outputs)))
         logits = hasattr(model, "decision_function")
         raw = (model.decision_function if logits else getattr(model, "predict_proba", model.predict))(x)
-        raw = np.asarray(raw, np.float64).reshape(len(x), -1)
+        raw = unlink(np.asarray(raw, np.float64)).reshape(len(x), -1)
         columns = outputs[-raw.shape[1] :]  # one logit stands for two classes
         coefficients, trees = np.zeros((x.shape[1], n_outputs)), []
         if hasattr(model, "coef_"):
@@ -97,7 +122,16 @@ class ArrayCopy:
         return replace(copy, baseline=baseline + gap * (abs(gap) > 1e-12))
 
     def predict(self, x: np.ndarray) -> np.ndarray:
-        return softmax(self._summed(x), axis=1) if self.logits else self._summed(x)
+        sums = self._summed(x)
+        if self.link is None:
+            return softmax(sums, axis=1) if self.logits else sums
+        if self.link == "exp":
+            return np.exp(sums.clip(max=700))
+        shares = expit(sums) if self.link == "logistic" else (sums.clip(-1, 1) + 1) / 2
+        if (present := np.flatnonzero(self.baseline > _LOGIT_OF_NONE)).size == 2:  # one sum serves both
+            shares[:, present[0]] = 1 - shares[:, present[1]]
+        shares[np.ix_(~shares.any(axis=1), present)] = 1
+        return shares / shares.sum(axis=1, keepdims=True)
 
     def _summed(self, x: np.ndarray) -> np.ndarray:
         total, step = (

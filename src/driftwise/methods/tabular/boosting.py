@@ -17,6 +17,7 @@ from driftwise.tasks import Task
 _PILOT_ROUNDS = 5
 _MOST_BINS = 254
 _ROWS_FOR_EDGES = 100_000
+_ROWS_DRAWN, _FEWEST_DRAWN = 200_000, 20
 
 
 @dataclass(frozen=True)
@@ -83,11 +84,15 @@ def grow_trees(
         **options,
     )
     weight = data.weight / data.weight.mean()
-    inputs = {
+    inputs: dict[str, Any] = {
         "X": bins.apply(data.x),
         "y": task.targets(data),
         "sample_weight": weight if np.ptp(weight) else None,
     }
+    # scikit-learn bins a large table by a weighted draw, and fails on a column that is all empty in it.
+    if len(data) > _ROWS_DRAWN:
+        drawn = _ROWS_DRAWN / len(data) * (weight @ ~np.isnan(inputs["X"]))
+        inputs["X"][:, drawn < _FEWEST_DRAWN] = 0
     if np.isfinite(context.deadline):
         started = time.monotonic()
         booster.set_params(max_iter=min(rounds, _PILOT_ROUNDS)).fit(**inputs)

@@ -1,15 +1,16 @@
 """A user's scikit-learn estimator as a learner, inside `transport` or among `auto`'s candidates."""
 
-import warnings
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from sklearn import config_context
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
+from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import has_fit_parameter
 
-from driftwise.errors import DriftwiseError, DriftwiseWarning
+from driftwise.errors import DriftwiseError
 from driftwise.features.dense import DenseEncoder
 from driftwise.methods import Context, Domains, Method, Rows, State
 from driftwise.methods.base import EVERY_TASK
@@ -102,8 +103,12 @@ def fitted_copy(
     if unseeded:
         model.set_params(**dict.fromkeys(unseeded, seed))
     keywords = {} if weight is None else _weight_keyword(model, weight)
+    if weight is not None and not keywords:  # it takes no weights, so each row comes as often as it counts
+        rows = np.searchsorted(weight.cumsum() / weight.sum(), (np.arange(len(y)) + 0.5) / len(y))
+        inputs, y = _safe_indexing(inputs, rows), y[rows]
     model = task.external_model(model, y)
-    model.fit(inputs, y, **keywords)
+    with config_context(enable_metadata_routing=False):  # routing would have every step ask for the weights
+        model.fit(inputs, y, **keywords)
     return model
 
 
@@ -112,8 +117,4 @@ def _weight_keyword(model: Any, weight: np.ndarray) -> dict[str, np.ndarray]:
     while isinstance(model, Pipeline):
         step, model = model.steps[-1]
         prefix += f"{step}__"
-    if has_fit_parameter(model, "sample_weight"):
-        return {f"{prefix}sample_weight": weight}
-    message = f"{type(model).__name__} takes no sample weights, so it is fitted without them."
-    warnings.warn(message, DriftwiseWarning, stacklevel=2)
-    return {}
+    return {f"{prefix}sample_weight": weight} if has_fit_parameter(model, "sample_weight") else {}

@@ -1,0 +1,143 @@
+"""The rows to learn from, with their times and targets read and checked. No input column is encoded yet."""
+
+import warnings
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from typing import Any, Protocol, Self
+
+import numpy as np
+
+from driftwise.data.parsing.codes import missing_codes
+from driftwise.data.periods import Clock, find_time, fit_and_place
+from driftwise.data.table import Columns, Table, refuse_too_many_columns
+from driftwise.data.time_column import TimeColumn
+from driftwise.errors import DriftwiseError, DriftwiseWarning
+from driftwise.features.column_encoder import ColumnContext, TargetContext
+from driftwise.features.columns import DecimalClues
+from driftwise.features.leakage import find_leaks
+from driftwise.features.usable_rows import read_weights, usable_rows
+from driftwise.wording import shown
+
+NOT_KNOWN = "not known in time: "
+
+
+class TargetEncoder(Protocol):
+    """How a task reads its target. `values` and `index` are what `read` gave, for the rows in use."""
+
+    @staticmethod
+    def read(y: Any, clues: DecimalClues) -> tuple[np.ndarray, np.ndarray]:
+        """The distinct targets, and each row's index among them: -1 where it has none."""
+
+    @classmethod
+    def fit(cls, values: np.ndarray, index: np.ndarray, name: Any, context: TargetContext) -> Self: ...
+
+    def encode(self, values: np.ndarray, index: np.ndarray) -> np.ndarray: ...
+
+    def encode_new(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The distinct targets of new rows as the task scores them, and which of them it could predict."""
+
+    def held_in(self, y: np.ndarray) -> np.ndarray:
+        """New rows' encoded targets, as they are to be learned from."""
+
+    @property
+    def classes(self) -> np.ndarray: ...
+
+
+@dataclass(frozen=True, kw_only=True)
+class LabelledTable:
+    """The rows that have a label, a time and some weight.
+
+    Attributes:
+        time: the names of the columns or index levels that give the time.
+        inputs, kept: the places of the columns that have no other role, and of those that `keep` names.
+    """
+
+    table: Table
+    time: tuple[str, ...]
+    clock: Clock
+    target: TargetEncoder
+    target_name: Any
+    context: ColumnContext
+    weight: np.ndarray
+    image_at: int | None
+    inputs: list[int]
+    kept: list[int]
+
+    @classmethod
+    def of(
+        cls,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        *,
+        target: type[TargetEncoder],
+        time: Columns,
+        period: str | float | None,
+        image: str | int | None,
+        date_format: str | None,
+        decimal: str | None,
+        horizon: int,
+        keep: Columns,
+        missing: Any,
+        bounds: tuple[float, float] | None,
+        vetted: bool = False,
+    ) -> Self:
+        """Rows that are `vetted` are part of a table that has been checked as a whole."""
+        check_decimal(decimal)
+        table, name = replace(Table.of(X), missing=missing_codes(missing)), getattr(y, "name", None)
+        refuse_too_many_columns(len(table.names))
+        time_names, kept = find_time(table, time, period), table.find_all(keep, "--keep")
+        times = TimeColumn.called(table, time_names) if time_names else None
+        image_at = None if image is None else table.find(image, "image")
+        roles = {*time_names, None if image_at is None else table.names[image_at]}
+        inputs = [at for at, one in enumerate(table.names) if one not in roles]
+        values, labels = target.read(y, DecimalClues(table, decimal, roles))
+        weight = read_weights(sample_weight, len(table))
+        usable = usable_rows(table, times, labels, weight)
+
+        table, labels = table.take(usable), labels[usable]
+        clock, places = fit_and_place(
+            times.take(usable) if times else table, period, date_format, decimal, vetted
+        )
+        encoding = target.fit(values, labels, name, TargetContext(table, inputs, places, bounds, vetted))
+        context = ColumnContext(
+            encoding.encode(values, labels),
+            places,
+            len(encoding.classes),
+            horizon,
+            clock.spelling,
+            decimal,
+            vetted=vetted,
+        )
+        return cls(
+            table=table,
+            time=time_names,
+            clock=clock,
+            target=encoding,
+            target_name=name,
+            context=context,
+            weight=weight[usable],
+            image_at=image_at,
+            inputs=inputs,
+            kept=kept,
+        )
+
+    def leaks(self, columns: Collection[int], by_dates_alone: bool = False) -> dict[str, str]:
+        """Those of the columns that were not known in time, each with the reason to leave it out."""
+        doubted = [at for at in columns if at not in self.kept]
+        found = find_leaks(self.table, doubted, self.context, self.clock, self.target_name, by_dates_alone)
+        for name, evidence in () if self.context.vetted or by_dates_alone else found.items():
+            warnings.warn(f"Column {shown(name)} {about_a_leak(evidence)}", DriftwiseWarning, stacklevel=2)
+        return {name: f"{NOT_KNOWN}{evidence}" for name, evidence in found.items()}
+
+
+def about_a_leak(evidence: str) -> str:
+    return (
+        "is left out, since it seems to be filled in after the row's time "
+        f"({evidence.removeprefix(NOT_KNOWN)}). If it is known by then, give --keep."
+    )
+
+
+def check_decimal(decimal: str | None) -> None:
+    if decimal not in (None, ".", ","):
+        raise DriftwiseError(f"--decimal must be '.' or ',', not {decimal!r}.")

@@ -1,0 +1,57 @@
+"""What an output may replace: an earlier output of its own kind, and never anything else."""
+
+import os
+import re
+import warnings
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from driftwise.errors import DriftwiseError, DriftwiseWarning
+
+_BYTES_READ = 1 << 16
+_ADDED_COLUMNS = re.compile(r"(?s)(^|\0)prediction(\.\d+)?\0(proba_|lower)")
+
+
+def refuse_foreign(path: str | os.PathLike[str] | None, kind: str) -> None:
+    """Refuse to write a "model", "report", "table of predictions", "figure" or "table" over another file."""
+    if path is None or not os.path.isfile(path) or not os.path.getsize(path):
+        return
+    with suppress(OSError, DriftwiseError):
+        if _KINDS[kind](Path(path)):
+            return
+    raise DriftwiseError(
+        f"The output {path} exists, and is not a {kind} that driftwise wrote. Choose another path, or delete "
+        "the file first."
+    )
+
+
+def _start(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(_BYTES_READ)
+
+
+def _is_model(path: Path) -> bool:
+    """A damaged one too: nothing else is named .dw."""
+    return path.suffix == ".dw" or _start(path)[8:].startswith(b'{"__metadata__":{"driftwise"')
+
+
+def _is_report(path: Path) -> bool:
+    return re.match(rb"(?s)\s*<!doctype html>.*?driftwise</title>", _start(path)) is not None
+
+
+def _holds_predictions(path: Path) -> bool:
+    from driftwise.io.readers import read_batches
+
+    with warnings.catch_warnings(action="ignore", category=DriftwiseWarning):
+        names = next(read_batches(path)).column_names
+    return _ADDED_COLUMNS.search("\0".join(names)) is not None
+
+
+_KINDS: dict[str, Callable[[Path], bool]] = {
+    "model": _is_model,
+    "report": _is_report,
+    "table of predictions": _holds_predictions,
+    "figure": lambda path: b"Software\0Matplotlib" in _start(path),
+    "table": lambda path: re.fullmatch(rb".*\n\n(\|.*\|\n)+", _start(path)) is not None,
+}
