@@ -146,6 +146,13 @@ def test_an_interval_reaches_past_the_largest_error_that_was_seen(regressor):
         (lambda rng: rng.poisson(5, 900), "y", "regression"),
         (lambda rng: rng.poisson(0.5, 900), "y", "regression"),
         (lambda rng: rng.poisson(9, 900) * rng.integers(2, size=900), "y", "regression"),
+        (
+            lambda rng: rng.choice(
+                [0, 1, 2, 3, 8, 16, 24, 40, 80], 900, p=[0.2, 0.1, 0.1, 0.1, 0.3, 0.1, 0.05, 0.04, 0.01]
+            ),
+            "y",
+            "regression",
+        ),
         (lambda rng: rng.integers(6, size=900), "units", "regression"),
         (lambda rng: rng.integers(10, size=900), "y", "classification"),
         (lambda rng: rng.poisson(5, 900), "fault_code", "classification"),

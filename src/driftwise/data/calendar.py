@@ -15,7 +15,7 @@ def calendar_keys(days: np.ndarray) -> np.ndarray:
     date = distinct.astype("datetime64[D]")
     month = date.astype("datetime64[M]")
     day, of_year = (date - month).astype(np.int64) + 1, month.astype(np.int64) % 12 + 1
-    of_month = np.where((date + 1).astype("datetime64[M]") > month, _LAST, day)
+    of_month = np.where((date + np.timedelta64(1, "D")).astype("datetime64[M]") > month, _LAST, day)
     weekday = 10_000 + 100 * of_year + 10 * ((day - 1) // 7) + (distinct + 3) % 7
     return np.array([of_month, 100 * of_year + day, weekday])[:, index]
 

@@ -55,12 +55,15 @@ def guess_task(y: Any, weight: np.ndarray | None = None, missing: Collection[str
     words = set(words_of(str(name)))
     if words & _NAMES_OF_CLASSES or matches(as_text(as_arrow(values[present])), CODE).any():
         return Classification
-    sizes = sizes[np.argsort(np.nan_to_num(numbers, nan=-np.inf))]
+    order = np.argsort(np.nan_to_num(numbers, nan=-np.inf))
+    sizes, steps = sizes[order], np.diff(numbers[order])
     thins_out = _THINNING * sizes[-1] < sizes.mean()
+    long_tail = thins_out and len(sizes) > 2 * _FEWEST_COUNTS and steps[-3:].min() > 2 * steps[:3].max()
     seldom_twice = len(sizes) > max(2 * _FEWEST_COUNTS, sizes.sum() / 2)
     if (
         words & _NAMES_OF_COUNTS
         or seldom_twice
+        or long_tail
         or (thins_out and len(sizes) >= _FEWEST_COUNTS and _has_one_peak(sizes))
     ):
         return Regression
