@@ -14,13 +14,12 @@ from pathlib import Path
 
 import pandas as pd
 
-from driftwise.bench.published import FIGURES
-from driftwise.bench.revisions import revision_of
-from driftwise.bench.settings import benchmark_settings
-from driftwise.bench.store import TrialStore
-from driftwise.bench.trivial import trivial_scores
 from driftwise.datasets import CATALOG, load_benchmark
 from driftwise.methods.registry import BUILT_IN, make_method, method_class
+from driftwise.reproduce.published import FIGURES, trivial_scores
+from driftwise.reproduce.settings import benchmark_settings
+from driftwise.reproduce.store import TrialStore
+from driftwise.reproduce.trial import revision_of
 from driftwise.text_tables import TextTable, as_markdown, cell
 
 DOCS = Path(__file__).parents[1] / "docs"

@@ -20,10 +20,10 @@ from printing import markdown
 from table_files import Split, splits, table_path, table_setup, table_setups
 
 from driftwise.datasets import REGRESSION_DRIFT_KINDS, make_regression_drift
-from driftwise.drift.detrending import Detrend
-from driftwise.drift.target_model import TargetModel, Varying
-from driftwise.drift.trajectories import Trajectories
-from driftwise.methods.auto.method import Auto
+from driftwise.drift.series.trajectories import Trajectories
+from driftwise.drift.target import TargetModel, Varying
+from driftwise.drift.target.detrending import Detrend
+from driftwise.methods.auto import Auto
 from driftwise.methods.ensemble import Ensemble, Pipeline
 
 FOLDER = "regression"
@@ -51,7 +51,9 @@ def measure(split: Split, seed: int) -> dict[str, float]:
     assert isinstance(model.method_, Auto)
     rows = model.schema_.rows(future)
     for name, blend in ablated(model.method_.ensemble_).items():
-        result[name] = split.loss(model.uncertainty_.bounds.clip(blend.predict(rows))) if blend else np.nan
+        result[name] = (
+            split.loss(model.model_.uncertainty.bounds.clip(blend.predict(rows))) if blend else np.nan
+        )
     print(split.setup["target"], split.origin, result, *model.describe()["findings"], file=sys.stderr)
     return result
 

@@ -64,7 +64,7 @@ def budget(_: Path) -> Iterator[Ratio]:
             for seconds in BUDGETS:
                 started = time.perf_counter()
                 kind(time="period", period=1, horizon=2, time_budget=seconds).fit(X, y)
-                what = f"{name} for {kind.task_type.predicts} in {seconds} s"
+                what = f"{name} for {kind.__name__} in {seconds} s"
                 ratios[what] = (time.perf_counter() - started) / seconds
     worst = pd.Series(ratios).nlargest(3)
     yield Ratio(
@@ -89,7 +89,7 @@ def _backtest_cost(split: Split) -> float:
     result = backtest(split.frame, split.y, **reading, origins=ORIGINS, task=task)
     together, separate = time.process_time() - started, 0.0
     for (method, _), rows in result.predictions.groupby(["method", "origin"]):
-        if method != result.usual.once:
+        if method != result.baselines.once:
             at = replace(split, origin=split.period[rows["row"]].min() - 1)
             started = time.process_time()
             model = at.fitted(method)

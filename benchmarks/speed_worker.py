@@ -112,9 +112,10 @@ def seconds_to_fit(method: str, frame: pd.DataFrame) -> float:
     from threadpoolctl import threadpool_limits
 
     from driftwise import EvolvingClassifier
+    from driftwise.methods import make_method
 
     model = EvolvingClassifier(method, time="period", period=1, horizon=2)
-    model.check_settings()
+    make_method(method)  # imports its module
     torch.optim.Adam([torch.zeros(1)])  # the first optimizer imports much of torch
     torch.set_num_threads(1)
     with threadpool_limits(1):

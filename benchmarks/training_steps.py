@@ -20,9 +20,9 @@ from driftwise.data.images import Images
 from driftwise.datasets import load_benchmark
 from driftwise.methods import Context, make_method
 from driftwise.methods.neural import NeuralMethod
-from driftwise.nn.decoders import UpsampledConvTranspose
+from driftwise.nn.architectures import UpsampledConvTranspose
 from driftwise.nn.device import seeded
-from driftwise.nn.loop import Training
+from driftwise.nn.training import Training
 
 Step = Callable[[], object]
 

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from driftwise.data.domains import Domains
 from driftwise.datasets import load_benchmark
 from driftwise.methods import Context
-from driftwise.methods.evolving.transport.method import Transport
+from driftwise.methods.transport import Transport
 
 CLASSES = (("#0072b2", "o"), ("#d55e00", "^"))
 

@@ -20,10 +20,10 @@ from scipy import signal, stats
 from sklearn.linear_model import LogisticRegression
 
 from driftwise import DriftwiseWarning, RollingOrigin, backtest
+from driftwise.backtesting.verdict import decide
 from driftwise.data.domains import Domains
 from driftwise.datasets.drifts import make_drift
 from driftwise.drift.diagnosis import diagnose
-from driftwise.evaluation.verdict import decide
 from driftwise.methods import Context, make_method
 from driftwise.methods.tabular.trees import RecentTrees, Trees
 from driftwise.tasks.class_metrics import METRICS, row_losses
@@ -74,7 +74,7 @@ def sensors(lasting: float, horizon: int, seed: int) -> tuple[bool, bool]:
     """Whether the verdict, and a test over rows, find a winner among three models that are equal by symmetry.
 
     Each reads its own sensor, whose quality changes at random from period to period. One model stands in
-    for the usual approaches, so the verdict gains no caution from picking the best of three.
+    for the baselines, so the verdict gains no caution from picking the best of three.
     """
     rng = np.random.default_rng(seed)
     period = np.repeat(np.arange(16), 200)

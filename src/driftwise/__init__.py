@@ -4,21 +4,23 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from driftwise.errors import DriftwiseError, DriftwiseWarning
+from driftwise.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from driftwise.estimators.classifier import EvolvingClassifier
-    from driftwise.estimators.loading import load
-    from driftwise.estimators.regressor import EvolvingRegressor
-    from driftwise.evaluation import backtest
+    from driftwise.backtesting import backtest
+    from driftwise.estimators import EvolvingClassifier, EvolvingRegressor, load
     from driftwise.io.frames import read_table
-    from driftwise.model_selection.splitter import RollingOrigin
+    from driftwise.model import Model
+    from driftwise.model.settings import FitSettings
+    from driftwise.validation.splitter import RollingOrigin
 
-__version__ = "0.2.0"
 __all__ = [
     "DriftwiseError",
     "DriftwiseWarning",
     "EvolvingClassifier",
     "EvolvingRegressor",
+    "FitSettings",
+    "Model",
     "RollingOrigin",
     "backtest",
     "load",
@@ -27,12 +29,14 @@ __all__ = [
 
 # Imported on first use, so that `driftwise --help` starts at once.
 _HOMES = {
-    "EvolvingClassifier": "driftwise.estimators.classifier",
-    "EvolvingRegressor": "driftwise.estimators.regressor",
-    "load": "driftwise.estimators.loading",
-    "backtest": "driftwise.evaluation",
+    "EvolvingClassifier": "driftwise.estimators",
+    "EvolvingRegressor": "driftwise.estimators",
+    "load": "driftwise.estimators",
+    "FitSettings": "driftwise.model.settings",
+    "Model": "driftwise.model",
+    "backtest": "driftwise.backtesting",
     "read_table": "driftwise.io.frames",
-    "RollingOrigin": "driftwise.model_selection.splitter",
+    "RollingOrigin": "driftwise.validation.splitter",
 }
 
 

@@ -12,8 +12,9 @@ import pandas as pd
 import torch
 
 from driftwise.errors import DriftwiseError, suggest
-from driftwise.estimators.loading import ESTIMATORS, load
+from driftwise.estimators import ESTIMATORS, load
 from driftwise.methods import Method, make_method
+from driftwise.model.scoring import output_columns
 
 _PAST_PERIODS = (0, 1, 2, 3, 6, 7, 8)
 _HORIZON = 3
@@ -77,7 +78,9 @@ class Checkup:
 
 def check_learns_an_easy_problem(checkup: Checkup) -> None:
     model = checkup.model
-    sound = model.task_.sound(model.task_.predictions_of(model.method_, model.schema_.rows(checkup.future)))
+    sound = model.model_.task.sound(
+        model.model_.task.predictions_of(model.method_, model.schema_.rows(checkup.future))
+    )
     _require(sound, "its outputs are not probabilities, or not one finite number a row")
     score = model.score(checkup.future, checkup.future_labels)
     _require(score >= _EASY_SCORE, f"it scores {score:.0%} on three well-parted classes, or on a plane")
@@ -201,7 +204,7 @@ def check_method(method: str | Method, task: str = "classification") -> None:
 
 def _predicted(model: Any, X: pd.DataFrame) -> np.ndarray:
     """Every number that `driftwise predict` would write: probabilities, or a mean and its interval."""
-    columns = model.output_columns(model.schema_.rows(X)).values()
+    columns = output_columns(model.model_, model.schema_.rows(X)).values()
     return np.column_stack([column for column in columns if column.dtype.kind == "f"])
 
 

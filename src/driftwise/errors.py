@@ -1,12 +1,33 @@
 """Errors that a user can mend. The command line prints them without a traceback and exits with 2."""
 
 import errno
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+_SPELLED_ALIKE = (
+    "bounds categorical cost coverage date-format decimal device encoder encoding gap horizon image jobs "
+    "keep lean methods metric missing numeric origins period positive precision recall retraining "
+    "scheduler sheet task text threshold time time-budget"
+)
+_ARGUMENTS = {f"--{flag}": flag.replace("-", "_") for flag in _SPELLED_ALIKE.split()} | {
+    "--seed": "random_state",
+    "--weight": "sample_weight",
+}
+
 
 class DriftwiseError(ValueError):
-    """A mistake in the data or the options. The message gives the cause and the fix."""
+    """A mistake in the data or the options. It gives the cause and the fix."""
+
+    @property
+    def message(self) -> str:
+        """As the command line prints it, where options are flags."""
+        return super().__str__()
+
+    def __str__(self) -> str:
+        flags = dict.fromkeys(re.findall(r"--[a-z][a-z-]*[a-z]", self.message))
+        arguments = [f"{flag} is {_ARGUMENTS[flag]}=" for flag in flags if flag in _ARGUMENTS]
+        return self.message + (f" (In Python, {', '.join(arguments)})" if arguments else "")
 
 
 class UnavailableError(DriftwiseError, AttributeError):

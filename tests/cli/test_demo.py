@@ -29,7 +29,9 @@ def test_the_demo_beats_the_usual_approach_and_writes_its_files(run):
     assert rmse["transport"] < 0.8 * min(rmse["dated-trees"], rmse["recent-dated-trees"])
     assert prices["price"].between(prices["lower"], prices["upper"]).mean() > 0.8
     assert "Harbour rises faster" in out
-    assert load(folder / "prices-model.dw").training_.n_rows == len(pd.read_csv(folder / "prices-past.csv"))
+    assert load(folder / "prices-model.dw").model_.training.n_rows == len(
+        pd.read_csv(folder / "prices-past.csv")
+    )
     assert "Use transport." in (folder / "prices-report.html").read_text("utf-8")
 
 

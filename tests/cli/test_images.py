@@ -183,7 +183,7 @@ def test_too_many_pixels_are_refused_unread(tmp_path):
 def test_an_encoders_weights_travel_in_the_model_file(run, photos):
     import safetensors.torch
 
-    from driftwise.nn.encoders import ResNet18
+    from driftwise.nn.architectures import ResNet18
 
     safetensors.torch.save_file(ResNet18().state_dict(), "weights.safetensors")
     X = photos[::4].assign(file="photos/" + photos.file, light=[1, 5] * 4)
@@ -201,7 +201,7 @@ def test_an_encoder_is_shown_the_centre_crop_that_it_asks_for(tmp_path):
     import safetensors.torch
 
     from driftwise.data.table import Table
-    from driftwise.nn.encoders import ResNet18
+    from driftwise.nn.architectures import ResNet18
     from driftwise.nn.pretrained import PretrainedEncoder
 
     safetensors.torch.save_file(ResNet18().state_dict(), tmp_path / "model.safetensors")
@@ -209,7 +209,7 @@ def test_an_encoder_is_shown_the_centre_crop_that_it_asks_for(tmp_path):
     table = Table.of(column_of(photo))
 
     def shown_to_encoder():
-        rule = image_column.ImageRule.fit(table, 1, PretrainedEncoder.fetch(tmp_path))
+        rule = image_column.ImageColumn.fit(table, 1, PretrainedEncoder.fetch(tmp_path))
         return rule.images(table, 1).source[0].transpose(1, 2, 0).astype(int)
 
     expected = photo.resize((224, 224), Image.Resampling.BICUBIC, box=(21, 1, 59, 39))

@@ -10,8 +10,9 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
-from driftwise import DriftwiseError, DriftwiseWarning, EvolvingClassifier, backtest, load
+from driftwise import DriftwiseError, DriftwiseWarning, EvolvingClassifier, FitSettings, backtest, load
 from driftwise.cli.inspect import summary
+from driftwise.model.fitting import encode
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -27,8 +28,8 @@ def frame(**columns):
 
 def encoded(X, **settings):
     """The first column's encoder, or the reason why there is none, and its values."""
-    schema, data = EvolvingClassifier("linear", time="t", **settings).encode(X, Y)
-    return schema.rules[0], data.x[:, 0]
+    schema, data = encode(FitSettings("linear", time="t", **settings), X, Y)
+    return schema.encoders[0], data.x[:, 0]
 
 
 DECLARED = {

@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from driftwise import DriftwiseError, DriftwiseWarning, EvolvingClassifier
+from driftwise import DriftwiseError, DriftwiseWarning, FitSettings
 from driftwise.data.parsing.spellings import Spellings
+from driftwise.model.fitting import encode
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -15,7 +16,7 @@ def frame(cells):
 
 
 def fitted(cells):
-    return EvolvingClassifier(time="t").encode(frame(cells), np.arange(len(cells)) % 2)[0]
+    return encode(FitSettings(time="t"), frame(cells), np.arange(len(cells)) % 2)[0]
 
 
 POINTS, PERCENTS = ["1,500.5", "2.5"], ["1%", "3%"]

@@ -106,9 +106,9 @@ def test_only_the_commonest_categories_get_a_code():
     shops = [f"s{number}" for number in range(300)]
     X = table(shop=[*shops, "s299"])
     schema = fitted(X, kinds={"categorical": "shop"})
-    assert (schema.rules[0].categories[0], np.nanmax(schema.rows(X).x)) == ("s299", 254)
+    assert (schema.encoders[0].categories[0], np.nanmax(schema.rows(X).x)) == ("s299", 254)
     schema = fitted(table(shop=shops * 3 + ["s299"] * 40))  # entities, known by their history
-    assert (schema.rules[0].categories, schema.derived[0].name) == (("s299",), "shop")
+    assert (schema.encoders[0].categories, schema.derived[0].name) == (("s299",), "shop")
 
 
 def test_awkward_columns_are_left_out_or_tamed():

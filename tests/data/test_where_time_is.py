@@ -4,7 +4,16 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from driftwise import DriftwiseError, DriftwiseWarning, EvolvingClassifier, RollingOrigin, backtest, load
+from driftwise import (
+    DriftwiseError,
+    DriftwiseWarning,
+    EvolvingClassifier,
+    FitSettings,
+    RollingOrigin,
+    backtest,
+    load,
+)
+from driftwise.model.fitting import encode
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -62,7 +71,7 @@ def test_the_time_may_move_between_the_index_and_a_column(tmp_path):
 
 def test_an_integer_that_may_be_a_name_or_a_place_is_refused():
     with pytest.raises(DriftwiseError, match="'0' or 'date'"):
-        EvolvingClassifier(time=0).encode(frame(date=MONTHS).set_axis(["date", 0, 1], axis=1), Y)
+        encode(FitSettings(time=0), frame(date=MONTHS).set_axis(["date", 0, 1], axis=1), Y)
 
 
 @pytest.mark.parametrize("levels", [["date"], ["shop", "date"]])
@@ -73,7 +82,7 @@ def test_an_index_of_dates_outranks_the_order_of_the_rows(levels):
         folds = list(RollingOrigin(2).split(X[::-1]))
     assert all(STEP[::-1][train].max() <= STEP[::-1][test].min() for train, test in folds)
     with pytest.warns(DriftwiseWarning, match="index"):
-        _, data = EvolvingClassifier().encode(X[::-1], Y[::-1])
+        _, data = encode(FitSettings(), X[::-1], Y[::-1])
     assert set(data.x[:20, -1]) == set(B[:20].astype(np.float32))
 
 
@@ -92,12 +101,12 @@ def test_fiscal_years(first, form, tmp_path):
 
 def test_fiscal_quarters():
     X = frame(t=[f"Q{step % 4 + 1} FY{21 + step // 4}" for step in STEP])
-    np.testing.assert_array_equal(EvolvingClassifier(time="t").encode(X, Y)[1].period, STEP)
+    np.testing.assert_array_equal(encode(FitSettings(time="t"), X, Y)[1].period, STEP)
 
 
 def test_months_are_not_taken_for_fiscal_years():
     X = frame(t=pd.period_range("2010-06", periods=24, freq="M").astype(str)[2 * STEP + 1])
-    assert EvolvingClassifier(time="t").encode(X, Y)[0].clock.label(0) == "2010Q3"
+    assert encode(FitSettings(time="t"), X, Y)[0].clock.label(0) == "2010Q3"
 
 
 ELAPSED = pd.to_timedelta(24 * STEP + 5 + np.arange(N) % 19, "h")
@@ -122,7 +131,7 @@ def test_elapsed_time(X, settings, expected, first, tmp_path):
 
 def test_elapsed_time_has_no_months():
     with pytest.raises(DriftwiseError, match=r"elapsed time.*30d"):
-        EvolvingClassifier(time="t", period="month").encode(frame(t=ELAPSED), Y)
+        encode(FitSettings(time="t", period="month"), frame(t=ELAPSED), Y)
 
 
 @pytest.mark.parametrize("index", [MONTHS.rename("t"), ELAPSED.rename("t")], ids=["dates", "elapsed"])

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from driftwise import DriftwiseError, backtest, load
-from driftwise.tasks.choice import guess_task
+from driftwise.tasks import guess_task
 
 pytestmark = pytest.mark.filterwarnings("ignore::driftwise.DriftwiseWarning")
 

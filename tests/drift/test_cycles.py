@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 from driftwise.data.domains import Column, Domains
-from driftwise.drift.change_points import abrupt_change
-from driftwise.drift.cycles import find_cycles
-from driftwise.drift.forecasts import Curve, Series
+from driftwise.drift.series import Curve, Series
+from driftwise.drift.series.change_points import abrupt_change
+from driftwise.drift.series.cycles import find_cycles
 
 
 @pytest.mark.parametrize("length", [2.6, 7.3, 45])

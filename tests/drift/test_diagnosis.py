@@ -5,8 +5,9 @@ from scipy import integrate, stats
 from driftwise.data.domains import Domains
 from driftwise.data.images import Images
 from driftwise.datasets import make_drift, make_image_drift
-from driftwise.drift.diagnosis import diagnose, summary
-from driftwise.drift.pipeline import DriftSpec
+from driftwise.drift import diagnosis
+from driftwise.drift.diagnosis import diagnose
+from driftwise.drift.maps.pipeline import DriftSpec
 from driftwise.methods import Context, Transport
 
 
@@ -96,7 +97,9 @@ def test_it_tells_the_story_that_transport_tells(drift):
 
 
 def test_the_map_of_a_step_is_learned_from_earlier_periods(monkeypatch):
-    monkeypatch.setattr(summary, "choose_account", lambda *_: DriftSpec("shift"))  # it sees the whole past
+    monkeypatch.setattr(
+        diagnosis, "choose_drift_model", lambda *_: DriftSpec("shift")
+    )  # it sees the whole past
     x, period = still(n_periods=12, rows=200)
     steady, hastened = (
         diagnose(Domains.from_arrays(x + np.outer(place, [1, 0]), x[:, 0] > 0, period))

@@ -2,8 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from driftwise import EvolvingClassifier, EvolvingRegressor, load
-from driftwise.drift.groups import find_groups
+from driftwise import EvolvingClassifier, EvolvingRegressor, FitSettings, load
+from driftwise.drift.maps.groups import find_groups
+from driftwise.model.fitting import encode
 
 REGIONS = np.array(["north", "south", "east", "west"])
 
@@ -21,7 +22,7 @@ def turning(speeds, rows=4000):
 
 def groups_in(speeds):
     frame, score = turning(speeds)
-    data = EvolvingClassifier(time="period", period=1).encode(frame, score > 0)[1]
+    data = encode(FitSettings(time="period", period=1), frame, score > 0)[1]
     groups = find_groups(data)
     return groups and {frozenset(name.split(" or ")) for name in groups.names(data.columns[groups.column])}
 

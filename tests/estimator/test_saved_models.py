@@ -14,8 +14,8 @@ from hypothesis.extra import numpy as arrays
 
 from driftwise import DriftwiseError, EvolvingClassifier, load
 from driftwise.errors import ModelFileError
-from driftwise.io import model_file
 from driftwise.methods import NeuralMethod, Transport, make_method, registry
+from driftwise.store import model_file
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 STORED = FIXTURES / "format-1"
@@ -154,7 +154,7 @@ def test_a_manifest_past_the_limit_is_refused_and_leaves_the_old_file(saved, mon
 
 
 def test_a_package_that_fails_to_import_is_not_blamed_on_the_file(monkeypatch):
-    monkeypatch.setitem(sys.modules, "driftwise.methods.invariant.erm", None)
+    monkeypatch.setitem(sys.modules, "driftwise.methods.papers.erm", None)
     with pytest.raises(DriftwiseError, match=r"cannot be imported.*not at fault") as caught:
         load(STORED / "erm.dw")
     assert not isinstance(caught.value, ModelFileError)

@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from driftwise import EvolvingClassifier, EvolvingRegressor, load
+from driftwise import EvolvingClassifier, EvolvingRegressor, FitSettings, load
 from driftwise.features import history_column
+from driftwise.model.fitting import encode
 from driftwise.tasks.class_metrics import log_loss
 
 
@@ -19,7 +20,7 @@ def visits(n_rows=4000, n_customers=400, seed=0):
 
 
 def history(frame, y, horizon=1):
-    _, data = EvolvingClassifier(time="week", period=1, horizon=horizon).encode(frame, y)
+    _, data = encode(FitSettings(time="week", period=1, horizon=horizon), frame, y)
     return data.only("history")
 
 
@@ -83,7 +84,7 @@ def test_a_regressor_learns_each_entity_and_a_new_one_is_average(spelled, tmp_pa
 def test_whole_amounts_are_not_entities():
     frame, _ = visits()
     frame["age"] = np.random.default_rng(0).integers(90, size=len(frame))
-    schema, _ = EvolvingClassifier(time="week").encode(frame.drop(columns="customer"), frame["age"] > 40)
+    schema, _ = encode(FitSettings(time="week"), frame.drop(columns="customer"), frame["age"] > 40)
     assert not schema.derived
 
 

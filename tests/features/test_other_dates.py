@@ -2,13 +2,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from driftwise import EvolvingClassifier
-from driftwise.drift.phases import CyclePhases
-from driftwise.drift.pipeline import DriftSpec
+from driftwise import FitSettings
+from driftwise.drift.maps.pipeline import DriftSpec
+from driftwise.drift.series.phases import CyclePhases
 from driftwise.errors import DriftwiseWarning
 from driftwise.methods import Context
 from driftwise.methods.auto import candidates, number_candidates
-from driftwise.methods.evolving.transport.method import Lead
+from driftwise.methods.transport import Screening
+from driftwise.model.fitting import encode
 
 LEAD = np.random.default_rng(0).integers(60, size=600)
 DAY = pd.Timestamp("2024-01-01") + pd.to_timedelta(np.arange(600) // 5, "D")
@@ -17,7 +18,7 @@ BOOKED = pd.Series(DAY - pd.to_timedelta(LEAD, "D"))
 
 def encoded(booked, day=DAY, **settings):
     frame = pd.DataFrame({"day": day, "booked": booked, "x": np.arange(600.0) % 7})
-    return EvolvingClassifier(time="day", **settings).encode(frame, LEAD > 30)
+    return encode(FitSettings(time="day", **settings), frame, LEAD > 30)
 
 
 @pytest.mark.parametrize(
@@ -33,7 +34,7 @@ def test_excel_days_are_dates_where_the_table_shows_it_and_salaries_are_not():
     day, booked = ((dates - pd.Timestamp("1899-12-30")) // pd.Timedelta(days=1) for dates in (DAY, BOOKED))
     salary = np.random.default_rng(1).integers(30_000, 50_000, 600)
     frame = pd.DataFrame({"day": day, "booked": booked, "candidate_salary": salary})
-    schema, data = EvolvingClassifier(time="day", period="month").encode(frame, LEAD > 30)
+    schema, data = encode(FitSettings(time="day", period="month"), frame, LEAD > 30)
     assert [column.name for column in schema.columns] == ["candidate_salary", "days since booked"]
     np.testing.assert_array_equal(data.x[:, -1], LEAD)
     np.testing.assert_array_equal(encoded(BOOKED)[0].rows(frame.assign(day=DAY, x=0)).x[:, -1], LEAD)
@@ -60,7 +61,7 @@ def test_a_copy_of_the_time_is_left_out():
 def test_every_candidate_that_can_is_given_the_calendar():
     _, data = encoded(BOOKED)
     for offered in (candidates, number_candidates):
-        for member in offered.table_candidates(data, Lead(DriftSpec(), False)):
+        for member in offered.table_candidates(data, Screening(DriftSpec(), False)):
             steps = [step.fit(data, Context()) for step in member.transforms if isinstance(step, CyclePhases)]
             lengths = [length for step in steps for length in getattr(step, "lengths", ())]
             assert 7 in lengths or "level" in member.label, member.label  # a level brings its own seasons

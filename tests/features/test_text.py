@@ -6,10 +6,11 @@ import pandas as pd
 import pytest
 import safetensors.numpy
 
-from driftwise import EvolvingClassifier, EvolvingRegressor, backtest, load
+from driftwise import EvolvingClassifier, EvolvingRegressor, FitSettings, backtest, load
 from driftwise.errors import DriftwiseError
+from driftwise.features.text_column import Vocabulary
 from driftwise.features.tokens import Tokens, split_words
-from driftwise.features.vocabulary import Vocabulary
+from driftwise.model.fitting import encode
 
 FILLER = [
     f"{first}{second}" for first in ("ba", "ko", "mi", "tu", "ze") for second in ("lan", "rop", "dex", "wig")
@@ -103,14 +104,14 @@ def test_words_of_any_script():
 )
 def test_what_is_taken_for_text(cells, kind):
     frame, y = notes()
-    schema, _ = EvolvingClassifier(time="month").encode(frame.assign(other=cells), y)
+    schema, _ = encode(FitSettings(time="month"), frame.assign(other=cells), y)
     assert {rule.name: rule.kind for rule in schema.derived}.get("other") == kind
 
 
 def test_the_user_overrules_the_guess():
     frame, y = notes()
     frame["short"] = ["on time", "late"] * 450
-    schema, _ = EvolvingClassifier(time="month", text="short", categorical="note").encode(frame, y)
+    schema, _ = encode(FitSettings(time="month", text="short", categorical="note"), frame, y)
     assert [rule.name for rule in schema.texts] == ["short"]
 
 
@@ -185,7 +186,7 @@ def test_a_sentence_encoder_needs_text_and_a_sound_folder(tiny_bert):
 
 
 def test_minilm_knows_what_sentences_mean():
-    from driftwise.estimators.encoders import fetch_encoders
+    from driftwise.model.pretrained import fetch_encoders
 
     try:
         encoder = fetch_encoders("minilm", "cpu").text

@@ -4,9 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from driftwise import EvolvingClassifier
+from driftwise import FitSettings
 from driftwise.cli.data_options import DataOptions
 from driftwise.cli.files import Files
+from driftwise.model import fitting
 
 
 @pytest.fixture
@@ -36,8 +37,7 @@ def encode():
     def read(path, target="label", time="date", **options):
         X, y, keywords = DataOptions(target=target, time=time, **options).read(Files([path]))
         weights = keywords.pop("sample_weight", None)
-        del keywords["task"]
-        return EvolvingClassifier("linear", **keywords).encode(X, y, weights)
+        return fitting.encode(FitSettings("linear", **keywords | {"task": "classification"}), X, y, weights)
 
     return read
 

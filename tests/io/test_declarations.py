@@ -10,8 +10,9 @@ import pyarrow.parquet as pq
 import pytest
 import xlsxwriter
 
-from driftwise import DriftwiseError, DriftwiseWarning, EvolvingClassifier, read_table
+from driftwise import DriftwiseError, DriftwiseWarning, FitSettings, read_table
 from driftwise.io import parquet, readers
+from driftwise.model import fitting
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -102,7 +103,7 @@ def test_times_in_a_sheet_match_the_categories_of_a_model(saved):
             "took": ["1:00:00", "2:00:00"],
         }
     )
-    schema, _ = EvolvingClassifier("linear", time="day", categorical=["start", "took"]).encode(X, [0, 1])
+    schema, _ = fitting.encode(FitSettings("linear", time="day", categorical=["start", "took"]), X, [0, 1])
     assert schema.rows(read_table(saved(workbook(fill)))).x.tolist() == [[0, 0], [1, 1]]
 
 
@@ -151,7 +152,7 @@ def test_the_types_of_pandas_come_back_from_parquet(saved, monkeypatch):
 def test_categories_of_arrow_may_be_floats_with_gaps(tmp_path, encode):
     grades = pa.array([1.5, float("nan"), 2.5, 1.5]).dictionary_encode()
     pq.write_table(pa.table({"date": [1, 2, 3, 4], "grade": grades, "label": list("abab")}), tmp_path / "t")
-    assert encode(tmp_path / "t")[0].rules[0].categories == ("1.5", "2.5")
+    assert encode(tmp_path / "t")[0].encoders[0].categories == ("1.5", "2.5")
 
 
 def test_months_of_pandas_are_a_time_even_as_the_index(clean, encode, saved):

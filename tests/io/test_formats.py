@@ -156,7 +156,7 @@ def test_the_clean_file_is_itself_read_rightly(clean, encode, tmp_path):
     schema, data = encode(tmp_path / "t.csv")
     numbers = clean[["amount", "count", "share", "member"]].to_numpy(np.float32)
     np.testing.assert_array_equal(data.x[:, [0, 1, 2, 5]], numbers)
-    assert list(np.array(schema.rules[4].categories)[data.x[:, 4].astype(int)]) == list(clean.zip)
+    assert list(np.array(schema.encoders[4].categories)[data.x[:, 4].astype(int)]) == list(clean.zip)
     assert list(schema.target.classes[data.y]) == list(clean.label)
 
 

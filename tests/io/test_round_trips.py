@@ -13,9 +13,11 @@ import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
-from driftwise import EvolvingClassifier, read_table
+from driftwise import EvolvingClassifier, FitSettings, read_table
+from driftwise.estimators import as_estimator
 from driftwise.io.readers import read_batches, read_whole
 from driftwise.io.writers import write_batches
+from driftwise.model.fitting import fit_model
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -57,7 +59,7 @@ def test_every_format_gives_the_same_model(seed, size, words, labels, encode, tm
     for part in range(12):
         frame[5 * part : 5 * part + 5].to_parquet(folder / "parts" / f"{part}.parquet")
     for path in folder.iterdir():
-        model = EvolvingClassifier("linear").fit_encoded(*encode(path, period="month"))
+        model = as_estimator(fit_model(FitSettings("linear"), *encode(path, period="month")))
         assert list(model.classes_) == list(expected.classes_), path.name
         for rows in (X, read_table(path)):
             np.testing.assert_array_equal(model.predict_proba(rows), expected.predict_proba(X), path.name)

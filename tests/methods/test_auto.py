@@ -10,10 +10,10 @@ from driftwise import DriftwiseError
 from driftwise.data.domains import Domains
 from driftwise.methods import Auto, Context, Linear, Transport, registry
 from driftwise.methods.auto import threads
-from driftwise.model_selection import out_of_time
-from driftwise.model_selection.out_of_time import OutOfTime
 from driftwise.tasks import Classification
 from driftwise.tasks.probabilities import tempered
+from driftwise.validation import out_of_time
+from driftwise.validation.out_of_time import OutOfTime
 
 
 def test_it_leans_on_transport_under_steady_drift_and_shows_why(drifting, accuracy):

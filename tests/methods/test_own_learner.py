@@ -70,7 +70,7 @@ def test_transport_carries_rows_to_it():
     assert scores[0] > scores[1] + 0.1
 
 
-def test_it_may_join_the_usual_candidates():
+def test_it_may_join_the_baseline_candidates():
     model = EvolvingClassifier(Auto(candidates=["usual", svm.SVC(), svm.SVC(C=3)]), time="period").fit(
         X, LABELS
     )

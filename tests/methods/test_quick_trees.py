@@ -2,17 +2,18 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from driftwise import EvolvingClassifier
+from driftwise import FitSettings
 from driftwise.data.domains import Domains
 from driftwise.methods import Context
 from driftwise.methods.tabular.binning import Binning
 from driftwise.methods.tabular.complete_trees import Splits
 from driftwise.methods.tabular.quick_trees import QuickTrees
+from driftwise.model.fitting import encode
 
 
 def encoded(y, **columns):
     frame = pd.DataFrame(columns | {"period": np.arange(len(y)) * 10 // len(y)})
-    return EvolvingClassifier(time="period", period=1).encode(frame, y)[1].only("value")
+    return encode(FitSettings(time="period", period=1), frame, y)[1].only("value")
 
 
 @pytest.mark.parametrize("depth", [1, 3, 8])

@@ -5,7 +5,7 @@ import pytest
 
 from driftwise import DriftwiseError
 from driftwise.data.domains import Domains
-from driftwise.drift.cycles import find_cycles
+from driftwise.drift.series.cycles import find_cycles
 from driftwise.methods import Context, Seasonal, Trees
 
 

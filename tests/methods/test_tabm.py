@@ -3,8 +3,8 @@ import pytest
 
 from driftwise.data.domains import Domains
 from driftwise.methods import Context, make_method
-from driftwise.methods.tabular import tabm_training
-from driftwise.methods.tabular.tabm_training import Pass, Schedule, Weights, initial_weights
+from driftwise.methods.tabular import tabm
+from driftwise.methods.tabular.tabm import Pass, Schedule, Weights, initial_weights
 
 
 @pytest.mark.parametrize("part", Weights._fields)
@@ -38,8 +38,8 @@ def test_modulation_reads_the_future_as_the_newest_stretch():
 
 
 def test_a_few_passes_over_many_rows_are_never_cut_short(monkeypatch):
-    steps, step = [], tabm_training._Optimizer.step
-    monkeypatch.setattr(tabm_training._Optimizer, "step", lambda *args: steps.append(step(*args)))
+    steps, step = [], tabm._Optimizer.step
+    monkeypatch.setattr(tabm._Optimizer, "step", lambda *args: steps.append(step(*args)))
     rng = np.random.default_rng(0)
 
     def steps_on_noise(rows):

@@ -10,7 +10,7 @@ import torch.nn.functional as F
 from torch.distributions import Normal
 from torch.testing import assert_close
 
-from driftwise.methods.invariant.feature_matching import moment_mismatch
+from driftwise.methods.papers.feature_matching import moment_mismatch
 from driftwise.nn.device import seeded
 
 

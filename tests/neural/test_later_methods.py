@@ -10,7 +10,7 @@ from torch.testing import assert_close
 
 from driftwise.checks import check_method
 from driftwise.methods import Context, Domains, make_method
-from driftwise.methods.evolving import evos, gi, mmd_lsae, sde_edg
+from driftwise.methods.papers import evos, gi, mmd_lsae, sde_edg
 from driftwise.nn.device import seeded
 
 

@@ -9,7 +9,7 @@ from driftwise.data.domains import Domains
 from driftwise.data.images import Images
 from driftwise.errors import DriftwiseError
 from driftwise.methods import LSSAE, Context
-from driftwise.methods.evolving.lssae.dynamics import CategoricalCodes, DynamicCode, GaussianCodes, Inferred
+from driftwise.methods.papers.lssae_network import CategoricalCodes, DynamicCode, GaussianCodes, Inferred
 from driftwise.methods.stored import pack, unpack
 from driftwise.nn.device import seeded
 from driftwise.nn.stages import Stages

@@ -6,19 +6,19 @@ from hypothesis import strategies as st
 
 from driftwise.data.domains import Domains
 from driftwise.nn import inputs
-from driftwise.nn.batches import Groups, spread_draw
+from driftwise.nn.batches import RowGroups, spread_draw
 
 
 @given(st.lists(st.tuples(st.integers(0, 5), st.floats(1e-12, 1e12)), min_size=1, max_size=30))
 def test_draws_stay_in_their_group_whatever_the_sizes_and_weights(rows):
     group, weight = (np.array(column) for column in zip(*rows, strict=True))
-    groups = Groups(group, 6, weight)
+    groups = RowGroups(group, 6, weight)
     drawn = groups.draw(np.arange(6), 50, np.random.default_rng(0))
     assert (group[drawn] == np.arange(6)[:, None])[groups.sizes > 0].all()
 
 
 def test_rows_are_drawn_in_proportion_to_their_weights():
-    groups = Groups(np.array([2, 0, 2, 0]), 3, np.array([1e-9, 1e9, 3e-9, 1e9]))
+    groups = RowGroups(np.array([2, 0, 2, 0]), 3, np.array([1e-9, 1e9, 3e-9, 1e9]))
     drawn = groups.draw(np.array([0, 2]), 20_000, np.random.default_rng(0))
     assert np.bincount(drawn.ravel()) / 20_000 == pytest.approx([0.25, 0.5, 0.75, 0.5], abs=0.01)
 

@@ -7,9 +7,8 @@ import torch.nn.functional as F
 from torch.testing import assert_close
 
 from driftwise.nn import Blueprint, Classifier, risk_per_period
-from driftwise.nn.decoders import UpsampledConvTranspose
+from driftwise.nn.architectures import ResNet18, UpsampledConvTranspose
 from driftwise.nn.device import seeded
-from driftwise.nn.encoders import ResNet18
 from driftwise.nn.period_gradients import period_gradients
 
 

@@ -9,7 +9,7 @@ import pytest
 
 from driftwise import EvolvingRegressor
 from driftwise.datasets import make_regression_drift
-from driftwise.drift.varying import Residuals, Slopes
+from driftwise.drift.target.fitting import Residuals, Slopes
 from driftwise.methods import Transport, Trees
 
 LEVEL_ONLY = Transport(

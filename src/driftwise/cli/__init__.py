@@ -1,19 +1,23 @@
-"""The command line. Each command is the function of its name in the module of its name."""
+"""Runs a command, and turns what goes wrong into a message and an exit status.
 
+Each command is the function of its name in the module of its name.
+"""
+
+import io
+import os
 import signal
 import sys
 import threading
 import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
 from typing import Any
 
 from cyclopts import App, CycloptsError, Parameter
 
-from driftwise import __version__
-from driftwise.cli.streams import forgiving_streams
-from driftwise.errors import DriftwiseError, DriftwiseWarning
+from driftwise.errors import DriftwiseError, DriftwiseWarning, output_error
 from driftwise.progress import show_progress
+from driftwise.version import __version__
 from driftwise.wording import printable
 
 COMMANDS = {
@@ -39,7 +43,7 @@ def main(argv: Sequence[str] | None = None) -> int:
                 status = _app()(sys.argv[1:] if argv is None else list(argv))
             check_output()
         except (DriftwiseError, CycloptsError) as error:
-            _say("error", error)
+            _say("error", error.message if isinstance(error, DriftwiseError) else error)
             return 2
         except KeyboardInterrupt:
             print("Interrupted.", file=sys.stderr)
@@ -101,3 +105,49 @@ def _orderly_termination() -> Iterator[None]:
         yield
     finally:
         signal.signal(signal.SIGTERM, previous)
+
+
+class _Forgiving:
+    """A text stream that keeps its first failure for later, so that files are still written."""
+
+    def __init__(self, stream: Any) -> None:
+        self.stream = stream or io.StringIO()  # None under pythonw
+        self.failure: OSError | None = None
+        if hasattr(stream, "reconfigure"):  # a pipe on Windows takes few letters
+            stream.reconfigure(errors="backslashreplace")
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.stream, name)
+
+    def write(self, text: str) -> int:
+        self._attempt(self.stream.write, text)
+        return len(text)
+
+    def flush(self) -> None:
+        self._attempt(self.stream.flush)
+
+    def _attempt(self, action: Callable[..., Any], *arguments: str) -> None:
+        try:
+            action(*arguments)
+        except OSError as error:
+            self.failure = self.failure or error
+            # Python flushes again at exit, and would complain.
+            with suppress(OSError, AttributeError), open(os.devnull, "wb") as nowhere:
+                os.dup2(nowhere.fileno(), self.stream.fileno())
+
+
+@contextmanager
+def forgiving_streams() -> Iterator[Callable[[], None]]:
+    """Yields a function that flushes standard output, and raises if any of it was lost."""
+    out = _Forgiving(sys.stdout)
+
+    def check() -> None:
+        out.flush()
+        if out.failure:
+            raise output_error(out.failure)
+
+    with redirect_stdout(out), redirect_stderr(_Forgiving(sys.stderr)):
+        try:
+            yield check
+        finally:
+            out.flush()

@@ -68,7 +68,8 @@ def backtest(
     json
         Print every result as JSON instead of the table.
     """
-    from driftwise.evaluation import run
+    from driftwise import backtesting
+    from driftwise.backtesting.scoring import check_metric
 
     options, fitting = options or DataOptions(), fitting or FittingOptions()
     names = list(dict.fromkeys(filter(None, map(str.strip, methods.split(",")))))
@@ -77,10 +78,13 @@ def backtest(
     refuse_overwriting(
         report, "report", *files.paths, *options.encoder, *(name.rsplit(":", 1)[0] for name in names)
     )
-    challengers, metric = _configure(names, parse_settings(fitting.settings)), run.check_metric(metric)
+    challengers, metric = (
+        _configure(names, parse_settings(fitting.settings)),
+        check_metric(metric),
+    )
     X, y, keywords = options.read(files)
     with files.naming():
-        result = run.backtest(
+        result = backtesting.backtest(
             X,
             y,
             **keywords,

@@ -12,7 +12,7 @@ from driftwise.cli.options import parse_settings
 from driftwise.errors import DriftwiseError, DriftwiseWarning
 
 if TYPE_CHECKING:
-    from driftwise.bench.sweep import Sweep
+    from driftwise.reproduce.sweep import Sweep
 
 Format = Literal["table", "markdown", "latex", "csv", "json"]
 
@@ -58,7 +58,7 @@ class SweepOptions:
     out: Path = Path("driftwise-bench")
 
     def sweep(self) -> "Sweep":
-        from driftwise.bench.sweep import Sweep
+        from driftwise.reproduce.sweep import Sweep
 
         options = dict(vars(self))
         return Sweep(settings=parse_settings(options.pop("set")), **options)
@@ -86,7 +86,7 @@ def bench(
     json
         The same as --format json.
     """
-    from driftwise.report.sweep_tables import render
+    from driftwise.reproduce.tables import render
 
     sweep = (options or SweepOptions()).sweep()
     grid = sweep.grid(_expand(datasets), split_methods(methods))

@@ -89,10 +89,7 @@ class DataOptions:
     encoder: ColumnNames = field(default_factory=list)
 
     def read(self, files: Files) -> tuple[Any, Any, dict[str, Any]]:
-        """A pandas frame, its labels, and the keywords with which `backtest` reads them.
-
-        They are also the estimator's, but for `task`, and `sample_weight` if the rows have weights.
-        """
+        """A pandas frame, its labels, and the keywords of `FitSettings`, with any `sample_weight`."""
         from driftwise.data.parsing.codes import missing_codes
         from driftwise.data.table import Table
         from driftwise.features.schema import KINDS
@@ -195,7 +192,7 @@ def read_target(cells: Any, name: str, task: str | None, weights: Any) -> tuple[
     """A file's target as a series, and the name of its task."""
     import pandas as pd
 
-    from driftwise.tasks.choice import guess_task
+    from driftwise.tasks import guess_task
     from driftwise.tasks.labels import labels_from_file
 
     def series(values: Any) -> pd.Series:

@@ -71,7 +71,7 @@ class Files:
         try:
             yield
         except DriftwiseError as error:
-            raise type(error)(re.sub(r"\brow (\d+)\b", self._located, str(error))) from error
+            raise type(error)(re.sub(r"\brow (\d+)\b", self._located, error.message)) from error
 
     def _located(self, match: re.Match[str]) -> str:
         row = int(match[1])

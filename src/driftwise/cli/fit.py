@@ -45,7 +45,9 @@ def fit(
     import pyarrow as pa
 
     from driftwise.cli.inspect import summary
-    from driftwise.estimators.loading import ESTIMATORS
+    from driftwise.estimators import as_estimator
+    from driftwise.model.fitting import encode, fit_model
+    from driftwise.model.settings import FitSettings
 
     options, fitting = options or DataOptions(), fitting or FittingOptions()
     check_writable(out)
@@ -53,18 +55,19 @@ def fit(
     refuse_overwriting(out, "model", *files.paths, *options.encoder, method.rsplit(":", 1)[0])
     chosen = configured(method, parse_settings(fitting.settings))
     # What is wrong whatever the task is refused before a large file has been read.
-    likely = ESTIMATORS[options.task or chosen.tasks[0]]
-    likely(chosen, horizon=options.horizon, **fitting.keywords).check_settings()
+    FitSettings(
+        chosen, task=options.task or chosen.tasks[0], horizon=options.horizon, **fitting.keywords
+    ).new_method()
     X, y, keywords = options.read(files)
     with files.naming():
         weights = keywords.pop("sample_weight", None)
-        model = ESTIMATORS[keywords.pop("task")](chosen, **keywords, **fitting.keywords, lean=lean)
-        schema, domains = model.encode(X, y, weights)
+        settings = FitSettings(chosen, **keywords, **fitting.keywords, lean=lean)
+        schema, domains = encode(settings, X, y, weights)
         del X, y
         pa.default_memory_pool().release_unused()  # training may need what the table took
         if options.period is None:
             print(f"Chose --period {str(schema.clock.period).removesuffix('.0')}.", file=sys.stderr)
-        model.fit_encoded(schema, domains, started)
+        model = as_estimator(fit_model(settings, schema, domains, started))
     model.save(out)
     print("\n".join(summary(model.describe())))
     print(f"Saved {out} after {time.monotonic() - started:.1f} s.")

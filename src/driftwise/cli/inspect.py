@@ -14,7 +14,7 @@ from driftwise.text_tables import aligned
 from driftwise.wording import counted, listed, printable
 
 if TYPE_CHECKING:
-    from driftwise.estimators.base import EvolvingEstimator
+    from driftwise.estimators import EvolvingEstimator
 
 _MOST_IMPORTANCES = 12
 _listed = partial(listed, at_most=12, last=", ")
@@ -54,7 +54,7 @@ def inspect(
 
 
 def load_with_plugins(path: Path, plugins: list[str] | None) -> "EvolvingEstimator":
-    from driftwise.estimators.loading import load
+    from driftwise.estimators import load
     from driftwise.methods.registry import import_method
 
     for plugin in plugins or []:
@@ -112,7 +112,7 @@ def _threshold(description: dict[str, Any]) -> str:
 
 
 def _importance_rows(description: dict[str, Any]) -> list[list[str]]:
-    """The largest importances, each beside its column's share in the stretches of the past."""
+    """The largest importances, each beside its column's share in the blocks of the past."""
     history = description["importance_history"] if len(description["importance_history"]) > 1 else {}
     rows = [
         [name, f"{share:.0%}", *(f"{then[name]:.0%}" if name in then else "" for then in history.values())]

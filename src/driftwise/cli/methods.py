@@ -16,16 +16,16 @@ def methods(name: str | None = None, /) -> None:
 
     from driftwise.methods import make_method, method_class
     from driftwise.methods.limits import search_space
-    from driftwise.methods.registry import BUILT_IN
-    from driftwise.tasks.choice import TASKS
+    from driftwise.methods.registry import FAMILIES
+    from driftwise.tasks import TASKS
 
     if name is None:
         rows = [["method", "family", "predicts", "what it does"]]
-        for known, home in BUILT_IN.items():
+        for known, family in ((known, family) for family, names in FAMILIES.items() for known in names):
             kind = method_class(known)
             summary = " ".join((getdoc(kind) or "").split("\n\n")[0].split())
             predicts = ", ".join(TASKS[task].predicts for task in kind.tasks)
-            rows.append([known, home.split(".")[0], predicts, summary])
+            rows.append([known, family, predicts, summary])
         print(*aligned(rows), sep="\n")
         return
     method = make_method(name)

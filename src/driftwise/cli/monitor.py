@@ -38,8 +38,8 @@ def monitor(
     options, files = options or NewRowOptions(), Files(data)
     check_writable(report)
     refuse_overwriting(report, "report", model, *files.paths, *(options.plugin or []))
-    fitted = load_with_plugins(model, options.plugin)
-    fitted.upkeep("monitor")
+    fitted = load_with_plugins(model, options.plugin).model_
+    fitted.reference_for("monitor")
     arguments = options.read(fitted, files)
     with files.naming():
         result = fitted.monitor(**arguments)

@@ -10,7 +10,7 @@ from driftwise.cli.files import Files
 from driftwise.errors import DriftwiseError
 
 if TYPE_CHECKING:
-    from driftwise.estimators.base import EvolvingEstimator
+    from driftwise.model import Model
 
 
 @Parameter(name="*")
@@ -44,13 +44,13 @@ class NewRowOptions:
     sheet: str | None = None
     plugin: list[str] | None = None
 
-    def read(self, model: "EvolvingEstimator", files: Files) -> dict[str, Any]:
+    def read(self, model: "Model", files: Files) -> dict[str, Any]:
         """The arguments of `monitor` and of `update`. `y` is None if the files have no labels."""
         from driftwise.data.table import Table
         from driftwise.io import folders
         from driftwise.io.readers import Reading
 
-        schema, name = model.schema_, self.target or model.schema_.target_name
+        schema, name = model.schema, self.target or model.schema.target_name
         of_images = folders.holds_images(files.paths[0])
         if of_images and (schema.image is None or len(schema.time) > 1):
             raise DriftwiseError("This is a folder, but the model reads a table. Name the table's file.")
@@ -59,8 +59,8 @@ class NewRowOptions:
             encoding=self.encoding, sheet=self.sheet, time=schema.time, target=name, needed=schema.used
         )
         labels = [folders.TARGET if of_images else name or ""]
-        verbatim = [*labels, *with_parts(list(schema.time)), *(rule.name for rule in schema.derived)]
-        verbatim += [rule.name for rule in schema.rules if rule.columns[0].categorical]
+        verbatim = [*labels, *with_parts(list(schema.time)), *(encoder.name for encoder in schema.derived)]
+        verbatim += [encoder.name for encoder in schema.encoders if encoder.columns[0].categorical]
         whole, weights = files.read(reading, verbatim, image, [*filter(None, labels), *schema.left_out])
         table = replace(Table.of(whole), missing=schema.missing)
         with files.naming():
@@ -70,7 +70,7 @@ class NewRowOptions:
             y = (
                 None
                 if at is None
-                else read_target(table.column(at), table.names[at], model.task_.name, None)[0]
+                else read_target(table.column(at), table.names[at], model.task.name, None)[0]
             )
         if of_images and schema.image:
             renamed = dict(

@@ -63,7 +63,7 @@ class FittingOptions:
 
     @property
     def keywords(self) -> dict[str, Any]:
-        """For an estimator, or for `backtest`."""
+        """For `FitSettings`."""
         names = ("time_budget", "device", "positive", "cost", "recall", "precision")
         return {name: getattr(self, name) for name in names} | {"random_state": self.seed}
 
@@ -177,6 +177,6 @@ def naming(path: Path) -> Iterator[None]:
         yield
     except DriftwiseError as error:
         name = "standard input" if str(path) == "-" else str(path)
-        if str(error).startswith(f"{name}: "):
+        if error.message.startswith(f"{name}: "):
             raise
-        raise type(error)(f"{name}: {error}") from error
+        raise type(error)(f"{name}: {error.message}") from error

@@ -1,9 +1,11 @@
 """`driftwise predict`."""
 
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from driftwise.cli.inspect import load_with_plugins
-from driftwise.cli.options import DataPath, check_writable, refuse_overwriting
+from driftwise.cli.options import DataPath, check_writable, naming, refuse_overwriting
 from driftwise.errors import DriftwiseError
 
 _MOST_REASONS = 50
@@ -52,24 +54,30 @@ def predict(
     plugin
         The Python file of your own method, if the model uses one. It is run.
     """
-    from driftwise.cli.batches import scored_batches
     from driftwise.data.notices import tallied
     from driftwise.data.parsing.spellings import Spellings
     from driftwise.io.readers import Reading
     from driftwise.io.writers import write_batches
+    from driftwise.model.scoring import output_columns, scored_batches
 
     out = None if str(out) == "-" else out
     check_writable(out, streamed=True)
     refuse_overwriting(out, "table of predictions", model, data, *(plugin or []))
-    fitted = load_with_plugins(model, plugin)
-    fitted.check_coverage(coverage)
-    if threshold is not None:
-        fitted.set_threshold(threshold)
+    fitted = load_with_plugins(model, plugin).model_.with_threshold(threshold)
+    output_columns(
+        fitted, fitted.schema.trial_rows(), coverage
+    )  # a coverage that it cannot give is refused now
     if not 0 <= reasons <= _MOST_REASONS:
         raise DriftwiseError(f"--reasons must be from 0 to {_MOST_REASONS}, not {reasons}.")
     if reasons:
-        fitted.upkeep("--reasons")
-    reading = Reading(encoding=encoding, sheet=sheet, time=fitted.schema_.time, needed=fitted.schema_.used)
+        fitted.reference_for("--reasons")
+    reading = Reading(encoding=encoding, sheet=sheet, time=fitted.schema.time, needed=fitted.schema.used)
+
+    def batches() -> Iterator[Any]:
+        with naming(data):
+            yield from scored_batches(
+                fitted, data, reading, Spellings(date_format, decimal), coverage, reasons
+            )
+
     with tallied():
-        spellings = Spellings(date_format, decimal)
-        write_batches(scored_batches(fitted, data, reading, spellings, coverage, reasons), out)
+        write_batches(batches(), out)

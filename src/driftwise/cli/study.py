@@ -26,10 +26,9 @@ def study(
     format
         How to print the table.
     """
-    from driftwise.bench.studies import run_study
-    from driftwise.io.atomic import atomic_write
-    from driftwise.io.outputs import refuse_foreign
-    from driftwise.report.study_figure import save_figure
+    from driftwise.io.outputs import atomic_write, refuse_foreign
+    from driftwise.reproduce.studies import run_study
+    from driftwise.reproduce.studies.figure import save_figure
     from driftwise.text_tables import RENDERERS, as_markdown
 
     sweep = (options or SweepOptions()).sweep()

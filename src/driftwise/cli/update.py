@@ -26,12 +26,12 @@ def update(model: Path, data: DataPaths, /, *, out: Path, options: NewRowOptions
     check_writable(out)
     refuse_overwriting(out, "model", model, *files.paths, *(options.plugin or []))
     fitted = load_with_plugins(model, options.plugin)
-    before = fitted.upkeep("update").n_updated
-    arguments = options.read(fitted, files)
+    before = fitted.model_.reference_for("update").n_updated
+    arguments = options.read(fitted.model_, files)
     with files.naming():
         fitted.update(**arguments)
     fitted.save(out)
-    print(f"Learned from {counted(fitted.upkeep('update').n_updated - before, 'new row')}.")
+    print(f"Learned from {counted(fitted.model_.reference_for('update').n_updated - before, 'new row')}.")
     if updates := fitted.describe()["updates"]:
         print(printable(f"In all: {update_line(updates)}."))
     print(f"Saved {out}.")

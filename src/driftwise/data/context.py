@@ -1,15 +1,59 @@
 """What a fit is told besides its data."""
 
+import hashlib
 import math
 import time
+from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
+from threading import Lock
 from typing import Any, Self, TypeVar
 
+import numpy as np
+
 from driftwise.data.domains import Domains
-from driftwise.data.reuse import Reuse
 
 T = TypeVar("T")
+
+_MOST_CELLS_KEPT = 100_000_000
+_MOST_KEPT = 128
+
+
+class Cache:
+    """Results by the content of their rows, so using one again cannot change what is learned.
+
+    A fit's candidates share their searches in it. In a backtest, the rows that one origin validates on top
+    of are those that an earlier origin refits on.
+    """
+
+    def __init__(self) -> None:
+        self._kept: OrderedDict[Hashable, tuple[int, Any]] = OrderedDict()
+        self._lock = Lock()
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        """Each process starts with none."""
+        return type(self), ()
+
+    def get(self, data: Domains, recipe: Hashable, make: Callable[[], T]) -> T:
+        """What `make` gives, which must depend on nothing but the table in `data` and the `recipe`."""
+        key = _fingerprint(data), recipe
+        found = self._kept.get(key) or (data.x.size + len(data), make())
+        with self._lock:
+            self._kept[key] = found
+            self._kept.move_to_end(key)
+            while (
+                len(self._kept) > _MOST_KEPT
+                or sum(size for size, _ in self._kept.values()) > _MOST_CELLS_KEPT
+            ):
+                self._kept.popitem(last=False)
+        return found[1]
+
+
+def _fingerprint(data: Domains) -> Hashable:
+    digest = hashlib.sha256()
+    for values in (data.x, data.y, data.weight, data.time, data.days):
+        digest.update(b"" if values is None else np.ascontiguousarray(values).data)
+    return digest.digest(), data.columns, data.classes
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,10 +63,9 @@ class Context:
     Attributes:
         device: "auto", "cpu", "cuda", "cuda:N" or "mps".
         horizon: how many periods ahead the model will be used.
-        deadline: the `time.monotonic()` reading by which to finish with what has been learned.
+        deadline: the value of `time.monotonic()` by which to finish with what has been learned.
         validation: later periods to choose with (a checkpoint, a tree count), never to train on.
-        memory: what `once` has kept; None keeps nothing.
-        reuse: what other fits have left for `reused`; None if this fit stands alone.
+        cache: where `cached` keeps its results; None keeps nothing.
     """
 
     seed: int = 0
@@ -30,8 +73,7 @@ class Context:
     horizon: int = 1
     deadline: float = math.inf
     validation: Domains | None = None
-    memory: dict[tuple[int, str], tuple[Domains, Any]] | None = None
-    reuse: Reuse | None = None
+    cache: Cache | None = None
 
     @property
     def seconds_left(self) -> float:
@@ -41,19 +83,9 @@ class Context:
         """The same context with only a fraction of the time that is left."""
         return replace(self, deadline=time.monotonic() + fraction * self.seconds_left)
 
-    def remembering(self) -> Self:
-        return replace(self, memory={} if self.memory is None else self.memory)
+    def caching(self) -> Self:
+        return replace(self, cache=self.cache or Cache())
 
-    def once(self, data: Domains, name: str, make: Callable[[], T]) -> T:
-        """What `make` gives for this very `data`, so that candidates share the work on it."""
-        if self.memory is None:
-            return make()
-        if (id(data), name) not in self.memory:
-            self.memory[id(data), name] = data, make()  # keeping `data` keeps its id from being used again
-        return self.memory[id(data), name][1]
-
-    def reused(self, data: Domains, recipe: Hashable, make: Callable[[], T]) -> T:
-        """What `make` gives for these rows, perhaps from another fit. Work under a deadline is not kept."""
-        if self.reuse is None or math.isfinite(self.deadline):
-            return make()
-        return self.reuse.get(data, (recipe, self.seed, self.horizon), make)
+    def cached(self, data: Domains, recipe: Hashable, make: Callable[[], T]) -> T:
+        """What `make` gives for these rows, perhaps from another candidate or another fit."""
+        return make() if self.cache is None else self.cache.get(data, (recipe, self.seed, self.horizon), make)

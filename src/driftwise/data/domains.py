@@ -182,3 +182,8 @@ def _named_columns(names: tuple[str, ...], role: Role) -> tuple[Column, ...]:
 @lru_cache(16)
 def numbered_columns(count: int, prefix: str = "x") -> tuple[Column, ...]:
     return tuple(Column(f"{prefix}{number}") for number in range(1, count + 1))
+
+
+def effective_count(weight: np.ndarray) -> float:
+    """How many rows of equal weight would give a mean as sure as these do (Kish)."""
+    return float(weight.sum() ** 2 / (weight**2).sum())

@@ -14,9 +14,15 @@ from driftwise.data.parsing.dates import DAY
 from driftwise.data.parsing.spellings import Spellings
 from driftwise.data.parsing.times import ELAPSED, TimeSpelling
 from driftwise.data.plain_cells import plain_times
-from driftwise.data.stray_times import refuse_stray_times
 from driftwise.data.table import Columns, Table
-from driftwise.data.time_column import TimeColumn, row_ranks, time_in_columns, time_in_index, time_names
+from driftwise.data.time_column import (
+    TimeColumn,
+    refuse_stray_times,
+    row_ranks,
+    time_in_columns,
+    time_in_index,
+    time_names,
+)
 from driftwise.errors import DriftwiseError, require
 from driftwise.wording import counted
 

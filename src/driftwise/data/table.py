@@ -17,8 +17,7 @@ import pyarrow.compute as pc
 from driftwise.data.capacity import MOST_COLUMNS
 from driftwise.data.parsing.cells import MOST_STRAY_TEXT, as_text, distinct, is_missing, is_text, matches
 from driftwise.data.parsing.codes import without_codes
-from driftwise.data.parsing.durations import DURATION, read_durations
-from driftwise.data.parsing.numbers import Numbers
+from driftwise.data.parsing.numbers import DURATION, Numbers, read_durations
 from driftwise.errors import DriftwiseError, suggest
 from driftwise.wording import shown
 

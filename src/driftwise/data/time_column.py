@@ -11,10 +11,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from driftwise.data.parsing import dates, fiscal_years
+from driftwise.data.parsing import date_parts, dates
 from driftwise.data.parsing.cells import as_mask, as_text, distinct, is_missing, is_number, matches
 from driftwise.data.parsing.date_parts import joined_date
-from driftwise.data.parsing.dates import Stamps
+from driftwise.data.parsing.dates import DAY, Stamps
 from driftwise.data.parsing.numbers import read_numbers
 from driftwise.data.table import Columns, RawColumn, Table, fold_name
 from driftwise.errors import DriftwiseError, DriftwiseWarning
@@ -38,6 +38,9 @@ _PLAIN_TIME_NAMES = {
 }
 _TIME_NAME = re.compile(r"(?i:(?<![a-z])(date|datum|fecha|timestamp)(?![a-z])|^(year|month|time)$)|[a-z]Date")
 _DIGITS_OF_A_TIME = r"(?:19|20)\d\d(?:[01]\d(?:[0-3]\d)?)?|1\d{9}(?:\d{3})?|[34]\d{4}"
+_ROWS_FOR_EACH_STRAY = 100
+_TIMES_THE_WIDEST_GAP = 5
+_YEAR = 365 * DAY
 
 
 @dataclass(frozen=True)
@@ -93,7 +96,7 @@ class TimeColumn(RawColumn):
         if date_format in self._readings:
             return self._readings[date_format]
         if date_format == FISCAL:
-            self._readings[FISCAL] = dates.read_formatted(fiscal_years.as_calendar(self.text[0]), "%Y-%m")
+            self._readings[FISCAL] = dates.read_formatted(date_parts.as_calendar(self.text[0]), "%Y-%m")
         elif "%" in date_format:
             self._readings[date_format] = dates.read_formatted(self.text[0], date_format)
         else:
@@ -185,3 +188,42 @@ def row_ranks(table: Table) -> np.ndarray:
             stacklevel=2,
         )
     return np.argsort(order)
+
+
+def refuse_stray_times(column: TimeColumn, values: np.ndarray, dated: bool, period: float) -> None:
+    """`period` is the length of one, in the units of `values`; 0 if it is yet to be chosen."""
+    known = np.sort(values[~np.isnan(values)])
+    few = max(1, len(known) // _ROWS_FOR_EACH_STRAY)
+    if dated:
+        _refuse_years_among_dates(column)
+    if len(known) < 8:
+        return
+    bulk = known[few:-few]
+    span, widest = max(np.ptp(bulk), period), max(np.diff(bulk).max(), 0.4 * period, np.ptp(bulk) / 200)
+    if not span:
+        return
+    # A thin start is common, and moves little. A late row decides what is taken for the present.
+    early = max(span, 0.9 * _YEAR if dated else 0) if span < _YEAR or not dated else span / 2
+    for newest, edge in ((True, known[-few - 1 :]), (False, known[: few + 1][::-1])):
+        gaps = abs(np.diff(edge))
+        at, others = int(gaps.argmax()), np.sort(gaps)[-2] if few > 1 else 0
+        n_beyond, least = few - at, max(_TIMES_THE_WIDEST_GAP * widest, 0 if newest else min(early, 3 * span))
+        thin = n_beyond == 1 or n_beyond < 0.2 * len(bulk) * max(period, widest) / span
+        if (thin and gaps[at] > (least if newest else max(least, 2 * others))) or gaps[at] > 25 * span:
+            row = int(np.flatnonzero(values == edge[-1])[0])
+            raise DriftwiseError(
+                f"{column.quote(row)} lies far {'after' if newest else 'before'} the other times, as a "
+                "mistyped year would. Correct it or remove the row. If it is right, give a --period as long "
+                "as the gap."
+            )
+
+
+def _refuse_years_among_dates(column: TimeColumn) -> None:
+    """Yearly sums that stand among the months would be read as Januaries."""
+    text, index = column.text
+    years = matches(text, r"\d{4}")
+    if years.any() and years.sum() < len(text.drop_null()):
+        raise DriftwiseError(
+            f"{column.quote(int(years[index].argmax()))} is a whole year, and other times are finer. If such "
+            "rows are totals or a second table, remove them; otherwise write their dates in full."
+        )

@@ -13,7 +13,7 @@ import pooch
 from scipy.io.matlab import MatReadError
 
 from driftwise.errors import DriftwiseError
-from driftwise.io.atomic import atomic_write
+from driftwise.io.outputs import atomic_write
 
 _SECONDS_TO_ANSWER = 30
 _MOST_MEMBERS = 500_000

@@ -20,7 +20,7 @@ from driftwise.data.table import Table
 from driftwise.datasets.benchmark import equal_domains
 from driftwise.datasets.files import MissingDataError, data_path, download, reading, require, unpack
 from driftwise.errors import DriftwiseError, DriftwiseWarning
-from driftwise.features.image_column import ImageRule
+from driftwise.features.image_column import ImageColumn
 from driftwise.progress import show_progress
 
 PORTRAITS_ARCHIVE = "faces_aligned_small_mirrored_co_aligned_cropped_cleaned.tar.gz"
@@ -42,7 +42,7 @@ class PhotoFiles:
     def __init__(self, paths: Sequence[Path], channels: int) -> None:
         self.paths = [path.absolute() for path in paths]
         self.shape = (len(paths), channels, _SIDE, _SIDE)
-        self._rule = ImageRule("path", channels, _SIDE, _SIDE)
+        self._rule = ImageColumn("path", channels, _SIDE, _SIDE)
         self._kept: dict[int, np.ndarray] = {}
 
     def __getitem__(self, index: Any) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Means and spreads of each class in each period: all that a map's first fit looks at."""
+"""Small summaries of a table for a search: each class's means and spreads, at a bounded width."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -8,11 +8,17 @@ import pandas as pd
 from scipy.sparse import csr_array
 
 from driftwise.data.domains import Domains, Rows
-from driftwise.drift.forecasts import Series
+from driftwise.drift.series import Series
+from driftwise.features.dense import DenseEncoder
+from driftwise.tasks import task_of
 
 MOST_ROWS = 30_000
 _FEWEST_VALUES = 9
 _OUTLIER_SPREADS = 8.0
+_MOST_INPUTS = 400
+_MOST_RESPONSES = 12
+_ROWS_AT_ONCE = 2000
+_MOST_MEANS = 800
 
 
 def moving_columns(rows: Rows) -> np.ndarray:
@@ -139,3 +145,49 @@ def _tamed(values: np.ndarray, block: np.ndarray) -> np.ndarray:
     reach = _OUTLIER_SPREADS * np.quantile(distances[:: 1 + len(values) // 4000], 0.9, axis=0) / 1.645
     reach[reach == 0] = np.inf
     return values.clip(medians - reach, medians + reach)
+
+
+def varied_inputs(encoder: DenseEncoder, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
+    """Which encoded columns vary most, which leaves out rare categories first, and their values."""
+    parts = 1 + len(rows) // _ROWS_AT_ONCE
+    kept = np.sort(_most_varied(encoder.transform(rows.x[::parts]), _MOST_INPUTS))
+    return kept, np.vstack([encoder.transform(part)[:, kept] for part in np.array_split(rows.x, parts)])
+
+
+def narrow_inputs(rows: Rows) -> np.ndarray:
+    """(row, input), centred."""
+    rows = rows.as_table()
+    x = varied_inputs(DenseEncoder.fit(rows), rows)[1]
+    return x - x.mean(axis=0)
+
+
+def main_inputs(rows: Rows, count: int) -> np.ndarray:
+    """float64 (row, direction): the principal components of the inputs that vary most."""
+    x = narrow_inputs(rows)
+    x = x[:, _most_varied(x, 2 * count)].astype(np.float64)
+    return x @ np.linalg.eigh(x.T @ x)[1][:, -count:]
+
+
+def narrow_responses(data: Domains) -> np.ndarray:
+    """(row, response), centred: the target's columns that vary most, so the commonest classes first."""
+    responses = task_of(data).responses(data).astype(np.float32)
+    responses = responses[:, _most_varied(responses, _MOST_RESPONSES)]
+    return responses - responses.mean(axis=0)
+
+
+def _most_varied(values: np.ndarray, count: int) -> np.ndarray:
+    return np.argsort(-values.var(axis=0), kind="stable")[:count]
+
+
+def mean_moves(x: np.ndarray, data: Domains, count: int = 16) -> np.ndarray:
+    """The main directions in which the mean of like rows differs between periods, scaled by their spread."""
+    strata = task_of(data).strata(data)
+    n_strata = strata.max() + 1
+    block = blocks_of(data.period, max(2, _MOST_MEANS // n_strata))
+    groups, group = np.unique(block * n_strata + strata, return_inverse=True)
+    moves = group_means(x, group, np.ones(len(x)))
+    for stratum in np.unique(strata):
+        own = groups % n_strata == stratum
+        moves[own] -= moves[own].mean(axis=0)
+    _, spread, directions = np.linalg.svd(moves / np.sqrt(len(moves)), full_matrices=False)
+    return (spread[:, None] * directions)[:count]

@@ -15,9 +15,12 @@ from driftwise.data.table import RawColumn
 from driftwise.errors import require
 from driftwise.features.category_column import MOST_CATEGORIES, loose_spelling
 from driftwise.features.column_encoder import ColumnContext, Encoded
-from driftwise.features.ledger import Ledger
 from driftwise.wording import counted
 
+# An entity is believed half-way once it has this many rows.
+_PRIOR_ROWS = 6.0
+_ROWS_OF_A_LEVEL = 50.0
+_LARGEST_OUTCOME = 8.0
 MOST_ENTITIES = 200_000
 _MOST_CLASSES_TRACKED = 8
 _SHORTEST_HALF_LIFE = 4.0
@@ -25,11 +28,92 @@ _NO_ENTITY = 0
 
 
 @dataclass(frozen=True, eq=False)
+class EntityHistory:
+    """Outcomes are kept as deviations from their period's mean, so that the level's drift is no entity's.
+
+    `enter` changes the arrays in place.
+
+    Attributes:
+        counts, sums: each entity's rows and their outcomes, faded up to its `last` period.
+        latest: its mean outcome in that period or, among several classes, its last label.
+        level: the rows behind the newest estimate of the outcomes' means and variances, and those two.
+    """
+
+    half_life: float
+    counts: np.ndarray
+    sums: np.ndarray
+    last: np.ndarray
+    latest: np.ndarray
+    level: np.ndarray
+
+    def __post_init__(self) -> None:
+        alike = self.counts.shape == self.last.shape == self.latest.shape == self.sums.shape[:1]
+        require(alike and self.level.shape == (3, self.sums.shape[1]) and self.half_life >= 1, "the entities")
+
+    @classmethod
+    def blank(cls, n_entities: int, width: int, half_life: float) -> Self:
+        counts, latest = np.zeros((2, n_entities), np.float32)
+        sums, last = np.zeros((n_entities, width), np.float32), np.zeros(n_entities, np.int32)
+        return cls(half_life, counts, sums, last, latest, np.zeros((3, width)))
+
+    def take(self, places: np.ndarray) -> Self:
+        """A copy with these entities. The place -1 gives a blank one."""
+        taken = [part[places] for part in (self.counts, self.sums, self.last, self.latest)]
+        for part in taken:
+            part[places < 0] = 0
+        counts, sums, last, latest = taken
+        return type(self)(self.half_life, counts, sums, last, latest, self.level.copy())
+
+    def enter(self, period: int, entity: np.ndarray, outcomes: np.ndarray, labels: np.ndarray | None) -> None:
+        """Add rows of one period, which may be older than others that have been entered."""
+        seen, index, sizes = np.unique(entity, return_inverse=True, return_counts=True)
+        sums = np.column_stack([np.bincount(index, one) for one in self._deviations(outcomes).T])
+        latest = sums[:, 0] / sizes
+        if labels is not None:
+            latest[index] = labels
+        last = np.where(self.counts[seen] > 0, np.maximum(self.last[seen], period), period)
+        old, new = self._fading(last - self.last[seen]), self._fading(last - period)
+        self.counts[seen] = old * self.counts[seen] + new * sizes
+        self.sums[seen] = old[:, None] * self.sums[seen] + new[:, None] * sums
+        self.latest[seen] = np.where(last == period, latest, self.latest[seen])
+        self.last[seen] = last
+
+    def read(self, entity: np.ndarray, period: np.ndarray, horizon: int) -> np.ndarray:
+        """(value, row): how often, periods since, each usual outcome, and the latest outcome.
+
+        An entity without rows is an average one. None is shown as more recent than `horizon`, since no
+        training row could be.
+        """
+        known = (entity >= 0) & (self.counts[entity] > 0)
+        since = np.maximum(period - self.last[entity], horizon)
+        fading = known * self._fading(since - horizon)
+        counts = self.counts[entity] * fading
+        usual = self.sums[entity].T * fading / (counts + _PRIOR_ROWS)
+        since, latest = np.where(known, [since, self.latest[entity]], np.nan)
+        return np.vstack([np.log1p(counts), since, usual, latest])
+
+    def counts_at(self, entity: np.ndarray, period: int) -> np.ndarray:
+        return self.counts[entity] * self._fading(period - self.last[entity])
+
+    def _fading(self, age: np.ndarray) -> np.ndarray:
+        return 0.5 ** (age / self.half_life).clip(0, 100)
+
+    def _deviations(self, outcomes: np.ndarray) -> np.ndarray:
+        """From the period's mean, in its spreads. A period of few rows borrows from those before it."""
+        rows, mean, variance = self.level
+        share = len(outcomes) / (len(outcomes) + rows)
+        mean += share * (outcomes.mean(axis=0) - mean)
+        variance += share * (((outcomes - mean) ** 2).mean(axis=0) - variance)
+        rows[:] = np.minimum(rows + len(outcomes), _ROWS_OF_A_LEVEL)
+        return ((outcomes - mean) / np.sqrt(variance + 1e-300)).clip(-_LARGEST_OUTCOME, _LARGEST_OUTCOME)
+
+
+@dataclass(frozen=True, eq=False)
 class HistoryEncoder:
     """A training row is shown the periods that ended `horizon` before its own, as a future row will be.
 
     Attributes:
-        keys: the sorted hashes of the entities, which have the same places in the ledger.
+        keys: the sorted hashes of the entities, which have the same places in the history.
         tracked: the classes whose shares are kept; none where the target is a number.
     """
 
@@ -40,11 +124,11 @@ class HistoryEncoder:
     tracked: np.ndarray
     n_classes: int
     horizon: int
-    ledger: Ledger
+    history: EntityHistory
 
     def __post_init__(self) -> None:
         shape = len(self.keys), max(1, len(self.tracked))
-        require(self.ledger.sums.shape == shape and len(self.keys) > 0, "the entities")
+        require(self.history.sums.shape == shape and len(self.keys) > 0, "the entities")
 
     @classmethod
     def fit(cls, column: RawColumn, context: ColumnContext) -> tuple[Self, Encoded] | str:
@@ -54,8 +138,8 @@ class HistoryEncoder:
         keys, entity = np.unique(of_rows, return_inverse=True)
         # A power of two, so that a few more periods seldom change how the earlier rows are encoded.
         half_life = max(2.0 ** round(math.log2((np.ptp(period) + 1) / 4)), _SHORTEST_HALF_LIFE)
-        ledger = Ledger.blank(len(keys), max(1, len(tracked)), half_life)
-        encoder = cls(column.name, keys, tracked, n_classes, context.horizon, ledger)
+        history = EntityHistory.blank(len(keys), max(1, len(tracked)), half_life)
+        encoder = cls(column.name, keys, tracked, n_classes, context.horizon, history)
         values = np.full((len(encoder.columns), len(period)), np.nan, np.float32)
         unentered = _by_period(period, of_rows != _NO_ENTITY)
         for now, rows in list(unentered):
@@ -87,7 +171,7 @@ class HistoryEncoder:
         return Encoded(np.where(keys == _NO_ENTITY, np.nan, values).astype(np.float32), keys=keys)
 
     def places_of(self, keys: np.ndarray) -> np.ndarray:
-        """-1 for an entity that is not in the ledger."""
+        """-1 for an entity that is not in the history."""
         at = np.searchsorted(self.keys, keys).clip(max=len(self.keys) - 1)
         return np.where(self.keys[at] == keys, at, -1)
 
@@ -95,7 +179,7 @@ class HistoryEncoder:
         """A copy that has also entered these rows, which may be of any periods."""
         of_rows = entity_keys(column)
         keys = np.union1d(self.keys, of_rows)
-        encoder = replace(self, keys=keys, ledger=self.ledger.take(self.places_of(keys)))
+        encoder = replace(self, keys=keys, history=self.history.take(self.places_of(keys)))
         entity = encoder.places_of(of_rows)
         for then, rows in _by_period(period, of_rows != _NO_ENTITY):
             encoder._enter(then, rows, entity, y)
@@ -103,19 +187,19 @@ class HistoryEncoder:
 
     def _enter(self, period: int, rows: np.ndarray, entity: np.ndarray, y: np.ndarray) -> None:
         outcomes = y[rows, None] == self.tracked if len(self.tracked) else y[rows, None]
-        self.ledger.enter(period, entity[rows], outcomes * 1.0, y[rows] if self.n_classes > 2 else None)
+        self.history.enter(period, entity[rows], outcomes * 1.0, y[rows] if self.n_classes > 2 else None)
 
     def _values(self, entity: np.ndarray, period: np.ndarray) -> np.ndarray:
-        values = self.ledger.read(entity, period, self.horizon)
+        values = self.history.read(entity, period, self.horizon)
         if self.n_classes > MOST_CATEGORIES:
             values[-1, values[-1] >= MOST_CATEGORIES] = np.nan
         return values
 
     def _bounded(self) -> Self:
         """With the entities that have the most recent rows."""
-        standing = self.ledger.counts_at(np.arange(len(self.keys)), self.ledger.last.max())
+        standing = self.history.counts_at(np.arange(len(self.keys)), self.history.last.max())
         kept = np.sort(np.argsort(-standing, kind="stable")[: min(MOST_ENTITIES, (standing > 0).sum())])
-        return replace(self, keys=self.keys[kept], ledger=self.ledger.take(kept))
+        return replace(self, keys=self.keys[kept], history=self.history.take(kept))
 
 
 def entity_keys(column: RawColumn) -> np.ndarray:

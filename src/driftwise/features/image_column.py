@@ -31,7 +31,7 @@ INTERPOLATIONS = ("bilinear", "bicubic", "lanczos", "nearest")
 class ImageEncoder(Protocol):
     """Turns colour images, `side` pixels each way, into `width` features each.
 
-    `crop` and `interpolation` say how its training images were prepared, as in `ImageRule`.
+    `crop` and `interpolation` say how its training images were prepared, as in `ImageColumn`.
     """
 
     side: int
@@ -44,7 +44,7 @@ class ImageEncoder(Protocol):
 
 
 @dataclass(frozen=True)
-class ImageRule:
+class ImageColumn:
     """The shape to which every image is brought, and how.
 
     Attributes:
@@ -79,25 +79,27 @@ class ImageRule:
         cells = table.objects(at)
         sample = np.unique(np.linspace(0, len(cells) - 1, _IMAGES_SAMPLED).astype(int))
         white = _white_for(max(_brightest_of_array(cells[row]) for row in sample))
-        rule = cls(table.names[at], 3, 1, 1, white)
+        column = cls(table.names[at], 3, 1, 1, white)
         sizes, coloured, brightest = [], False, defaultdict[str, float](float)
         for row in sample:
             with _naming(cells[row], table, row):
-                image = rule._open(cells[row], encoder.side if encoder else None)
+                image = column._open(cells[row], encoder.side if encoder else None)
                 if depth := _depth(image):
                     brightest[depth] = max(brightest[depth], _brightest(image))
                 elif not coloured:
                     coloured = bool(np.ptp(np.atleast_3d(np.asarray(_in_8_bits(image))), axis=2).any())
             sizes.append(image.size)
-        rule = replace(rule, deep_whites={depth: _white_for(top) for depth, top in brightest.items() if top})
+        column = replace(
+            column, deep_whites={depth: _white_for(top) for depth, top in brightest.items() if top}
+        )
         if encoder:
             side = encoder.side
             return replace(
-                rule, height=side, width=side, crop=encoder.crop, interpolation=encoder.interpolation
+                column, height=side, width=side, crop=encoder.crop, interpolation=encoder.interpolation
             )
         size = np.median(sizes, axis=0)
         width, height = np.maximum(1, size * min(1, LONGEST_SIDE / size.max())).round().astype(int).tolist()
-        return replace(rule, channels=3 if coloured else 1, height=height, width=width)
+        return replace(column, channels=3 if coloured else 1, height=height, width=width)
 
     def describe(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in ("name", "channels", "height", "width", "white")}

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from driftwise.data.calendar import day_name
+from driftwise.data.calendar import day_name, find_special_days, on_special_days
 from driftwise.data.domains import Column, Domains, Rows
 from driftwise.data.images import Images
 from driftwise.data.parsing.dates import DAY
@@ -17,21 +17,18 @@ from driftwise.data.plain_cells import few_cells
 from driftwise.data.table import Columns, RawColumn, Table
 from driftwise.data.time_column import TimeColumn
 from driftwise.errors import DriftwiseError, require, suggest
-from driftwise.features.affordable import affordable_part
+from driftwise.features.budget import budget_subsample
 from driftwise.features.category_column import CategoryEncoder
 from driftwise.features.column_encoder import ColumnEncoder, DerivedEncoder, Encoded
 from driftwise.features.columns import fit_encoders
-from driftwise.features.image_column import ImageEncoder, ImageRule
+from driftwise.features.image_column import ImageColumn, ImageEncoder
 from driftwise.features.labelled_table import NOT_KNOWN, LabelledTable, TargetEncoder, check_decimal
 from driftwise.features.number_column import NumberEncoder
 from driftwise.features.respelling import encode_new_numbers
 from driftwise.features.series_sizes import SeriesSizes
-from driftwise.features.special_days import find_special_days, on_special_days
 from driftwise.features.text_column import SentenceEncoder, TextEncoder, distinct_texts
 from driftwise.features.tokens import Tokens
 from driftwise.wording import counted
-
-TimeColumns = Columns
 
 _NOT_BESIDE_IMAGES = "used beside images only with --encoder, or by a method such as auto"
 _NO_TIME = "more than the time budget allowed"
@@ -52,9 +49,9 @@ class Schema:
         named: False if they came from an array, so that new columns are matched by position.
         separator: what parted the cells, if they came from a text file.
         time: the names of the columns or index levels that give the time; none when row order does.
-        rules, derived: the encoders. A column of entities may have one of each.
+        encoders, derived: those of one cell, and those that need more. An entity column may have both.
         left_out: the reason why each unused column is not a feature.
-        encoder, sentences: the pretrained networks for images and for text.
+        image_encoder, sentences: the pretrained networks for images and for text.
         missing: the user's codes for no value.
         sizes: if the rows are series of very different sizes, a method's targets are multiples of these.
         special_days: the `calendar_keys` of the days that get a column each.
@@ -65,11 +62,11 @@ class Schema:
     separator: str | None
     time: tuple[str, ...]
     clock: Clock
-    rules: tuple[ColumnEncoder, ...]
+    encoders: tuple[ColumnEncoder, ...]
     left_out: dict[str, str]
     target: TargetEncoder
-    image: ImageRule | None = None
-    encoder: ImageEncoder | None = None
+    image: ImageColumn | None = None
+    image_encoder: ImageEncoder | None = None
     derived: tuple[DerivedEncoder, ...] = ()
     sentences: SentenceEncoder | None = None
     target_name: str | None = None
@@ -79,14 +76,16 @@ class Schema:
 
     def check(self) -> None:
         """Raise ValueError if `fit` could not have made this schema."""
-        plain = [*(rule.name for rule in self.rules), *([self.image.name] if self.image else [])]
-        once = all(len(set(names)) == len(names) for names in (plain, [rule.name for rule in self.derived]))
+        plain = [*(encoder.name for encoder in self.encoders), *([self.image.name] if self.image else [])]
+        once = all(
+            len(set(names)) == len(names) for names in (plain, [encoder.name for encoder in self.derived])
+        )
         require(self.used and once and set(self.used) <= set(self.inputs), "the columns")
         require(bool(self.time) == (self.clock.spelling is not None), "the time column")
         require(self.clock.dated or not self.special_days, "the special days")
-        if self.encoder:
+        if self.image_encoder:
             shape = self.image and (self.image.channels, self.image.height, self.image.width)
-            require(shape == (3, self.encoder.side, self.encoder.side), "the size of the images")
+            require(shape == (3, self.image_encoder.side, self.image_encoder.side), "the size of the images")
 
     @classmethod
     def fit(
@@ -96,7 +95,7 @@ class Schema:
         sample_weight: Any = None,
         *,
         target: type[TargetEncoder],
-        time: TimeColumns = None,
+        time: Columns = None,
         period: str | float | None = None,
         image: str | int | None = None,
         date_format: str | None = None,
@@ -111,7 +110,7 @@ class Schema:
         bounds: Any = None,
         vetted: bool = False,
     ) -> tuple[Self, Domains]:
-        """Learn every rule from the rows that have a label, a time and some weight; and encode those rows.
+        """Learn every encoder from the rows that have a label, a time and some weight; and encode those rows.
 
         Args:
             kinds: the columns that the user named as "categorical", "numeric" or "text".
@@ -140,7 +139,7 @@ class Schema:
         if image_at is not None and pretrained.images is None and not beside_images:
             reason, read = _NOT_BESIDE_IMAGES, []
         elif budget is not None:
-            kept, read = affordable_part(table, past.inputs, chosen, context, budget)
+            kept, read = budget_subsample(table, past.inputs, chosen, context, budget)
             table, weight = table.take(kept), weight[kept]
             context = replace(context, y=context.y[kept], places=context.places.take(kept))
         left_out = {table.names[at]: reason for at in sorted({*past.inputs} - {*read})} | past.leaks(read)
@@ -157,18 +156,18 @@ class Schema:
 
         order, others = np.argsort(places.time, kind="stable"), [table.raw(at) for at in read]
         encoded: list[np.ndarray] = []
-        rules, derived = [], {}
+        encoders, derived = [], {}
         for column, treatment in fit_encoders(others, context, chosen):
             if not isinstance(treatment.plain, str):
-                rules.append(treatment.plain)
+                encoders.append(treatment.plain)
                 encoded.extend(treatment.plain.encode(column)[:, order])
             if not isinstance(treatment.derived, str):
                 derived[treatment.derived[0]] = treatment.derived[1].take(order)
             elif isinstance(treatment.plain, str):
                 left_out[column.name] = treatment.plain or treatment.derived
-        if pretrained.text and not any(rule.kind == "text" for rule in derived):
+        if pretrained.text and not any(encoder.kind == "text" for encoder in derived):
             raise DriftwiseError("This --encoder reads text, and no column holds any. Name one with --text.")
-        if not rules and not derived and image_at is None:
+        if not encoders and not derived and image_at is None:
             reasons = "".join(f" {name!r} is {reason}." for name, reason in list(left_out.items())[:5])
             reasons += " If a column is known at its row's time, give --keep." * (NOT_KNOWN in reasons)
             raise DriftwiseError(
@@ -179,7 +178,7 @@ class Schema:
         if sizes:
             plain = Rows(
                 x=_matrix(encoded, len(table)),
-                columns=tuple(rule.columns[0] for rule in rules),
+                columns=tuple(encoder.columns[0] for encoder in encoders),
                 **places.take(order)._asdict(),
             )
             sizes = sizes.with_fallback(plain, logs[order])
@@ -190,11 +189,11 @@ class Schema:
             separator=table.separator,
             time=past.time,
             clock=past.clock,
-            rules=tuple(rules),
+            encoders=tuple(encoders),
             left_out=left_out,
             target=past.target,
-            image=None if image_at is None else ImageRule.fit(table, image_at, pretrained.images),
-            encoder=pretrained.images,
+            image=None if image_at is None else ImageColumn.fit(table, image_at, pretrained.images),
+            image_encoder=pretrained.images,
             derived=tuple(derived),
             sentences=pretrained.text,
             target_name=None if getattr(y, "name", None) is None else str(y.name),
@@ -215,13 +214,13 @@ class Schema:
     @cached_property
     def columns(self) -> tuple[Column, ...]:
         """The columns of `Rows.x`."""
-        columns = [column for rule in self._encoders for column in rule.columns]
+        columns = [column for encoder in self._all_encoders for column in encoder.columns]
         columns += [self.sizes.column] if self.sizes else []
         columns += [Column(day_name(day), 0, self.time[0], "calendar") for day in self.special_days]
-        for rule in self.texts if self.sentences else ():
-            columns += _features(rule.name, f"{rule.name}: feature ", self.sentences)
+        for encoder in self.texts if self.sentences else ():
+            columns += _features(encoder.name, f"{encoder.name}: feature ", self.sentences)
         if self.image:
-            columns += _features(self.image.name, "image feature ", self.encoder)
+            columns += _features(self.image.name, "image feature ", self.image_encoder)
         return tuple(columns)
 
     def size_of(self, rows: Rows) -> np.ndarray:
@@ -257,12 +256,14 @@ class Schema:
 
     @property
     def texts(self) -> list[TextEncoder]:
-        return [rule for rule in self.derived if isinstance(rule, TextEncoder)]
+        return [encoder for encoder in self.derived if isinstance(encoder, TextEncoder)]
 
     @property
     def used(self) -> list[str]:
         """The input columns that are features, in their own order."""
-        names = {rule.name for rule in self._encoders} | ({self.image.name} if self.image else set())
+        names = {encoder.name for encoder in self._all_encoders} | (
+            {self.image.name} if self.image else set()
+        )
         names |= {*self.sizes.names} if self.sizes else set()
         return sorted(names, key=lambda name: self._places.get(name, -1))
 
@@ -272,10 +273,10 @@ class Schema:
 
     def without_table(self) -> Self:
         """As it would be for a method that reads raw images alone."""
-        unused = dict.fromkeys((rule.name for rule in self._encoders), _NOT_BESIDE_IMAGES)
+        unused = dict.fromkeys((encoder.name for encoder in self._all_encoders), _NOT_BESIDE_IMAGES)
         return replace(
             self,
-            rules=(),
+            encoders=(),
             derived=(),
             sentences=None,
             sizes=None,
@@ -284,35 +285,42 @@ class Schema:
         )
 
     @property
-    def _encoders(self) -> list[ColumnEncoder | DerivedEncoder]:
-        return [*self.rules, *self.derived]
+    def _all_encoders(self) -> list[ColumnEncoder | DerivedEncoder]:
+        return [*self.encoders, *self.derived]
 
     def rows(self, X: Any, spellings: Spellings | None = None) -> Rows:
         """New rows, in the order given. Dates and numbers may be plainly spelled otherwise than at `fit`."""
         table, spellings = self.aligned(X), spellings or Spellings()
         check_decimal(spellings.decimal)
-        plain = [rule.encode_plain(few_cells(table, self._place(table, rule.name))) for rule in self.rules]
+        plain = [
+            encoder.encode_plain(few_cells(table, self._place(table, encoder.name)))
+            for encoder in self.encoders
+        ]
         columns = {
-            rule: self.column(table, rule.name)
-            for rule, done in zip(self.rules, plain, strict=True)
+            encoder: self.column(table, encoder.name)
+            for encoder, done in zip(self.encoders, plain, strict=True)
             if done is None
         }
-        for rule, column in columns.items() if spellings.strict else ():
-            if isinstance(rule, CategoryEncoder):
-                rule.check_kind(column)
-        numeric = {rule: column for rule, column in columns.items() if isinstance(rule, NumberEncoder)}
+        for encoder, column in columns.items() if spellings.strict else ():
+            if isinstance(encoder, CategoryEncoder):
+                encoder.check_kind(column)
+        numeric = {
+            encoder: column for encoder, column in columns.items() if isinstance(encoder, NumberEncoder)
+        }
         numbers = encode_new_numbers(numeric, spellings, table.separator not in (None, self.separator))
         places = self._placed(table, spellings)
         encoded: list[np.ndarray] = []
-        for rule, done in zip(self.rules, plain, strict=True):
+        for encoder, done in zip(self.encoders, plain, strict=True):
             encoded.extend(
-                numbers[rule.name]
-                if rule.name in numbers
-                else rule.encode(columns[rule])
+                numbers[encoder.name]
+                if encoder.name in numbers
+                else encoder.encode(columns[encoder])
                 if done is None
                 else done
             )
-        derived = [rule.encode(self.column(table, rule.name), places, spellings) for rule in self.derived]
+        derived = [
+            encoder.encode(self.column(table, encoder.name), places, spellings) for encoder in self.derived
+        ]
         return self._assembled(table, encoded, derived, places)
 
     def _placed(self, table: Table, spellings: Spellings) -> Places:
@@ -347,11 +355,13 @@ class Schema:
         days = np.array([*map(self.clock.start, time)]) / DAY if self.clock.dated else None
         x = np.repeat(np.array([[0], [np.nan]], np.float32), len(self.columns), axis=1)
         images = None
-        if self.image and not self.encoder:
+        if self.image and not self.image_encoder:
             images = Images.of(
                 np.zeros((2, self.image.channels, self.image.height, self.image.width), np.uint8)
             )
-        texts = tuple(rule.vocabulary.words(rule.name, Tokens.of(["", "a trial"])) for rule in self.texts)
+        texts = tuple(
+            encoder.vocabulary.words(encoder.name, Tokens.of(["", "a trial"])) for encoder in self.texts
+        )
         return Rows(x=x, columns=self.columns, images=images, texts=texts, **Places.at(time, days)._asdict())
 
     def aligned(self, X: Any) -> Table:
@@ -393,12 +403,14 @@ class Schema:
             encoded.append(self.sizes.encode(naming, plain) if logs is None else logs)
         if self.special_days and places.days is not None:
             encoded.extend(on_special_days(self.special_days, places.days))
-        for rule in self.texts if self.sentences else ():
+        for encoder in self.texts if self.sentences else ():
             assert self.sentences is not None
-            distinct, index = distinct_texts(self.column(table, rule.name))
+            distinct, index = distinct_texts(self.column(table, encoder.name))
             encoded.extend(self.sentences.features(distinct)[index].T)
-        if self.image and self.encoder:
-            encoded.extend(self.image.features(table, self._find(table, self.image.name), self.encoder).T)
+        if self.image and self.image_encoder:
+            encoded.extend(
+                self.image.features(table, self._find(table, self.image.name), self.image_encoder).T
+            )
         elif self.image:
             images = self.image.images(table, self._find(table, self.image.name))
         x = _matrix(encoded, len(table))

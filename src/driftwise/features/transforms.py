@@ -1,19 +1,28 @@
 """Steps between encoded rows and a learner."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import pairwise
 from typing import Self, TypeVar
 
 import numpy as np
+from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.utils.extmath import randomized_svd
 
 from driftwise.data.context import Context
-from driftwise.data.domains import Domains, Rows
+from driftwise.data.domains import Domains, Rows, numbered_columns
 from driftwise.features.dense import DenseEncoder
 
+_MOST_RAMPS = 96
+_MOST_A_COLUMN = 8
+_ROWS_FOR_QUANTILES = 20_000
 R = TypeVar("R", bound=Rows)
 
 _MOST_COMPONENTS = 12
 _ROWS_FOR_COMPONENTS = 10_000
+_LANDMARKS = 300
+_ROWS_FOR_STATISTICS = 10_000
+_SMALLEST_EIGENVALUE = 1e-4
 
 
 class Transform:
@@ -60,3 +69,66 @@ class Components(Transform):
         assert self.encoder is not None and self.axes is not None
         values = (self.encoder.transform(rows.x) @ self.axes).round(5)
         return rows.with_columns(values, [f"component {number}" for number in range(values.shape[1])])
+
+
+@dataclass(frozen=True)
+class KernelFeatures(Transform):
+    """`whitener` (landmark, feature) makes the features' dot products those of the kernel.
+
+    This is the Nyström approximation of a Gaussian kernel (Williams and Seeger, 2001).
+    """
+
+    encoder: DenseEncoder | None = None
+    landmarks: np.ndarray | None = None
+    precision: float = 1.0
+    whitener: np.ndarray | None = None
+
+    def fit(self, data: Domains, context: Context) -> Self:
+        encoder = DenseEncoder.fit(data.sample(_ROWS_FOR_STATISTICS), "log")
+        landmarks = encoder.transform(data.sample(_LANDMARKS, context.seed).x).astype(np.float64)
+        precision = 0.5 / float(landmarks.var(axis=0).sum() or 1.0)
+        values, vectors = np.linalg.eigh(rbf_kernel(landmarks, gamma=precision))
+        kept = values > _SMALLEST_EIGENVALUE
+        whitener = (vectors[:, kept] / np.sqrt(values[kept])).astype(np.float32)
+        return type(self)(encoder, landmarks.astype(np.float32), precision, whitener)
+
+    def apply(self, rows: R) -> R:
+        assert self.encoder is not None
+        x, (landmarks, lengths, whitener) = (
+            self.encoder.transform(rows.x).astype(np.float64),
+            self._in_float64,
+        )
+        distances = (x**2).sum(axis=1)[:, None] + lengths - 2 * x @ landmarks.T
+        features = (np.exp(-self.precision * distances) @ whitener).astype(np.float32)
+        return replace(rows, x=features, columns=numbered_columns(features.shape[1], "likeness "))
+
+    @cached_property
+    def _in_float64(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        landmarks, whitener = (np.asarray(part, np.float64) for part in (self.landmarks, self.whitener))
+        return landmarks, (landmarks**2).sum(axis=1), whitener
+
+
+@dataclass(frozen=True)
+class PiecewiseLinearEncoding(Transform):
+    """Each rises from 0 to 1 as its column goes from `low` to `high`. A wide table gets none.
+
+    This is the piecewise-linear encoding of Gorishniy, Rubachev and Babenko (2022).
+    """
+
+    column: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))
+    low: np.ndarray = field(default_factory=lambda: np.zeros(0))
+    high: np.ndarray = field(default_factory=lambda: np.zeros(0))
+
+    def fit(self, data: Domains, context: Context) -> Self:
+        count = min(_MOST_A_COLUMN, _MOST_RAMPS // max(1, data.x.shape[1]))
+        found = []
+        for at, values in enumerate(data.x[:: 1 + len(data) // _ROWS_FOR_QUANTILES].T.astype(np.float64)):
+            if not data.columns[at].categorical and not np.isnan(values).all():
+                edges = np.unique(np.nanquantile(values, np.linspace(0.02, 0.98, count + 1)))
+                found += [(at, *ends) for ends in pairwise(edges) if len(edges) > 2]
+        column, low, high = np.array(found).reshape(-1, 3).T
+        return type(self)(column.astype(np.int64), low, high)
+
+    def apply(self, rows: R) -> R:
+        heights = ((rows.x[:, self.column] - self.low) / (self.high - self.low)).clip(0, 1)
+        return rows.with_columns(np.where(np.isnan(heights), 0.5, heights), ["ramp"] * len(self.column))

@@ -20,6 +20,13 @@ def read_table(path: Paths, *, encoding: str | None = None, sheet: str | int | N
     Args:
         encoding: of a text file, such as `windows-1250`. UTF-8, UTF-16 and UTF-32 need none.
         sheet: of a workbook, by name or by number from 1.
+
+    Examples:
+        >>> import pathlib, tempfile
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     _ = pathlib.Path(folder, "sales.csv").write_text("date;price\\n31.01.2024;1,50\\n")
+        ...     read_table(f"{folder}/sales.csv").to_dict("records")
+        [{'date': '31.01.2024', 'price': '1,50'}]
     """
     reading = Reading(encoding=encoding, sheet=None if sheet is None else str(sheet))
 

@@ -1,16 +1,44 @@
-"""What an output may replace: an earlier output of its own kind, and never anything else."""
+"""Writes a file whole or not at all, and never over a file of another kind."""
 
 import os
 import re
+import secrets
+import shutil
 import warnings
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from driftwise.errors import DriftwiseError, DriftwiseWarning
 
 _BYTES_READ = 1 << 16
 _ADDED_COLUMNS = re.compile(r"(?s)(^|\0)prediction(\.\d+)?\0(proba_|lower)")
+
+
+@contextmanager
+def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+    """Yield a file that takes the place of `path` only once the block has ended without an error."""
+    target = Path(path).resolve()
+    if target.exists() and not target.is_file():
+        raise DriftwiseError(f"Cannot write {path}: it is a folder or a device. Name a file.")
+    draft = target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.part")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with draft.open("xb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        if target.exists():
+            shutil.copymode(target, draft)
+        draft.replace(target)
+    except OSError as error:
+        raise DriftwiseError(
+            f"Cannot write {path}: {error.strerror or error}. Free some space or choose another path."
+        ) from error
+    finally:
+        if draft.exists():
+            draft.unlink()
 
 
 def refuse_foreign(path: str | os.PathLike[str] | None, kind: str) -> None:
@@ -55,3 +83,12 @@ _KINDS: dict[str, Callable[[Path], bool]] = {
     "figure": lambda path: b"Software\0Matplotlib" in _start(path),
     "table": lambda path: re.fullmatch(rb".*\n\n(\|.*\|\n)+", _start(path)) is not None,
 }
+
+
+def written_to(page: str, path: str | os.PathLike[str] | None) -> str:
+    """The page, once it has been written to `path`, if that is given."""
+    if path is not None:
+        refuse_foreign(path, "report")
+        with atomic_write(path) as file:
+            file.write(page.encode("utf-8", "replace"))
+    return page

@@ -21,10 +21,9 @@ import pyarrow.parquet
 
 from driftwise.data.table import distinct_names
 from driftwise.errors import DriftwiseError, output_error
-from driftwise.io.atomic import atomic_write
 from driftwise.io.delimited import DELIMITED
-from driftwise.io.spelling import plain_values, spelled
-from driftwise.io.values import LITERAL, MIXED
+from driftwise.io.outputs import atomic_write
+from driftwise.io.values import LITERAL, MIXED, plain_values, spelled
 from driftwise.io.xlsx_writer import write_workbook
 from driftwise.wording import printable
 

@@ -12,8 +12,7 @@ import pyarrow as pa
 import xlsxwriter
 
 from driftwise.errors import DriftwiseError
-from driftwise.io.spelling import decoded, plain_values
-from driftwise.io.values import LITERAL, MIXED
+from driftwise.io.values import LITERAL, MIXED, decoded, plain_values
 
 _MOST_ROWS, _MOST_COLUMNS, _MOST_LETTERS = 1_048_576, 16_384, 32_767
 _SHORT_NUMBER = re.compile(r"(?=.{1,16}$)-?(0|[1-9][0-9]{0,10})(\.[0-9]*[1-9])?")

@@ -9,8 +9,8 @@ from sklearn.base import BaseEstimator, clone
 from driftwise.data.context import Context
 from driftwise.data.domains import Domains, Rows
 from driftwise.errors import DriftwiseError
-from driftwise.model_selection.out_of_time import OutOfTime
 from driftwise.tasks import Task
+from driftwise.validation.out_of_time import OutOfTime
 
 State = dict[str, Any]
 """Nested dictionaries (text keys) and lists of numeric arrays, finite numbers, text, booleans and None."""
@@ -38,12 +38,8 @@ class Method(BaseEstimator):
         raise NotImplementedError
 
     def predict_raw(self, rows: Rows) -> np.ndarray:
-        """float64 (row, output): the task's predictions, before they are turned into the user's labels."""
+        """float64 (row, output): a probability for each class of the training data, or one number."""
         raise NotImplementedError
-
-    def predict_proba(self, rows: Rows) -> np.ndarray:
-        """A column for every class of the training data. A method for classes alone may supply just this."""
-        return self.predict_raw(rows)
 
     def get_state(self) -> State:
         raise NotImplementedError

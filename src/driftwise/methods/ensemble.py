@@ -8,9 +8,9 @@ from sklearn.base import clone
 
 from driftwise.features.transforms import Transform
 from driftwise.methods import Context, Domains, Method, Rows
-from driftwise.model_selection.out_of_time import OutOfTime
 from driftwise.tasks import task_of
 from driftwise.tasks.base import Calibration, Task
+from driftwise.validation.out_of_time import OutOfTime
 
 
 @dataclass(frozen=True)

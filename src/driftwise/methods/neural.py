@@ -15,19 +15,27 @@ from driftwise.features.dense import Scaling
 from driftwise.methods import Choice, Context, Domains, LogUniform, Method, Rows, State, tunable
 from driftwise.methods.limits import Count, Fraction, Limits, Positive, Weight, check_settings
 from driftwise.methods.registry import name_of
-from driftwise.methods.stored import from_record, to_record
+from driftwise.methods.stored import METHOD_RECORDS
 from driftwise.nn import Blueprint, Classifier, Network
 from driftwise.nn.batches import Feed, PeriodSampler, Sampler
 from driftwise.nn.device import resolve_device, seeded
 from driftwise.nn.inputs import Inputs, map_rows
-from driftwise.nn.loop import Training
-from driftwise.nn.networks import Design, EncoderName, Preset, choose_encoder
+from driftwise.nn.networks import (
+    Design,
+    EncoderName,
+    Preset,
+    choose_encoder,
+    export_weights,
+    place,
+    restore_network,
+    settle,
+)
 from driftwise.nn.presets import Plan, preset_plan
-from driftwise.nn.weights import export_weights, place, restore_network, settle
+from driftwise.nn.training import Training
 from driftwise.tasks import Task, task_of
 
 Observer = Callable[[int, Callable[[Rows], np.ndarray]], None]
-"""Called at each checkpoint with the steps done and the `predict_proba` of that moment."""
+"""Called at each checkpoint with the steps done and the `predict_raw` of that moment."""
 
 _MOST_VALIDATION_ROWS = 20_000
 _MOST_VALIDATION_IMAGES = 2_000
@@ -173,11 +181,11 @@ class NeuralMethod(Method):
             "checkpoints": self.checkpoints_,
             "design": self.net_.blueprint.design,
         }
-        return to_record("neural-state", fields | progress)
+        return METHOD_RECORDS.write("neural-state", fields | progress)
 
     def set_state(self, state: State) -> None:
         check_settings(self)
-        stored = from_record("neural-state", state)
+        stored = METHOD_RECORDS.read("neural-state", state)
         self.task_, self.inputs_, self.checkpoints_ = stored["task"], stored["inputs"], stored["checkpoints"]
         self.step_, self.planned_steps_ = stored["step"], stored["planned_steps"]
         periods = np.asarray(stored["weights"]["periods"], np.int64)

@@ -1,174 +1,168 @@
-"""Fitted objects as the records of the model file's schema, and back."""
+"""The records that a built-in method's state is made of."""
 
-from dataclasses import dataclass, replace
-from pkgutil import resolve_name
-from typing import Any, ClassVar
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal
 
-import msgspec
-
-from driftwise.errors import require
-from driftwise.io.model_schema import RECORDS, Added, Nested
 from driftwise.methods.base import Method, State
-from driftwise.methods.registry import name_of, stored_class
+from driftwise.methods.records import Added, Array, Evidence, Number, Record, Records, Settings, many, one
 
-# The class that stands for each record today. It has the record's fields as attributes and as arguments.
-_CLASSES = {
-    "training": "methods.stored:TrainingFacts",
-    "schema": "features.schema:Schema",
-    "series-sizes": "features.series_sizes:SeriesSizes",
-    "zeros": "methods.uncertainty:Zeros",
-    "clock": "data.periods:Clock",
-    "time-spelling": "data.parsing.times:TimeSpelling",
-    "number-column": "features.number_column:NumberEncoder",
-    "category-column": "features.category_column:CategoryEncoder",
-    "date-column": "features.date_column:DateEncoder",
-    "history-column": "features.history_column:HistoryEncoder",
-    "ledger": "features.ledger:Ledger",
-    "text-column": "features.text_column:TextEncoder",
-    "vocabulary": "features.vocabulary:Vocabulary",
-    "sentence-bert": "nn.sentences:PretrainedSentences",
-    "image-column": "features.image_column:ImageRule",
-    "resnet-18": "nn.pretrained:PretrainedEncoder",
-    "class-labels": "tasks.labels:ClassLabels",
-    "classification": "tasks.classification:Classification",
-    "dense-encoder": "features.dense:DenseEncoder",
-    "piecewise-linear": "features.piecewise_linear:PiecewiseLinearEncoding",
-    "time-as-column": "features.transforms:TimeAsColumn",
-    "components": "features.transforms:Components",
-    "kernel-features": "features.kernel:KernelFeatures",
-    "cycle-phases": "drift.phases:CyclePhases",
-    "drift-pipeline": "drift.pipeline:DriftPipeline",
-    "alignment": "drift.alignment:Alignment",
-    **{name: f"drift.maps:{name.title()}" for name in ("shift", "wander", "ageing", "flow", "turn")},
-    "rule-terms": "drift.rules:RuleTerms",
-    "label-shift": "drift.rules:LabelShift",
-    "curve": "drift.forecasts:Curve",
-    "level": "drift.forecasts:Level",
-    "class-densities": "drift.mixture:ClassDensities",
-    "value-counts": "drift.mixture:ValueCounts",
-    "class-density": "drift.mixture:ClassDensity",
-    "warp": "drift.warps:Warp",
-    "numeric-target": "tasks.numeric_target:NumericTarget",
-    "regression": "tasks.regression:Regression",
-    "detrend": "drift.detrending:Detrend",
-    "target-model": "drift.target_model:TargetModel",
-    "season": "drift.target_model:Season",
-    "varying": "drift.target_model:Varying",
-    "additive-terms": "features.additive:AdditiveTerms",
-    "crossing": "features.crossing:Crossing",
-    "trajectories": "drift.trajectories:Trajectories",
-    "uncertainty": "methods.uncertainty:Uncertainty",
-    "spread": "methods.uncertainty:Spread",
-    "intervals": "model_selection.intervals:Intervals",
-    "bounds": "model_selection.intervals:Bounds",
-    "boosted-trees": "methods.tabular.boosted_trees:BoostedTrees",
-    "complete-trees": "methods.tabular.complete_trees:CompleteTrees",
-    "binning": "methods.tabular.binning:Binning",
-    "array-copy": "methods.tabular.array_copy:ArrayCopy",
-    "network-inputs": "nn.inputs:Inputs",
-    "pipeline": "methods.ensemble:Pipeline",
-    "ensemble": "methods.ensemble:Ensemble",
-    "temperature": "tasks.probabilities:Temperature",
-    "decision": "model_selection.decisions:Decision",
-    "goal": "model_selection.decisions:Goal",
-    "upkeep": "lifecycle.upkeep:Upkeep",
-    "background": "lifecycle.background:Background",
-    "importances": "lifecycle.importances:Importances",
-    "profile": "lifecycle.monitoring.profile:Profile",
-    "partners": "lifecycle.monitoring.partners:Partners",
-    "seen-rows": "lifecycle.updating.seen:SeenRows",
-    "memory": "lifecycle.updating.memory:Memory",
-    "adaptation": "lifecycle.updating.adaptation:Adaptation",
-    "step": "lifecycle.updating.adaptation:Step",
-    "level-change": "lifecycle.updating.corrections:LevelChange",
-    "recalibration": "lifecycle.updating.corrections:Recalibration",
-    "linear-correction": "lifecycle.updating.corrections:LinearCorrection",
-    "forest-correction": "lifecycle.updating.corrections:ForestCorrection",
-    "out-of-time": "model_selection.out_of_time:OutOfTime",
-}
-_KINDS = {f"driftwise.{home}": kind for kind, home in _CLASSES.items()}
+Link = Literal["identity", "log"]
+METHOD, DENSE, TASK = one("method"), one("dense-encoder"), one("classification", "regression")
+TRANSFORM = one(
+    "time-as-column", "components", "kernel-features", "cycle-phases", "class-densities", "detrend"
+)
+PATHS, TARGET_MODEL = one("trajectories"), one("target-model")
+_FLOW = {"span": Number, "p": Array, "q": Array, "push": Array, "glide": Array, "glides": bool}
 
-
-@dataclass(frozen=True)
-class TrainingFacts:
-    """What a model was fitted on, and for."""
-
-    n_rows: int
-    n_periods: int
-    class_rows: tuple[int, ...]
-    horizon: int
-    driftwise_version: str
+# fmt: off
+METHOD_RECORDS = Records({
+    # The state of a built-in method has the fields of a "-state" record. A user's method decides its own.
+    "method": Record(None, {"name": str, "settings": Settings, "state": Any}),
+    "classification": Record("tasks.classification:Classification", {"n_outputs": int}),
+    "regression": Record("tasks.regression:Regression", {"centre": Number, "scale": Number}),
+    # Transforms.
+    "dense-encoder": Record("features.dense:DenseEncoder", {
+        "scaling": Literal["robust", "log", "standard", "none"], "numeric": Array, "centre": Array,
+        "spread": Array, "flagged": Array, "indicator_column": Array, "indicator_code": Array,
+        "knee": Array | None,
+    }),
+    "piecewise-linear": Record("features.transforms:PiecewiseLinearEncoding", {
+        "column": Array, "low": Array, "high": Array,
+    }),
+    "time-as-column": Record("features.transforms:TimeAsColumn", {}),
+    "components": Record("features.transforms:Components", {"encoder": DENSE, "axes": Array}),
+    "kernel-features": Record("features.transforms:KernelFeatures", {
+        "encoder": DENSE, "landmarks": Array, "precision": Number, "whitener": Array,
+    }),
+    "cycle-phases": Record("drift.series.phases:CyclePhases", {"lengths": tuple[Number, ...]}),
+    # Drift.
+    "drift-pipeline": Record("drift.maps.pipeline:DriftPipeline", {
+        "alignment": one("alignment"), "terms": one("rule-terms", None),
+        "label_shift": one("label-shift", None),
+    }),
+    "alignment": Record("drift.maps:Alignment", {
+        "now": Number, "columns": Array, "centre": Array, "scale": Array, "basis": Array | None,
+        "map": one("shift", "wander", "ageing", "flow", "turn", None),
+    }),
+    "shift": Record("drift.maps:Shift", {
+        "span": Number, "rates": Array, "coefficients": Array, "used": Array,
+    }),
+    "wander": Record("drift.maps:Wander", {"level": one("level")}),
+    "ageing": Record("drift.maps:Ageing", {
+        "span": Number, "growth": Array, "velocity": Array, "pivot": Array, "compounding": bool,
+    }),
+    "flow": Record("drift.maps:Flow", _FLOW),
+    "turn": Record("drift.maps:Turn", _FLOW),
+    "rule-terms": Record("drift.maps.concept:RuleTerms", {
+        "now": Number, "span": Number, "rates": Array, "encoder": DENSE, "directions": Array,
+    }),
+    "label-shift": Record("drift.maps.concept:LabelShift", {"path": one("curve", "level"), "learned": Array}),
+    "curve": Record("drift.series:Curve", {"rates": Array, "coefficients": Array}),
+    "level": Record("drift.series:Level", {"time": Array, "values": Array, "end": Number, "forecast": Array}),
+    "class-densities": Record("drift.maps.mixture:ClassDensities", {
+        "moving": bool, "columns": Array, "log_shares": Array, "centre": Array, "directions": Array,
+        "counts": many(one("value-counts")), "classes": many(one("class-density")),
+    }),
+    "value-counts": Record("drift.maps.mixture:ValueCounts", {
+        "column": int, "values": Array, "log_likelihood": Array,
+    }),
+    "class-density": Record("drift.maps.mixture:ClassDensity", {
+        "label": int, "path": one("curve"), "shares": Array, "means": Array, "whiteners": Array,
+    }),
+    "warp": Record("drift.maps.warps:Warp", {"now": Number, "generator": Array, "tones": Array | None}),
+    # The drift of a numeric target.
+    "detrend": Record("drift.target.detrending:Detrend", {
+        "link": Link | None, "additive": bool, "model": TARGET_MODEL,
+    }),
+    "target-model": Record("drift.target:TargetModel", {
+        "link": Link, "terms": one("additive-terms"), "coefficients": Array, "intercept": Number,
+        "spread": Number, "level": PATHS, "seasons": many(one("season")), "entities": many(one("varying")),
+        "effects": many(one("varying")),
+    }),
+    "additive-terms": Record("features.additive:AdditiveTerms", {
+        "crossing": one("crossing"), "encoder": DENSE, "ramps": one("piecewise-linear"), "pairs": Array,
+    }),
+    "crossing": Record("features.additive:Crossing", {"columns": tuple[int, ...], "codes": Array}),
+    "trajectories": Record("drift.series.trajectories:Trajectories", {
+        "time": Array, "values": Array, "error": Array, "slope": Array, "slope_error": Number, "jumps": Array,
+    }),
+    "season": Record("drift.target:Season", {"length": Number, "coefficients": Array}),
+    "varying": Record("drift.target:Varying", {"column": int, "paths": PATHS}),
+    # Learners, and blends of them.
+    "boosted-trees": Record("methods.tabular.boosted_trees:BoostedTrees", {
+        "baseline": Array, "outputs": Array, "tree_sizes": Array, "column": Array, "threshold": Array,
+        "category_set": Array, "missing_left": Array, "left": Array, "right": Array, "value": Array,
+        "left_categories": Array, "known_categories": Array,
+    }),
+    "complete-trees": Record("methods.tabular.complete_trees:CompleteTrees", {
+        "binning": one("binning"), "baseline": Array, "outputs": Array, "feature": Array, "second": Array,
+        "value": Array,
+    }),
+    "binning": Record("methods.tabular.binning:Binning", {
+        "n_columns": int, "column": Array, "n_edges": Array, "edges": Array, "bins": Array,
+    }),
+    "network-inputs": Record("nn.inputs:Inputs", {
+        "shape": tuple[int, ...], "dense": one("dense-encoder", None),
+    }),
+    "pipeline": Record("methods.ensemble:Pipeline", {
+        "label": str, "learner": METHOD, "transforms": many(TRANSFORM), "task": TASK,
+    }),
+    "ensemble": Record("methods.ensemble:Ensemble", {
+        "members": many(one("pipeline")), "weights": Array, "calibration": one("temperature", None),
+        "out_of_time": one("out-of-time", None),
+    }),
+    "temperature": Record("tasks.probabilities:Temperature", {"value": Number}),
+    "out-of-time": Record("validation.out_of_time:OutOfTime", {
+        "task": TASK, "predictions": Array, "y": Array, "weight": Array, "period": Array, "origin": Array,
+    }),
+    "trees-state": Record(None, {"task": TASK, "trees": one("boosted-trees"), "chosen": Settings}),
+    "quick-trees-state": Record(None, {"task": TASK, "trees": one("complete-trees"), "chosen": Settings}),
+    "dated-trees-state": Record(None, {
+        "task": TASK, "trees": one("boosted-trees"), "chosen": Settings, "calendar": one("cycle-phases"),
+    }),
+    "linear-state": Record(None, {"task": TASK, "encoder": DENSE, "coefficients": Array, "chosen": Settings}),
+    "network-state": Record(None, {
+        "task": TASK, "encoder": DENSE, "ramps": one("piecewise-linear", None), "layers": list[list[Array]],
+    }),
+    "neural-state": Record(None, {
+        "task": TASK, "inputs": one("network-inputs"), "weights": dict[str, Array], "step": int,
+        "planned_steps": int, "checkpoints": Evidence, "design": Added(Literal[1, 2], absent=1),
+    }),
+    "words-state": Record(None, {
+        "task": TASK, "encoder": DENSE, "weights": Array, "baseline": Array,
+        "shift": one("label-shift", None), "chosen": Settings,
+    }),
+    "sklearn-state": Record(None, {"task": TASK, "encoder": DENSE, "copy": one("array-copy")}),
+    "array-copy": Record("methods.tabular.array_copy:ArrayCopy", {
+        "baseline": Array, "coefficients": Array, "logits": bool, "roots": Array, "column": Array,
+        "threshold": Array, "left": Array, "right": Array, "value": Array,
+        "link": Added(Literal["exp", "logistic", "ramp"] | None, absent=None),
+    }),
+    "stack-state": Record(None, {
+        "task": TASK, "readers": one("ensemble"), "learners": one("ensemble"), "outputs": Array,
+    }),
+    "groups-state": Record(None, {"members": one("ensemble"), "subject": str}),
+    "mixture-state": Record(None, {"densities": one("class-densities")}),
+    "seasonal-state": Record(None, {"pipeline": one("pipeline"), "cycles": list[Number], "dated": bool}),
+    "transport-state": Record(None, {
+        "drift": one("drift-pipeline", "warp"), "ensemble": one("ensemble"), "chosen": Settings,
+        "findings": list[str], "evidence": Evidence,
+    }),
+    "auto-state": Record(None, {"ensemble": one("ensemble"), "notes": list[str], "evidence": Evidence}),
+})
+# fmt: on
 
 
 @dataclass(kw_only=True)
 class RecordedMethod(Method):
-    """A method whose state is a record of the schema: each field is the attribute of that name plus `_`."""
+    """A method whose state is a record: each field is the attribute of that name plus `_`."""
 
     record: ClassVar[str]
 
     def get_state(self) -> State:
-        return to_record(self.record, {name: getattr(self, f"{name}_") for name in RECORDS[self.record]})
+        names = METHOD_RECORDS[self.record].fields
+        return METHOD_RECORDS.write(self.record, {name: getattr(self, f"{name}_") for name in names})
 
     def set_state(self, state: State) -> None:
-        for name, value in from_record(self.record, state).items():
+        for name, value in METHOD_RECORDS.read(self.record, state).items():
             setattr(self, f"{name}_", value)
-
-
-def plain_settings(method: Method) -> dict[str, Any]:
-    """A method's settings, with any estimator of the user's among them as the text that shows it."""
-
-    def plain(value: Any) -> Any:
-        if isinstance(value, list | tuple):
-            return type(value)(map(plain, value))
-        return " ".join(repr(value).split()) if hasattr(value, "fit") else value
-
-    return {key: plain(value) for key, value in method.get_params(deep=False).items()}
-
-
-def pack(method: Method) -> State:
-    return {"name": name_of(type(method)), "settings": plain_settings(method), "state": method.get_state()}
-
-
-def unpack(packed: State) -> Method:
-    method = stored_class(packed["name"])(**packed["settings"])
-    method.set_state(packed["state"])
-    return method
-
-
-def to_record(kind: str, values: dict[str, Any]) -> State:
-    return {name: _written(values[name], declared) for name, declared in RECORDS[kind].items()}
-
-
-def from_record(kind: str, record: State) -> dict[str, Any]:
-    """The record's fields as objects. Raises if it is not as the schema declares."""
-    fields = RECORDS[kind]
-    record = {name: field.absent for name, field in fields.items() if isinstance(field, Added)} | record
-    return {name: _read(record[name], declared) for name, declared in fields.items()}
-
-
-def _written(value: Any, declared: Any) -> Any:
-    if isinstance(declared, Added):
-        return _written(value, declared.declared)
-    if value is None or not isinstance(declared, Nested):
-        return value
-    if declared.many:
-        return [_written(item, replace(declared, many=False)) for item in value]
-    if isinstance(value, Method):
-        return {"record": "method", **pack(value)}
-    kind = _KINDS[f"{type(value).__module__}:{type(value).__name__}"]
-    return {"record": kind, **to_record(kind, {name: getattr(value, name) for name in RECORDS[kind]})}
-
-
-def _read(value: Any, declared: Any) -> Any:
-    if isinstance(declared, Added):
-        return _read(value, declared.declared)
-    if not isinstance(declared, Nested):
-        return msgspec.convert(value, declared)
-    if declared.many:
-        return tuple(_read(item, replace(declared, many=False)) for item in msgspec.convert(value, list))
-    kind = None if value is None else value["record"]
-    require(kind in declared.kinds, f"a record of the kind {kind!r}")
-    if kind is None:
-        return None
-    fields = from_record(kind, value)
-    return unpack(fields) if kind == "method" else resolve_name(f"driftwise.{_CLASSES[kind]}")(**fields)

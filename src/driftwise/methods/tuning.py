@@ -8,9 +8,8 @@ from sklearn.base import clone
 from driftwise.methods import Context, Domains
 from driftwise.methods.limits import check_settings
 from driftwise.methods.stored import RecordedMethod
-from driftwise.model_selection.origins import recent_folds
-from driftwise.model_selection.recoding import as_known_then
 from driftwise.tasks import task_of
+from driftwise.validation.folds import as_known_then, recent_folds
 
 _MOST_HALVINGS = 8
 

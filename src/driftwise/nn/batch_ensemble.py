@@ -13,9 +13,9 @@ from torch.optim import Optimizer
 from driftwise.data.context import Context
 from driftwise.data.domains import Domains
 from driftwise.nn.device import resolve_device
-from driftwise.nn.loop import Training
 from driftwise.nn.losses import risk, row_risks
 from driftwise.nn.presets import Plan
+from driftwise.nn.training import Training
 
 _STEPS_BETWEEN_CHECKS = 40
 _PATIENCE = 4
@@ -56,7 +56,7 @@ def train_ensemble(
     steps: int | None,
     lr: float,
     weight_decay: float,
-    shakes: np.ndarray | None,
+    jitter: np.ndarray | None,
 ) -> list[list[np.ndarray]]:
     """Each layer's weights and biases: each member's running average that did best on its held-out rows."""
     rng, device = np.random.default_rng(context.seed), resolve_device(context.device)
@@ -75,9 +75,9 @@ def train_ensemble(
     def update(_: nn.Module, drawn: tuple[Tensor, int], optimizer: Optimizer) -> Tensor:
         rows, done = drawn
         chosen = inputs.index_select(0, rows).view(members, batch, -1)
-        if shakes is not None:
-            noise = rng.standard_normal((members, batch, len(shakes)), np.float32)
-            chosen = chosen + torch.from_numpy(noise @ shakes.astype(np.float32)).to(device)
+        if jitter is not None:
+            noise = rng.standard_normal((members, batch, len(jitter)), np.float32)
+            chosen = chosen + torch.from_numpy(noise @ jitter.astype(np.float32)).to(device)
         optimizer.zero_grad()
         loss = risk(forward(layers, chosen), y[rows])
         loss.backward()

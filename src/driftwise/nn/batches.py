@@ -51,7 +51,7 @@ class Feed:
         return torch.from_numpy(values).to(self.device)
 
 
-class Groups:
+class RowGroups:
     """Rows sorted into numbered groups, for weighted draws from many groups at once."""
 
     def __init__(self, group: np.ndarray, n_groups: int, weight: np.ndarray) -> None:
@@ -86,7 +86,7 @@ class PeriodSampler:
     def __init__(self, feed: Feed, plan: Plan) -> None:
         self.feed, self.plan = feed, plan
         self.periods, slot = np.unique(feed.data.period, return_inverse=True)
-        self.groups = Groups(slot, len(self.periods), feed.data.weight)
+        self.groups = RowGroups(slot, len(self.periods), feed.data.weight)
 
     def draw(self, step: int) -> PeriodBatch:
         feed = self.feed

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from driftwise.data.domains import Rows
 from driftwise.features.dense import DenseEncoder, Scaling
-from driftwise.nn.encoders import Shape
+from driftwise.nn.architectures import Shape
 from driftwise.nn.networks import Network
 
 _MOST_VALUES_KEPT = 50_000_000

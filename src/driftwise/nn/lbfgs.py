@@ -21,13 +21,13 @@ def minimize(
         for tensor, part in zip(tensors, parts, strict=True):
             tensor.detach().copy_(part.view_as(tensor))
 
-    def value_and_slope(vector: np.ndarray) -> tuple[float, np.ndarray]:
+    def value_and_gradient(vector: np.ndarray) -> tuple[float, np.ndarray]:
         nonlocal best
         assign(vector)
         with torch.enable_grad():
             value = loss()
-            slopes = torch.autograd.grad(value, tensors, allow_unused=True, materialize_grads=True)
-        slope = torch.cat([part.double().flatten() for part in slopes]).numpy()
+            gradients = torch.autograd.grad(value, tensors, allow_unused=True, materialize_grads=True)
+        slope = torch.cat([part.double().flatten() for part in gradients]).numpy()
         if not (value.isfinite() and np.isfinite(slope).all()):
             return 1e12, np.zeros_like(vector)
         if value.item() < best[0]:
@@ -35,5 +35,5 @@ def minimize(
         return value.item(), slope
 
     options = {"maxiter": iterations, "maxfun": 2 * iterations, "ftol": tolerance, "maxcor": 15}
-    scipy.optimize.minimize(value_and_slope, best[1], jac=True, method="L-BFGS-B", options=options)
+    scipy.optimize.minimize(value_and_gradient, best[1], jac=True, method="L-BFGS-B", options=options)
     assign(best[1])

@@ -1,6 +1,6 @@
-"""What a neural method builds: the blueprint of its parts, and the plain classifier."""
+"""What a neural method builds: the blueprint, the plain classifier, and its weights as arrays."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -8,9 +8,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from driftwise.errors import DriftwiseError
-from driftwise.nn import decoders, encoders, losses
-from driftwise.nn.encoders import Encoder, Shape
+from driftwise.errors import DriftwiseError, ModelFileError
+from driftwise.nn import architectures, losses
+from driftwise.nn.architectures import Encoder, Shape
+from driftwise.nn.device import image_layout
 
 Preset = Literal["compact", "paper"]
 EncoderName = Literal["auto", "linear", "mlp", "mnist", "resnet18"]
@@ -86,15 +87,19 @@ class Blueprint:
         """A newly initialized encoder."""
         paper = self.preset == "paper"
         if self.kind == "linear":
-            made = encoders.mlp(self.shape, self.width or max(16, self.n_outputs), depth=1)
+            made = architectures.mlp(self.shape, self.width or max(16, self.n_outputs), depth=1)
         elif self.kind == "mlp":
-            made = encoders.mlp(self.shape, self.width or (512 if paper else 64), self.depth or 4)
+            made = architectures.mlp(self.shape, self.width or (512 if paper else 64), self.depth or 4)
         elif self.pooled:
-            made = encoders.pooled_convnet(self.shape)
+            made = architectures.pooled_convnet(self.shape)
         elif self.kind == "mnist":
-            made = encoders.mnist_convnet(self.shape) if paper else encoders.flattened_convnet(self.shape)
+            made = (
+                architectures.mnist_convnet(self.shape)
+                if paper
+                else architectures.flattened_convnet(self.shape)
+            )
         else:
-            resnet = encoders.ResNet18(self.shape[0], width=64 if paper else 16)
+            resnet = architectures.ResNet18(self.shape[0], width=64 if paper else 16)
             made = Encoder(resnet, self.shape, resnet.n_features)
         if self.dropout:
             made.layers = nn.Sequential(made.layers, nn.Dropout(self.dropout))
@@ -108,13 +113,13 @@ class Blueprint:
     def decoder(self, n_codes: int, bounded: bool = True) -> nn.Sequential:
         """A newly initialized decoder of (row, code). Its pixels lie from 0 to 1 if it is `bounded`."""
         compact, paper = {
-            "linear": (decoders.linear_decoder, decoders.linear_decoder),
-            "mlp": (decoders.compact_mlp_decoder, decoders.mlp_decoder),
-            "mnist": (decoders.compact_image_decoder, decoders.mnist_decoder),
-            "resnet18": (decoders.compact_image_decoder, decoders.photo_decoder),
+            "linear": (architectures.linear_decoder, architectures.linear_decoder),
+            "mlp": (architectures.compact_mlp_decoder, architectures.mlp_decoder),
+            "mnist": (architectures.compact_image_decoder, architectures.mnist_decoder),
+            "resnet18": (architectures.compact_image_decoder, architectures.photo_decoder),
         }[self.kind]
         if self.pooled and max(self.shape[1:]) <= _LARGEST_MNIST_SIDE:
-            made = decoders.compact_mlp_decoder(n_codes, self.shape, _IMAGE_DECODER_WIDTH)
+            made = architectures.compact_mlp_decoder(n_codes, self.shape, _IMAGE_DECODER_WIDTH)
         else:
             made = (paper if self.preset == "paper" else compact)(n_codes, self.shape)
         return made.append(nn.Sigmoid()) if self.images and bounded else made
@@ -170,3 +175,51 @@ class Classifier(Network):
 
     def embed(self, x: Tensor, period: Tensor) -> Tensor:
         return self.encoder(x)
+
+
+def place(net: Network, device: torch.device, dtype: torch.dtype) -> Network:
+    """Move a network, and give its convolutions the layout that suits the device."""
+    return net.to(device, dtype, memory_format=image_layout(device))  # type: ignore[call-overload]
+
+
+def settle(net: Network) -> Network:
+    """Put a network in the form that predicts: on the CPU, and for tables in double precision."""
+    net.zero_grad()
+    dtype = torch.float32 if net.blueprint.images else torch.float64
+    return place(net.cpu().eval(), torch.device("cpu"), dtype)
+
+
+def export_weights(net: Network) -> dict[str, np.ndarray]:
+    """Copies, in the single precision that they were trained in."""
+    return {
+        name: np.array(
+            (value.float() if value.is_floating_point() else value).cpu().numpy(), order="C", ndmin=1
+        )
+        for name, value in net.state_dict().items()
+    }
+
+
+def restore_network(build: Callable[[], Network], arrays: dict[str, np.ndarray]) -> Network:
+    """The network that `build` describes, holding these arrays.
+
+    It is built without storage, so sizes claimed by a stranger's file allocate nothing.
+    """
+    with torch.device("meta"):
+        net = build()
+    blanks = net.state_dict()
+    if blanks.keys() != arrays.keys():
+        raise _damaged("its arrays are not those of the method's network")
+    values = {}
+    for name, blank in blanks.items():
+        array = arrays[name]
+        if not isinstance(array, np.ndarray) or array.shape != (tuple(blank.shape) or (1,)):
+            raise _damaged(f"{name} has the wrong shape")
+        if not np.isfinite(array).all():
+            raise _damaged(f"{name} is not finite")
+        values[name] = torch.tensor(array, dtype=blank.dtype).view(blank.shape)
+    net.load_state_dict(values, assign=True)
+    return net
+
+
+def _damaged(cause: str) -> ModelFileError:
+    return ModelFileError(f"The stored network is damaged: {cause}. Fit the model again.")

@@ -8,8 +8,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from driftwise.nn import encoders
-from driftwise.nn.encoders import Encoder
+from driftwise.nn import architectures
+from driftwise.nn.architectures import Encoder
 from driftwise.nn.networks import Blueprint, Network
 from driftwise.nn.stages import Stages
 
@@ -38,7 +38,7 @@ def backbone_and_sizes(blueprint: Blueprint) -> tuple[Encoder, list[int]]:
         backbone, n_hidden = blueprint.encoder(), 1
     else:
         as_it_is = Encoder(nn.Flatten(), blueprint.shape, n_values)
-        backbone = encoders.mlp(blueprint.shape, width, depth=1) if n_values > width else as_it_is
+        backbone = architectures.mlp(blueprint.shape, width, depth=1) if n_values > width else as_it_is
         n_hidden = 0 if blueprint.kind == "linear" else (blueprint.depth or 3) - 1
     return backbone, [backbone.n_features, *[width] * n_hidden, blueprint.n_outputs]
 

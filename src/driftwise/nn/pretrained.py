@@ -13,8 +13,8 @@ import torch
 
 from driftwise.errors import DriftwiseError, require
 from driftwise.features.image_column import INTERPOLATIONS
+from driftwise.nn.architectures import ResNet18
 from driftwise.nn.device import image_layout, resolve_device
-from driftwise.nn.encoders import ResNet18
 
 # ImageNet's channel statistics, by which the network's inputs were scaled in its training.
 _MEAN, _DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)

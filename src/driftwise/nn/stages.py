@@ -6,7 +6,7 @@ from typing import Self, TypeVar
 import numpy as np
 from torch import Tensor
 
-from driftwise.nn.batches import Feed, Groups, spread_draw
+from driftwise.nn.batches import Feed, RowGroups, spread_draw
 
 _MOST_STAGES = 40
 _MOST_STAGES_AHEAD = 200
@@ -61,7 +61,7 @@ class SequenceSampler:
     def __init__(self, feed: Feed, n_sequences: int, steps: int) -> None:
         self.feed, self.n_sequences, self.steps = feed, n_sequences, steps
         stages = Stages.spanning(feed.data.periods)
-        self.groups = Groups(stages.of(feed.data.period), stages.count, feed.data.weight)
+        self.groups = RowGroups(stages.of(feed.data.period), stages.count, feed.data.weight)
         self.seen = np.flatnonzero(self.groups.sizes)
         shares = self.groups.weights[self.seen] / self.groups.weights.sum()
         self._on_device = {"seen": feed.tensor(self.seen), "weight": feed.tensor(shares.astype(np.float32))}
@@ -100,7 +100,7 @@ class VisitSampler:
     def __init__(self, feed: Feed, n_rows: int, steps: int, since: int = 0) -> None:
         self.feed, self.n_rows = feed, n_rows
         stages = Stages.spanning(feed.data.periods)
-        self.groups = Groups(stages.of(feed.data.period), stages.count, feed.data.weight)
+        self.groups = RowGroups(stages.of(feed.data.period), stages.count, feed.data.weight)
         earlier_steps = spread_draw(self.groups.weights[since:], steps, feed.rng)[:-1]
         self.schedule = np.append(since + earlier_steps, stages.count - 1)
         self.visited = np.unique(self.schedule)

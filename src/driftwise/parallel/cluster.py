@@ -13,10 +13,9 @@ from typing import Any
 from distributed import Client, Future, KilledWorker, Scheduler, WorkerPlugin, as_completed, get_worker
 from distributed.client import ClosedClientError
 
-import driftwise
 from driftwise.errors import DriftwiseError, DriftwiseWarning
-from driftwise.parallel.packing import pack
-from driftwise.parallel.worker import Call, Reply, attempt_elsewhere
+from driftwise.parallel.worker import Call, Reply, attempt_elsewhere, pack
+from driftwise.version import __version__
 
 _SECONDS_TO_CONNECT = 10
 # Dask refuses a value of 2 GiB or more in a message.
@@ -37,7 +36,7 @@ class SharedData(WorkerPlugin):
 
     def __init__(self, piece: bytes) -> None:
         self.piece = piece
-        self.version = driftwise.__version__
+        self.version = __version__
 
 
 def run_on_cluster(calls: list[Call], shared: dict[Any, Any], address: str) -> Iterator[Reply]:
@@ -99,7 +98,8 @@ def _sharing(client: Client, shared: dict[Any, Any]) -> Iterator[dict[Any, list[
                 client.register_plugin(SharedData(piece), name=names[key][-1])
     except ImportError as error:
         raise DriftwiseError(
-            f"The cluster lacks a package ({error}). Install driftwise[dask] on its scheduler and workers."
+            f"The cluster lacks a package ({error}). Install driftwise from its source, with the dask "
+            "extra, on its scheduler and workers."
         ) from error
     try:
         yield names
@@ -128,9 +128,9 @@ def _work(packed_call: bytes, names: list[str]) -> Reply:
 def _assembled(names: list[str]) -> Any:
     """The value that these pieces make. The first of them keeps it, for the worker's later tasks."""
     pieces: list[Any] = [get_worker().plugins[name] for name in names]
-    if pieces[0].version != driftwise.__version__:
+    if pieces[0].version != __version__:
         raise DriftwiseError(
-            f"A worker has driftwise {driftwise.__version__}. Install {pieces[0].version} there, as here."
+            f"A worker has driftwise {__version__}. Install {pieces[0].version} there, as here."
         )
     if not hasattr(pieces[0], "value"):
         pieces[0].value = pickle.loads(b"".join(part.piece for part in pieces))

@@ -1,6 +1,6 @@
-"""The charts of a backtest report. Each takes plain results and returns its axes."""
+"""The charts of a backtest report. Each takes frames or arrays and returns its axes."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,11 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from driftwise.drift.diagnosis import Diagnosis
 from driftwise.drift.diagnosis.view import ClassPaths
-from driftwise.evaluation.level_path import LevelPath
-from driftwise.evaluation.plot_data import Boundaries
-from driftwise.evaluation.scoring import average
 from driftwise.report.drawing import GRID, HOLLOW, INK, MUTED, SOLID, Style, name_places, new_axes
 from driftwise.tasks import METRICS
 
@@ -29,9 +25,10 @@ LEVEL_STYLES = {
 }
 
 
-def score_by_period(ledger: pd.DataFrame, metric: str, styles: Styles) -> Axes:
-    axes = _lines(_means(ledger, "index", metric), styles, "test period", _score_label(metric), metric)
-    name_places(axes, dict(zip(ledger["index"], ledger["period"], strict=True)))
+def score_by_period(means: pd.DataFrame, periods: Mapping[int, Any], metric: str, styles: Styles) -> Axes:
+    """`means` has a column for each method, and a row for each of `periods`, which are names by number."""
+    axes = _lines(means, styles, "test period", _score_label(metric), metric)
+    name_places(axes, periods)
     return axes
 
 
@@ -41,23 +38,24 @@ def aimed(axes: Axes, aim: float) -> Axes:
     return axes
 
 
-def gain_by_period(ledger: pd.DataFrame, metric: str, styles: Styles, baseline: str) -> Axes:
-    means = _means(ledger, "index", metric)
+def gain_by_period(
+    means: pd.DataFrame, periods: Mapping[int, Any], metric: str, styles: Styles, baseline: str
+) -> Axes:
     gains = METRICS[metric].merit(means.sub(means[baseline], axis=0))
     axes = _lines(gains, styles, "test period", f"gain in {METRICS[metric].title}", metric)
-    name_places(axes, dict(zip(ledger["index"], ledger["period"], strict=True)))
+    name_places(axes, periods)
     return aimed(axes, 0)
 
 
-def score_by_count(ledger: pd.DataFrame, key: str, xlabel: str, metric: str, styles: Styles) -> Axes:
+def score_by_count(means: pd.DataFrame, xlabel: str, metric: str, styles: Styles) -> Axes:
     """Scores against a number of periods: the `steps_ahead`, or the `age` of the first origin."""
-    axes = _lines(_means(ledger, key, metric), styles, xlabel, _score_label(metric), metric)
+    axes = _lines(means, styles, xlabel, _score_label(metric), metric)
     axes.xaxis.set_major_locator(MaxNLocator(8, integer=True, min_n_ticks=1))
     return axes
 
 
-def level(path: LevelPath) -> Axes:
-    axes, table = new_axes("period", "mean of the target"), path.table.set_index("index")
+def level(levels: pd.DataFrame) -> Axes:
+    axes, table = new_axes("period", "mean of the target"), levels.set_index("index")
     past, later, ahead = table[~table["forecast"]], table[table["forecast"]], table.dropna(subset="low")
     series = past["level"], ahead["level"], past["adjusted"], later["adjusted"], table["mean"]
     for values, style in zip(series, LEVEL_STYLES.values(), strict=True):
@@ -78,8 +76,7 @@ def reliability(calibration: pd.DataFrame, styles: Styles) -> Axes:
     return axes
 
 
-def divergence(diagnosis: Diagnosis) -> Axes:
-    found = diagnosis.divergence
+def divergence(found: pd.DataFrame) -> Axes:
     values = found[["before", "after"]].set_axis(list(DIVERGENCE_STYLES), axis=1)
     axes = _lines(values, DIVERGENCE_STYLES, "period", "estimated divergence, bits")
     # A floor on the scale, so that noise does not fill the chart.
@@ -89,11 +86,11 @@ def divergence(diagnosis: Diagnosis) -> Axes:
     return axes
 
 
-def class_shares(diagnosis: Diagnosis, styles: Styles) -> Axes:
-    axes = _lines(diagnosis.class_shares.reset_index(drop=True), styles, "period", "share of rows")
-    axes.set_ylim(0, min(1.03, 1.3 * diagnosis.class_shares[list(styles)].to_numpy().max()))
+def class_shares(shares: pd.DataFrame, periods: Sequence[str], styles: Styles) -> Axes:
+    axes = _lines(shares.reset_index(drop=True), styles, "period", "share of rows")
+    axes.set_ylim(0, min(1.03, 1.3 * shares[list(styles)].to_numpy().max()))
     axes.yaxis.set_major_formatter(FuncFormatter(lambda share, _: f"{100 * share:.4g}%"))
-    name_places(axes, dict(enumerate(diagnosis.periods)))
+    name_places(axes, dict(enumerate(periods)))
     return axes
 
 
@@ -114,23 +111,24 @@ def class_paths(paths: ClassPaths, styles: Styles) -> Axes:
     return axes
 
 
-def decision_regions(boundaries: Boundaries, method: str, styles: list[Style]) -> Axes:
-    """`styles` has one for each class."""
+def decision_regions(
+    grid: tuple[np.ndarray, np.ndarray],
+    proba: np.ndarray,
+    points: np.ndarray,
+    y: np.ndarray,
+    styles: list[Style],
+) -> Axes:
+    """`proba` is (up, across, class) on the `grid`, and `styles` has one for each class."""
     axes = _plane(ticks=True)
-    proba, grid = boundaries.proba[method], (boundaries.across, boundaries.up)
     for k in np.unique(proba.argmax(axis=2)):
-        lead = proba[:, :, k] - np.delete(proba, k, axis=2).max(axis=2)
-        axes.contourf(*grid, lead, levels=[0, 2], cmap=ListedColormap([styles[k].colour]), alpha=0.13)
-        if lead.min() < 0 < lead.max():
-            axes.contour(*grid, lead, levels=[0], colors=INK, linewidths=1.2)
-    for k in np.unique(boundaries.y):
-        _dots(axes, boundaries.points[boundaries.y == k], styles[k], s=13, alpha=0.8, linewidths=0)
-    axes.set(xlim=boundaries.across[[0, -1]], ylim=boundaries.up[[0, -1]])
+        margin = proba[:, :, k] - np.delete(proba, k, axis=2).max(axis=2)
+        axes.contourf(*grid, margin, levels=[0, 2], cmap=ListedColormap([styles[k].colour]), alpha=0.13)
+        if margin.min() < 0 < margin.max():
+            axes.contour(*grid, margin, levels=[0], colors=INK, linewidths=1.2)
+    for k in np.unique(y):
+        _dots(axes, points[y == k], styles[k], s=13, alpha=0.8, linewidths=0)
+    axes.set(xlim=grid[0][[0, -1]], ylim=grid[1][[0, -1]])
     return axes
-
-
-def _means(ledger: pd.DataFrame, key: str, metric: str) -> pd.DataFrame:
-    return average(ledger, key).pivot(index=key, columns="method", values=metric)
 
 
 def _score_label(metric: str) -> str:

@@ -1,15 +1,51 @@
-"""What a task must say, so that methods, blends and backtests need not know which they have."""
+"""What a task supplies: its link, its loss, its metrics and its calibration."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar, Protocol
+from typing import Any, ClassVar, Literal, NamedTuple, Protocol
 
 import numpy as np
 
 from driftwise.data.domains import Column, Domains, Rows
-from driftwise.tasks.metric import Metric
+from driftwise.text_tables import amount_cell, score_cell, share_cell
 
 Held = tuple[np.ndarray, np.ndarray, np.ndarray]
 """Targets, predictions of them that were made out of time, and the rows' weights."""
+
+
+class Metric(NamedTuple):
+    """`title` names it in a sentence, and `heading` above a column.
+
+    Attributes:
+        unit: "target" for a score in the target's own units, and "share" for a share of the rows.
+        power: scores are pooled as the mean of this power, and then its root.
+        signed: whether it errs on both sides of zero.
+        decides: whether a better score means a better model. Errors cancel in a bias, and any interval
+            covers more by being wider.
+        pooled_by: the column of a table of scores that weighs each period's.
+    """
+
+    title: str
+    heading: str
+    lower_is_better: bool
+    unit: Literal["none", "target", "share"] = "none"
+    power: int = 1
+    signed: bool = False
+    decides: bool = True
+    pooled_by: str = "weight"
+
+    def merit(self, values: Any) -> Any:
+        """Scores, or differences between scores, signed so that more is better."""
+        values = abs(values) if self.signed else values
+        return -values if self.lower_is_better else values
+
+    def root(self, mean_power: Any) -> Any:
+        return mean_power if self.power == 1 else np.maximum(mean_power, 0) ** (1 / self.power)
+
+    def written(self, value: float, size: float = 1.0, sign: str = "") -> str:
+        """`size` is that of a usual error, from which scores in the target's units take their precision."""
+        if self.unit == "target":
+            return amount_cell(value, size, "+" if self.signed else sign)
+        return share_cell(value) if self.unit == "share" else score_cell(value, sign)
 
 
 class Calibration(Protocol):
@@ -24,9 +60,9 @@ class Task(Protocol):
     Attributes:
         loss_name: the metric that `loss` is, by which candidates are compared unless the user names another.
         estimator_type, predicts: scikit-learn's word for an estimator of this task, and ours for its targets.
-        usual_methods: the trees that a practitioner would retrain, and the same with recency weights.
+        baselines: the trees that a practitioner would retrain, and the same with recency weights.
         least_shrinkage: how far a blend's weights go toward safe ones, however many rows have tested them.
-        usual_curvature: about that of a row's loss in a raw output.
+        typical_hessian: about that of a row's loss in a raw output.
     """
 
     name: ClassVar[str]
@@ -34,9 +70,9 @@ class Task(Protocol):
     loss_name: ClassVar[str]
     estimator_type: ClassVar[str]
     predicts: ClassVar[str]
-    usual_methods: ClassVar[tuple[str, str]]
+    baselines: ClassVar[tuple[str, str]]
     least_shrinkage: ClassVar[float]
-    usual_curvature: ClassVar[float]
+    typical_hessian: ClassVar[float]
     n_outputs: int
 
     @property
@@ -60,13 +96,13 @@ class Task(Protocol):
     def unlink(self, predictions: np.ndarray) -> np.ndarray:
         """Raw outputs that `link` turns into these predictions."""
 
-    def losses_and_slopes(self, targets: np.ndarray, raw: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def losses_and_gradients(self, targets: np.ndarray, raw: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """What a learner minimizes for each row, and its gradient (row, output) in the raw outputs."""
 
     def derivatives(self, targets: np.ndarray, raw: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The slope and the curvature of that loss in the `free_outputs`, all shaped (output, row)."""
+        """The gradient and the Hessian of that loss in the `free_outputs`, all shaped (output, row)."""
 
-    def damped_curvature(self, raw: np.ndarray) -> np.ndarray | float:
+    def damped_hessian(self, raw: np.ndarray) -> np.ndarray | float:
         """What a mean gradient is divided by to give a safe step in the raw outputs."""
         return 1.0
 
@@ -112,10 +148,10 @@ class Task(Protocol):
     def interval_scores(
         self, y: np.ndarray, bounds: Mapping[str, np.ndarray], weight: np.ndarray
     ) -> dict[str, float]:
-        """The metrics of an estimator's `interval_columns`, which are NaN for one that has none."""
+        """The metrics of a model's `intervals`, which are NaN for one that has none."""
         return {}
 
-    def giveaway(self, data: Domains, column: Column, values: np.ndarray) -> str | None:
+    def leakage(self, data: Domains, column: Column, values: np.ndarray) -> str | None:
         """What this column predicts alone, in words, if that is too good to be true."""
 
     def stated_chances(self, y: np.ndarray, predictions: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:

@@ -1,11 +1,11 @@
-"""Scores of predicted probabilities. A score that the rows do not define is NaN."""
+"""The metrics of classes: of their probabilities, and of a decision for one."""
 
 import math
 
 import numpy as np
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import average_precision_score, roc_auc_score
 
-from driftwise.tasks.metric import Metric
+from driftwise.tasks.base import Metric
 
 METRICS = {
     "accuracy": Metric("accuracy", "accuracy", False),
@@ -16,6 +16,11 @@ METRICS = {
 }
 PROBABILITY_FLOOR = 1e-4
 """No single row can cost more than -log of this."""
+DECISION_METRICS = {
+    "average_precision": Metric("average precision", "avg precision", False, pooled_by="positives"),
+    "recall": Metric("recall", "recall", False, "share", decides=False, pooled_by="positives"),
+    "precision": Metric("precision", "precision", False, "share", decides=False, pooled_by="flagged"),
+}
 
 
 def row_losses(y: np.ndarray, proba: np.ndarray) -> np.ndarray:
@@ -47,3 +52,22 @@ def score(y: np.ndarray, proba: np.ndarray, weight: np.ndarray | None = None) ->
         areas = [roc_auc_score(y == k, proba[:, k], sample_weight=weight) for k in present]
         scores["roc_auc"] = float(np.mean(areas))
     return scores
+
+
+def decision_scores(
+    hit: np.ndarray, chance: np.ndarray, threshold: float, weight: np.ndarray
+) -> dict[str, float]:
+    """The metrics, and the weights that they are pooled by.
+
+    Without a threshold, which is NaN, two are NaN.
+    """
+    flagged = chance >= threshold
+    n_positive, n_flagged, n_right = (float(weight[rows].sum()) for rows in (hit, flagged, hit & flagged))
+    ranked = average_precision_score(hit, chance, sample_weight=weight) if n_positive else math.nan
+    return {
+        "average_precision": float(ranked),
+        "recall": n_right / n_positive if n_positive and not math.isnan(threshold) else math.nan,
+        "precision": n_right / n_flagged if n_flagged else math.nan,
+        "positives": n_positive,
+        "flagged": n_flagged,
+    }

@@ -10,7 +10,7 @@ import pandas as pd
 from driftwise.data.domains import Column, Domains, Rows
 from driftwise.tasks import class_metrics
 from driftwise.tasks.base import Held, Task
-from driftwise.tasks.giveaways import class_giveaway
+from driftwise.tasks.leakage import class_leakage
 from driftwise.tasks.probabilities import Temperature, best_temperature, logistic_penalty, mixture_weights
 
 _ABSENT_CLASS_LOGIT = -12.0
@@ -24,9 +24,9 @@ class Classification(Task):
     metrics = class_metrics.METRICS
     loss_name = "log_loss"
     least_shrinkage = 0.5
-    usual_curvature = 0.125
+    typical_hessian = 0.125
     estimator_type, predicts = "classifier", "classes"
-    usual_methods = "trees", "recent-trees"
+    baselines = "trees", "recent-trees"
 
     n_outputs: int
 
@@ -35,7 +35,8 @@ class Classification(Task):
         return np.arange(self.n_outputs == 2, self.n_outputs)
 
     def predictions_of(self, method: Any, rows: Rows) -> np.ndarray:
-        return method.predict_proba(rows)
+        # A method of the user's may give its probabilities under scikit-learn's name.
+        return getattr(method, "predict_proba", method.predict_raw)(rows)
 
     def targets(self, data: Domains) -> np.ndarray:
         return data.y
@@ -47,17 +48,17 @@ class Classification(Task):
     def unlink(self, predictions: np.ndarray) -> np.ndarray:
         return np.log(np.maximum(predictions, np.exp(_ABSENT_CLASS_LOGIT)))
 
-    def losses_and_slopes(self, targets: np.ndarray, raw: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        slopes, right = self.link(raw), (np.arange(len(raw)), targets)
-        losses = -np.log(slopes[right].astype(np.float64) + 1e-30)
-        slopes[right] -= 1
-        return losses, slopes
+    def losses_and_gradients(self, targets: np.ndarray, raw: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        gradients, right = self.link(raw), (np.arange(len(raw)), targets)
+        losses = -np.log(gradients[right].astype(np.float64) + 1e-30)
+        gradients[right] -= 1
+        return losses, gradients
 
     def derivatives(self, targets: np.ndarray, raw: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         proba = 0.5 + 0.5 * np.tanh(raw / 2) if self.n_outputs == 2 else self.link(raw.T).T
         return proba - (targets == self.free_outputs[:, None]), proba * (1 - proba)
 
-    def damped_curvature(self, raw: np.ndarray) -> np.ndarray:
+    def damped_hessian(self, raw: np.ndarray) -> np.ndarray:
         proba = self.link(raw)
         return 2 * (proba * (1 - proba) + 0.1)
 
@@ -107,8 +108,8 @@ class Classification(Task):
     ) -> dict[str, float]:
         return class_metrics.score(y, predictions, weight)
 
-    def giveaway(self, data: Domains, column: Column, values: np.ndarray) -> str | None:
-        return class_giveaway(data, column, values)
+    def leakage(self, data: Domains, column: Column, values: np.ndarray) -> str | None:
+        return class_leakage(data, column, values)
 
     def stated_chances(self, y: np.ndarray, predictions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """With two classes the event is the second class; with more, that the likeliest class is right."""

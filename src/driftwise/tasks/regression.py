@@ -9,9 +9,8 @@ import numpy as np
 from scipy.optimize import nnls
 
 from driftwise.data.domains import Column, Domains, Rows
-from driftwise.tasks.base import Held, Task
-from driftwise.tasks.giveaways import number_giveaway
-from driftwise.tasks.metric import Metric
+from driftwise.tasks.base import Held, Metric, Task
+from driftwise.tasks.leakage import number_leakage
 
 _STRATA = 4
 
@@ -29,9 +28,9 @@ class Regression(Task):
     }
     loss_name = "rmse"
     least_shrinkage = 0.85  # all rows of a fold share its luck with the level
-    usual_curvature = 1.0
+    typical_hessian = 1.0
     estimator_type, predicts = "regressor", "numbers"
-    usual_methods = "dated-trees", "recent-dated-trees"
+    baselines = "dated-trees", "recent-dated-trees"
     n_outputs = 1
 
     centre: float = 0.0
@@ -60,7 +59,7 @@ class Regression(Task):
     def unlink(self, predictions: np.ndarray) -> np.ndarray:
         return (predictions - self.centre) / self.scale
 
-    def losses_and_slopes(self, targets: np.ndarray, raw: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def losses_and_gradients(self, targets: np.ndarray, raw: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         errors = raw - targets[:, None]
         return errors[:, 0].astype(np.float64) ** 2 / 2, errors
 
@@ -125,8 +124,8 @@ class Regression(Task):
             "coverage": float(np.average((bounds["lower"] <= y) & (y <= bounds["upper"]), weights=weight))
         }
 
-    def giveaway(self, data: Domains, column: Column, values: np.ndarray) -> str | None:
-        return number_giveaway(data, values)
+    def leakage(self, data: Domains, column: Column, values: np.ndarray) -> str | None:
+        return number_leakage(data, values)
 
     def prediction_columns(self, predictions: np.ndarray, classes: np.ndarray) -> dict[str, np.ndarray]:
         return {"prediction": predictions[:, 0]}

@@ -1,4 +1,4 @@
-"""Numbers as people write them: decimal commas, thousands marks, percent and currency signs.
+"""Numbers and durations as people write them.
 
 Most cells can be read one way only, and are read that way. The decimal mark that was decided for
 a column settles the rest, which look like `1.234` or `1,234`.
@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -39,9 +40,12 @@ _WORDS = (
     | dict.fromkeys(["-inf", "-infinity", "-∞"], -np.inf)
 )
 _COMMON_MISSING = pa.array(["", "NA", "N/A", "?", "null", "NULL", "None"])
-_CELLS_AT_A_GLANCE = 256
+_CELLS_SCREENED = 256
 # So many unpadded decimals would not all have three places: each has one chance in ten of fewer.
 _CELLS_TO_SHOW_THOUSANDS = 40
+_CLOCK = r"\d+:[0-5]\d(?::[0-5]\d(?:\.\d+)?)?"
+_ISO = r"P(?:\d+D|(?:\d+D)?T(?:[\d.]+[HMS])+)"
+DURATION = rf"-?(?:\d+ days?(?:,? \+?{_CLOCK})?|{_CLOCK}(?: ?[AaPp][Mm])?|{_ISO})"
 
 
 class _Spelled(NamedTuple):
@@ -74,7 +78,7 @@ class Numbers:
         """The decimal mark that the cells prove, if they prove one."""
         if not is_text(self.cells) or len(self.cells) == 0:
             return None
-        if matches(self.cells[:_CELLS_AT_A_GLANCE], _PLAINLY_POINT).mean() > 0.5:
+        if matches(self.cells[:_CELLS_SCREENED], _PLAINLY_POINT).mean() > 0.5:
             return "."
         if not self.has_marks:
             return None
@@ -102,11 +106,11 @@ class Numbers:
     def percent_rows(self) -> tuple[np.ndarray, np.ndarray]:
         """Which rows have a number with a percent sign, and which one without. Zero counts as neither."""
         values = self.read()[0]
-        telling = np.isfinite(values) & (values != 0)
+        nonzero = np.isfinite(values) & (values != 0)
         if self.are_plain or not _contain(self.cells, "%"):
-            return np.zeros_like(telling), telling
+            return np.zeros_like(nonzero), nonzero
         signed = as_mask(pc.match_substring(self.cells, "%"))
-        return telling & signed, telling & ~signed
+        return nonzero & signed, nonzero & ~signed
 
     @property
     def doubtful(self) -> pa.Array:
@@ -169,11 +173,11 @@ def likelier_mark(points: int, commas: int) -> str | None:
 
 def plain_numbers(text: pa.Array) -> pa.Array | None:
     """Text as float64, if a program would have written it so."""
-    glance = text[:_CELLS_AT_A_GLANCE]
-    if _cast(glance) is not None and (values := _cast(text)) is not None:
+    first = text[:_CELLS_SCREENED]
+    if _cast(first) is not None and (values := _cast(text)) is not None:
         return values
     # A cast that fails is slow, so each is tried on a few cells first.
-    return None if _cast(_without_missing(glance)) is None else _cast(_without_missing(text))
+    return None if _cast(_without_missing(first)) is None else _cast(_without_missing(text))
 
 
 def _contain(cells: pa.Array, sign: str) -> bool:
@@ -204,3 +208,14 @@ def _cast(text: pa.Array) -> pa.Array | None:
 
 def _floats(values: pa.Array) -> np.ndarray:
     return values.to_numpy(zero_copy_only=False)
+
+
+def read_durations(text: pa.Array) -> np.ndarray:
+    """Seconds of text like `6 days 20:23:23`, `26:30`, `1:30 PM` or `PT90M`; NaN for anything else."""
+    # pandas is shown only these: it would take a bare number for nanoseconds.
+    text = pc.if_else(matches(text, DURATION), text, None)
+    afternoon, twelve = matches(text, r".*[Pp][Mm]"), matches(text, r"12:.*[Mm]")
+    text = pc.replace_substring_regex(text, r" ?[AaPp][Mm]$", "")
+    text = pc.replace_substring_regex(text, r"^([^:]*:\d\d)$", r"\1:00")
+    seconds = pd.to_timedelta(text.to_pylist(), errors="coerce").total_seconds().to_numpy()
+    return seconds + 12 * 3600 * (afternoon.astype(int) - twelve)

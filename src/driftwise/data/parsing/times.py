@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from driftwise.data.notices import warn_about_rows
-from driftwise.data.parsing import dates, fiscal_years
+from driftwise.data.parsing import date_parts, dates
 from driftwise.data.parsing.cells import as_text, is_text, matches
 from driftwise.data.parsing.dates import DAY, ORDERS, Stamps
 from driftwise.data.parsing.spellings import Spellings
@@ -224,7 +224,7 @@ def check_date_format(date_format: str | None) -> None:
 
 def _are_fiscal_years(column: TimeColumn) -> bool:
     """2011-12 alone is December, but not where each "month" is the number of the next year."""
-    if not is_text(column.cells) or len(fiscal_years.as_calendar(column.text[0][:100]).drop_null()) == 0:
+    if not is_text(column.cells) or len(date_parts.as_calendar(column.text[0][:100]).drop_null()) == 0:
         return False
     fiscal = np.isfinite(column.dates(FISCAL).seconds)
     as_months = np.isfinite(column.dates("day-first").seconds)

@@ -10,8 +10,8 @@ from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.linear_model import LogisticRegression
 
 from driftwise.drift.diagnosis.timeline import Timeline, standardize, with_products
+from driftwise.drift.maps.concept import shares_vary
 from driftwise.drift.moments import group_means
-from driftwise.drift.rules import shares_vary
 
 _SHUFFLES = 600
 # A statistic this many deviations above the first shuffles needs no more of them.
@@ -52,27 +52,27 @@ def inputs_vary(line: Timeline, rng: np.random.Generator) -> bool:
 
 
 def _varies(values: np.ndarray, group: np.ndarray, line: Timeline, rng: np.random.Generator) -> bool:
-    """Whether the means of `values` differ between stretches more than under any shuffle within groups."""
+    """Whether the means of `values` differ between blocks more than under any shuffle within groups."""
     order = np.argsort(group, kind="stable")
-    stretch, group = line.stretch[order], group[order]
+    block, group = line.block[order], group[order]
     parts = [standardize(values[order[group == k]]) for k in np.unique(group)]
     scaled = np.concatenate(parts, dtype=np.float32)
     shape = (int(group.max()) + 1, len(line))
-    sizes = np.bincount(group * len(line) + stretch, minlength=np.prod(shape)).reshape(shape)
-    course = np.vander(standardize(line.starts), 3)
-    smooth = np.stack([np.linalg.qr(np.sqrt(row)[:, None] * course)[0].T for row in sizes])
+    sizes = np.bincount(group * len(line) + block, minlength=np.prod(shape)).reshape(shape)
+    fitted = np.vander(standardize(line.starts), 3)
+    smooth = np.stack([np.linalg.qr(np.sqrt(row)[:, None] * fitted)[0].T for row in sizes])
     ones, pointers = np.ones(len(group), np.float32), np.arange(len(group) + 1)
 
-    def statistics(stretch: np.ndarray) -> np.ndarray:
+    def statistics(block: np.ndarray) -> np.ndarray:
         """Sensitive in turn to broad change, slow change, and both again in one feature of many."""
-        members = sparse.csc_array((ones, group * len(line) + stretch, pointers), (sizes.size, len(group)))
+        members = sparse.csc_array((ones, group * len(line) + block, pointers), (sizes.size, len(group)))
         scores = (members @ scaled).reshape(*shape, -1) / np.sqrt(np.maximum(sizes, 1))[:, :, None]
         rough, slow = (scores**2).sum(axis=(0, 1)), ((smooth @ scores) ** 2).sum(axis=(0, 1))
         return np.array([rough.sum(), slow.sum(), rough.max(), slow.max()])
 
-    observed = statistics(stretch)
+    observed = statistics(block)
     unbeaten = observed > 0
-    members = [stretch[group == k] for k in np.unique(group)]
+    members = [block[group == k] for k in np.unique(group)]
     shuffled: list[np.ndarray] = []
     while unbeaten.any() and len(shuffled) < _SHUFFLES:
         shuffled.append(statistics(np.concatenate([rng.permutation(own) for own in members])))
@@ -93,7 +93,7 @@ def _rule_moves(line: Timeline, rng: np.random.Generator) -> bool:
     everyone = np.zeros_like(line.y)
     for k in range(1 if line.n_classes == 2 else min(line.n_classes, 3)):
         patterns = errors[:, [k]] * inputs
-        size = _explained(patterns, line.stretch)[0] * patterns.var(axis=0) / (line.y == k).var()
+        size = _explained(patterns, line.block)[0] * patterns.var(axis=0) / (line.y == k).var()
         if size.max() > _SMALLEST_RULE_CHANGE and _varies(patterns, everyone, line, rng):
             return True
     return False
@@ -118,7 +118,7 @@ def column_movement(line: Timeline, categories: Mapping[str, Sequence[str]]) -> 
     """How far each column moves, the furthest first.
 
     `movement` is the spread of its period means beyond sampling noise, as a share of its whole spread;
-    `within_classes` is the same inside each class. `means` follows the aspect `shown` through the stretches:
+    `within_classes` is the same inside each class. `means` follows the aspect `shown` through the blocks:
     one series, or one for each of the two commonest classes if they move differently. An input that makes
     several columns, as a text does, is shown by the one that moves furthest.
     """
@@ -128,10 +128,10 @@ def column_movement(line: Timeline, categories: Mapping[str, Sequence[str]]) -> 
         aspects = _aspects(values.astype(np.float64), categories.get(column.name, range(column.n_categories)))
         # Ranks, so that a few wild values cannot pass for movement.
         ranks = pd.DataFrame(aspects).rank(pct=True).fillna(0.5).to_numpy()
-        overall, p_overall = _explained(ranks, line.stretch)
-        within, p_within = _explained(ranks, line.stretch, line.y)
+        overall, p_overall = _explained(ranks, line.block)
+        within, p_within = _explained(ranks, line.block, line.y)
         overall, within = (
-            np.minimum(share, _rows_affected(ranks, line.stretch, group) ** 2)
+            np.minimum(share, _rows_affected(ranks, line.block, group) ** 2)
             for share, group in ((overall, 0 * line.y), (within, line.y))
         )
         shown = list(aspects)[int(np.maximum(overall, within).argmax())]
@@ -152,19 +152,19 @@ def column_movement(line: Timeline, categories: Mapping[str, Sequence[str]]) -> 
     )
 
 
-def _rows_affected(ranks: np.ndarray, stretch: np.ndarray, group: np.ndarray) -> np.ndarray:
-    """How far the average row's stretch lies from the rest of its group, on the scale of `movement`.
+def _rows_affected(ranks: np.ndarray, block: np.ndarray, group: np.ndarray) -> np.ndarray:
+    """How far the average row's block lies from the rest of its group, on the scale of `movement`.
 
     Twenty odd rows may hold all of a rare aspect's variance, and are still only twenty rows.
     """
-    cells = (np.unique(key, return_inverse=True)[1] for key in (group * (stretch.max() + 1) + stretch, group))
+    cells = (np.unique(key, return_inverse=True)[1] for key in (group * (block.max() + 1) + block, group))
     own, usual = (group_means(ranks, cell, np.ones(len(cell)))[cell] for cell in cells)
     return abs(own - usual).mean(axis=0) / _USUAL_DISTANCE
 
 
 def _means(values: np.ndarray, line: Timeline, by_class: bool) -> list[list[float]]:
     groups = [line.y == k for k in range(min(2, line.n_classes))] if by_class else [line.y >= 0]
-    means = (pd.Series(values).where(rows).groupby(line.stretch).mean() for rows in groups)
+    means = (pd.Series(values).where(rows).groupby(line.block).mean() for rows in groups)
     return [series.tolist() for series in means]
 
 
@@ -180,12 +180,12 @@ def _aspects(values: np.ndarray, categories: Sequence[object]) -> dict[str, np.n
 
 
 def _explained(
-    values: np.ndarray, stretch: np.ndarray, group: np.ndarray | int = 0
+    values: np.ndarray, block: np.ndarray, group: np.ndarray | int = 0
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The share of each column's variance within groups that the stretch explains (ω²), and its p-value."""
-    groups = np.zeros_like(stretch) + group
+    """The share of each column's variance within groups that the block explains (ω²), and its p-value."""
+    groups = np.zeros_like(block) + group
     total, n_groups = _squares_within(values, groups)
-    within, n_cells = _squares_within(values, groups * (stretch.max() + 1) + stretch)
+    within, n_cells = _squares_within(values, groups * (block.max() + 1) + block)
     between_df, within_df = max(1, n_cells - n_groups), max(1, len(values) - n_cells)
     noise = np.maximum(within / within_df, 1e-12)
     share = (total - within - between_df * noise) / (total + noise)

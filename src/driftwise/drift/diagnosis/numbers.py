@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from driftwise.data.domains import Domains
+from driftwise.drift.diagnosis import Diagnosis, Kind
 from driftwise.drift.diagnosis.movement import column_movement, inputs_vary
-from driftwise.drift.diagnosis.summary import Diagnosis, Kind
 from driftwise.drift.diagnosis.timeline import Timeline
-from driftwise.drift.target_findings import Vocabulary, describe_target
-from driftwise.drift.target_model import TargetModel, Varying
-from driftwise.drift.trajectories import Trajectories
+from driftwise.drift.series.trajectories import Trajectories
+from driftwise.drift.target import TargetModel, Varying
+from driftwise.drift.target.findings import Names, describe_target
 from driftwise.tasks import task_of
 
 _FEWEST_PERIODS = 4
@@ -63,14 +63,14 @@ class NumberDiagnosis(Diagnosis):
 
 
 def diagnose_numbers(
-    data: Domains, model: TargetModel, words: Vocabulary, without: Collection[str] = (), seed: int = 0
+    data: Domains, model: TargetModel, words: Names, without: Collection[str] = (), seed: int = 0
 ) -> NumberDiagnosis:
     """`model` was fitted on `data`. The columns named in `without` are not counted among the inputs."""
     findings = describe_target(model, words)
     kind: Kind = "jumps" if findings else "none"
     if len(data.periods) < _FEWEST_PERIODS:
         kind = "unknown"
-    elif findings != describe_target(_without_course(model), words):
+    elif findings != describe_target(_without_fit(model), words):
         kind = "steady"
     found = NumberDiagnosis(kind=kind, followed=kind == "steady", findings=tuple(findings))
     rng = np.random.default_rng(seed)
@@ -88,7 +88,7 @@ def diagnose_numbers(
     )
 
 
-def _without_course(model: TargetModel) -> TargetModel:
+def _without_fit(model: TargetModel) -> TargetModel:
     """The same past with no trend and no season, so that a finding which needs one is lost."""
 
     def still(paths: Trajectories) -> Trajectories:

@@ -1,4 +1,4 @@
-"""A sample of the rows, cut into stretches of time that are large enough to compare."""
+"""A sample of the rows, cut into blocks of time that are large enough to compare."""
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
@@ -8,13 +8,13 @@ import numpy as np
 from sklearn.decomposition import PCA
 
 from driftwise.data.domains import Domains
-from driftwise.drift.forecasts import Series
 from driftwise.drift.moments import Moments, group_means
+from driftwise.drift.series import Series
 from driftwise.features.dense import DenseEncoder
 from driftwise.tasks import task_of
 
-_MOST_STRETCHES = 40
-_FEWEST_STRETCHES_TO_KEEP = 8
+_MOST_BLOCKS = 40
+_FEWEST_BLOCKS_TO_KEEP = 8
 _ROWS_WANTED = 60
 _FEWEST_ROWS = 10
 _MOST_ROWS = 12_000
@@ -29,27 +29,27 @@ _FEW_FEATURES = 6
 
 @dataclass(frozen=True)
 class Timeline:
-    """Rows in time order. A stretch is one period, or several when periods are many or small.
+    """Rows in time order. A block is one period, or several when periods are many or small.
 
     Attributes:
         data: the sampled rows.
         z: their standardized features: the columns, or principal components of images and very wide tables.
         y: their classes; the rarest share one number when there are many.
-        stretch: each row's stretch, numbered from 0.
-        starts: the first period of each stretch.
-        width: the periods in a stretch.
+        block: each row's block, numbered from 0.
+        starts: the first period of each block.
+        width: the periods in a block.
     """
 
     data: Domains
     z: np.ndarray
     y: np.ndarray
-    stretch: np.ndarray
+    block: np.ndarray
     starts: np.ndarray
     width: int
 
     @classmethod
     def of(cls, data: Domains, without: Collection[str], rng: np.random.Generator) -> Self | None:
-        """The timeline of `data` less some columns, or None if it has no two stretches to compare."""
+        """The timeline of `data` less some columns, or None if it has no two blocks to compare."""
         width = _choose_width(data.period)
         start = data.period.max() + 1 - ((data.period.max() - data.period) // width + 1) * width
         starts, sizes = np.unique(start, return_counts=True)
@@ -76,20 +76,20 @@ class Timeline:
         return int(self.y.max()) + 1
 
     def labels(self, label: Callable[[int], str], oldest: int) -> tuple[str, ...]:
-        """The name of each stretch's first period. The oldest stretch may start before the data does."""
+        """The name of each block's first period. The oldest block may start before the data does."""
         return tuple(label(int(max(start, oldest))) for start in self.starts)
 
     def class_paths(self, values: np.ndarray, before: float = np.inf) -> dict[int, Series]:
-        """Each class's means of `values` (row, series), in the stretches before a given one."""
-        known = self.stretch < before
-        rows = replace(self.data, y=self.y, period=self.stretch).take(known)
+        """Each class's means of `values` (row, series), in the blocks before a given one."""
+        known = self.block < before
+        rows = replace(self.data, y=self.y, period=self.block).take(known)
         moments = Moments.of(values[known], rows, rows.time, len(self))
         return {k: moments.class_path(k) for k in np.unique(rows.y).tolist()}
 
     def share_path(self) -> Series:
         members = np.eye(self.n_classes)[self.y]
-        means = group_means(np.column_stack([self.data.time, members]), self.stretch, self.data.weight)
-        return Series(means[:, 0], means[:, 1:], np.bincount(self.stretch), members.var(axis=0))
+        means = group_means(np.column_stack([self.data.time, members]), self.block, self.data.weight)
+        return Series(means[:, 0], means[:, 1:], np.bincount(self.block), members.var(axis=0))
 
 
 def features(rows: Domains) -> np.ndarray:
@@ -119,8 +119,8 @@ def _choose_width(period: np.ndarray) -> int:
     width = 1
     while True:
         merged = np.bincount(np.unique(back // width, return_inverse=True)[1], sizes)
-        wanted = _ROWS_WANTED if len(merged) >= 2 * _FEWEST_STRETCHES_TO_KEEP else 2 * _FEWEST_ROWS
-        if len(merged) <= 2 or (len(merged) <= _MOST_STRETCHES and np.median(merged) >= wanted):
+        wanted = _ROWS_WANTED if len(merged) >= 2 * _FEWEST_BLOCKS_TO_KEEP else 2 * _FEWEST_ROWS
+        if len(merged) <= 2 or (len(merged) <= _MOST_BLOCKS and np.median(merged) >= wanted):
             return width
         width += 1 + width // 10
 

@@ -1,1 +1,88 @@
 """`auto`: backtest a few candidates on the past, blend, calibrate and refit."""
+
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from driftwise.data.context import Context
+from driftwise.data.domains import Domains, Rows
+from driftwise.data.table import distinct_names
+from driftwise.errors import DriftwiseError
+from driftwise.methods.base import EVERY_TASK
+from driftwise.methods.ensemble import Pipeline
+from driftwise.methods.registry import method_class
+from driftwise.methods.stored import RecordedMethod
+from driftwise.methods.tabular.own_learner import OwnLearner, is_estimator, label_of
+from driftwise.tasks import task_of
+from driftwise.validation.out_of_time import OutOfTime
+
+_USUAL = "usual"
+
+
+@dataclass(kw_only=True)
+class Auto(RecordedMethod):
+    """Backtest several candidates on the newest past periods, blend them, calibrate, and refit.
+
+    Attributes:
+        candidates: what to blend instead of the usual ones: names of methods, as a list or separated by
+            commas, and scikit-learn estimators. The name "usual" stands for the usual ones.
+    """
+
+    name: ClassVar[str] = "auto"
+    tasks = EVERY_TASK
+    forecasts_level = True
+    record = "auto-state"
+    reads_both = True
+
+    candidates: str | list[Any] | None = None
+
+    def fit(self, data: Domains, context: Context) -> Self:
+        from driftwise.methods.auto.fitting import fit_ensemble
+
+        named, with_baselines = self._named()
+        for member in named:
+            member.learner.check_task(task_of(data))
+            member.learner.check_periods(data)
+        self.ensemble_, self.notes_, self.evidence_ = fit_ensemble(
+            data, context.caching(), named, with_baselines
+        )
+        return self
+
+    def _named(self) -> tuple[list[Pipeline], bool]:
+        """The candidates that the user named, and whether the usual ones join them."""
+        given = self.candidates
+        if given is None:
+            return [], True
+        given = given.split(",") if isinstance(given, str) else [given] if is_estimator(given) else given
+        if not isinstance(given, list | tuple) or not given:
+            raise DriftwiseError(f"auto: candidates must name methods, as in trees,dpnets, not {given!r}.")
+        own = list(filter(is_estimator, given))
+        names = dict.fromkeys(str(name).strip() for name in given if not is_estimator(name))
+        named = [Pipeline(name, method_class(name)()) for name in names if name != _USUAL]
+        labels = distinct_names(map(label_of, own))
+        named += [Pipeline(label, OwnLearner(estimator=one)) for label, one in zip(labels, own, strict=True)]
+        return named, _USUAL in names
+
+    def predict_raw(self, rows: Rows) -> np.ndarray:
+        return self.ensemble_.predict(rows)
+
+    def out_of_time(self) -> OutOfTime | None:
+        blend, tested = self.ensemble_, self.ensemble_.out_of_time
+        return tested and replace(tested, predictions=blend.blend(tested.predictions, blend.weights)[None])
+
+    def findings(self) -> list[str]:
+        members, calibration = self.ensemble_.members, self.ensemble_.calibration
+        ranked = sorted(zip(self.ensemble_.weights, members, strict=True), key=lambda pair: -pair[0])
+        shares = ", ".join(f"{member.label} {weight:.0%}" for weight, member in ranked)
+        calibrated = f"; {calibration.describe()}" if calibration else ""
+        drift = [
+            line
+            for one in members
+            if one.label in ("transport", "transport by group", "images and table")
+            for line in one.learner.findings()
+        ]
+        return [f"Blends {shares}{calibrated}.", *drift, *self.notes_]
+
+    def evidence(self) -> list[dict[str, Any]]:
+        return self.evidence_

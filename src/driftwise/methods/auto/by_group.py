@@ -7,14 +7,14 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.base import clone
 
-from driftwise.drift.groups import Groups
+from driftwise.drift.maps.groups import Groups
 from driftwise.methods import Context, Domains, Rows
 from driftwise.methods.auto.candidates import CALENDAR
 from driftwise.methods.base import EVERY_TASK
 from driftwise.methods.ensemble import Ensemble, Pipeline
-from driftwise.methods.evolving.transport.findings import NO_DRIFT
-from driftwise.methods.evolving.transport.method import Transport
 from driftwise.methods.stored import RecordedMethod
+from driftwise.methods.transport import Transport
+from driftwise.methods.transport.findings import NO_DRIFT
 
 
 @dataclass(kw_only=True)
@@ -23,7 +23,7 @@ class ByGroup(RecordedMethod):
 
     Attributes:
         column, values, group: those of `Groups`.
-        accounts: each group's settings for `transport`.
+        drift_models: each group's settings for `transport`.
     """
 
     name: ClassVar[str] = "auto/groups"
@@ -34,22 +34,22 @@ class ByGroup(RecordedMethod):
     column: int = 0
     values: list[float] = field(default_factory=list)
     group: list[int] = field(default_factory=list)
-    accounts: list[dict[str, Any]] = field(default_factory=list)
+    drift_models: list[dict[str, Any]] = field(default_factory=list)
 
     @classmethod
     def of(cls, groups: Groups, past: Domains, newest: Domains, context: Context) -> Self:
         """With each group's drift diagnosed on its own rows of a fold."""
-        accounts = []
+        drift_models = []
         for number in range(len(groups)):
             older, later = (_rows_of(groups, number, rows) for rows in (past, newest))
-            accounts.append(
-                Transport().lead(older, later, context.share(1 / (len(groups) - number))).settings
+            drift_models.append(
+                Transport().screen(older, later, context.share(1 / (len(groups) - number))).settings
             )
         return cls(
             column=groups.column,
             values=groups.values.tolist(),
             group=groups.group.tolist(),
-            accounts=accounts,
+            drift_models=drift_models,
         )
 
     @cached_property
@@ -58,12 +58,12 @@ class ByGroup(RecordedMethod):
 
     def fit(self, data: Domains, context: Context) -> Self:
         members, groups = [], self.groups
-        for number, (name, account) in enumerate(
-            zip(groups.names(data.columns[self.column]), self.accounts, strict=True)
+        for number, (name, drift_model) in enumerate(
+            zip(groups.names(data.columns[self.column]), self.drift_models, strict=True)
         ):
             newest = context.validation and _rows_of(groups, number, context.validation)
             share = replace(context.share(1 / (len(groups) - number)), validation=newest)
-            member = Pipeline(name, Transport(**account), (CALENDAR,))
+            member = Pipeline(name, Transport(**drift_model), (CALENDAR,))
             members.append(member.fitted(_rows_of(groups, number, data), share))
         self.members_ = Ensemble(
             tuple(members), np.bincount(groups.of(data) + 1, minlength=len(groups) + 1)[1:] + 1.0
@@ -72,8 +72,8 @@ class ByGroup(RecordedMethod):
         return self
 
     def tuned(self) -> Self:
-        accounts = [member.learner.tuned().get_params() for member in self.members_.members]
-        return clone(self).set_params(accounts=accounts)
+        drift_models = [member.learner.tuned().get_params() for member in self.members_.members]
+        return clone(self).set_params(drift_models=drift_models)
 
     def predict_raw(self, rows: Rows) -> np.ndarray:
         group, members = self.groups.of(rows), self.members_.members

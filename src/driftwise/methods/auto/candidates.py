@@ -6,17 +6,17 @@ import numpy as np
 
 from driftwise.data.context import Context
 from driftwise.data.domains import Domains
-from driftwise.drift.phases import CyclePhases
-from driftwise.drift.pipeline import DriftSpec
-from driftwise.drift.rules import shares_vary
+from driftwise.drift.maps.concept import shares_vary
+from driftwise.drift.maps.pipeline import DriftSpec
+from driftwise.drift.series.phases import CyclePhases
 from driftwise.features.transforms import Components, TimeAsColumn, Transform
 from driftwise.methods.ensemble import Pipeline
-from driftwise.methods.evolving.transport.method import Lead, Transport
 from driftwise.methods.registry import make_method
 from driftwise.methods.tabular.linear import Linear
 from driftwise.methods.tabular.quick_trees import QuickTrees
 from driftwise.methods.tabular.tabm import TabM
 from driftwise.methods.tabular.word_model import WordModel
+from driftwise.methods.transport import Screening, Transport
 
 _SMALL_TABLE, _LARGE_TABLE = 5000, 40_000
 _ROWS_TO_RECENTRE = 3000
@@ -27,23 +27,23 @@ _SECONDS_FOR_PAPER_METHODS = 60.0
 PHASES, _REPEATED = CyclePhases(turns=1.3), CyclePhases(turns=2.5)
 CALENDAR = CyclePhases(turns=2.5, searching=False)
 # Large batches let it fit fine detail, which the noise of small ones hides.
-_PATIENT_NETWORK = TabM(members=2, batch=256, steps=600, lr=0.03, weight_decay=0.1)
+_LARGE_BATCH_NETWORK = TabM(members=2, batch=256, steps=600, lr=0.03, weight_decay=0.1)
 
 
-def table_candidates(data: Domains, lead: Lead) -> list[Pipeline]:
-    """`lead` is what `transport` made of the newest fold."""
+def table_candidates(data: Domains, screening: Screening) -> list[Pipeline]:
+    """`screening` is what `transport` made of the newest fold."""
     large = len(data) > _LARGE_TABLE
     dated = QuickTrees(cut_share=0.3, column_share=0.6, learning_rate=0.13)
-    # Its rounds are fixed, since stopping early on one odd stretch can leave every other member too plain.
+    # Its rounds are fixed, since stopping early on one odd time block can leave every other member too plain.
     recent = QuickTrees(n_trees=60, cut_share=1.0, column_share=0.7, learning_rate=0.13, depth=6)
-    shaken = TabM(ramps=False, jitter=0.5, weight_decay=0.1, batch=128, steps=300, lr=0.04)
+    augmented = TabM(ramps=False, jitter=0.5, weight_decay=0.1, batch=128, steps=300, lr=0.04)
     if large:
         dated = replace(dated, column_share=0.35, learning_rate=0.11, depth=6, l2=30.0, rows_by_root=100)
         recent = replace(dated, n_trees=120, cut_share=0.5, l2=10.0, rows_by_root=70)
-        shaken = replace(_PATIENT_NETWORK, ramps=False, jitter=0.25)
+        augmented = replace(_LARGE_BATCH_NETWORK, ramps=False, jitter=0.25)
     candidates = [
         Pipeline("trees with time", dated, (PHASES, TimeAsColumn())),
-        Pipeline("shaken network", shaken, (_REPEATED,), memory=1 / 2),
+        Pipeline("noise-augmented network", augmented, (_REPEATED,), memory=1 / 2),
         Pipeline("recent trees", recent, (PHASES, TimeAsColumn()), memory=1 / 4 if large else 1 / 5),
     ]
     if not large:
@@ -55,13 +55,15 @@ def table_candidates(data: Domains, lead: Lead) -> list[Pipeline]:
         candidates += [
             Pipeline("random trees with components", random, (PHASES, Components()), memory=1 / 3),
             Pipeline("recent network", network, (_REPEATED,), memory=1 / 5),
-            Pipeline("shaken linear", linear, (_REPEATED,), memory=1 / 3),
+            Pipeline("noise-augmented linear", linear, (_REPEATED,), memory=1 / 3),
         ]
-    candidates.append(Pipeline("patient network", _PATIENT_NETWORK, (_REPEATED,), memory=1 / 2))
+    candidates.append(Pipeline("large-batch network", _LARGE_BATCH_NETWORK, (_REPEATED,), memory=1 / 2))
     # On a large table the recent trees cover a mere window, unless it is clear; one learner then does.
-    mere_window = large and lead.spec.family == "none"
-    if lead.spec != DriftSpec() and (lead.clear or not mere_window or lead.spec.shares != "steady"):
-        settings = lead._replace(clear=lead.clear and not mere_window).settings
+    mere_window = large and screening.spec.family == "none"
+    if screening.spec != DriftSpec() and (
+        screening.clear or not mere_window or screening.spec.shares != "steady"
+    ):
+        settings = screening._replace(clear=screening.clear and not mere_window).settings
         candidates.insert(1, Pipeline("transport", Transport(**settings), (CALENDAR,)))
     elif len(data) <= _ROWS_TO_RECENTRE and len(data.periods) > 2:
         recentred = Transport(**vars(DriftSpec("wander")), classifier="trees")
@@ -72,7 +74,7 @@ def table_candidates(data: Domains, lead: Lead) -> list[Pipeline]:
 def text_candidates(data: Domains) -> list[Pipeline]:
     shifting = len(data.periods) > 2 and shares_vary(data)
     return [
-        Pipeline("telling words", WordModel(focus=0.6, shifting=shifting), (CALENDAR,), memory=1 / 2),
+        Pipeline("NB-weighted words", WordModel(focus=0.6, shifting=shifting), (CALENDAR,), memory=1 / 2),
         Pipeline("words", WordModel()),
         Pipeline("recent words", WordModel(focus=1.0), (CALENDAR,), memory=1 / 5),
     ]

@@ -11,21 +11,19 @@ import numpy as np
 
 from driftwise.data.context import Context
 from driftwise.data.domains import MEASURED, Domains
-from driftwise.drift.change_points import abrupt_change
-from driftwise.drift.groups import find_groups
-from driftwise.drift.phases import describe_cycles, found_cycles
-from driftwise.drift.pipeline import DriftSpec
+from driftwise.drift.maps.groups import find_groups
+from driftwise.drift.maps.pipeline import DriftSpec
+from driftwise.drift.series.change_points import abrupt_change
+from driftwise.drift.series.phases import describe_cycles, found_cycles
 from driftwise.methods.auto import candidates, number_candidates
 from driftwise.methods.auto.by_group import ByGroup
-from driftwise.methods.auto.hedging import hedged
 from driftwise.methods.auto.stack import Stack
 from driftwise.methods.auto.threads import Runner, side_by_side
 from driftwise.methods.ensemble import Ensemble, Pipeline
-from driftwise.methods.evolving.transport.method import Lead, Transport
-from driftwise.model_selection.origins import recent_folds
-from driftwise.model_selection.out_of_time import OutOfTime
-from driftwise.model_selection.recoding import as_known_then
+from driftwise.methods.transport import Screening, Transport
 from driftwise.tasks import task_of
+from driftwise.validation.folds import as_known_then, recent_folds
+from driftwise.validation.out_of_time import OutOfTime
 from driftwise.wording import counted
 
 _CANDIDATES = {"classification": candidates, "regression": number_candidates}
@@ -39,9 +37,11 @@ _FAR_BEHIND, _SLACK = 2.0, 17
 _PERIODS_TO_DISMISS = 3
 _BUDGET_FOR_DIAGNOSIS, _BUDGET_FOR_NEWEST_FOLD = 0.15, 0.45
 _PRIOR_OF_GROUPS = 2.0
+_CLEAR_LEAD, _MOST_WITHOUT_A_LEAD = 0.9, 0.3
+_PERIODS_FOR_TRUST, _MOST_ON_A_SHORT_PAST = 8, 0.7
 
 
-class Fold(NamedTuple):
+class ValidationFold(NamedTuple):
     """`rows` are the `newest` with the codes that the finished model will give their categories."""
 
     past: Domains
@@ -50,7 +50,7 @@ class Fold(NamedTuple):
 
 
 def fit_ensemble(
-    data: Domains, context: Context, named: list[Pipeline], with_usual: bool
+    data: Domains, context: Context, named: list[Pipeline], with_baselines: bool
 ) -> tuple[Ensemble, list[str], list[dict[str, Any]]]:
     """The ensemble, notes on it, and the evidence. The `named` candidates come last."""
     notes: list[str] = []
@@ -60,7 +60,11 @@ def fit_ensemble(
         notes.append(f"Learned from a random {most_rows:,} of the {len(data):,} rows.")
         data = data.sample(most_rows, context.seed)
     with side_by_side(len(data), context.device) if data.images is None else nullcontext(_in_turn) as run:
-        return _Search(data, context, run, notes, evidence).ensemble(named, with_usual), notes, evidence
+        return (
+            _CandidateSearch(data, context, run, notes, evidence).ensemble(named, with_baselines),
+            notes,
+            evidence,
+        )
 
 
 def _joined(usual: list[Pipeline], named: list[Pipeline]) -> list[Pipeline]:
@@ -73,7 +77,7 @@ def _in_turn(jobs: Sequence[Callable[[], Any]], description: str) -> list[Any]:
 
 
 @dataclass
-class _Search:
+class _CandidateSearch:
     data: Domains
     context: Context
     run: Runner
@@ -81,20 +85,20 @@ class _Search:
     evidence: list[dict[str, Any]]
     regime: int | None = None
 
-    def ensemble(self, named: list[Pipeline], with_usual: bool) -> Ensemble:
+    def ensemble(self, named: list[Pipeline], with_baselines: bool) -> Ensemble:
         folds, task = self._folds(), task_of(self.data)
         if not folds:
             self.notes.append("The past is too short to backtest on, so the candidates count alike.")
-            members = _joined(self._untested_candidates() if with_usual else [], named)
+            members = _joined(self._untested_candidates() if with_baselines else [], named)
             return self._refit(Ensemble(tuple(members), np.ones(len(members)), task.calibration([], 0)))
-        members = _joined(self._usual_candidates(folds[0]) if with_usual else [], named)
+        members = _joined(self._baseline_candidates(folds[0]) if with_baselines else [], named)
         # A group is known by its codes, so those must be the same in every fold.
         if self.context.validation is None and not any(isinstance(one.learner, ByGroup) for one in members):
-            folds = [Fold(*as_known_then(fold.past, fold.newest), fold.rows) for fold in folds]
+            folds = [ValidationFold(*as_known_then(fold.past, fold.newest), fold.rows) for fold in folds]
         members, tested = self._backtest(members, folds)
         weights = tested.weights(np.array([member.prior for member in members]))
         calibration = tested.calibration(weights)
-        if with_usual and self.data.images is None:
+        if with_baselines and self.data.images is None:
             weights = hedged(weights, members, tested, len(self.data.periods))
         labels = [member.label for member in members]
         losses = dict(zip(labels, tested.losses().tolist(), strict=True))
@@ -108,10 +112,10 @@ class _Search:
             return blend
         return self._refit(replace(blend, members=tuple(member.tuned() for member in blend.members)))
 
-    def _folds(self) -> list[Fold]:
+    def _folds(self) -> list[ValidationFold]:
         data = self.data
         if self.context.validation is not None:
-            return [Fold(data, self.context.validation, self.context.validation)]
+            return [ValidationFold(data, self.context.validation, self.context.validation)]
         if len(data) < _FEWEST_ROWS_TO_BACKTEST:
             return []
         self.regime = regime = abrupt_change(data) if data.images is None else None
@@ -125,7 +129,7 @@ class _Search:
             data.images is not None or len(folds[0][1]) >= _ROWS_OF_A_SURE_FOLD[task_of(data).name]
         ):
             folds = folds[:1]
-        return [Fold(past, rows := newest.sample(_MOST_FOLD_ROWS), rows) for past, newest in folds]
+        return [ValidationFold(past, rows := newest.sample(_MOST_FOLD_ROWS), rows) for past, newest in folds]
 
     def _untested_candidates(self) -> list[Pipeline]:
         data, offered = self.data, _CANDIDATES[task_of(self.data).name]
@@ -138,7 +142,7 @@ class _Search:
             *(offered.text_candidates(data) if data.texts else []),
         ]
 
-    def _usual_candidates(self, fold: Fold) -> list[Pipeline]:
+    def _baseline_candidates(self, fold: ValidationFold) -> list[Pipeline]:
         data, task = self.data, task_of(self.data)
         offered = _CANDIDATES[task.name]
         has_table = any(column.role in ("value", "history") for column in data.columns)
@@ -155,22 +159,22 @@ class _Search:
         papers = candidates.paper_candidates(self.data, self.context)
         return members + [one for one in papers if task.name in one.learner.tasks]
 
-    def _table_candidates(self, fold: Fold) -> list[Pipeline]:
+    def _table_candidates(self, fold: ValidationFold) -> list[Pipeline]:
         data, context = self.data, self.context.share(_BUDGET_FOR_DIAGNOSIS)
         past, newest = fold.past.only(*MEASURED), fold.newest.only(*MEASURED)
         jobs: list[Callable[[], Any]] = [
-            partial(Transport().lead, past, newest, context)
+            partial(Transport().screen, past, newest, context)
             if past.columns and np.ptp(newest.y)  # on one class alone, any map that favours it would win
-            else partial(Lead, DriftSpec(), False),
+            else partial(Screening, DriftSpec(), False),
             partial(self._by_group, fold, context),
             partial(found_cycles, data, context),
         ]
-        lead, by_group, cycles = self.run(jobs, "Looking for drift")
+        screening, by_group, cycles = self.run(jobs, "Looking for drift")
         self.notes += [describe_cycles(cycles, data.days is not None)] * bool(cycles)
-        first, *others = _CANDIDATES[task_of(data).name].table_candidates(data, lead)
+        first, *others = _CANDIDATES[task_of(data).name].table_candidates(data, screening)
         return [first, *by_group, *others]
 
-    def _by_group(self, fold: Fold, context: Context) -> list[Pipeline]:
+    def _by_group(self, fold: ValidationFold, context: Context) -> list[Pipeline]:
         groups = find_groups(task_of(self.data).as_classes(self.data)) if context.seconds_left > 0 else None
         if groups is None:
             return []
@@ -182,7 +186,9 @@ class _Search:
             )
         ]
 
-    def _backtest(self, members: list[Pipeline], folds: list[Fold]) -> tuple[list[Pipeline], OutOfTime]:
+    def _backtest(
+        self, members: list[Pipeline], folds: list[ValidationFold]
+    ) -> tuple[list[Pipeline], OutOfTime]:
         """The members as fitted on the newest fold's past, less any that are far behind there."""
         past, newest, _ = folds[0]
         started = time.monotonic()
@@ -235,6 +241,23 @@ class _Search:
 
         return self.run([partial(fit, member) for member in members], doing)
 
-    def _predict_each(self, members: list[Pipeline], fold: Fold) -> OutOfTime:
+    def _predict_each(self, members: list[Pipeline], fold: ValidationFold) -> OutOfTime:
         predictions = self.run([partial(member.predict, fold.newest) for member in members], "Scoring")
         return OutOfTime.of(task_of(fold.past), np.array(predictions), fold.rows, fold.past.period.max())
+
+
+def hedged(weights: np.ndarray, members: list[Pipeline], tested: OutOfTime, n_periods: int) -> np.ndarray:
+    """A narrow lead may be the luck of that choice, and a few periods can look like a trend by chance."""
+    forecasting = np.array([isinstance(member.learner, Transport | ByGroup) for member in members])
+    if forecasting.all() or not forecasting.any():
+        return weights
+    losses, held = tested.losses(), weights[forecasting].sum()
+    most = _MOST_ON_A_SHORT_PAST if n_periods < _PERIODS_FOR_TRUST else 1.0
+    if losses[forecasting].min() > _CLEAR_LEAD * losses[~forecasting].min():
+        most = _MOST_WITHOUT_A_LEAD
+    if held <= most + 1e-9:
+        return weights
+    limited, others = weights * most / held, np.flatnonzero(~forecasting)
+    priors = np.array([members[at].prior for at in others])
+    limited[others] = (1 - most) * tested.of_candidates(others).weights(priors)
+    return limited

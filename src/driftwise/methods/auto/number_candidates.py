@@ -1,20 +1,20 @@
 """Which candidates `auto` tries for numbers, the most needed first."""
 
 from driftwise.data.domains import Domains
-from driftwise.drift.detrending import Detrend
+from driftwise.drift.target.detrending import Detrend
 from driftwise.features.transforms import TimeAsColumn, Transform
 from driftwise.methods.auto.candidates import PHASES
 from driftwise.methods.ensemble import Pipeline
-from driftwise.methods.evolving.transport.method import Lead, Transport
 from driftwise.methods.tabular.linear import Linear
 from driftwise.methods.tabular.quick_trees import QuickTrees
 from driftwise.methods.tabular.tabm import TabM
 from driftwise.methods.tabular.word_model import WordModel
+from driftwise.methods.transport import Screening, Transport
 
 _NO_SLOPES = 1e6
 
 
-def table_candidates(data: Domains, lead: Lead) -> list[Pipeline]:
+def table_candidates(data: Domains, screening: Screening) -> list[Pipeline]:
     additive, level = Detrend(additive=True), Detrend()
     on_residuals = QuickTrees(cut_share=0.3, learning_rate=0.15)
     dated = QuickTrees(cut_share=1.0, column_share=0.8, depth=6, l2=2.0, learning_rate=0.15)
@@ -27,8 +27,8 @@ def table_candidates(data: Domains, lead: Lead) -> list[Pipeline]:
         Pipeline("level and additive", Linear(l2=_NO_SLOPES), (additive,), prior=0.6),
         Pipeline("network", TabM(ramps=False, weight_decay=0.1), (PHASES,), prior=0.8),
     ]
-    if lead.clear:
-        candidates.insert(1, Pipeline("transport", Transport(**lead.settings), prior=2.0))
+    if screening.clear:
+        candidates.insert(1, Pipeline("transport", Transport(**screening.settings), prior=2.0))
     return candidates
 
 

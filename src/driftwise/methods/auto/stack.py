@@ -9,13 +9,13 @@ from driftwise.features.transforms import R, TimeAsColumn
 from driftwise.methods import Context, Domains, Rows
 from driftwise.methods.base import EVERY_TASK
 from driftwise.methods.ensemble import Ensemble, Pipeline
-from driftwise.methods.evolving.transport.method import Transport
 from driftwise.methods.stored import RecordedMethod
 from driftwise.methods.tabular.linear import Linear
 from driftwise.methods.tabular.quick_trees import QuickTrees
 from driftwise.methods.tabular.word_model import WordModel
-from driftwise.model_selection.out_of_time import OutOfTime
+from driftwise.methods.transport import Transport
 from driftwise.tasks import task_of
+from driftwise.validation.out_of_time import OutOfTime
 
 _FOLDS = {"texts": 3, "images": 2}
 _MOST_SCORES = 32

@@ -48,7 +48,7 @@ class Binning:
         2018): a training row is binned by the targets of the rows before it in a random order, never its own.
         """
         rng, weight = np.random.default_rng(seed), data.weight / data.weight.mean()
-        responses, features = _telling_responses(data) * weight, []
+        responses, features = _informative_responses(data) * weight, []
         for at, (column, values) in enumerate(zip(data.columns, np.ascontiguousarray(data.x.T), strict=True)):
             present = values[~np.isnan(values)]
             sample = np.sort(present[:: 1 + len(present) // _ROWS_FOR_EDGES])
@@ -167,7 +167,7 @@ def _edges(ordered: np.ndarray, n_bins: int) -> np.ndarray:
     return np.where(middle < distinct[below + 1], middle, distinct[below]).astype(np.float32)
 
 
-def _telling_responses(data: Domains) -> np.ndarray:
+def _informative_responses(data: Domains) -> np.ndarray:
     """(response, row), centred. Of two classes one says all."""
     task = task_of(data)
     responses = task.responses(data).T[task.free_outputs]

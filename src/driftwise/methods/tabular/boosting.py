@@ -70,7 +70,7 @@ def grow_trees(
 ) -> BoostedTrees:
     """Boost for `rounds` rounds, or for as many as serve `context.validation` best."""
     # A run's first rounds are the same however it ends, so a longer one on these rows serves as well.
-    runs: list[tuple[Any, Bins]] = context.reused(data, (task, *options.items()), list)
+    runs: list[tuple[Any, Bins]] = context.cached(data, (task, *options.items()), list)
     if runs and context.validation is None and runs[-1][0].n_iter_ >= rounds:
         return extract_trees(task, *runs[-1], rounds)
     bins = Bins.fit(data)

@@ -13,7 +13,7 @@ import numpy as np
 from driftwise.methods import Context, Domains
 from driftwise.methods.tabular.binning import Binning
 from driftwise.methods.tabular.complete_trees import CompleteTrees, Splits, summed
-from driftwise.methods.tabular.splitting import Level
+from driftwise.methods.tabular.splitting import TreeLevel
 from driftwise.tasks import Task
 
 _SHARE_OF_ROWS = 0.5
@@ -21,7 +21,7 @@ _FEWEST_FEATURES, _MOST_FEATURES = 3, 64
 _EVEN_SHARE = 0.5
 _FEWEST_IN_A_LEAF = 12
 _FEWEST_CUTS = 12
-_MOST_SLOPES = 8
+_MOST_GRADIENTS = 8
 _ROUNDS_BETWEEN_CHECKS = 5
 _FEWEST_ROUNDS, _ROOT_ROWS_A_ROUND, _WORTHWHILE = 10, 4, 0.9995
 
@@ -68,7 +68,7 @@ class Booster:
     def best_for(self, newest: Domains, most: int, patience: int, context: Context) -> CompleteTrees:
         """The rounds that serve the `newest` rows best."""
         binned, raw = self.binning.apply(newest.x), np.tile(self.baseline, (len(newest), 1))
-        # One odd stretch can make very few rounds look best, though many rows always bear more.
+        # One odd time block can make very few rounds look best, though many rows always bear more.
         best_loss, best, fewest = (
             np.inf,
             0,
@@ -101,35 +101,41 @@ class Booster:
                 self.trees.append(self._next_tree())
 
     def _next_tree(self) -> _Tree:
-        slopes, curvatures = (part * self.weight for part in self.task.derivatives(self.targets, self.raw))
-        feature, second = self._choose_splits(slopes, curvatures)
+        gradients, hessians = (part * self.weight for part in self.task.derivatives(self.targets, self.raw))
+        feature, second = self._choose_splits(gradients, hessians)
         leaf = Splits(feature[:, None], second[:, None]).leaves(self.binned)[0].astype(np.intp)
-        value = np.empty((len(feature) + 1, len(slopes)), np.float32)
-        for raw, steps, slope, curvature in zip(self.raw, value.T, slopes, curvatures, strict=True):
-            total, mass = np.bincount(leaf, slope, len(value)), np.bincount(leaf, curvature, len(value))
+        value = np.empty((len(feature) + 1, len(gradients)), np.float32)
+        for raw, steps, gradient, hessian in zip(self.raw, value.T, gradients, hessians, strict=True):
+            total, mass = np.bincount(leaf, gradient, len(value)), np.bincount(leaf, hessian, len(value))
             steps[:] = -self.growth.learning_rate * total / (mass + self.growth.l2 + 1e-6)
             raw += steps.take(leaf)
         return _Tree(feature, second, value)
 
-    def _choose_splits(self, slopes: np.ndarray, curvatures: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _choose_splits(self, gradients: np.ndarray, hessians: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         rng, growth = self.rng, self.growth
         # The cuts are chosen on a sample that favours rows with large errors. All rows set the leaves.
-        sizes = abs(slopes).sum(axis=0)
+        sizes = abs(gradients).sum(axis=0)
         sizes += _EVEN_SHARE * sizes.mean() * self.weight + 1e-12
         n_drawn = min(_SHARE_OF_ROWS * len(sizes), growth.rows_by_root * len(sizes) ** 0.5)
         chance = sizes * (n_drawn / sizes.sum())
         rows = np.flatnonzero(rng.random(len(chance), np.float32) < chance)
         count = min(_MOST_FEATURES, max(_FEWEST_FEATURES, math.ceil(growth.column_share * len(self.binned))))
         features = rng.permutation(len(self.binned))[:count]
-        slopes = slopes.take(rows, axis=1)
+        gradients = gradients.take(rows, axis=1)
         # A few random mixtures of many classes rank the cuts much as all would.
-        if len(slopes) > _MOST_SLOPES:
-            slopes = rng.standard_normal((_MOST_SLOPES, len(slopes)), np.float32) @ slopes / _MOST_SLOPES**0.5
-        terms = np.vstack([slopes, curvatures.take(rows, axis=1).mean(axis=0)])
+        if len(gradients) > _MOST_GRADIENTS:
+            gradients = (
+                rng.standard_normal((_MOST_GRADIENTS, len(gradients)), np.float32)
+                @ gradients
+                / _MOST_GRADIENTS**0.5
+            )
+        terms = np.vstack([gradients, hessians.take(rows, axis=1).mean(axis=0)])
         terms /= chance.take(rows).clip(max=1)
-        least = min(_FEWEST_IN_A_LEAF, len(chance) / 20) * float(curvatures.mean())
+        least = min(_FEWEST_IN_A_LEAF, len(chance) / 20) * float(hessians.mean())
         binned = self.binned[features].take(rows, axis=1)
-        level = Level(binned, self.n_bins[features], self.unordered[features], terms, growth.l2 + 1e-6, least)
+        level = TreeLevel(
+            binned, self.n_bins[features], self.unordered[features], terms, growth.l2 + 1e-6, least
+        )
         share = max(growth.cut_share, _FEWEST_CUTS / level.n_slots)
         found = [
             level.split(rng.random(level.n_slots) < share, below == 1) for below in range(growth.depth, 0, -1)

@@ -8,16 +8,16 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
+from driftwise.drift.moments import mean_moves
 from driftwise.features.dense import DenseEncoder, Scaling
 from driftwise.methods import Context, Domains, Rows
 from driftwise.methods.base import EVERY_TASK
 from driftwise.methods.limits import Count, Positive, Weight
-from driftwise.methods.tabular.jitter import mean_moves
 from driftwise.methods.tuning import SelfTuningMethod, favour_recent
 
 _PENALTIES = (100.0, 10.0, 1.0, 0.1, 0.003)
 _MOST_CELLS = 6_000_000
-_SHAKEN_ROWS = 8000
+_AUGMENTED_ROWS = 8000
 
 
 @dataclass(kw_only=True)
@@ -26,7 +26,7 @@ class Linear(SelfTuningMethod):
 
     Attributes:
         l2: penalty on the squared weights, against the summed loss; None chooses it on the newest periods.
-        jitter: shake each row along the ways that class means have moved between periods, by this multiple.
+        jitter: noise on each row, as a multiple of how class means have moved between periods.
         half_life: periods over which a row's weight halves; None weights all rows alike.
         iterations: the most that a logistic regression may take.
     """
@@ -62,7 +62,7 @@ class Linear(SelfTuningMethod):
     def learn(self, data: Domains, context: Context) -> None:
         (rows, x), l2 = self._encode(data, context), self.setting("l2") or 1.0
         solve = partial(self._solve, self.task_.linear_model(l2, self.iterations), x, rows)
-        self.coefficients_ = context.reused(data.as_table(), (repr(self.task_), repr(self), l2), solve)
+        self.coefficients_ = context.cached(data.as_table(), (repr(self.task_), repr(self), l2), solve)
 
     def _encode(self, data: Domains, context: Context) -> tuple[Domains, np.ndarray]:
         data = favour_recent(data, self.half_life).as_table()
@@ -71,11 +71,11 @@ class Linear(SelfTuningMethod):
         x, weight = self.encoder_.transform(data.x), data.weight / data.weight.mean()
         if not self.jitter:
             return replace(data, weight=weight), x
-        # Several shaken copies of a row share its weight.
-        copies, moves = max(1, _SHAKEN_ROWS // len(x)), self.jitter * mean_moves(x, data)
+        # Several noisy copies of a row share its weight.
+        copies, moves = max(1, _AUGMENTED_ROWS // len(x)), self.jitter * mean_moves(x, data)
         rows = np.tile(np.arange(len(x)), copies)
-        shakes = np.random.default_rng(context.seed).normal(size=(len(rows), len(moves))) @ moves
-        return replace(data, weight=weight / copies).take(rows), x[rows] + shakes.astype(np.float32)
+        jitter = np.random.default_rng(context.seed).normal(size=(len(rows), len(moves))) @ moves
+        return replace(data, weight=weight / copies).take(rows), x[rows] + jitter.astype(np.float32)
 
     def _solve(self, solver: Any, x: np.ndarray, data: Domains) -> np.ndarray:
         """Weights shaped (column, output), with the intercepts as the last row."""

@@ -7,13 +7,13 @@ from typing import ClassVar, Self
 import numpy as np
 from scipy.special import expit
 
+from driftwise.drift.moments import mean_moves
 from driftwise.features.dense import DenseEncoder, Scaling
-from driftwise.features.piecewise_linear import PiecewiseLinearEncoding
+from driftwise.features.transforms import PiecewiseLinearEncoding
 from driftwise.methods import Context, Domains, Rows
 from driftwise.methods.base import EVERY_TASK
 from driftwise.methods.limits import Choice, Count, LogUniform, Positive, Weight, check_settings, tunable
 from driftwise.methods.stored import RecordedMethod
-from driftwise.methods.tabular.jitter import mean_moves
 from driftwise.methods.tuning import favour_recent
 from driftwise.tasks import task_of
 
@@ -23,7 +23,7 @@ _ROWS_AT_ONCE = 4096
 
 
 @dataclass(kw_only=True)
-class Network(RecordedMethod):
+class NetworkEnsemble(RecordedMethod):
     """An ensemble of small networks on robustly scaled columns, blind to time.
 
     Unlike trees, it follows values outside their past range. Each member holds out its own random rows
@@ -31,7 +31,7 @@ class Network(RecordedMethod):
 
     Attributes:
         steps: the most training steps; None scales them with the rows.
-        jitter: shake each row along the ways that class means have moved between periods, by this multiple.
+        jitter: noise on each row, as a multiple of how class means have moved between periods.
         ramps: also give it each numeric column as ramps between quantiles.
         half_life: periods over which a row's weight halves; None weights all rows alike.
     """
@@ -59,12 +59,12 @@ class Network(RecordedMethod):
         self.encoder_ = DenseEncoder.fit(self._extended(data.sample(_ROWS_FOR_STATISTICS)), self.scaling)
         data = data.sample(_MOST_CELLS // self.encoder_.width, context.seed)
         x = np.concatenate(list(self._encoded(data)))
-        shakes = (self.jitter * mean_moves(x, data)).astype(np.float32) if self.jitter else None
-        self.layers_ = self.train(x, data, shakes, context)
+        jitter = (self.jitter * mean_moves(x, data)).astype(np.float32) if self.jitter else None
+        self.layers_ = self.train(x, data, jitter, context)
         return self
 
     def train(
-        self, x: np.ndarray, data: Domains, shakes: np.ndarray | None, context: Context
+        self, x: np.ndarray, data: Domains, jitter: np.ndarray | None, context: Context
     ) -> list[list[np.ndarray]]:
         """Each layer's weights (member, in, out) and biases, for the rows of `data` encoded as `x`."""
         from driftwise.nn.batch_ensemble import train_ensemble  # predicting needs no torch
@@ -78,7 +78,7 @@ class Network(RecordedMethod):
             steps=self.steps,
             lr=self.lr,
             weight_decay=self.weight_decay,
-            shakes=shakes,
+            jitter=jitter,
         )
 
     def predict_raw(self, rows: Rows) -> np.ndarray:

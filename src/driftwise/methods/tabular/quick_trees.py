@@ -59,7 +59,7 @@ class QuickTrees(SelfTuningMethod):
         growth = Growth(
             self.depth, self.learning_rate, self.column_share, self.cut_share, self.l2, self.rows_by_root
         )
-        return context.reused(
+        return context.cached(
             data, (repr(self.task_), growth), partial(Booster, self.task_, data, growth, context.seed)
         )
 

@@ -54,18 +54,18 @@ class SparseFit:
 
     def solve(self, l2: float, context: Context) -> np.ndarray:
         """float32 (feature, output)."""
-        # Measuring each weight by its own curvature cuts the steps from hundreds to about twenty.
-        curvature = self.task.usual_curvature * self.design.squares(self.weight) * self.freedom**2 + l2
-        unit = (curvature**-0.5).astype(np.float32)[:, None]
+        # Measuring each weight by its own hessian cuts the steps from hundreds to about twenty.
+        hessian = self.task.typical_hessian * self.design.squares(self.weight) * self.freedom**2 + l2
+        unit = (hessian**-0.5).astype(np.float32)[:, None]
         freedom, shape = self.freedom.astype(np.float32)[:, None], (len(unit), self.task.n_outputs)
 
-        def loss_and_slope(point: np.ndarray) -> tuple[float, np.ndarray]:
+        def loss_and_gradient(point: np.ndarray) -> tuple[float, np.ndarray]:
             penalized = point.reshape(shape).astype(np.float32) * unit
             raw = self.design.times(penalized * freedom) + self.offset
-            losses, slopes = self.task.losses_and_slopes(self.targets, raw)
-            slope = self.design.summed((slopes * self.weight[:, None]).astype(np.float32))
+            losses, gradients = self.task.losses_and_gradients(self.targets, raw)
+            gradient = self.design.summed((gradients * self.weight[:, None]).astype(np.float32))
             loss = float(losses @ self.weight) + l2 * float(np.vdot(penalized, penalized)) / 2
-            return loss, ((slope * freedom + l2 * penalized) * unit).ravel().astype(np.float64)
+            return loss, ((gradient * freedom + l2 * penalized) * unit).ravel().astype(np.float64)
 
         def stop_in_time(_: np.ndarray) -> None:
             if context.seconds_left < 0:
@@ -74,6 +74,6 @@ class SparseFit:
         options = {"maxiter": _MOST_STEPS, "ftol": _TOLERANCE, "maxcor": 5}
         start = np.zeros(np.prod(shape))
         found = minimize(
-            loss_and_slope, start, jac=True, method="L-BFGS-B", options=options, callback=stop_in_time
+            loss_and_gradient, start, jac=True, method="L-BFGS-B", options=options, callback=stop_in_time
         )
         return found.x.reshape(shape).astype(np.float32) * unit * freedom

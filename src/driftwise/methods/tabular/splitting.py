@@ -9,13 +9,13 @@ _SMOOTHING = 5.0
 _CHANCE_GAIN = 0.25
 
 
-class Level:
+class TreeLevel:
     """The newest level of a growing tree. Each bin of each feature is a slot of a node's histogram.
 
     Attributes:
-        terms: (row, term) each output's slope, and last the curvature.
+        terms: (row, term) each output's gradient, and last the hessian.
         below: (term, node, slot) their totals over the rows at or below each slot's bin.
-        least: the curvature that a child must have.
+        least: the hessian that a child must have.
     """
 
     def __init__(
@@ -76,7 +76,7 @@ class Level:
         return (totals[:-1] ** 2).sum(axis=0) / (abs(totals[-1]) + self.l2)
 
     def _best_sets(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-        """The gain, first child's curvature, feature and set. A node sorts categories by its slopes."""
+        """The gain, first child's hessian, feature and set. A node sorts categories by its gradients."""
         own = self.below.take(self.category_slots, axis=2)  # (term, node, feature, bin)
         own[..., 1:] -= own[..., :-1].copy()
         whole, (_, n_nodes, n_features, width) = self.below[:, :, self.whole, None, None], own.shape

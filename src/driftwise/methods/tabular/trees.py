@@ -1,10 +1,12 @@
-"""Boosted trees on all past rows, with and without recency weights."""
+"""Boosted trees on all past rows: with or without recency weights, and with or without the date."""
 
 from dataclasses import dataclass, replace
-from typing import Annotated, ClassVar
+from typing import Annotated, ClassVar, Self
 
 import numpy as np
 
+from driftwise.drift.series.phases import CyclePhases, calendar_cycles
+from driftwise.features.transforms import R, TimeAsColumn
 from driftwise.methods import Context, Domains, Rows
 from driftwise.methods.base import EVERY_TASK
 from driftwise.methods.limits import Choice, Count, Limits, LogUniform, Positive, Weight, tunable
@@ -103,3 +105,27 @@ class RecentTrees(Trees):
             return [self.half_life]
         span = float(np.ptp(data.period) + 1)
         return [3 * span, span / 3, span / 10]
+
+
+class DatedTrees(Trees):
+    """Boosted trees that are also given the time, and each row's place in the day, week and year."""
+
+    name: ClassVar[str] = "dated-trees"
+    record = "dated-trees-state"
+
+    def fit(self, data: Domains, context: Context) -> Self:
+        self.calendar_ = CyclePhases(tuple(calendar_cycles(data, turns=1)))
+        validation = context.validation and self._dated(context.validation)
+        return super().fit(self._dated(data), replace(context, validation=validation))
+
+    def predict_raw(self, rows: Rows) -> np.ndarray:
+        return super().predict_raw(self._dated(rows))
+
+    def _dated(self, rows: R) -> R:
+        return TimeAsColumn().apply(self.calendar_.apply(rows))
+
+
+class RecentDatedTrees(DatedTrees, RecentTrees):
+    """Dated trees that favour recent rows; the half-life is chosen on the newest periods."""
+
+    name: ClassVar[str] = "recent-dated-trees"

@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from driftwise.data.words import Words
-from driftwise.drift.rules import LabelShift
+from driftwise.drift.maps.concept import LabelShift
 from driftwise.features.dense import DenseEncoder
 from driftwise.methods import Context, Domains, Rows
 from driftwise.methods.base import EVERY_TASK
@@ -65,7 +65,7 @@ class WordModel(SelfTuningMethod):
         return self.task_.link(self._design(rows).times(self.weights_, np.float64) + self._offset(rows))
 
     def _penalty(self, step: int) -> float:
-        return _USUAL_PENALTY * self.task_.usual_curvature * (1 + self.focus) * _PENALTY_STEP**step
+        return _USUAL_PENALTY * self.task_.typical_hessian * (1 + self.focus) * _PENALTY_STEP**step
 
     def _problem(self, data: Domains, context: Context) -> SparseFit:
         self.shift_ = LabelShift.of(data, wandering=True) if self.shifting else None
@@ -105,5 +105,5 @@ def _freedom(words: Words, responses: np.ndarray, weight: np.ndarray, focus: flo
     usual = np.average(responses, axis=0, weights=weight)
     apart = words.summed(((responses - usual) * weight[:, None]).astype(np.float32))
     chi_squared = (apart / (mass + _PRIOR_MASS)[:, None]) ** 2 @ (1 / (responses.var(axis=0) + 1e-3))
-    telling = (np.log1p(chi_squared) + 1e-4) ** (focus / 2)
-    return telling / np.average(telling, weights=mass)
+    relevance = (np.log1p(chi_squared) + 1e-4) ** (focus / 2)
+    return relevance / np.average(relevance, weights=mass)

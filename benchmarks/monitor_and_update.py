@@ -1,0 +1,142 @@
+"""Life after `fit`: `monitor` on generated feeds, `update` and sets on real tables, and the time for one row.
+
+    python benchmarks/monitor_and_update.py [--parts monitor,update,serving] [--seed N] [TABLE or FOLDER ...]
+
+`update` reads the real tables under DRIFTWISE_DATA. `serving` takes release 0.1 from the git history.
+"""
+
+import argparse
+import copy
+import io
+import os
+import subprocess
+import sys
+import tarfile
+import tempfile
+import time
+import warnings
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from feeds import batches
+from printing import markdown
+from speed import WORKER
+from table_files import FOLDERS, Split, chosen_tables, splits_of
+
+RELEASE = "04d5107"
+SERVED = "hotel_bookings", "noaa_weather"
+COVERAGE = 0.9
+
+
+def monitor(options: argparse.Namespace) -> None:
+    cases = pd.DataFrame(batches(options.seed))
+    quiet, broken = cases[cases["fault"] == "none"], cases[cases["fault"] != "none"]
+    for rows, outcome, keys in ((quiet, "alerted", ["rows", "columns"]), (broken, "named", ["fault"])):
+        for key in keys:
+            counts = (
+                rows.astype({outcome: int})
+                .groupby(key, sort=False)[outcome]
+                .agg(batches="size", **{outcome: "sum"})
+            )
+            print(markdown(counts, key, 0), end="\n\n")
+        print(f"In all, {rows[outcome].mean():.1%} of {len(rows)} were {outcome}.", end="\n\n", flush=True)
+
+
+def updated_and_refitted(split: Split, seed: int) -> dict[str, float]:
+    """A horizon's labels arrive a period at a time. Then all three models are scored on the next horizon."""
+    later, frozen = replace(split, origin=split.origin + split.setup["horizon"]), split.fitted("auto", seed)
+    updated, seconds, each_period = copy.copy(frozen), [], []
+    for period in np.unique(split.period[split.future]):
+        rows, one = (
+            split.period == period,
+            replace(split, origin=period - 1, setup=split.setup | {"horizon": 1}),
+        )
+        each_period.append((rows.sum() * one.loss_of(updated), rows.sum() * one.loss_of(frozen)))
+        started = time.process_time()
+        if split.of_numbers or np.isin(split.y[rows], frozen.classes_).any():
+            updated.update(split.frame[rows], split.y[rows])
+        seconds.append(time.process_time() - started)
+    started = time.process_time()
+    refitted = later.fitted("auto", seed)
+    result = {"time ÷ a fit's": float(np.mean(seconds)) / (time.process_time() - started)}
+    result |= {
+        name: later.loss_of(model) / later.loss_of(frozen)
+        for name, model in (("updated", updated), ("fitted again", refitted))
+    }
+    result["updated, on the way"] = float(np.divide(*np.sum(each_period, axis=0)))
+    if not split.of_numbers:
+        sets = np.zeros((split.future.sum(), split.y.max() + 1), bool)
+        sets[:, frozen.classes_] = frozen.predict_set(split.frame[split.future], COVERAGE)
+        result |= {
+            "sets' coverage": sets[np.arange(len(sets)), split.y[split.future]].mean(),
+            "sets' size": sets.sum(axis=1).mean(),
+        }
+    print(split.setup["target"], result, file=sys.stderr, flush=True)
+    return result
+
+
+def update(options: argparse.Namespace) -> None:
+    with warnings.catch_warnings(action="ignore"):
+        found = {
+            name: updated_and_refitted(next(splits_of(name, folder)), options.seed)
+            for name, folder in chosen_tables(options.tables)
+        }
+    results = pd.DataFrame(found).T
+    ratios = results[["updated", "fitted again", "updated, on the way", "time ÷ a fit's"]].copy()
+    ratios.loc["geometric mean"] = means = np.exp(np.log(ratios).mean())
+    print(markdown(ratios, "loss ÷ the frozen model's", 3), end="\n\n")
+    print(
+        f"Updating gained {(1 - means['updated']) / (1 - means['fitted again']):.0%} "
+        "of what fitting again did.\n"
+    )
+    if len(sets := results.filter(like="sets'").dropna().copy()) and len(sets.columns):
+        sets.loc["mean"] = sets.mean()
+        print(markdown(sets, "table", 3), end="\n\n", flush=True)
+
+
+def serving(options: argparse.Namespace) -> None:
+    """Each release fits its own `auto`, and then the two take turns at predicting one row."""
+    root, found = Path(__file__).parents[1], {}
+    archive = subprocess.run(
+        ["git", "archive", RELEASE, "src"], cwd=root, capture_output=True, check=True
+    ).stdout
+    with tempfile.TemporaryDirectory() as folder, tarfile.open(fileobj=io.BytesIO(archive)) as files:
+        files.extractall(folder, filter="data")
+        sources = {"release 0.1, ms": Path(folder, "src"), "today, ms": root / "src"}
+
+        def work(source: Path, *words: object) -> str:
+            command, environment = [*map(str, (*WORKER, *words))], os.environ | {"PYTHONPATH": str(source)}
+            return subprocess.run(
+                command, env=environment, stdout=subprocess.PIPE, check=True, text=True
+            ).stdout
+
+        for name in SERVED:
+            for at, source in enumerate(sources.values()):
+                work(source, "fit-to-serve", name, f"{folder}/{at}.dw")
+            turns = [
+                {
+                    key: float(work(source, "serve", name, f"{folder}/{at}.dw"))
+                    for at, (key, source) in enumerate(sources.items())
+                }
+                for _ in range(2)
+            ]
+            found[name] = pd.DataFrame(turns).min()
+    times = pd.DataFrame(found).T
+    print(markdown(times.assign(ratio=times.iloc[:, 1] / times.iloc[:, 0]), "one row of", 2), flush=True)
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (monitor, update, serving)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tables", nargs="*", default=FOLDERS)
+    parser.add_argument("--parts", default=",".join(parts))
+    parser.add_argument("--seed", type=int, default=0)
+    options = parser.parse_args()
+    for name in options.parts.split(","):
+        parts.get(name, lambda _: parser.error(f"Choose parts from: {', '.join(parts)}."))(options)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,206 @@
+"""The plan of a backtest: all its rows with their folds, in the form that goes to each worker once."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from driftwise.data.context import Cache
+from driftwise.data.domains import Domains
+from driftwise.data.images import Images
+from driftwise.data.pairing import as_column
+from driftwise.data.parsing.codes import missing_codes
+from driftwise.data.periods import find_time
+from driftwise.data.table import Columns, Table
+from driftwise.errors import DriftwiseError
+from driftwise.features.columns import DecimalClues
+from driftwise.features.labelled_table import LabelledTable, TargetEncoder, about_a_leak
+from driftwise.features.schema import KINDS, Pretrained, Schema
+from driftwise.model.decisions import positive_class
+from driftwise.model.fitting import encode
+from driftwise.model.pretrained import encoder_names, reads_text
+from driftwise.model.settings import FitSettings
+from driftwise.validation.splitter import FoldPlan, RollingOrigin
+
+_RARE = 0.2
+
+
+@dataclass(frozen=True, kw_only=True)
+class History:
+    """Nothing here has been learned from the rows but their periods and the list of classes.
+
+    Attributes:
+        X: the input as the user gave it, for their own estimators.
+        values, index: the distinct targets, and each row's index among them, or -1.
+        target: their name, if they have one.
+        y: the targets as the task scores them, by the `encoder`.
+        leaks: the columns that were not known in time, by their dates. They are empty in `table`.
+        time: the time column, as it was given or found.
+        settings: those of every fit, but for the method. Their horizon includes the gap.
+        pretrained: the encoders that they name, fetched once for all the origins.
+        images: the decoded images, which stand in for the column of `table` that is None.
+        positive: the class whose average precision, recall and precision are scored, if any is.
+        probe: made-up rows on which to draw decision boundaries.
+        cache: what the fits at one origin leave for those at the next, within one process.
+    """
+
+    table: Table
+    X: Any
+    values: np.ndarray
+    index: np.ndarray
+    target: Any
+    y: np.ndarray
+    encoder: TargetEncoder
+    leaks: dict[str, str]
+    classes: np.ndarray
+    weight: np.ndarray | None
+    plan: FoldPlan
+    time: Columns
+    settings: FitSettings
+    pretrained: Pretrained
+    images: Images | None = None
+    positive: int | None = None
+    probe: Table | None = None
+    cache: Cache = field(default_factory=Cache)
+
+    @classmethod
+    def of(
+        cls, X: Any, y: Any, weight: np.ndarray | None, settings: FitSettings, origins: Any, gap: int
+    ) -> Self:
+        timing = {name: getattr(settings, name) for name in ("time", "period", "date_format", "decimal")}
+        splitter = RollingOrigin(origins, horizon=settings.horizon, gap=gap, **timing)
+        splitter.check_settings()
+        table, name = replace(Table.of(X), missing=missing_codes(settings.missing)), getattr(y, "name", None)
+        times = find_time(table, settings.time, settings.period)
+        time = times[0] if settings.time is None and times else settings.time
+        settings = replace(settings, time=time, horizon=settings.horizon + gap)
+        image = None if settings.image is None else table.names[table.find(settings.image, "image")]
+        clues = DecimalClues(table, settings.decimal, (*times, image))
+        values, index = settings.table_keywords["target"].read(as_column(y), clues)
+        plan = splitter.plan(
+            table, np.where(index >= 0, index, np.nan), None if weight is None else weight > 0
+        )
+        # The table is checked as a whole, since no origin's rows show where its dates end. What the targets
+        # give away is left for each origin to find.
+        used = np.flatnonzero(plan.period >= 0)
+        whole = LabelledTable.of(
+            table.take(used), pd.Series(values[index[used]], name=name), None, **settings.table_keywords
+        )
+        leaks, targets = (
+            whole.leaks(whole.inputs, by_dates_alone=True),
+            np.zeros(len(table), whole.context.y.dtype),
+        )
+        targets[used] = whole.context.y
+        if leaks and len(leaks) == len(whole.inputs) and whole.image_at is None:
+            column, evidence = next(iter(leaks.items()))
+            raise DriftwiseError(f"There is no column to learn from: {column!r} {about_a_leak(evidence)}")
+        empty = pa.nulls(len(table), pa.string())
+        sources = (
+            empty if one in leaks else cells for one, cells in zip(table.names, table.sources, strict=True)
+        )
+        table = replace(table, sources=tuple(sources))
+        pretrained = settings.pretrained()
+        if pretrained.text:
+            pretrained.text.known = {}
+        return cls(
+            table=table,
+            pretrained=pretrained,
+            X=X if hasattr(X, "shape") else np.asarray(X, object),
+            leaks=leaks,
+            encoder=whole.target,
+            values=values,
+            index=index,
+            target=name,
+            y=targets,
+            classes=whole.target.classes,
+            weight=weight,
+            plan=plan,
+            time=time,
+            settings=replace(settings, **plan.clock.settings()),
+        )
+
+    @property
+    def seed(self) -> int:
+        return self.settings.seed()
+
+    @property
+    def left_out(self) -> dict[str, int]:
+        """How many rows no fold can use, by the first thing that they lack."""
+        unlabelled = self.index < 0
+        weightless = ~unlabelled & (False if self.weight is None else self.weight == 0)
+        timeless = (self.plan.period < 0) & ~unlabelled & ~weightless
+        return {
+            "no label": int(unlabelled.sum()),
+            "no weight": int(weightless.sum()),
+            "no time": int(timeless.sum()),
+        }
+
+    def with_positive(self, wanted: bool) -> Self:
+        """The class that the user named or, if one is `wanted` or is rare, the rarer of two."""
+        y = self.y[self.plan.folds[-1].train]
+        sizes = np.bincount(y, minlength=len(self.classes)) if len(self.classes) else np.zeros(0, np.int64)
+        if not (wanted or self.settings.decides or (len(sizes) == 2 and sizes.min() < _RARE * len(y))):
+            return self
+        positive = positive_class(self.encoder, self.settings.positive, sizes.tolist())
+        # Named, so that every origin takes the same class.
+        return replace(
+            self, positive=positive, settings=replace(self.settings, positive=self.classes[positive])
+        )
+
+    def for_workers(self, keep_input: bool) -> Self:
+        """Only a user's own estimators need the input as it was given."""
+        history = self if self.settings.image is None else self._with_images_read()
+        return history if keep_input else replace(history, X=None)
+
+    def _with_images_read(self) -> Self:
+        """Read each image once, so that workers need no files. The first origin's rows choose their size."""
+        schema = self.encode(self.plan.folds[0].train)[0]
+        assert schema.image is not None
+        at, used = self.table.find(schema.image.name, "image"), np.flatnonzero(self.plan.period >= 0)
+        index = np.searchsorted(used, np.arange(len(self.table))).clip(max=len(used) - 1)
+        names, sources = self.table.names, list(self.table.sources)
+        if schema.image_encoder is None:
+            sources[at] = None
+            images = schema.image.images(self.table.take(used), at).take(index)
+            return replace(self, table=replace(self.table, sources=tuple(sources)), images=images)
+        # A pretrained encoder learns nothing from the rows, so its features serve every origin.
+        features = schema.image.features(self.table.take(used), at, schema.image_encoder)[index]
+        sources[at] = np.zeros(len(index))  # a constant, which no schema keeps
+        names += tuple(column.name for column in schema.columns[-schema.image_encoder.width :])
+        by_name: dict[str, Any] = {  # a place counted from the end would now be another column's
+            role: [names[at] for at in self.table.find_all(getattr(self.settings, role), role)]
+            for role in (*KINDS, "keep")
+        }
+        return replace(
+            self,
+            table=replace(self.table, names=names, sources=(*sources, *features.T)),
+            pretrained=self.pretrained._replace(images=None),
+            settings=replace(
+                self.settings,
+                image=None,
+                encoder=[*filter(reads_text, encoder_names(self.settings.encoder))] or None,
+                time=list(schema.time) or None,
+                **by_name,
+            ),
+        )
+
+    def rows(self, rows: np.ndarray) -> Table:
+        if self.images is None:
+            return self.table.take(rows)
+        pixels = [self.images.source[at].transpose(1, 2, 0) for at in self.images.index]
+        sources = tuple(pixels if cells is None else cells for cells in self.table.sources)
+        return replace(self.table, sources=sources).take(rows)
+
+    def labels(self, rows: np.ndarray) -> np.ndarray:
+        return self.values[self.index[rows]]
+
+    def weights(self, rows: np.ndarray) -> np.ndarray | None:
+        return None if self.weight is None else self.weight[rows]
+
+    def encode(self, rows: np.ndarray) -> tuple[Schema, Domains]:
+        """Column encoders learned from `rows` alone, and those rows encoded by them."""
+        y = self.labels(rows) if self.target is None else pd.Series(self.labels(rows), name=self.target)
+        settings = replace(self.settings, time_budget=None)  # the baselines get every row
+        return encode(settings, self.rows(rows), y, self.weights(rows), self.pretrained, vetted=True)

@@ -1,0 +1,60 @@
+"""Where rows fall in cycles, as columns and in words."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from driftwise.data.context import Context
+from driftwise.data.domains import MEASURED, Domains
+from driftwise.drift.series.cycles import CALENDAR, find_cycles, phases
+from driftwise.features.transforms import R, Transform
+
+
+@dataclass(frozen=True)
+class CyclePhases(Transform):
+    """A cosine and a sine for each cycle. Lengths are in days for dates, and otherwise in periods.
+
+    Attributes:
+        turns: if given, `fit` takes the calendar's cycles of which its rows hold so many turns.
+        searching: whether it then adds the cycles that it finds.
+    """
+
+    lengths: tuple[float, ...] = ()
+    turns: float | None = None
+    searching: bool = True
+
+    def fit(self, data: Domains, context: Context) -> Self:
+        if self.turns is None:
+            return self
+        found = found_cycles(data, context) if self.searching else []
+        return replace(self, lengths=tuple(sorted({*found, *calendar_cycles(data, self.turns)})))
+
+    def apply(self, rows: R) -> R:
+        names = [f"{wave} of cycle {length:g}" for wave in ("cosine", "sine") for length in self.lengths]
+        return rows.as_table().with_columns(phases(rows, list(self.lengths)), names, "calendar")
+
+
+def calendar_cycles(data: Domains, turns: float) -> list[float]:
+    """Day, week and year, where the times are fine enough and the past holds so many turns."""
+    days = np.zeros(0) if data.days is None else np.unique(data.days)
+    if len(days) < 2:
+        return []
+    lengths = (CALENDAR[name] for name in ("day", "week", "year"))
+    return [length for length in lengths if 2 * np.median(np.diff(days)) < length < np.ptp(days) / turns]
+
+
+def found_cycles(data: Domains, context: Context) -> list[float]:
+    """Searched for once, however many candidates ask."""
+    measured = data.as_table().only(*MEASURED)
+    return context.cached(measured, "cycles", lambda: find_cycles(measured))
+
+
+def cycle_name(length: float, dated: bool) -> str:
+    names = {days: f"every {name}" for name, days in CALENDAR.items() if dated}
+    return names.get(length, f"every {length:.4g} {'days' if dated else 'periods'}")
+
+
+def describe_cycles(lengths: list[float], dated: bool) -> str:
+    found = " and ".join(cycle_name(length, dated) for length in lengths)
+    return f"The data repeats {found}." if found else "Found no cycle."

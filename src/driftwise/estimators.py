@@ -1,0 +1,260 @@
+"""The two scikit-learn estimators. Each holds its arguments and, once fitted, a `Model`."""
+
+import os
+import time
+from typing import Any, ClassVar, Self, cast
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.metrics import r2_score
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from driftwise.errors import DriftwiseError, UnavailableError
+from driftwise.features.schema import Schema
+from driftwise.methods import Method, make_method
+from driftwise.model import COVERAGE, Model
+from driftwise.model.description import describe
+from driftwise.model.explain import Importances, importance_history, importance_series
+from driftwise.model.fitting import encode, fit_model
+from driftwise.model.labelled import targets_to_score
+from driftwise.model.monitor.result import MonitorResult
+from driftwise.model.settings import ClassifierArguments, FitSettings, RegressorArguments
+from driftwise.store import load_model, save_model
+from driftwise.store.records import FORMAT_VERSION
+from driftwise.tasks.labels import ClassLabels
+
+
+class EvolvingEstimator(BaseEstimator):
+    """What the classifier and the regressor share."""
+
+    _task: ClassVar[str]
+    model_: Model
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn from past rows. Those without a label, a time or any weight are left out."""
+        started, settings = time.monotonic(), FitSettings(**self.get_params(deep=False), task=self._task)
+        if y is None:
+            raise DriftwiseError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
+        self.model_ = fit_model(settings, *encode(settings, X, y, sample_weight), started)
+        return self
+
+    def monitor(
+        self,
+        X: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        *,
+        date_format: str | None = None,
+        decimal: str | None = None,
+    ) -> MonitorResult:
+        """Compare new rows with what was forecast for their time and, given labels, check the score."""
+        return self._model.monitor(X, y, sample_weight, date_format=date_format, decimal=decimal)
+
+    def update(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        date_format: str | None = None,
+        decimal: str | None = None,
+    ) -> Self:
+        """Learn from newly labelled rows. Those without a label, or already learned from, are passed over."""
+        self.model_ = self._model.update(X, y, sample_weight, date_format=date_format, decimal=decimal)
+        return self
+
+    def describe(self) -> dict[str, Any]:
+        """What the model is, what it learned from, and what its method found."""
+        return describe(self._model) | {"format_version": self._model.format_version or FORMAT_VERSION}
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model as one file. If that fails, whatever was at `path` stays whole."""
+        save_model(self._model, path)
+
+    def set_params(self, **params: Any) -> Self:
+        """As in scikit-learn; `method__steps` also works when `method` is a name."""
+        method = params.get("method", vars(self)["method"])
+        if isinstance(method, str) and any(key.startswith("method__") for key in params):
+            params["method"] = make_method(method)
+        return super().set_params(**params)
+
+    @property
+    def method_(self) -> Method:
+        """The fitted method."""
+        return self._model.method
+
+    @property
+    def schema_(self) -> Schema:
+        """How input is read. `schema_.rows(X)` gives the rows that the method takes."""
+        return self._model.schema
+
+    @property
+    def importances_(self) -> pd.Series:
+        """Each input column's share of what moves the newest rows' predictions, the largest first."""
+        return importance_series(self.schema_, self._importances)
+
+    @property
+    def importance_history_(self) -> pd.DataFrame:
+        """For each time block of the training rows, each column's share of what can be learned from it."""
+        return importance_history(self.schema_, self._importances)
+
+    @property
+    def n_features_in_(self) -> int:
+        """The number of input columns."""
+        return len(self.schema_.inputs)
+
+    @property
+    def feature_names_in_(self) -> np.ndarray:
+        """Their names, if they had any."""
+        if not self.schema_.named:
+            raise UnavailableError("The model was fitted on columns without names.")
+        return np.array(self.schema_.inputs, dtype=object)
+
+    @property
+    def _model(self) -> Model:
+        check_is_fitted(self)
+        return self.model_
+
+    @property
+    def _importances(self) -> Importances:
+        try:
+            return self._model.reference_for("importances").importances
+        except DriftwiseError as error:  # `hasattr` must be able to ask
+            raise UnavailableError(error.message) from None
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.input_tags.string = True
+        return tags
+
+
+class EvolvingClassifier(ClassifierMixin, EvolvingEstimator, ClassifierArguments):
+    """A classifier for the periods after its training data. `FitSettings` describes the arguments.
+
+    Attributes:
+        model_: the fitted `Model`.
+
+    Examples:
+        >>> from driftwise.datasets import make_drift
+        >>> X = make_drift("turn", n_periods=8, rows_per_period=50)
+        >>> y, past = X.pop("label"), X["period"] < 7
+        >>> classifier = EvolvingClassifier("linear", time="period", period=1).fit(X[past], y[past])
+        >>> classifier.predict_proba(X[~past]).shape
+        (50, 2)
+    """
+
+    _task = "classification"
+
+    @property
+    def classes_(self) -> np.ndarray:
+        """The labels, in the order of the columns of `predict_proba`."""
+        return self.schema_.target.classes
+
+    @property
+    def threshold_(self) -> float | None:
+        """The probability of the positive class at which it is predicted; None if the likeliest class is."""
+        return self._model.threshold
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """The probability of each class, with each row scored for its own time."""
+        return self._model.predict_raw(self._model.rows(X))
+
+    def predict(self, X: Any, threshold: float | None = None) -> np.ndarray:
+        """Each row's likeliest class or, if the model or the caller has a threshold, the one decided on."""
+        return self._model.with_threshold(threshold).predict(X)
+
+    def predict_set(self, X: Any, coverage: float = COVERAGE) -> np.ndarray:
+        """Booleans (row, class): the classes, never none, that hold the true one in this share of rows."""
+        return self._model.class_sets(self.predict_proba(X), coverage)
+
+    def explain(self, X: Any, label: Any = None) -> pd.DataFrame:
+        """Each input column's part in each row's probability, then the `drift`'s, then the `baseline`.
+
+        A row adds up to the probability of `label`. Left out, that is the positive class if the model has
+        one, the second of two classes, or else each row's likeliest.
+        """
+        return self._model.explain(X, label)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Accuracy, on the rows that have a label. One that training never saw counts as an error."""
+        chosen = self._model.chosen(self.predict_proba(X))
+        rows, values, index, weight = targets_to_score(self.schema_, X, y, sample_weight, self.decimal)
+        codes = cast(ClassLabels, self.schema_.target).codes(values)
+        return float(np.average(codes[index] == chosen[rows], weights=weight))
+
+
+class EvolvingRegressor(RegressorMixin, EvolvingEstimator, RegressorArguments):
+    """A regressor for the periods after its training data. `FitSettings` describes the arguments.
+
+    Attributes:
+        model_: the fitted `Model`.
+
+    Examples:
+        >>> from driftwise.datasets import make_regression_drift
+        >>> X = make_regression_drift("growth", n_periods=8, rows_per_period=50)
+        >>> y, past = X.pop("target"), X["period"] < 7
+        >>> regressor = EvolvingRegressor("linear", time="period", period=1).fit(X[past], y[past])
+        >>> regressor.predict_interval(X[~past], coverage=0.8).shape
+        (50, 2)
+    """
+
+    _task = "regression"
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The mean that each row is expected to have at its own time."""
+        return self._model.predict(X)
+
+    def predict_interval(self, X: Any, coverage: float = COVERAGE) -> np.ndarray:
+        """(row, 2): bounds, calibrated out of time, that hold this share of targets."""
+        model, rows = self._model, self._model.rows(X)
+        return np.column_stack([*model.intervals(rows, model.predict_raw(rows), coverage).values()])
+
+    def predict_quantiles(self, X: Any, quantiles: Any) -> np.ndarray:
+        """(row, quantile), in the order asked for. They never cross."""
+        levels = np.ravel(quantiles)
+        if levels.dtype.kind != "f" or not len(levels) or not ((levels > 0) & (levels < 1)).all():
+            raise DriftwiseError(f"Quantiles must lie between 0 and 1, as in [0.1, 0.9], not {quantiles!r}.")
+        model, rows = self._model, self._model.rows(X)
+        return model.quantiles(rows, model.predict_raw(rows), levels.astype(np.float64))
+
+    def explain(self, X: Any) -> pd.DataFrame:
+        """Each input column's part in each row's prediction, then the `drift`'s, then the `baseline`.
+
+        A row adds up to its prediction. The time column's part is that of the hour, weekday and season.
+        """
+        return self._model.explain(X)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R² on the rows that have a target."""
+        predicted = self.predict(X)
+        rows, values, index, weight = targets_to_score(self.schema_, X, y, sample_weight, self.decimal)
+        return float(r2_score(values[index], predicted[rows], sample_weight=weight))
+
+
+ESTIMATORS: dict[str, Any] = {"classification": EvolvingClassifier, "regression": EvolvingRegressor}
+
+
+def as_estimator(model: Model) -> Any:
+    """The fitted estimator that has this model, and the arguments of its fit."""
+    estimator = ESTIMATORS[model.task.name]()
+    vars(estimator).update({name: getattr(model.settings, name) for name in vars(estimator)}, model_=model)
+    return estimator
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """The estimator that `save` or `driftwise fit` wrote. It runs no code from the file.
+
+    Examples:
+        >>> import tempfile
+        >>> from driftwise.datasets import make_drift
+        >>> X = make_drift("turn", n_periods=8, rows_per_period=50)
+        >>> y = X.pop("label")
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     EvolvingClassifier("linear", time="period", period=1).fit(X, y).save(f"{folder}/model.dw")
+        ...     load(f"{folder}/model.dw").describe()["n_rows"]
+        400
+    """
+    return as_estimator(load_model(path))

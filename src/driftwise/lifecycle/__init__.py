@@ -1,1 +1,0 @@
-"""Life after `fit`: decisions, explanations, monitoring and updates, from what a model file keeps."""

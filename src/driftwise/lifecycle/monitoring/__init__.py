@@ -1,1 +1,0 @@
-"""New rows against what the model forecast for their time."""

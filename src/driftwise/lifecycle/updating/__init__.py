@@ -1,1 +1,0 @@
-"""Learning from newly labelled rows, without the old ones."""

@@ -1,1 +1,0 @@
-"""Methods that model how the data moves."""

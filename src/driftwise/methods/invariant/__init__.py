@@ -1,1 +1,0 @@
-"""Domain generalization baselines: they seek what all periods share."""

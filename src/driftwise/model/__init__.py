@@ -1,0 +1,306 @@
+"""A fitted model: one frozen value that predicts, explains, monitors and updates."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import Any, Self, cast
+
+import numpy as np
+import pandas as pd
+
+from driftwise.data.domains import Domains, Rows
+from driftwise.data.pairing import by_index
+from driftwise.data.parsing.spellings import Spellings
+from driftwise.data.table import Table
+from driftwise.errors import DriftwiseError, DriftwiseWarning
+from driftwise.features.schema import Schema
+from driftwise.methods import Method
+from driftwise.model.decisions import Decision, Goal, class_index, positive_class, prediction_sets
+from driftwise.model.explain import attribution_of, importance_series, parts_frame
+from driftwise.model.intervals import Bounds
+from driftwise.model.monitor import Monitor
+from driftwise.model.monitor.result import MonitorResult
+from driftwise.model.reference import ReferenceData
+from driftwise.model.settings import FitSettings
+from driftwise.model.uncertainty import Uncertainty
+from driftwise.model.update import Members
+from driftwise.model.update.learning import learned, unseen_rows
+from driftwise.tasks import Task
+from driftwise.tasks.class_metrics import DECISION_METRICS, decision_scores
+from driftwise.tasks.numeric_target import NumericTarget
+from driftwise.wording import counted
+
+COVERAGE = 0.9
+_ROWS_IN_A_BATCH = 65_536
+
+
+@dataclass(frozen=True)
+class TrainingFacts:
+    """What a model was fitted on, and for."""
+
+    n_rows: int
+    n_periods: int
+    class_rows: tuple[int, ...]
+    horizon: int
+    driftwise_version: str
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Model:
+    """What a fit makes and a model file holds. A fitted estimator has one in `model_`.
+
+    It never changes: `update` returns another.
+
+    Attributes:
+        settings: the arguments of its fit.
+        schema: how input is read.
+        method: the fitted method.
+        uncertainty: for numbers, how far a target may lie from its prediction.
+        decision: for classes, the threshold, if there is one.
+        reference: what `monitor`, `update` and `explain` need; None if the fit was lean.
+        format_version: that of the file that it came from, if any.
+
+    Examples:
+        >>> from driftwise import EvolvingClassifier
+        >>> from driftwise.datasets import make_drift
+        >>> X = make_drift("turn", n_periods=8, rows_per_period=50)
+        >>> y, past = X.pop("label"), X["period"] < 7
+        >>> model = EvolvingClassifier("linear", time="period", period=1).fit(X[past], y[past]).model_
+        >>> model.predict(X[~past]).shape
+        (50,)
+        >>> model.last_period_covered, model.update(X[~past], y[~past]).last_period_covered
+        (7, 8)
+    """
+
+    settings: FitSettings
+    schema: Schema
+    task: Task
+    training: TrainingFacts
+    method: Method
+    uncertainty: Uncertainty | None = None
+    decision: Decision | None = None
+    reference: ReferenceData | None = None
+    format_version: int | None = None
+
+    def __repr__(self) -> str:
+        return f"<Model of {self.task.predicts}: {self.method.name}, {counted(self.training.n_rows, 'row')}>"
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Each row's class, or the mean that it is expected to have, at its own time."""
+        return self.answers(self.predict_raw(self.rows(X)))
+
+    def explain(self, X: Any, label: Any = None) -> pd.DataFrame:
+        """Each input column's part in each row's prediction, then the `drift`'s, then the `baseline`."""
+        rows = self.rows(X)
+        output = None if label is None else np.full(len(rows), class_index(self.schema.target, label))
+        parts, index = self.contributions(rows, output)[0], Table.of(X).index
+        return parts if index is None else parts.set_axis(index)
+
+    def monitor(
+        self,
+        X: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        *,
+        date_format: str | None = None,
+        decimal: str | None = None,
+    ) -> MonitorResult:
+        """Compare new rows with what was forecast for their time and, given labels, check the score."""
+        reference = self.reference_for("monitor")
+        monitor = Monitor(
+            schema=self.schema,
+            task=self.task,
+            profile=reference.profile,
+            tested=reference.tested,
+            horizon=self.training.horizon,
+            last_period_covered=self.last_period_covered,
+            important=importance_series(self.schema, reference.importances).index.tolist(),
+            predict=self.predict_raw,
+            further_scores=self._further_scores,
+        )
+        y, sample_weight = by_index(X, y), by_index(X, sample_weight, "sample_weight")
+        spellings = Spellings(date_format, decimal, strict=False)
+        return monitor.run(X, y, sample_weight, spellings, decimal or self.settings.decimal)
+
+    def update(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        date_format: str | None = None,
+        decimal: str | None = None,
+    ) -> Self:
+        """The model after it has learned from newly labelled rows. It passes over those that it has seen."""
+        reference, spellings = self.reference_for("update"), Spellings(date_format, decimal)
+        y, sample_weight = by_index(X, y), by_index(X, sample_weight, "sample_weight")
+        mark = decimal or self.settings.decimal
+        data, table = unseen_rows(
+            self.schema, reference, X, y, sample_weight, spellings, mark, self.refuse_out_of_reach
+        )
+        if not len(data):
+            return self
+        schema, reference = learned(self.schema, reference, Members(self.method, self.task), data, table)
+        decision, uncertainty = self.decision, self.uncertainty
+        if decision and decision.goal.given and reference.adaptation:
+            decision = Decision.chosen(decision.positive, decision.goal, reference.tested)
+        if uncertainty and reference.memory:
+            uncertainty = uncertainty.covering(reference.memory.y)
+            tested = reference.adaptation and reference.adaptation.tested
+            raw_images = schema.image and not schema.image_encoder  # whose pixels are not remembered
+            if tested and tested.rows and not raw_images:
+                uncertainty = uncertainty.refitted(tested.rows, tested.predictions[0, :, 0])
+        return replace(self, schema=schema, reference=reference, decision=decision, uncertainty=uncertainty)
+
+    def with_threshold(self, threshold: float | None) -> Self:
+        """The model that predicts the positive class from this probability on. None keeps its own."""
+        if threshold is None:
+            return self
+        if self.uncertainty:
+            raise DriftwiseError("--threshold decides between classes, and this model predicts numbers.")
+        decision = self.decision or Decision(
+            positive_class(self.schema.target, None, self.training.class_rows), 0.5, Goal()
+        )
+        return replace(self, decision=decision.at(threshold))
+
+    def rows(self, X: Any) -> Rows:
+        """The input encoded, once its times have been found within the model's reach."""
+        rows = self.schema.rows(X)
+        self.refuse_out_of_reach(rows.period)
+        self.warn_beyond_horizon(rows.period)
+        return rows
+
+    def predict_raw(self, rows: Rows) -> np.ndarray:
+        """(row, output) for encoded rows: the probability of each class, or the number."""
+        predictions = np.empty((len(rows), self.task.n_outputs))
+        adaptation, members = self.reference and self.reference.adaptation, Members(self.method, self.task)
+        for start in range(0, len(rows), _ROWS_IN_A_BATCH):
+            at = slice(start, start + _ROWS_IN_A_BATCH)
+            batch = rows if len(rows) <= _ROWS_IN_A_BATCH else rows.take(at)
+            predictions[at] = (
+                adaptation.predict(members, batch)
+                if adaptation
+                else self.task.predictions_of(self.method, batch)
+            )
+        if not np.isfinite(predictions).all():
+            raise DriftwiseError(
+                f"{self.method.name} gave predictions that are not numbers, so the model is damaged or "
+                "its training broke down. Fit it again."
+            )
+        if self.uncertainty is None:
+            return predictions
+        relative = self.uncertainty.bounds.clip(predictions)
+        return self.stated_bounds.clip(relative * self.schema.size_of(rows)[:, None])
+
+    def answers(self, predictions: np.ndarray) -> np.ndarray:
+        """What `predict` makes of `predict_raw`: the user's own labels, or numbers."""
+        return predictions[:, 0] if self.uncertainty else self.schema.target.classes[self.chosen(predictions)]
+
+    def chosen(self, proba: np.ndarray) -> np.ndarray:
+        """The index of each row's class."""
+        return self.decision.decide(proba) if self.decision else proba.argmax(axis=1)
+
+    def class_sets(self, proba: np.ndarray, coverage: float) -> np.ndarray:
+        """Booleans (row, class): the classes that hold the true one in this share of future rows."""
+        check_coverage(coverage)
+        if (tested := self.reference_for("a set of classes").tested) is None:
+            raise DriftwiseError(
+                "Sets of classes are calibrated on the newest periods, and this model's past was too short "
+                "for that. Fit it again on more rows, or with a shorter --period."
+            )
+        return prediction_sets(proba, coverage, tested)
+
+    def quantiles(self, rows: Rows, predictions: np.ndarray, levels: np.ndarray) -> np.ndarray:
+        """(row, level) of a numeric target, around what `predict_raw` gave."""
+        assert self.uncertainty is not None
+        size = self.schema.size_of(rows)
+        relative = self.uncertainty.quantiles(rows, predictions[:, 0] / size, levels)
+        return self.stated_bounds.clip(relative * size[:, None])
+
+    def intervals(self, rows: Rows, predictions: np.ndarray, coverage: float) -> dict[str, np.ndarray]:
+        """`lower` and `upper` around what `predict_raw` gave; nothing for classes."""
+        if self.uncertainty is None:
+            return {}
+        check_coverage(coverage)
+        lower, upper = self.quantiles(rows, predictions, 0.5 + np.array([-0.5, 0.5]) * coverage).T
+        return {"lower": lower, "upper": upper}
+
+    def contributions(self, rows: Rows, output: np.ndarray | None = None) -> tuple[pd.DataFrame, np.ndarray]:
+        """What `explain` gives for encoded rows, and which output is explained for each."""
+        background = self.reference_for("explain").background
+        if output is None and self.decision is None and self.task.n_outputs > 2:
+            output = self.predict_raw(rows).argmax(axis=1)
+        elif output is None:
+            output = np.full(len(rows), self.decision.positive if self.decision else self.task.n_outputs - 1)
+        parts = attribution_of(self.schema, background, self.predict_raw).parts(rows, output)
+        return parts_frame(self.schema, parts), output
+
+    @property
+    def threshold(self) -> float | None:
+        """The probability of the positive class at which it is predicted; None if the likeliest class is."""
+        return None if self.decision is None else self.decision.threshold
+
+    @property
+    def stated_bounds(self) -> Bounds:
+        """Those that the user gave a numeric target."""
+        return Bounds(*(cast(NumericTarget, self.schema.target).bounds or (-np.inf, np.inf)))
+
+    @property
+    def last_period_covered(self) -> int:
+        """Updates carry the horizon along, up to three horizons or a third of the training span."""
+        last, horizon = self.schema.clock.last, self.training.horizon
+        newest = last if self.reference is None else self.reference.newest
+        return min(newest, last + max(3 * horizon, last // 3) - horizon) + horizon
+
+    def reference_for(self, purpose: str) -> ReferenceData:
+        """The reference data, or an error that names `purpose` if the model has none."""
+        if self.reference is None:
+            lean = self.settings.lean
+            why, how = (
+                ("was fitted with --lean", " without it") if lean else ("is from an earlier release", "")
+            )
+            raise DriftwiseError(
+                f"This model {why}, and lacks what {purpose} needs. Fitting it again{how} mends that."
+            )
+        return self.reference
+
+    def refuse_out_of_reach(
+        self, periods: np.ndarray, row_number: Callable[[int], int] = (1).__add__
+    ) -> None:
+        """Raise if a row's time is so far from the training data that it is likely mistyped."""
+        clock = self.schema.clock
+        reach = max(clock.reach, self.training.horizon)
+        if (far := (periods > self.last_period_covered + reach) | (periods < -reach)).any():
+            period = int(periods[far][0])
+            raise DriftwiseError(
+                f"The time of row {row_number(int(far.argmax()))} is in {clock.label(period)}, too far from "
+                f"the training data, which runs from {clock.label(0)} to {clock.label(clock.last)}. Correct "
+                "it if it is mistyped, or fit again with "
+                f"{'newer data or a longer --horizon' if period > 0 else 'older data'}."
+            )
+
+    def warn_beyond_horizon(self, periods: np.ndarray) -> None:
+        """Warn if a row is later than the periods that the model is for."""
+        clock, horizon = self.schema.clock, self.training.horizon
+        if len(periods) and (furthest := int(periods.max())) > self.last_period_covered:
+            warnings.warn(
+                f"Some rows are beyond the fitted horizon of {counted(horizon, 'period')}: "
+                f"{clock.label(furthest)} is {furthest - clock.last:,} periods after the training data. They "
+                "are scored, but less reliably. Fit again with newer data or a longer --horizon.",
+                DriftwiseWarning,
+                stacklevel=4,
+            )
+
+    def _further_scores(self, data: Domains, predictions: np.ndarray) -> dict[str, float]:
+        """Those of the decision, or of the intervals."""
+        if (decision := self.decision) is None:
+            return self.task.interval_scores(data.y, self.intervals(data, predictions, COVERAGE), data.weight)
+        hit, chance = data.y == decision.positive, predictions[:, decision.positive]
+        scores = decision_scores(hit, chance, decision.threshold, data.weight)
+        return {name: scores[name] for name in DECISION_METRICS}
+
+
+def check_coverage(coverage: float) -> None:
+    if not (isinstance(coverage, Real) and 0 < float(coverage) < 1):
+        raise DriftwiseError(f"The coverage must lie between 0 and 1, as 0.9 does, not {coverage!r}.")

@@ -1,0 +1,104 @@
+"""What a model is, what it learned from and what it found, as plain data."""
+
+from dataclasses import asdict, astuple
+from typing import Any
+
+import numpy as np
+
+from driftwise.data.calendar import day_name
+from driftwise.drift.target.findings import Names, describe_spread, describe_target
+from driftwise.features.schema import Schema
+from driftwise.methods.records import plain_settings
+from driftwise.methods.transport.findings import NO_DRIFT
+from driftwise.model import Model
+from driftwise.model.explain import importance_history, importance_series
+
+
+def describe(model: Model) -> dict[str, Any]:
+    schema, clock, method = model.schema, model.schema.clock, model.method
+    return {
+        "task": model.task.name,
+        "target": schema.target_name,
+        "method": method.name,
+        "settings": plain_settings(method),
+        "classes": schema.target.classes.tolist(),
+        "time": ",".join(schema.time) or None,
+        "date_format": clock.settings()["date_format"],
+        "period": clock.describe(),
+        "first_period": clock.label(0),
+        "last_period": clock.label(clock.last),
+        **asdict(model.training),
+        **_columns(schema),
+        "encoder": model.settings.plain()["encoder"],
+        "findings": method.findings(),
+        "evidence": method.evidence(),
+        **_reference_data(model),
+        **(_of_numbers if model.uncertainty else _of_classes)(model),
+    }
+
+
+def _columns(schema: Schema) -> dict[str, Any]:
+    return {
+        "numeric_columns": [one.name for one in schema.encoders if not one.columns[0].categorical],
+        "categorical_columns": [one.name for one in schema.encoders if one.columns[0].categorical],
+        "column_notes": {one.name: one.describe() for one in schema.encoders if one.describe()},
+        **{
+            f"{kind}_columns": {one.name: one.describe() for one in schema.derived if one.kind == kind}
+            for kind in ("date", "entity", "text")
+        },
+        "series": schema.sizes and schema.sizes.describe(),
+        "special_days": [*map(day_name, schema.special_days)],
+        "left_out": dict(schema.left_out),
+        "image": schema.image and schema.image.describe(),
+    }
+
+
+def _reference_data(model: Model) -> dict[str, Any]:
+    if (reference := model.reference) is None:
+        return {"importances": {}, "importance_history": {}, "updates": None}
+    label, evidence = model.schema.clock.label, reference.adaptation.evidence if reference.adaptation else []
+    updates = {
+        "n_rows": reference.n_updated,
+        "last_period": label(reference.newest),
+        "covers": label(model.last_period_covered),
+        "parts": {str(row["part"]): float(row["share"]) for row in evidence},
+    }
+    return {
+        "importances": importance_series(model.schema, reference.importances).to_dict(),
+        "importance_history": importance_history(model.schema, reference.importances).to_dict("index"),
+        "updates": updates if reference.n_updated else None,
+    }
+
+
+def _of_classes(model: Model) -> dict[str, Any]:
+    decision = model.decision
+    return {
+        "positive": decision and model.schema.target.classes.tolist()[decision.positive],
+        "threshold": model.threshold,
+        "threshold_for": decision.goal.describe() if decision and decision.goal.given else None,
+    }
+
+
+def _of_numbers(model: Model) -> dict[str, Any]:
+    uncertainty = model.uncertainty
+    assert uncertainty is not None
+    names = names_of(model.schema, getattr(model.schema.target, "name", None))
+    drift = describe_target(uncertainty.drift, names)
+    if drift and not model.method.forecasts_level:
+        drift.append(f"{model.method.name} does not forecast this drift; auto and transport do.")
+    drift += describe_spread(uncertainty.spread.size, names)
+    ends = model.stated_bounds.clip(np.array(astuple(uncertainty.bounds))).tolist()
+    own = [line for line in model.method.findings() if line != NO_DRIFT]
+    return {
+        "range": [end if np.isfinite(end) else None for end in ends],
+        "findings": [*(drift or [f"Found no drift in the level of {names.target}."]), *own],
+    }
+
+
+def names_of(schema: Schema, target: object) -> Names:
+    return Names(
+        target="the target" if target in (None, "") else str(target),
+        columns=[column.name for column in schema.trial_rows().as_table().columns],  # images as pixels
+        categories={one.name: getattr(one, "categories", ()) for one in schema.encoders},
+        clock=schema.clock,
+    )

@@ -1,0 +1,114 @@
+"""Makes a `Model`: encodes the rows, fits the method, and tests it on periods that it had not seen."""
+
+import math
+import time
+from dataclasses import replace
+from typing import Any
+
+from driftwise.data.context import Cache, Context
+from driftwise.data.domains import Domains
+from driftwise.data.pairing import as_column, by_index
+from driftwise.errors import DriftwiseError
+from driftwise.features.schema import KINDS, Pretrained, Schema
+from driftwise.methods.base import Method
+from driftwise.methods.ensemble import Pipeline
+from driftwise.methods.registry import make_method
+from driftwise.model import Model, TrainingFacts
+from driftwise.model.decisions import Decision, positive_class
+from driftwise.model.reference import ReferenceData
+from driftwise.model.settings import FitSettings
+from driftwise.model.uncertainty import Uncertainty
+from driftwise.tasks import task_of
+from driftwise.validation.folds import recent_folds
+from driftwise.validation.out_of_time import OutOfTime
+from driftwise.version import __version__
+
+_MOST_ROWS = 150_000
+_BUDGET_FOR_THE_METHOD, _BUDGET_BEFORE_REFERENCE_DATA = 0.7, 0.82
+
+
+def encode(
+    settings: FitSettings,
+    X: Any,
+    y: Any,
+    sample_weight: Any = None,
+    pretrained: Pretrained | None = None,
+    vetted: bool = False,
+) -> tuple[Schema, Domains]:
+    """The first half of a fit. After it, a large `X` can be freed."""
+    method = settings.new_method()
+    y, sample_weight = by_index(X, y), by_index(X, sample_weight, "sample_weight")
+    return Schema.fit(
+        X,
+        as_column(y),
+        sample_weight,
+        **settings.table_keywords,
+        vetted=vetted,
+        pretrained=pretrained or settings.pretrained(),
+        kinds={kind: getattr(settings, kind) for kind in KINDS},
+        beside_images=method.reads_both,
+        budget=settings.time_budget,
+    )
+
+
+def fit_model(
+    settings: FitSettings,
+    schema: Schema,
+    data: Domains,
+    started: float | None = None,
+    cache: Cache | None = None,
+) -> Model:
+    """The second half. The time budget runs from `started`, a value of `time.monotonic()`."""
+    method, horizon, numeric = make_method(settings.method), int(settings.horizon), not data.classes
+    method.check_periods(data)
+    class_rows = tuple(int((data.y == code).sum()) for code in range(data.n_classes))
+    positive = positive_class(schema.target, settings.positive, class_rows) if settings.decides else None
+    context = Context(
+        seed=settings.seed(),
+        device=settings.device,
+        horizon=horizon,
+        deadline=(time.monotonic() if started is None else started) + (settings.time_budget or math.inf),
+        cache=None if settings.time_budget else cache,  # work that was cut short must not reach other fits
+    )
+    context = context.caching().share(1 if settings.lean else _BUDGET_BEFORE_REFERENCE_DATA)
+    n_folds = 1 + (data.images is None) if numeric else int(settings.goal.given or not settings.lean)
+    # A method that keeps no record of its own is fitted once more, which takes its share of the budget.
+    more_to_fit = numeric or (n_folds > 0 and type(method).out_of_time is Method.out_of_time)
+    method.fit(data, context.share(_BUDGET_FOR_THE_METHOD if more_to_fit else 1))
+    tested = held_out(method, data, context, n_folds)
+    model = Model(
+        settings=settings,
+        schema=schema,
+        task=task_of(data),
+        training=TrainingFacts(len(data), len(data.periods), class_rows, horizon, __version__),
+        method=method,
+        uncertainty=_uncertainty(settings, schema, data, tested, context) if numeric else None,
+        decision=None if positive is None else Decision.chosen(positive, settings.goal, tested),
+    )
+    if settings.lean:
+        return model
+    return replace(model, reference=ReferenceData.of(schema, data, horizon, tested, model.predict_raw))
+
+
+def _uncertainty(
+    settings: FitSettings, schema: Schema, data: Domains, tested: OutOfTime | None, context: Context
+) -> Uncertainty:
+    if schema.sizes:  # a small series' interval is to hold as often as a large one's
+        data = schema.with_own_weights(data)
+        tested = tested and replace(tested, rows=tested.rows and schema.with_own_weights(tested.rows))
+    return Uncertainty.fit(data, tested, context, bounded=settings.bounds is not None)
+
+
+def held_out(method: Method, data: Domains, context: Context, n_folds: int) -> OutOfTime | None:
+    """The method's own record or, if it keeps none, that of fits before the newest folds of `data`."""
+    if (found := method.out_of_time()) is not None:
+        return found
+    for past, newest in recent_folds(data.sample(_MOST_ROWS), context.horizon, n_folds):
+        if len(past.periods) >= method.min_periods and context.seconds_left > 0:
+            try:
+                predictions = Pipeline("", method.tuned()).fitted(past, context.share(0.7)).predict(newest)
+            except DriftwiseError:  # the older rows alone may be too few for it, though all were enough
+                continue
+            fold = OutOfTime.of(task_of(past), predictions[None], newest, past.period.max())
+            found = fold if found is None else found.joined(fold)
+    return found

@@ -1,0 +1,147 @@
+"""What `monitor` found, and what to do about it."""
+
+import json
+import os
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import pandas as pd
+
+from driftwise.io.outputs import written_to
+from driftwise.io.strict_json import json_ready
+from driftwise.model.monitor.column_alerts import Alert
+from driftwise.tasks import METRICS
+from driftwise.version import __version__
+from driftwise.wording import counted, listed, printable, shown
+
+Advice = Literal["carry on", "update", "fit again", "mend the feed"]
+
+
+@dataclass(frozen=True)
+class Trace:
+    """One statistic of a column over time, for a chart.
+
+    Attributes:
+        table: by `time`: the `period`, what was `observed` and, for new rows, the `low` and `high` ends.
+    """
+
+    column: str
+    measure: str
+    table: pd.DataFrame
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class MonitorResult:
+    """Printing it gives what the terminal shows.
+
+    Attributes:
+        scores: empty without labels. With them, each metric, and the range of the one named by `metric`.
+        by_period: that metric and its range in each period that has labels.
+        traces: of the columns that have alerts, and of the most important others.
+    """
+
+    alerts: tuple[Alert, ...]
+    scores: dict[str, Any]
+    n_rows: int
+    n_columns: int
+    first_period: str
+    last_period: str
+    by_period: pd.DataFrame
+    traces: tuple[Trace, ...]
+
+    @property
+    def advice(self) -> Advice:
+        return self._advised()[0]
+
+    @property
+    def reason(self) -> str:
+        return self._advised()[1]
+
+    def _advised(self) -> tuple[Advice, str]:
+        kinds = {alert.kind for alert in self.alerts}
+        if broken := [shown(alert.column) for alert in self.alerts if alert.broken]:
+            return "mend the feed", (
+                f"Check the source of {listed(broken)}, and score these rows again. Do not update or fit "
+                "on them as they are. If the change is meant to stay, fit again on rows that all have it."
+            )
+        if "horizon" in kinds:
+            return "fit again", "The model is past the periods that it was fitted and tested for."
+        if kinds & {"new_class", "unseen"}:
+            return "fit again", "Only a new fit can learn new classes and categories."
+        scores = self.scores
+        if "score" in kinds and scores[scores["metric"]] > 2 * scores["high"] - scores["expected"]:
+            return "fit again", "The score is too far off for an update to mend."
+        if "score" in kinds:
+            return (
+                "update",
+                "Update the model with these labels, and fit again if the next ones score no better.",
+            )
+        if kinds:
+            return "update", "The rows have moved further than was forecast. Update once their labels are in."
+        return "carry on", "The rows are as the model expected them."
+
+    @property
+    def score_line(self) -> str:
+        scores = self.scores
+        if not scores:
+            return ""
+        metric, value = METRICS[scores["metric"]], scores[scores["metric"]]
+        line = (
+            f"The {metric.title} is {metric.written(value, value)} on "
+            f"{counted(scores['n_labelled'], 'labelled row')}"
+        )
+        if "high" not in scores:
+            return f"{line}. The past was too short to say what to expect."
+        low, high = (metric.written(scores[end], value) for end in ("low", "high"))
+        return f"{line}; the backtest led one to expect {low} to {high}."
+
+    @property
+    def extent(self) -> str:
+        periods = " to ".join(dict.fromkeys([self.first_period, self.last_period]))
+        return (
+            f"Compared {counted(self.n_columns, 'column')} of "
+            f"{counted(self.n_rows, 'row')} in {periods} with the forecast."
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain data. `driftwise monitor --json` prints it."""
+        alerts = [{"column": one.column, "kind": one.kind, "message": one.message} for one in self.alerts]
+        names = ("advice", "reason", "scores", "n_rows", "first_period", "last_period")
+        return json_ready(
+            {"format_version": 1, "driftwise_version": __version__, "alerts": alerts}
+            | {name: getattr(self, name) for name in names}
+            | {"by_period": self.by_period.drop(columns="index").to_dict("records")}
+        )
+
+    def to_json(self) -> str:
+        return json.dumps(self.to_dict(), indent=2, allow_nan=False)
+
+    def to_html(self, path: str | os.PathLike[str] | None = None) -> str:
+        """One page that needs no network. It is also written to `path`, if that is given."""
+        from driftwise.report import render_template
+        from driftwise.report.forecast_chart import forecast_chart
+
+        metric, score = self.scores.get("metric", ""), None
+        if "high" in self.scores:
+            table = self.by_period.set_index("index").rename(columns={metric: "observed"})
+            table["low"] = table[["low", "observed"]].min(axis=1)
+            score = forecast_chart(table, "score", METRICS[metric].title)
+        page = render_template(
+            "monitor.html",
+            result=self,
+            traces=[(one, forecast_chart(one.table, f"trace{at}", "")) for at, one in enumerate(self.traces)],
+            score=score,
+            metrics={name: one for name, one in METRICS.items() if name in self.scores},
+            alerted={alert.column for alert in self.alerts},
+        )
+        return written_to(page, path)
+
+    def __repr__(self) -> str:
+        alerts = [f"- {alert.kind}: {alert}" for alert in self.alerts]
+        lines = [
+            self.extent,
+            self.score_line,
+            *(alerts or ["No alerts."]),
+            f"Advice: {self.advice}. {self.reason}",
+        ]
+        return "\n".join(map(printable, filter(None, lines)))

@@ -1,0 +1,86 @@
+"""Reference data: what a model keeps in order to monitor, update and explain."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from driftwise.data.capacity import MOST_PERIODS
+from driftwise.data.domains import Domains, Rows
+from driftwise.errors import require
+from driftwise.features.schema import Schema
+from driftwise.model.explain import Importances
+from driftwise.model.explain.attribution import Background
+from driftwise.model.monitor.profile import Profile
+from driftwise.model.monitor.statistics import Watched
+from driftwise.model.update import Adaptation
+from driftwise.model.update.memory import Memory, SeenRows
+from driftwise.tasks import Task
+from driftwise.validation.out_of_time import OutOfTime
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReferenceData:
+    """The parts after `newest` come from `update`.
+
+    Attributes:
+        backtested: what the method predicted for the newest training periods before it saw them.
+        newest: the newest period that the model has learned from.
+        n_updated: the rows that `update` has learned from.
+    """
+
+    background: Background
+    importances: Importances
+    profile: Profile
+    seen: SeenRows
+    backtested: OutOfTime | None
+    newest: int
+    n_updated: int = 0
+    memory: Memory | None = None
+    adaptation: Adaptation | None = None
+
+    @classmethod
+    def of(
+        cls,
+        schema: Schema,
+        data: Domains,
+        horizon: int,
+        tested: OutOfTime | None,
+        predict: Callable[[Rows], np.ndarray],
+    ) -> Self:
+        return cls(
+            background=Background.of(data),
+            importances=Importances.of(schema, data, predict),
+            profile=Profile.of(schema, data, horizon),
+            seen=SeenRows.of(schema.absolute(data), timed=bool(schema.time)),
+            backtested=tested and replace(tested.bounded(), rows=None),
+            newest=schema.clock.last,
+        )
+
+    def check(self, schema: Schema, task: Task, n_members: int) -> None:
+        """Raise ValueError if the parts are not of this model."""
+        watched, width, profile = Watched.of(schema, schema.trial_rows()), len(schema.columns), self.profile
+        sizes = len(watched.statistics), watched.numbers.shape[1], watched.codes.shape[1]
+        require(
+            (len(profile.variability), len(profile.usual_deviation), len(profile.novelty)) == sizes,
+            "the profile",
+        )
+        require(np.isin(profile.correlated.pairs, range(sizes[1])).all(), "the profile")
+        require(self.background.x.shape[1] == width, "the typical rows")
+        require(0 <= self.newest - schema.clock.last <= MOST_PERIODS, "the newest period")
+        if tested := self.tested:
+            require(task.sound(tested.predictions[0]) and (tested.weight > 0).all(), "its backtest")
+            require(tested.y.shape == tested.weight.shape == tested.period.shape, "its backtest")
+            task.loss(tested.y, tested.predictions[0], tested.weight)
+        if self.memory is not None:
+            require(self.memory.rows(schema).x.shape[1] == width, "the newest rows")
+            require(self.memory.members.shape[::2] == (n_members, task.n_outputs), "the newest rows")
+
+    @cached_property
+    def tested(self) -> OutOfTime | None:
+        """Every out-of-time prediction: those of the fit, and those of the latest update."""
+        records = [self.backtested, self.adaptation and self.adaptation.tested]
+        found = [replace(one, weight=one.weight / one.weight.mean(), rows=None) for one in records if one]
+        return found[0].joined(found[1]) if len(found) > 1 else next(iter(found), None)

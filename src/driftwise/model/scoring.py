@@ -1,0 +1,128 @@
+"""A table with its predictions beside it, a batch at a time, so that memory does not grow with it."""
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from driftwise.data.domains import Rows
+from driftwise.data.parsing.spellings import Spellings
+from driftwise.data.table import Table, distinct_names
+from driftwise.errors import DriftwiseError, DriftwiseWarning
+from driftwise.features.labelled_table import warn_about
+from driftwise.features.schema import Schema
+from driftwise.io import folders
+from driftwise.io.readers import Reading, read_batches, split_weights
+from driftwise.model import COVERAGE, Model
+from driftwise.model.explain.reasons import reasons
+from driftwise.progress import track
+from driftwise.text_tables import amount_cell
+
+_SLOW_ROWS_IN_A_BATCH = 1024
+
+
+def output_columns(model: Model, rows: Rows, coverage: float | None = None) -> dict[str, np.ndarray]:
+    """What `driftwise predict` adds to each row."""
+    predictions, classes = model.predict_raw(rows), model.schema.target.classes
+    columns = {"prediction": model.answers(predictions)}
+    if model.uncertainty:
+        return columns | model.intervals(rows, predictions, COVERAGE if coverage is None else coverage)
+    columns |= model.task.prediction_columns(predictions, classes)
+    if coverage is not None:
+        sets, index = np.unique(model.class_sets(predictions, coverage), axis=0, return_inverse=True)
+        columns["set"] = np.array(["|".join(map(str, classes[one])) for one in sets], object)[index.ravel()]
+    return columns
+
+
+def scored_batches(
+    model: Model,
+    data: Path,
+    reading: Reading,
+    spellings: Spellings,
+    coverage: float | None,
+    n_reasons: int = 0,
+) -> Iterator[pa.Table]:
+    """The rows of `data`, each followed by its `output_columns` and by its reasons."""
+    schema, added = model.schema, None
+    # Typed by all the classes, so that every batch has one type, even an empty one.
+    types = {"prediction": pa.array(schema.target.classes.tolist() or [0.0]).type}
+    rows_before, newest = 0, 0
+    of_images = folders.holds_images(data)
+    for batch in track(_batches(schema, data, reading, n_reasons), "Scoring batches"):
+        table = replace(_as_input(schema, batch, data, of_images), rows_before=rows_before)
+        timed = schema.timed(table := schema.aligned(table))
+        if not timed.all() and (timed.any() or rows_before):
+            warn_about(~timed, table, "Left {rows} with no time without a prediction")
+            table = table.take(np.flatnonzero(timed))
+        rows, places = schema.rows(table, spellings), pa.array(timed.cumsum() - 1, mask=~timed)
+        model.refuse_out_of_reach(rows.period, table.row_number)
+        outputs = output_columns(model, rows, coverage)
+        if n_reasons:
+            outputs |= _reasons(model, table, rows, n_reasons)
+        added = added or _added_names(batch.column_names, list(outputs))
+        columns = [
+            pa.array(values, types.get(name, pa.string() if values.dtype == object else None)).take(places)
+            for name, values in outputs.items()
+        ]
+        yield _extended(batch, dict(zip(added, columns, strict=True)))
+        rows_before, newest = rows_before + batch.num_rows, rows.period.max(initial=newest)
+    model.warn_beyond_horizon(np.array([newest]))
+
+
+def _reasons(model: Model, table: Table, rows: Rows, count: int) -> dict[str, np.ndarray]:
+    (parts, output), schema = model.contributions(rows), model.schema
+
+    def effect(row: int, part: float) -> str:
+        if model.uncertainty:
+            return f"{'adds' if part > 0 else 'takes away'} {amount_cell(abs(part), 10 * abs(part))}"
+        label, points = (
+            schema.target.classes[output[row]],
+            f"{100 * abs(part):.{1 if abs(part) >= 0.001 else 3}f}",
+        )
+        return f"{'raises' if part > 0 else 'lowers'} the chance of {label} by {points} points"
+
+    return reasons(parts, schema.aligned(table), schema.time, count, effect)
+
+
+def _extended(batch: pa.Table, added: dict[str, pa.Array]) -> pa.Table:
+    """The input's fields are kept, since they tell the writer what was text and what was not."""
+    schema = pa.schema([*batch.schema, *pa.table(added).schema], batch.schema.metadata)
+    return pa.Table.from_arrays([*batch.columns, *added.values()], schema=schema)
+
+
+def _batches(schema: Schema, data: Path, reading: Reading, n_reasons: int) -> Iterator[pa.Table]:
+    for batch, _ in map(split_weights, read_batches(data, reading)):
+        size = (
+            _SLOW_ROWS_IN_A_BATCH
+            if schema.image or n_reasons
+            else max(1, 4_000_000 // max(1, len(schema.target.classes)))
+        )
+        for start in range(0, max(1, batch.num_rows), size):
+            yield batch.slice(start, size)
+
+
+def _as_input(schema: Schema, batch: pa.Table, data: Path, of_images: bool) -> Table:
+    """A batch as the model reads it: a folder's columns under the model's names, and whole image paths."""
+    if of_images:
+        if schema.image is None or len(schema.time) > 1:
+            raise DriftwiseError("This is a folder, but the model reads a table. Name the table's file.")
+        columns = dict.fromkeys(schema.time, batch[folders.TIME]) | {schema.image.name: batch[folders.IMAGE]}
+        batch = pa.table(columns)
+    table = Table.of(batch)
+    if schema.image is None or (at := table.position(schema.image.name)) is None:
+        return table
+    paths = folders.located(table.column(at), data)
+    return replace(table, sources=(*table.sources[:at], paths, *table.sources[at + 1 :]))
+
+
+def _added_names(inputs: list[str], wanted: list[str]) -> list[str]:
+    names = list(distinct_names([*inputs, *wanted])[len(inputs) :])
+    if renamed := [name for name, usual in zip(names, wanted, strict=True) if name != usual]:
+        message = (
+            f"The input has columns named like the new ones, which are therefore {', '.join(renamed[:5])}."
+        )
+        warnings.warn(message, DriftwiseWarning, stacklevel=2)
+    return names

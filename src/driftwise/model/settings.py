@@ -1,0 +1,203 @@
+"""The arguments of a fit. They are declared here, and nowhere else."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import KW_ONLY, FrozenInstanceError, dataclass
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from driftwise.data.capacity import MOST_PERIODS
+from driftwise.data.parsing.codes import missing_codes
+from driftwise.data.table import Columns
+from driftwise.errors import DriftwiseError
+from driftwise.features.schema import KINDS, Pretrained
+from driftwise.methods import Method, make_method
+from driftwise.methods.limits import check_settings
+from driftwise.model.decisions import Goal
+from driftwise.model.pretrained import EncoderNames, encoder_names, fetch_encoders, reads_text
+from driftwise.tasks import Regression, Task, task_named
+from driftwise.tasks.labels import ClassLabels
+from driftwise.tasks.numeric_target import NumericTarget, stated_bounds
+
+
+@dataclass(eq=False, repr=False)
+class SharedArguments:
+    method: str | Method = "auto"
+    _: KW_ONLY
+    time: Columns = None
+    period: str | float | None = None
+    horizon: int = 1
+    image: str | int | None = None
+    time_budget: float | None = None
+    random_state: int | np.random.RandomState | None = None
+    device: str = "auto"
+    date_format: str | None = None
+    decimal: str | None = None
+    encoder: EncoderNames = None
+    categorical: Columns = None
+    numeric: Columns = None
+    text: Columns = None
+    keep: Columns = None
+    missing: Any = None
+    lean: bool = False
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class ClassifierArguments(SharedArguments):
+    positive: Any = None
+    cost: tuple[float, ...] | str | None = None
+    recall: float | None = None
+    precision: float | None = None
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class RegressorArguments(SharedArguments):
+    bounds: Any = None
+
+
+@dataclass(eq=False, kw_only=True)
+class FitSettings(ClassifierArguments, RegressorArguments):
+    """The arguments of a fit, checked when it is made. The estimators and `backtest` take the same ones.
+
+    Args:
+        method: a method's name, `file.py:Class`, or a configured method such as `LSSAE(steps=2000)`.
+        task: "classification" or "regression". An estimator gives its own.
+        time: the time column, by name or index, or several, as in `"year,month,day"`. It is never a
+            feature. None takes the only column of dates; without any, rows are in time order.
+        period: `hour`, `day`, `week`, `month`, `quarter`, `year` or a multiple (`2w`) for dates; a width
+            for numeric time; a number of rows without `time`. None chooses one.
+        horizon: how many periods ahead the model will be used.
+        image: a column of image paths or arrays.
+        time_budget: seconds after which training ends with what it has learned.
+        random_state: the seed. None is seed 0, so that every fit can be repeated.
+        device: `auto`, `cpu`, `cuda`, `cuda:N` or `mps`, for neural methods.
+        date_format: a `strptime` format, or `day-first`, `month-first`, `year-first`, `epoch`, `excel`.
+        decimal: `.` or `,`, where numbers in text do not show which is the decimal mark.
+        encoder: a pretrained network, or a list of two: `minilm` or a folder for text, and
+            `timm/resnet18.a1_in1k` or a safetensors file for images.
+        categorical, numeric, text: columns, by name or index, to read as categories, as numbers or as free
+            text, whatever they look like.
+        keep: columns that are known at the row's time, though they look as if they were filled in later.
+        missing: codes that stand for no value, such as -999, in every column; or "COLUMN=VALUE" for one.
+        lean: fit only what `predict` needs. That spares a method other than `auto` a second fit, and gives
+            up `monitor`, `update`, `explain` and `predict_set`.
+        positive: for classes, the one that a threshold is for. Of two classes, None is the rarer.
+        cost, recall, precision: what to choose that threshold for, out of time: the costs of a false positive
+            and of a false negative, or a wanted recall, or a wanted precision.
+        bounds: for numbers, the lowest and the highest value that the target can have; None is open.
+
+    Examples:
+        >>> FitSettings(time="date", period="month", horizon=3, recall=0.8).goal.describe()
+        'a recall of 0.8'
+    """
+
+    task: str = "classification"
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.horizon, Integral) or not 1 <= self.horizon <= MOST_PERIODS:
+            raise DriftwiseError(
+                f"horizon must be a whole number from 1 to {MOST_PERIODS:,}, not {self.horizon!r}."
+            )
+        if self.time_budget is not None and not (isinstance(self.time_budget, Real) and self.time_budget > 0):
+            raise DriftwiseError(
+                f"The time budget must be a positive number of seconds, not {self.time_budget!r}."
+            )
+        seed = self.random_state
+        if not (seed is None or isinstance(seed, np.random.RandomState)) and not (
+            isinstance(seed, Integral) and 0 <= int(seed) < 2**32
+        ):
+            raise DriftwiseError(f"The seed must be a whole number from 0 to {2**32 - 1}, not {seed!r}.")
+        missing_codes(self.missing)
+        self._check_task()
+        self._check_device()
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        """Frozen by hand: a frozen dataclass cannot share its fields with the estimators, which are not."""
+        if name in vars(self):
+            raise FrozenInstanceError(f"cannot assign to field {name!r}")
+        super().__setattr__(name, value)
+
+    def _check_task(self) -> None:
+        if self.task_type is Regression and self.decides:
+            raise DriftwiseError(
+                "--positive, --cost, --recall and --precision decide between classes, and this model "
+                "predicts numbers. Leave them out, or give --task classification."
+            )
+        if stated_bounds(self.bounds) and self.task_type is not Regression:
+            raise DriftwiseError(
+                "--bounds are those of a number, and this model predicts classes. Leave them out, or give "
+                "--task regression."
+            )
+
+    def _check_device(self) -> None:
+        if not re.fullmatch(r"auto|cpu|mps|cuda(:\d+)?", str(self.device)):
+            raise DriftwiseError(
+                f"There is no device {self.device!r}. Choose auto, cpu, cuda, cuda:N or mps."
+            )
+        if self.device not in ("auto", "cpu"):
+            from driftwise.nn.device import resolve_device
+
+            resolve_device(self.device)
+
+    @property
+    def task_type(self) -> type[Task]:
+        """The class of the task."""
+        return task_named(self.task)
+
+    @property
+    def goal(self) -> Goal:
+        """What a threshold is chosen for."""
+        return Goal.of(self.cost, self.recall, self.precision)
+
+    @property
+    def decides(self) -> bool:
+        """Whether a threshold is asked for."""
+        return self.goal.given or self.positive is not None
+
+    @property
+    def table_keywords(self) -> dict[str, Any]:
+        """Those that say how to read a labelled table."""
+        names = ("time", "period", "image", "date_format", "decimal", "keep", "missing")
+        return {name: getattr(self, name) for name in names} | {
+            "target": NumericTarget if self.task_type is Regression else ClassLabels,
+            "horizon": int(self.horizon),
+            "bounds": stated_bounds(self.bounds),
+        }
+
+    def seed(self) -> int:
+        """A whole number, which is drawn if `random_state` is a generator."""
+        if isinstance(self.random_state, np.random.RandomState):
+            return int(self.random_state.randint(2**31))
+        return int(self.random_state or 0)
+
+    def new_method(self) -> Method:
+        """An unfitted method, whose own settings are sound and which takes the task."""
+        check_settings(method := make_method(self.method))
+        method.check_task(self.task_type)
+        return method
+
+    def pretrained(self) -> Pretrained:
+        """The networks that `encoder` names. Only a fit looks for them, since a model holds its own."""
+        if self.image is None and not all(map(reads_text, encoder_names(self.encoder))):
+            raise DriftwiseError(
+                "This --encoder turns images into features. Name their column with --image, or give "
+                "minilm for text."
+            )
+        return fetch_encoders(self.encoder, self.device)
+
+    def plain(self) -> dict[str, Any]:
+        """All but the method and the task, as values that a file can hold and any machine can use."""
+        plain = {name: value for name, value in vars(self).items() if name not in ("method", "task")}
+        for role in (*KINDS, "keep", "missing"):  # pandas gives names as an index
+            if isinstance(plain[role], Iterable) and not isinstance(plain[role], str):
+                plain[role] = list(plain[role])
+        encoders = encoder_names(self.encoder)
+        return plain | {
+            "device": "auto",
+            "encoder": encoders if len(encoders) > 1 else next(iter(encoders), None),
+            "bounds": stated_bounds(self.bounds),
+            "cost": self.goal.cost,
+            "random_state": self.random_state if isinstance(self.random_state, Integral) else None,
+        }

@@ -1,1 +1,0 @@
-"""Rolling origins, and the blending and calibration of what was predicted from them."""

@@ -1,0 +1,70 @@
+"""Saves a `Model`, and opens a model file, which may be a stranger's."""
+
+import os
+import warnings
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from driftwise.data.capacity import MOST_PERIODS
+from driftwise.errors import DriftwiseError, ModelFileError, require
+from driftwise.methods import make_method
+from driftwise.methods.registry import UnknownMethodError
+from driftwise.model import Model
+from driftwise.model.description import describe
+from driftwise.model.scoring import output_columns
+from driftwise.model.settings import FitSettings
+from driftwise.model.update import Members
+from driftwise.store.model_file import damaged, read_model, write_model
+from driftwise.store.records import RECORDS
+
+
+def save_model(model: Model, path: str | os.PathLike[str]) -> None:
+    write_model(path, RECORDS.write("model", vars(model) | {"settings": model.settings.plain()}))
+
+
+def load_model(path: str | os.PathLike[str]) -> Model:
+    """It runs no code from the file."""
+    content, version = read_model(path)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return _restored(**RECORDS.read("model", content), format_version=version)
+    except UnknownMethodError as error:
+        raise ModelFileError(f"{path} {error}") from None
+    except ImportError as error:
+        raise DriftwiseError(
+            f"{path} needs a package that cannot be imported here: {error}. The file is not at fault; "
+            "install or repair that package."
+        ) from error
+    except Exception as error:  # whatever a stranger's numbers set off in a method
+        reason = (
+            str(error).split(". ")[0].rstrip(".") if isinstance(error, ValueError) else "its parts do not fit"
+        )
+        raise damaged(path, f"{reason:.200}") from error
+
+
+def _restored(settings: dict[str, Any], **parts: Any) -> Model:
+    arguments = FitSettings(make_method(parts["method"]), task=parts["task"].name, **settings)
+    model = Model(settings=arguments, **parts)
+    schema, task, training = model.schema, model.task, model.training
+    schema.check()
+    n_classes = len(schema.target.classes)
+    require(
+        len(training.class_rows) == n_classes and task.n_outputs == max(1, n_classes), "the number of classes"
+    )
+    require((model.uncertainty is None) == bool(n_classes), "its intervals")
+    require(1 <= training.horizon <= MOST_PERIODS, "the horizon")
+    # A model that cannot describe itself or score a row is refused now, and not halfway through a file.
+    description = describe(model)
+    msgspec.convert(
+        (description["findings"], description["evidence"]), tuple[list[str], list[dict[Any, Any]]]
+    )
+    rows = schema.trial_rows()
+    predictions = task.predictions_of(model.method, rows)
+    require(len(predictions) == len(rows) and task.sound(predictions), "its predictions")
+    numbers = [column for column in output_columns(model, rows).values() if column.dtype.kind == "f"]
+    require(np.isfinite(numbers).all(), "its intervals")
+    if model.reference is not None:
+        model.reference.check(schema, task, len(Members(model.method, task).weights))
+    return model

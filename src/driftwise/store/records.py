@@ -1,0 +1,166 @@
+"""Format 2 of the model file: every record that it may hold, with its fields and their types.
+
+Those of a method's state are in `methods/stored.py`, since a method writes its own.
+"""
+
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from msgspec import Meta
+
+from driftwise.methods.records import (
+    Added,
+    Array,
+    Evidence,
+    Number,
+    Record,
+    Records,
+    Renamed,
+    Settings,
+    many,
+    one,
+)
+from driftwise.methods.stored import DENSE, METHOD, METHOD_RECORDS, TARGET_MODEL, TASK
+
+FORMAT_VERSION = 2
+Names = tuple[str, ...]
+Range = tuple[float, float]
+
+# fmt: off
+RECORDS = Records(METHOD_RECORDS | {
+    "model": Record(None, {
+        "settings": Settings, "schema": one("schema"), "task": TASK, "training": one("training"),
+        "method": METHOD, "uncertainty": one("uncertainty", None),
+        "upkeep": Renamed(Added(one("upkeep", None), absent=None), "reference"),
+        "decision": Added(one("decision", None), absent=None),
+    }),
+    "training": Record("model:TrainingFacts", {
+        "n_rows": int, "n_periods": int, "class_rows": tuple[int, ...], "horizon": int,
+        "driftwise_version": str,
+    }),
+    # How input is read.
+    "schema": Record("features.schema:Schema", {
+        "inputs": Names, "named": bool, "separator": str | None, "time": Names, "clock": one("clock"),
+        "rules": Renamed(many(one("number-column", "category-column")), "encoders"),
+        "left_out": dict[str, str], "target": one("class-labels", "numeric-target"),
+        "image": one("image-column", None), "encoder": Renamed(one("resnet-18", None), "image_encoder"),
+        "derived": Added(many(one("date-column", "history-column", "text-column")), absent=[]),
+        "sentences": Added(one("sentence-bert", None), absent=None),
+        "target_name": Added(str | None, absent=None), "missing": Added(Names, absent=()),
+        "sizes": Added(one("series-sizes", None), absent=None),
+        "special_days": Added(tuple[Annotated[int, Meta(ge=1, le=11_246)], ...], absent=()),
+    }),
+    "series-sizes": Record("features.series_sizes:SeriesSizes", {
+        "names": Names, "keys": Array, "logs": Array, "encoder": DENSE, "coefficients": Array,
+    }),
+    "clock": Record("data.periods:Clock", {
+        "spelling": one("time-spelling", None), "unit": str, "width": Number, "origin": Number, "last": int,
+        "slack": Number, "utc_offset": Number | None,
+        "anchor": Added(tuple[int, int, int] | None, absent=None),
+    }),
+    "time-spelling": Record("data.parsing.times:TimeSpelling", {
+        "dated": bool, "date_format": str | None, "decimal": str, "zone": str | None,
+        "offsets": tuple[Number, ...],
+    }),
+    "number-column": Record("features.number_column:NumberEncoder", {
+        "name": str, "decimal": str, "percent": bool, "typical": Number, "offset": Number, "scale": Number,
+        "duration": bool, "mixed": bool, "plausible": Added(Range, absent=(-np.inf, np.inf)),
+        "words": Added(Names, absent=()),
+    }),
+    "category-column": Record("features.category_column:CategoryEncoder", {
+        "name": str, "categories": Names, "partial": Added(bool, absent=False),
+    }),
+    "date-column": Record("features.date_column:DateEncoder", {
+        "name": str, "spelling": one("time-spelling"), "later": bool,
+    }),
+    "history-column": Record("features.history_column:HistoryEncoder", {
+        "name": str, "keys": Array, "tracked": Array, "n_classes": int, "horizon": int,
+        "ledger": Renamed(one("ledger"), "history"),
+    }),
+    "ledger": Record("features.history_column:EntityHistory", {
+        "half_life": Number, "counts": Array, "sums": Array, "last": Array, "latest": Array, "level": Array,
+    }),
+    "text-column": Record("features.text_column:TextEncoder", {
+        "name": str, "vocabulary": one("vocabulary"), "common": Array, "axes": Array,
+    }),
+    "vocabulary": Record("features.text_column:Vocabulary", {"terms": Array, "runs": Array, "rarity": Array}),
+    "sentence-bert": Record("nn.sentences:PretrainedSentences", {
+        "weights": dict[str, Array], "tokenizer": str, "heads": int,
+        "pooling": Added(Literal["mean", "cls", "max"], absent="mean"),
+    }),
+    "image-column": Record("features.image_column:ImageColumn", {
+        "name": str, "channels": int, "height": int, "width": int, "white": Number,
+        "deep_whites": dict[str, Number], "turns_objects": bool, "crop": Number | None, "interpolation": str,
+    }),
+    "resnet-18": Record("nn.pretrained:PretrainedEncoder", {"weights": dict[str, Array]}),
+    "class-labels": Record("tasks.labels:ClassLabels", {"labels": tuple[Any, ...], "dtype": str}),
+    "numeric-target": Record("tasks.numeric_target:NumericTarget", {
+        "name": str | None, "low": Number, "high": Number, "bounds": Added(Range | None, absent=None),
+    }),
+    # The uncertainty of numbers.
+    "uncertainty": Record("model.uncertainty:Uncertainty", {
+        "drift": TARGET_MODEL, "spread": one("spread"), "intervals": one("intervals"),
+        "bounds": one("bounds"), "newest": int, "widening": Added(Number, absent=1.0),
+        "zeros": Added(one("zeros", None), absent=None),
+    }),
+    "zeros": Record("model.uncertainty:Zeros", {
+        "chance": one("pipeline"), "negative": Number, "least": Number, "most": Number,
+    }),
+    "spread": Record("model.uncertainty:Spread", {
+        "power": Number, "floor": Number, "size": TARGET_MODEL, "sides": many(one("pipeline")),
+        "most": Added(float, absent=np.inf),
+    }),
+    "intervals": Record("model.intervals:Intervals", {"scores": Array, "excess": Number, "steps": Number}),
+    "bounds": Record("model.intervals:Bounds", {"low": float, "high": float}),
+    # Decisions, and the reference data.
+    "decision": Record("model.decisions:Decision", {
+        "positive": int, "threshold": Number, "goal": one("goal"),
+    }),
+    "goal": Record("model.decisions:Goal", {
+        "cost": tuple[Number, Number] | None, "recall": Number | None, "precision": Number | None,
+    }),
+    "upkeep": Record("model.reference:ReferenceData", {
+        "background": one("background"), "importances": one("importances"), "profile": one("profile"),
+        "seen": one("seen-rows"), "backtested": one("out-of-time", None), "newest": int, "n_updated": int,
+        "memory": one("memory", None), "adaptation": one("adaptation", None),
+    }),
+    "background": Record("model.explain.attribution:Background", {
+        "x": Array, "days": Array | None, "image": Array | None,
+    }),
+    "importances": Record("model.explain:Importances", {"sizes": Array, "starts": Array, "shares": Array}),
+    "profile": Record("model.monitor.profile:Profile", {
+        "usual_deviation": Array, "time": Array, "counts": Array, "means": Array, "variance": Array,
+        "skew": Array, "wobble": Renamed(Array, "variability"), "block_length": Number, "tick": Number,
+        "novelty": Array, "partners": Renamed(one("partners"), "correlated"),
+    }),
+    "partners": Record("model.monitor.profile:CorrelatedColumns", {"pairs": Array, "correlation": Array}),
+    "seen-rows": Record("model.update.memory:SeenRows", {
+        "prints": Array, "times": Array, "before": float, "timed": bool,
+    }),
+    "memory": Record("model.update.memory:Memory", {
+        "x": Array, "time": Array, "days": Array | None, "y": Array, "weight": Array, "members": Array,
+        "matrices": list[list[Array]],
+    }),
+    "adaptation": Record("model.update:Adaptation", {
+        "weights": Array, "steps": many(one("step")), "trust": Number, "newest": int, "span": int,
+        "evidence": Evidence, "tested": one("out-of-time"),
+    }),
+    "step": Record("model.update:Step", {
+        "correction": one("level-change", "recalibration", "linear-correction", "forest-correction"),
+        "share": Number,
+    }),
+    "level-change": Record("model.update.corrections:LevelChange", {
+        "moving": bool, "weights": Array, "middle": Number, "reach": Number,
+    }),
+    "recalibration": Record("model.update.corrections:Recalibration", {
+        "centre": Array, "stretch": Renamed(Number, "gain"),
+    }),
+    "linear-correction": Record("model.update.corrections:LinearCorrection", {
+        "curved": bool, "encoder": one("dense-encoder", None), "kernel": one("kernel-features", None),
+        "weights": Array,
+    }),
+    "forest-correction": Record("model.update.corrections:ForestCorrection", {
+        "calendar": one("cycle-phases"), "forest": one("array-copy"),
+    }),
+})
+# fmt: on

@@ -1,0 +1,1 @@
+"""Folds, and predictions of periods that a model had not seen."""
