@@ -1,11 +1,13 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
-TORCH := torch==2.13.0
+# pip's arguments for torch. The default is the version that the tests run on. For Linux without CUDA:
+#   make demo TORCH="torch --index-url https://download.pytorch.org/whl/cpu"
+TORCH ?= torch==2.13.0
 LOWEST := .venv-lowest
-QUICK_TESTS := tests/io tests/data tests/cli tests/estimator tests/model_selection tests/nn tests/report
+QUICK_TESTS := tests/io tests/data tests/cli tests/estimator tests/validation tests/nn tests/report
 
-.PHONY: demo test test-lowest lint
+.PHONY: demo test test-lowest lint api
 
 demo: $(VENV)/.installed
 	$(BIN)/driftwise demo
@@ -15,8 +17,8 @@ test: $(VENV)/.installed-dev
 
 # Older torch comes only as a CUDA build of several GB. To take its floor too: make test-lowest TORCH=
 test-lowest: $(LOWEST)/floors.txt
-	$(LOWEST)/bin/python -m pip install --quiet $(or $(TORCH),$$(grep ^torch== $<)) $$(grep -v ^torch== $<) \
-		--editable . hypothesis polars pytest
+	$(LOWEST)/bin/python -m pip install --quiet $(or $(TORCH),$$(grep ^torch== $<))
+	$(LOWEST)/bin/python -m pip install --quiet $$(grep -v ^torch== $<) --editable . hypothesis polars pytest
 	$(LOWEST)/bin/pytest $(QUICK_TESTS)
 
 $(LOWEST)/floors.txt: pyproject.toml
@@ -29,13 +31,22 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+api: $(VENV)/.installed
+	$(BIN)/python docs/make_api.py
+
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
-$(VENV)/.installed: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet $(TORCH) --editable .
+# A torch that is already there stays. If the platform lacks $(TORCH), pip chooses one in the next step.
+$(VENV)/.torch: | $(BIN)/python
+	$(BIN)/python -m pip show torch >/dev/null 2>&1 || $(BIN)/python -m pip install --quiet $(TORCH) \
+		|| echo "Could not install $(TORCH), so pip will choose a version of torch."
 	touch $@
 
-$(VENV)/.installed-dev: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet $(TORCH) --editable ".[dev]"
+$(VENV)/.installed: pyproject.toml | $(VENV)/.torch
+	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+$(VENV)/.installed-dev: pyproject.toml | $(VENV)/.torch
+	$(BIN)/python -m pip install --quiet --editable ".[dev]"
 	touch $@ $(VENV)/.installed

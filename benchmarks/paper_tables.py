@@ -1,4 +1,4 @@
-"""Rewrite the tables in docs/benchmarks.md from stored trials, without running any.
+"""Rewrite the tables in docs/results/papers.md from stored trials, without running any.
 
     python benchmarks/paper_tables.py [FOLDER ...]
 
@@ -126,11 +126,11 @@ def main(folders: list[str]) -> None:
     runs = current_runs(pd.concat([recorded, *(stored_runs(Path(folder)) for folder in folders)]))
     runs = runs.astype({"accuracy": float, "cpu_seconds": float}).round({"accuracy": 3, "cpu_seconds": 2})
     runs.to_csv(DOCS / "benchmarks.csv", index=False)
-    page = (DOCS / "benchmarks.md").read_text()
+    page = (DOCS / "results" / "papers.md").read_text()
     for name, table in tables(runs).items():
         between_marks = rf"(?s)(?<=<!-- table: {name} -->\n).*?(?=<!-- end -->)"
         page = re.sub(between_marks, f"\n{as_markdown(table).strip()}\n\n", page, count=1)
-    (DOCS / "benchmarks.md").write_text(page)
+    (DOCS / "results" / "papers.md").write_text(page)
 
 
 if __name__ == "__main__":

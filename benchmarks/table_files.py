@@ -48,7 +48,7 @@ def chosen_tables(wanted: list[str]) -> list[tuple[str, str]]:
 def _prepared(folder: str, name: str) -> Path:
     path = Path(os.environ.get("DRIFTWISE_DATA", ".")) / folder / name
     if not path.exists():
-        sys.exit(f"{path} is missing. docs/real-tables.md and regression.md say how to prepare the tables.")
+        sys.exit(f"{path} is missing. docs/reference/benchmarks.md says how to prepare the tables.")
     return path
 
 

@@ -1,42 +1,99 @@
-"""The examples run, both those of today's manual and those of release 0.1, and links lead somewhere."""
+"""The manual's examples run, its links lead somewhere, and its reference leaves nothing out."""
 
+import doctest
 import json
+import pkgutil
 import re
+import runpy
 import shlex
+import shutil
 import sys
+from contextlib import chdir, redirect_stdout
+from importlib import import_module
+from io import StringIO
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
+import driftwise
 from driftwise import cli
-from driftwise.datasets import make_drift
 from driftwise.methods import registry
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-MANUALS = {"today": ROOT, "0.1": ROOT / "tests" / "fixtures" / "release-0.1"}
+DOCS = ROOT / "docs"
+REFERENCE = DOCS / "reference"
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(DOCS.rglob("*.md"))]
+BLOCK = re.compile(r"(?ms)^```(\w*)\n(.*?)^```")
 
 
-def examples(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
+def read(page):
+    return page.read_text(encoding="utf-8")
 
 
-def commands(*pages):
-    script = "".join(example for page in pages for example in examples(page, "sh")).replace("\\\n", "")
-    lines = dict.fromkeys(re.findall(r"(?m)^driftwise (.*)", script))
-    return [shlex.split(line, comments=True) for line in lines]
+def page_id(page):
+    return page.relative_to(ROOT).as_posix()
 
 
-def versions(read, *more):
-    """A case for what `read` finds in each manual, and one for both where they agree."""
-    today, released = map(read, MANUALS.values())
-    cases = {"both": today} if today == released else {"today": today, "0.1": released}
-    return [pytest.param(found, *more, id="-".join([*more[:1], name])) for name, found in cases.items()]
+def anchor(title):
+    return re.sub(r"[^\w\- ]", "", title.lower()).replace(" ", "-")
 
 
-def python_of(page, expected):
-    return versions(lambda root: "".join(examples(root / page, "python")), page, expected)
+def sections(page):
+    """The text under each second-level heading, by the heading's anchor."""
+    _, *parts = re.split(r"(?m)^## (.*)\n", read(page))
+    return dict(zip(map(anchor, parts[::2]), parts[1::2], strict=True))
+
+
+def examples(text, language):
+    return [body for kind, body in BLOCK.findall(text) if kind == language]
+
+
+def shell_lines(text):
+    return "".join(examples(text, "sh")).replace("\\\n", "").splitlines()
+
+
+def commands(text):
+    """The arguments of each `driftwise` command."""
+    return [
+        shlex.split(line, comments=True)[1:] for line in shell_lines(text) if line.startswith("driftwise ")
+    ]
+
+
+def run_command(line):
+    """A command must succeed, unless its comment says `exits with N`. Only installing is not run."""
+    program, *arguments = shlex.split(line, comments=True)
+    if (program, arguments[0]) != ("pip", "install"):
+        assert program == "driftwise", line
+        status = re.search(r"# exits with (\d+)", line)
+        assert cli.main(arguments) == (int(status[1]) if status else 0), line
+
+
+def without_figures(text):
+    """Figures differ a little between machines, so quoted output is compared by its words."""
+    return " ".join(re.sub(r"\d[\d,.]*", "0", text).split())
+
+
+def run_examples(text):
+    """Run the examples in order, and return what they print. It must hold each line of a `text` block."""
+    names = {}
+    with redirect_stdout(StringIO()) as printed:
+        for block in BLOCK.finditer(text):
+            kind, body = block.groups()
+            if kind == "python":
+                exec(compile(body, "example", "exec"), names)
+            elif kind == "sh":
+                for line in shell_lines(block[0]):
+                    run_command(line)
+            else:
+                assert kind == "text"
+                for line in body.splitlines():
+                    assert without_figures(line) in without_figures(printed.getvalue())
+    return printed.getvalue()
+
+
+GUIDE = sections(DOCS / "guide.md")
+FIRST_STEPS = ["install", "prepare-a-table", "fit-a-model"]
 
 
 @pytest.fixture(autouse=True)
@@ -44,89 +101,71 @@ def in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-@pytest.mark.parametrize(
-    "lines", versions(lambda root: commands(root / "README.md", root / "docs/backtest.md"))
-)
-def test_the_commands_of_the_first_pages(lines, monkeypatch):
-    monkeypatch.setattr("driftwise.cli.demos.prices.show", lambda files: None)  # the demo's own test runs it
-    for line in lines:
-        assert cli.main(line) == 0, line
+@pytest.fixture(scope="module")
+def after_the_first_steps(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("guide")
+    with chdir(folder):
+        run_examples("".join(GUIDE[name] for name in FIRST_STEPS))
+    return folder
+
+
+def predicts_the_future(printed):
     predictions = pd.read_csv("predictions.csv")
-    assert (predictions["prediction"] == predictions["state"]).mean() > 0.95
-    assert "Use transport." in Path("report.html").read_text(encoding="utf-8")
+    return (predictions["prediction"] == predictions["state"]).mean() > 0.95
 
 
-@pytest.mark.parametrize("lines", versions(lambda root: commands(root / "docs/usage.md")))
-def test_the_commands_on_a_table_of_ones_own(lines):
-    table = make_drift("none", n_periods=7, rows_per_period=30, n_features=2)
-    table = table.assign(date=[f"2024-{month + 1:02}-15" for month in table.pop("period")])
-    table[:120].rename(columns={"label": "churned"}).to_csv("sales.csv", index=False)
-    table[120:].drop(columns="label").to_csv("next_quarter.csv", index=False)
-    for line in lines:
-        assert cli.main(line) == 0, line
-    assert pd.read_csv("predictions.csv")["prediction"].count() == 90
+def updates_pay(printed):
+    updated, frozen = map(float, re.findall(r"\d\.\d+", printed.splitlines()[-1]))
+    return updated < 0.5 * frozen
 
 
-@pytest.mark.parametrize("page", ["benchmarks.md", "cluster.md", "studies.md"])
-def test_the_commands_that_take_hours_or_a_cluster_are_understood(page):
-    for line in commands(*(root / "docs" / page for root in MANUALS.values())):
+CLAIMS = {
+    "predict": predicts_the_future,
+    "backtest": lambda printed: "Use transport." in read(Path("report.html")) and "ours today" in printed,
+    "decide-at-a-threshold": lambda printed: "healthy|worn" in read(Path("sets.csv")),
+    "explain-a-prediction": lambda printed: "raises the chance of worn" in read(Path("reasons.csv")),
+    "update-the-model": updates_pay,
+}
+
+
+@pytest.mark.parametrize("name", [name for name in GUIDE | CLAIMS if name not in FIRST_STEPS])
+def test_each_section_of_the_guide_runs_after_the_first_steps(name, after_the_first_steps):
+    shutil.copytree(after_the_first_steps, ".", dirs_exist_ok=True)
+    printed = run_examples(GUIDE[name])
+    assert name not in CLAIMS or CLAIMS[name](printed)
+
+
+def test_the_guide_has_at_most_6000_words():
+    assert len(read(DOCS / "guide.md").split()) <= 6000
+
+
+def test_the_commands_of_the_readme_are_those_that_the_guide_runs():
+    in_the_guide = commands(read(DOCS / "guide.md"))
+    assert [line for line in commands(read(ROOT / "README.md")) if line not in in_the_guide] == []
+
+
+def test_the_python_example_of_the_readme(capsys):
+    exec("".join(examples(read(ROOT / "README.md"), "python")), {})
+    accuracy, findings = capsys.readouterr().out.splitlines()
+    assert float(accuracy) > 0.9
+    assert "° a period" in findings
+
+
+@pytest.mark.parametrize("page", ["paper-methods.md", "benchmarks.md"])
+def test_the_python_examples_of_the_reference(page):
+    (source,) = examples(read(REFERENCE / page), "python")
+    exec(source, {})
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if commands(read(page))], ids=page_id)
+def test_every_command_is_understood_even_if_it_takes_hours_or_a_cluster(page):
+    for line in commands(read(page)):
         assert cli._app().parse_args(line)[0].__name__ == line[0]
 
 
-@pytest.mark.parametrize(
-    ("source", "page", "printed"),
-    [
-        *python_of("README.md", "° a period"),
-        *python_of("docs/usage.md", "rounds of trees"),
-        *python_of("docs/backtest.md", "ours today"),
-        *python_of("docs/transport.md", "° a period in the plane of x1 and x2"),
-        pytest.param(
-            *examples(ROOT / "docs/regression.md", "python"), "regression.md", "% a period", id="numbers"
-        ),
-        pytest.param(
-            *examples(ROOT / "docs/columns.md", "python"),
-            "columns.md",
-            "{'customer': 'the earlier",
-            id="columns",
-        ),
-    ],
-)
-def test_the_python_examples(source, page, printed, capsys):
-    exec(compile(source, page, "exec"), {})
-    assert printed in capsys.readouterr().out
-
-
-@pytest.mark.parametrize(
-    ("source", "page", "holds"),
-    [
-        *python_of("docs/methods.md", "rebuilt.shape == (1000, 2)"),
-        *python_of("docs/benchmarks.md", "len(source) == 1500"),
-    ],
-)
-def test_the_python_examples_that_print_nothing(source, page, holds):
-    exec(compile(f"{source}assert {holds}", page, "exec"), {})
-
-
-def test_a_year_with_one_model(outside_data, capsys):
-    page = ROOT / "docs/a-year.md"
-    Path("elec2.csv.gz").write_bytes(outside_data("tables/elec2.csv.gz").read_bytes())
-    exec(compile("".join(examples(page, "python")), page.name, "exec"), {})
-    *months, total = capsys.readouterr().out.splitlines()
-    assert len(months) == 12
-    assert 0 < sum("fit again" in line for line in months) < 4
-    kept, frozen = map(float, re.findall(r"0\.\d+", total))
-    assert kept < 0.95 * frozen
-    assert [cli.main(line) for line in commands(page)] in ([0, 0, 0], [0, 3, 0])
-
-
-def added_method(root):
-    page = root / "docs/adding-a-method.md"
-    return *examples(page, "python"), *commands(page)
-
-
-@pytest.mark.parametrize("steps", versions(added_method))
-def test_the_added_method_passes_the_checks_and_runs_in_a_sweep(steps, tmp_path, monkeypatch, capsys):
-    source, check, line = steps
+def test_the_added_method_passes_the_checks_and_runs_in_a_sweep(tmp_path, monkeypatch, capsys):
+    text = read(REFERENCE / "adding-a-method.md")
+    (source, check), (line,) = examples(text, "python"), commands(text)
     (tmp_path / "tilted.py").write_text(source, encoding="utf-8")
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setattr(registry, "_registered", {})
@@ -138,18 +177,51 @@ def test_the_added_method_passes_the_checks_and_runs_in_a_sweep(steps, tmp_path,
     assert [row["method"] for row in json.loads(capsys.readouterr().out)] == ["erm", "tilted"]
 
 
+def test_the_examples_in_the_docstrings():
+    found = pkgutil.walk_packages(driftwise.__path__, "driftwise.")
+    names = ["driftwise", *(module.name for module in found if module.name != "driftwise.__main__")]
+    flags = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
+    results = {name: doctest.testmod(import_module(name), verbose=False, optionflags=flags) for name in names}
+    assert [name for name, result in results.items() if result.failed] == []
+    assert any(result.attempted for result in results.values())
+
+
+def test_the_api_page_is_up_to_date():
+    assert read(REFERENCE / "api.md") == runpy.run_path(DOCS / "make_api.py")["page"](), "Run `make api`."
+
+
 def test_every_method_is_described():
-    page = (ROOT / "docs/methods.md").read_text(encoding="utf-8")
-    assert [name for name in registry.BUILT_IN if f"`{name}`" not in page] == []
+    text = read(REFERENCE / "methods.md") + read(REFERENCE / "paper-methods.md")
+    assert [name for name in registry.BUILT_IN if f"`{name}`" not in text] == []
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("command", cli.COMMANDS)
+def test_every_flag_is_described_under_its_command_or_in_the_options_that_it_links_to(command):
+    parts = sections(REFERENCE / "commands.md")
+    shared = re.findall(r"\]\(#([\w-]+-options)\)", parts[command])
+    described = re.findall(r"--[a-z-]+", "".join(parts[name] for name in [command, *shared]))
+    names = [
+        name for one in cli._app()[command].assemble_argument_collection() if one.show for name in one.names
+    ]
+    flags = [name for name in names if re.match(r"--(?!no-|empty-)", name)]
+    assert [flag for flag in flags if flag not in described] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=page_id)
 def test_links_lead_to_a_file_and_a_heading(page):
-    for target, heading in re.findall(
-        r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")
-    ):
+    for target, heading in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", BLOCK.sub("", read(page))):
         path = page.parent / target if target else page
         assert path.exists(), target
         if heading:
-            titles = re.findall(r"(?m)^#+ (.*)", path.read_text(encoding="utf-8"))
-            assert heading in [re.sub(r"[^\w\- ]", "", title.lower()).replace(" ", "-") for title in titles]
+            titles = re.findall(r"(?m)^#+ (.*)", BLOCK.sub("", read(path)))
+            assert heading in map(anchor, titles), f"{target}#{heading}"
+
+
+def test_the_readme_links_to_every_page():
+    text = read(ROOT / "README.md")
+    assert [page_id(page) for page in PAGES[1:] if f"]({page_id(page)})" not in text] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=page_id)
+def test_no_page_installs_the_unpublished_package_by_name(page):
+    assert not re.search(r"pip install ['\"]?driftwise|driftwise\[", read(page))

@@ -15,8 +15,8 @@ from driftwise.data.context import Context
 from driftwise.datasets import make_regression_drift
 from driftwise.drift.diagnosis.numbers import diagnose_numbers
 from driftwise.drift.target.detrending import Detrend
-from driftwise.estimators import names_of
 from driftwise.methods import DatedTrees
+from driftwise.model.description import names_of
 from driftwise.model.fitting import encode
 
 TARGET = "<b>price"

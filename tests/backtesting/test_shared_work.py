@@ -28,7 +28,7 @@ def test_a_backtest_grows_fewer_trees_than_separate_fits_and_gets_the_same_model
     result = backtest(X, y, **READING, origins=[5, 7], keep_models=True)
     together = len(grown)
     for (method, origin), model in result.models.items():
-        if method != result.usual.once:
+        if method != result.baselines.once:
             past = X["period"] <= int(origin)
             alone = kind(method, **READING).fit(X[past], y[past])
             rows = model.schema_.rows(X[:300])

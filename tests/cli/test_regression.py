@@ -9,6 +9,8 @@ from PIL import Image
 
 from driftwise import DriftwiseError, EvolvingRegressor, load
 from driftwise.data.table import Table
+from driftwise.features.columns import DecimalClues
+from driftwise.tasks.numeric_target import NumericTarget
 
 FIT = "fit past.csv --target price --time month --horizon 2 --method linear --out model.dw"
 
@@ -65,7 +67,7 @@ def test_a_file_s_target_keeps_its_spelling_until_its_mark_is_known(run, houses)
 )
 def test_a_target_is_read_as_a_column_of_numbers_is(cells, beside, decimal, expected):
     table = Table.of(pd.DataFrame({"time": ["2020.01", "2020.02"], "x": beside}))
-    values, index = EvolvingRegressor(time="time", decimal=decimal).read_target(table, cells)
+    values, index = NumericTarget.read(cells, DecimalClues(table, decimal, ["time"]))
     assert values[index].tolist() == expected
 
 

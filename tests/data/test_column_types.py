@@ -180,7 +180,7 @@ def test_choices_that_cannot_be_followed(settings, message):
 def test_a_backtest_follows_the_choices_and_recommends_them():
     X = frame(a=STEPS, b=[f"{step:03}" for step in STEPS])
     choices = {"categorical": [1], "numeric": ["b"]}
-    with pytest.warns(DriftwiseWarning, match="answer away"):
+    with pytest.warns(DriftwiseWarning, match="target leakage"):
         result = backtest(X, Y, time="t", methods=["linear"], origins=1, keep_models=True, **choices)
     assert all(model.describe()["categorical_columns"] == ["a"] for model in result.models.values())
     assert shlex.join(["--categorical", "a", "--numeric", "b"]) in result.recipe.command

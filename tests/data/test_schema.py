@@ -99,7 +99,7 @@ def test_categories_are_matched_loosely_and_unseen_ones_are_missing():
 
 
 def test_na_beside_empty_cells_is_a_category():
-    assert "NA" in fitted(table(country=["NA", "ZA", None, "NA"])).rules[0].categories
+    assert "NA" in fitted(table(country=["NA", "ZA", None, "NA"])).encoders[0].categories
 
 
 def test_only_the_commonest_categories_get_a_code():
@@ -140,8 +140,8 @@ def test_rows_without_a_label_or_a_time_are_counted():
         "Left out 2 rows with no time (first: row 3).",
     ]
     assert list(data.x[:, 0]) == [0, 4]
-    with pytest.warns(DriftwiseWarning, match="Scored 2 rows with no time"):
-        assert list(schema.rows(X).period[2:4]) == [schema.clock.last + 1] * 2
+    with pytest.raises(DriftwiseError, match="is empty in 2 rows, from row 3 on"):
+        schema.rows(X)
 
 
 def test_rows_of_no_weight_teach_nothing():

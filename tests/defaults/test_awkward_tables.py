@@ -55,7 +55,7 @@ def test_an_awkward_table(seed, tmp_path):
             if seed % 8 == 1:
                 assert backtest(X, target, time="date", methods=[], origins=1).failures.empty
         except DriftwiseError as error:
-            assert len(X) < 15 or len(set(target)) == 1 or "Too few periods" in str(error), error
+            assert len(X) < 15 or len(set(target)) == 1 or "a shorter --period" in str(error), error
             return
         model.save(tmp_path / "m.dw")
         model = load(tmp_path / "m.dw")

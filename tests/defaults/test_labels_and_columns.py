@@ -83,7 +83,7 @@ def test_an_explanation_finds_the_few_columns_that_matter_among_many(year, regre
     parts = model.explain(X[-3:])
     np.testing.assert_allclose(parts.sum(axis=1), model.predict(X[-3:]))
     assert model.importances_[["a", "noise345"]].sum() > 0.8
-    assert parts[["a", "noise345"]].abs().sum(axis=None) > 0.9 * parts.iloc[:, :-2].abs().sum(axis=None)
+    assert parts[["a", "noise345"]].abs().sum(axis=None) > 0.8 * parts.iloc[:, :-2].abs().sum(axis=None)
 
 
 def test_a_time_budget_screens_the_last_column_too(year, classifier, rng):

@@ -68,7 +68,7 @@ def test_a_family_is_chosen_for_its_own_drift_and_beats_plainer_ones(family, dri
         return Transport(classifier=classifier, refine=False, **settings).fit(past, Context(horizon=3))
 
     def errors(method):
-        return np.mean(method.predict_proba(future).argmax(axis=1) != future.y)
+        return np.mean(method.predict_raw(future).argmax(axis=1) != future.y)
 
     chosen = fitted()
     rivals = [fitted(family=name, since=0, map_since=0, shares="steady") for name in plainer]

@@ -61,7 +61,7 @@ def test_a_class_that_appears_in_the_newest_period_is_learned():
 
 def test_text_and_a_table_make_one_model_of_a_number(monkeypatch):
     monkeypatch.setattr(
-        "driftwise.methods.auto.fitting._Search._table_candidates", lambda *_: []
+        "driftwise.methods.auto.fitting._CandidateSearch._table_candidates", lambda *_: []
     )  # for speed
     frame, y = notes(1200)
     frame["size"] = np.random.default_rng(2).uniform(1, 3, len(y))

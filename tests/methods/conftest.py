@@ -21,4 +21,4 @@ def drifting():
 
 @pytest.fixture(scope="session")
 def accuracy():
-    return lambda method, rows: np.mean(method.predict_proba(rows).argmax(axis=1) == rows.y)
+    return lambda method, rows: np.mean(method.predict_raw(rows).argmax(axis=1) == rows.y)

@@ -37,7 +37,7 @@ def test_a_map_that_few_periods_bear_out_does_not_take_all_the_weight(drifting):
 
 def test_a_fold_of_one_class_vouches_for_no_drift(drifting, monkeypatch):
     past, _ = drifting("shift", n_periods=8, rows_per_period=80, n_features=2)
-    monkeypatch.setattr(Transport, "lead", lambda *_: pytest.fail("A map was chosen on one class."))
+    monkeypatch.setattr(Transport, "screen", lambda *_: pytest.fail("A map was chosen on one class."))
     method = Auto().fit(past.take((past.period < past.period.max() - 1) | (past.y == 0)), Context())
     assert sum(row["weight"] for row in method.evidence()) == pytest.approx(1)
 
@@ -47,7 +47,7 @@ def test_its_probabilities_are_near_the_true_ones():
     x = rng.normal(size=(3600, 3))
     truth = 1 / (1 + np.exp(-2 * x[:, 0] + x[:, 1]))
     past, future = Domains.from_arrays(x, rng.random(3600) < truth, np.arange(3600) // 300).split(9)
-    proba = Auto().fit(past, Context(horizon=2)).predict_proba(future)
+    proba = Auto().fit(past, Context(horizon=2)).predict_raw(future)
     assert np.abs(proba[:, 1] - truth[len(past) :]).mean() < 0.04
 
 
@@ -82,11 +82,11 @@ def test_one_period_is_enough(drifting, accuracy):
 def test_fitting_side_by_side_changes_nothing(drifting, monkeypatch, request):
     past, future = drifting("none", n_periods=9, rows_per_period=60)
     method = Auto(candidates="trees,network,linear")
-    in_turn = method.fit(past, Context()).predict_proba(future)
+    in_turn = method.fit(past, Context()).predict_raw(future)
     monkeypatch.setattr(threads, "_ROWS_WORTH_THREADS", 0)
     request.addfinalizer(partial(torch.set_num_threads, torch.get_num_threads()))
     torch.set_num_threads(2)
-    np.testing.assert_array_equal(method.fit(past, Context()).predict_proba(future), in_turn)
+    np.testing.assert_array_equal(method.fit(past, Context()).predict_raw(future), in_turn)
 
 
 @pytest.mark.parametrize(("candidates", "message"), [("tres", "trees"), ([], "must name methods")])

@@ -26,21 +26,21 @@ class Sound(Linear):
 
 
 class Guesses(Sound):
-    def predict_proba(self, rows):
+    def predict_raw(self, rows):
         return np.full((len(rows), 3), 1 / 3)
 
 
 class AdaptsToTheFuture(Sound):
-    def predict_proba(self, rows):
+    def predict_raw(self, rows):
         self.coefficients_[-1, 0] += 1e-3 * rows.x[:, 0].mean()
-        return super().predict_proba(rows)
+        return super().predict_raw(rows)
 
 
 class CentresEachBatch(Sound):
-    def predict_proba(self, rows):
+    def predict_raw(self, rows):
         x = rows.x.copy()
         x[:, 0] -= x[:, 0].mean()
-        return super().predict_proba(replace(rows, x=x))
+        return super().predict_raw(replace(rows, x=x))
 
 
 class CountsOnlyPeriodsWithRows(Sound):
@@ -48,8 +48,8 @@ class CountsOnlyPeriodsWithRows(Sound):
         self.last_, self.count_ = data.period.max(), len(data.periods)
         return super().fit(self.with_rank(data, np.searchsorted(data.periods, data.period)), context)
 
-    def predict_proba(self, rows):
-        return super().predict_proba(self.with_rank(rows, rows.period - self.last_ + self.count_ - 1))
+    def predict_raw(self, rows):
+        return super().predict_raw(self.with_rank(rows, rows.period - self.last_ + self.count_ - 1))
 
     def with_rank(self, rows, rank):
         return rows.with_columns(rank[:, None], ["rank"])

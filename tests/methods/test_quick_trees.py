@@ -39,7 +39,7 @@ def test_it_learns_a_product_of_a_number_and_many_categories_and_what_a_gap_mean
     x, town, gap = rng.normal(size=6000), rng.integers(40, size=6000), rng.random(6000) < 0.1
     y = gap | ((x > 0) == (town % 3 == 0))
     past, future = encoded(y, x=np.where(gap, np.nan, x), town=[f"t{at}" for at in town]).split(7)
-    proba = QuickTrees().fit(past, Context()).predict_proba(future)
+    proba = QuickTrees().fit(past, Context()).predict_raw(future)
     assert np.mean(proba.argmax(axis=1) == future.y) > 0.96
 
 
@@ -60,7 +60,7 @@ def test_stored_trees_predict_the_same_for_a_row_alone_and_in_a_batch(n_classes)
     data = Domains.from_arrays(x, np.argsort(np.argsort(x[:, 0])) * n_classes // 600, np.arange(600) // 60)
     fitted, restored = QuickTrees(n_trees=30).fit(data, Context()), QuickTrees()
     restored.set_state(fitted.get_state())
-    proba = fitted.predict_proba(data)
+    proba = fitted.predict_raw(data)
     assert np.mean(proba.argmax(axis=1) == data.y) > 0.8
-    np.testing.assert_array_equal(restored.predict_proba(data), proba)
-    np.testing.assert_array_equal(restored.predict_proba(data.take([7])), proba[[7]])
+    np.testing.assert_array_equal(restored.predict_raw(data), proba)
+    np.testing.assert_array_equal(restored.predict_raw(data.take([7])), proba[[7]])

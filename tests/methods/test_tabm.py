@@ -29,7 +29,7 @@ def test_modulation_reads_the_future_as_the_newest_stretch():
     past, future = Domains.from_arrays(x + 0.12 * period[:, None], x.sum(axis=1) > 0, period).split(18)
     blind, modulated = (
         np.mean(
-            make_method("tabm", modulation=freedom).fit(past, Context()).predict_proba(future).argmax(1)
+            make_method("tabm", modulation=freedom).fit(past, Context()).predict_raw(future).argmax(1)
             == future.y
         )
         for freedom in (0.0, 1.0)

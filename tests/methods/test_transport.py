@@ -49,7 +49,7 @@ def test_it_wins_back_most_of_what_each_kind_of_drift_costs(seed, kind, drifting
     assert accuracy(method, scored) - stale > 0.7 * (oracle - stale)
     restored = Transport()
     restored.set_state(method.get_state())
-    np.testing.assert_array_equal(restored.predict_proba(scored), method.predict_proba(scored))
+    np.testing.assert_array_equal(restored.predict_raw(scored), method.predict_raw(scored))
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -120,7 +120,7 @@ def test_each_drift_of_images_is_named_and_undone(kind, word):
 
         oldest = past.split(1)[0]
         assert distance(method.carry(oldest)) < 0.4 * distance(oldest)
-    assert method.predict_proba(future).shape == (len(future), 4)
+    assert method.predict_raw(future).shape == (len(future), 4)
 
 
 def test_turned_images_are_classified_better_with_the_map(accuracy):

@@ -38,7 +38,7 @@ def test_the_stored_form_predicts_as_the_live_booster_does(n_classes, leaves, ro
     trees = extract_trees(Classification(n_classes), booster, bins, rounds)
     assert (trees.category_set >= 0).any() or leaves == 2
     np.testing.assert_allclose(
-        softmax(trees.raw(future.x), axis=1), booster.predict_proba(bins.apply(future.x)), atol=1e-12
+        softmax(trees.raw(future.x), axis=1), booster.predict_raw(bins.apply(future.x)), atol=1e-12
     )
 
 
@@ -56,7 +56,7 @@ def test_trees_that_would_read_out_of_bounds_or_loop_are_refused(field, value):
 
 def test_a_class_that_the_past_lacks_keeps_its_column():
     data = mixed_table(3, 0)
-    proba = Trees(n_trees=5).fit(data.take(data.y != 1), Context()).predict_proba(data)
+    proba = Trees(n_trees=5).fit(data.take(data.y != 1), Context()).predict_raw(data)
     assert proba.shape == (900, 3) and proba[:, 1].max() < 1e-4 and proba[:, 2].max() > 0.5
 
 

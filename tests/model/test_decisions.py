@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from driftwise import EvolvingClassifier, EvolvingRegressor, backtest, load
+from driftwise import EvolvingClassifier, backtest, load
 from driftwise.datasets import make_drift
 from driftwise.errors import DriftwiseError, DriftwiseWarning
 from driftwise.model.decisions import prediction_sets
@@ -61,7 +61,7 @@ def test_of_several_classes_one_must_be_named_and_numbers_have_none():
     with pytest.raises(DriftwiseError, match="Name it with --positive"):
         EvolvingClassifier("linear", time="period", recall=0.9).fit(table, y)
     with pytest.raises(DriftwiseError, match="decide between classes"):
-        EvolvingRegressor("linear", time="period", recall=0.9).fit(table, table["x1"])
+        backtest(table, table["x1"] / 3, time="period", recall=0.9)
     assert set(EvolvingClassifier("linear", time="period", positive="2").fit(table, y).predict(table, 1)) == {
         0,
         1,

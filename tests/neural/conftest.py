@@ -59,4 +59,4 @@ def fitted():
 
 @pytest.fixture
 def accuracy():
-    return lambda method, data: np.mean(method.predict_proba(data).argmax(axis=1) == data.y)
+    return lambda method, data: np.mean(method.predict_raw(data).argmax(axis=1) == data.y)

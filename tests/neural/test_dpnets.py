@@ -28,7 +28,7 @@ def test_it_looks_a_step_ahead_where_protonet_lags(fitted, accuracy):
     assert accuracy(dpnets, future) > 0.9
     assert accuracy(protonet, future) < 0.75
     later = replace(future, period=future.period + 5)
-    np.testing.assert_array_equal(dpnets.predict_proba(later), dpnets.predict_proba(future))
+    np.testing.assert_array_equal(dpnets.predict_raw(later), dpnets.predict_raw(future))
 
 
 @pytest.mark.parametrize(
@@ -52,7 +52,7 @@ def test_a_class_that_the_newest_period_lacks_keeps_its_last_prototype(blobs, fi
 
 def test_a_class_with_no_rows_is_never_predicted(blobs, fitted):
     data = blobs()
-    assert fitted("dpnets", data.take(data.y != 1), steps=5).predict_proba(data)[:, 1].max() == 0
+    assert fitted("dpnets", data.take(data.y != 1), steps=5).predict_raw(data)[:, 1].max() == 0
 
 
 @pytest.mark.parametrize(("label_shift", "share"), [(True, 0.9), (False, 0.5)])
@@ -61,7 +61,7 @@ def test_predictions_follow_the_newest_class_shares(fitted, label_shift, share):
     y = rng.random(len(period)) < np.array([0.1, 0.3, 0.6, 0.9])[period]
     data = Domains.from_arrays(rng.normal(size=(len(y), 2)), y, period)
     method = fitted("dpnets", data, steps=50, label_shift=label_shift)
-    assert method.predict_proba(replace(data, period=period * 0 + 4))[:, 1].mean() == pytest.approx(
+    assert method.predict_raw(replace(data, period=period * 0 + 4))[:, 1].mean() == pytest.approx(
         share, abs=0.04
     )
 

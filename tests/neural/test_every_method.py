@@ -9,15 +9,15 @@ import pytest
 import torch
 
 from driftwise.methods import Context, NeuralMethod, make_method, method_class
+from driftwise.methods.records import pack, unpack
 from driftwise.methods.registry import BUILT_IN
-from driftwise.methods.stored import pack, unpack
 from driftwise.nn.batches import Feed
 
 NAMES = [name for name in BUILT_IN if issubclass(method_class(name), NeuralMethod)]
 
 
 def assert_probabilities(method, rows):
-    proba = method.predict_proba(rows)
+    proba = method.predict_raw(rows)
     assert proba.shape == (len(rows), rows.n_classes) and proba.dtype == np.float64
     np.testing.assert_allclose(proba.sum(axis=1), 1)
     return proba
@@ -32,11 +32,11 @@ def test_it_learns_from_uneven_periods_with_gaps_one_row_and_a_missing_class(blo
     assert accuracy(method, blobs(periods=[8], seed=1)) > 0.9
     everywhen = blobs(periods=[-5, 0, 3, 7, 10**6], rows=2)
     proba = assert_probabilities(method, everywhen)
-    alone = [method.predict_proba(everywhen.take(slice(at, at + 1)))[0] for at in range(len(everywhen))]
+    alone = [method.predict_raw(everywhen.take(slice(at, at + 1)))[0] for at in range(len(everywhen))]
     np.testing.assert_allclose(alone, proba, atol=1e-10)
-    assert method.predict_proba(everywhen.take(slice(0))).shape == (0, 3)
+    assert method.predict_raw(everywhen.take(slice(0))).shape == (0, 3)
     for restored in (unpack(pack(method)), pickle.loads(pickle.dumps(method)), copy.deepcopy(method)):
-        np.testing.assert_array_equal(restored.predict_proba(everywhen), proba)
+        np.testing.assert_array_equal(restored.predict_raw(everywhen), proba)
         assert restored.findings() == method.findings()
 
 
@@ -46,7 +46,7 @@ def test_it_takes_images_of_an_odd_size(pictures, fitted, name):
     method = fitted(name, data, steps=2, batch_size=4)
     proba = assert_probabilities(method, data)
     np.testing.assert_allclose(
-        unpack(pack(method)).predict_proba(data.take(slice(7, 8))), proba[7:8], atol=1e-7
+        unpack(pack(method)).predict_raw(data.take(slice(7, 8))), proba[7:8], atol=1e-7
     )
     assert method.embed(data).shape[0] == len(data)
 

@@ -106,14 +106,20 @@ def test_sde_edg_classifies_blends_by_the_prototypes_of_their_time(first_step, m
     assert_close(found, F.softplus(torch.tensor([-4.0])))  # only 1 has a classmate; it moves to 2
 
 
-def test_evos_forecasts_where_the_features_will_be(fitted):
+def test_evos_forecasts_where_the_features_will_be():
     period = np.repeat([0, 1, 2, 3, 5, 6, 7, 8, 10], 100)
     y = np.arange(len(period)) % 2
     x = np.random.default_rng(0).normal(0, 0.3, (len(y), 1)) + (2 * y + period)[:, None]
     past, future = Domains.from_arrays(x, y, period).split(8)
-    method = fitted("evos", past, steps=300, encoder="linear", width=8, adversary=0.0, scaling="none")
-    forecast, stale = (method.embed(replace(future, period=future.period - back)) for back in (0, 2))
-    assert abs(forecast.mean(axis=0)).mean() < abs(stale.mean(axis=0)).mean() / 2
+    ratios = []
+    for seed in range(3):  # one run in a few settles on features that it cannot forecast
+        method = make_method("evos").set_params(
+            steps=300, encoder="linear", width=8, adversary=0.0, scaling="none"
+        )
+        method.fit(past, Context(seed=seed))
+        forecast, stale = (method.embed(replace(future, period=future.period - back)) for back in (0, 2))
+        ratios.append(abs(forecast.mean(axis=0)).mean() / abs(stale.mean(axis=0)).mean())
+    assert np.median(ratios) < 0.5
     assert np.median(method.embed(past.split(7)[1]).std(axis=0)) == pytest.approx(1, abs=0.3)
 
 

@@ -10,7 +10,7 @@ from driftwise.data.images import Images
 from driftwise.errors import DriftwiseError
 from driftwise.methods import LSSAE, Context
 from driftwise.methods.papers.lssae_network import CategoricalCodes, DynamicCode, GaussianCodes, Inferred
-from driftwise.methods.stored import pack, unpack
+from driftwise.methods.records import pack, unpack
 from driftwise.nn.device import seeded
 from driftwise.nn.stages import Stages
 
@@ -154,7 +154,7 @@ def test_only_a_learned_prior_follows_the_class_shares(fitted, prior):
         rng.normal(size=(len(period), 1)), rng.random(len(period)) < period / 5, period
     )
     method = fitted("lssae", data, prior=prior, steps=150, lr=0.01, dynamic_lr_ratio=1.0, smoothness=False)
-    shares = unpack(pack(method)).predict_proba(data)[:, 1]
+    shares = unpack(pack(method)).predict_raw(data)[:, 1]
     rise = shares[period == 5].mean() - shares[period == 0].mean()
     assert rise > 0.4 if prior in ("categorical", "gaussian") else abs(rise) < 0.1
 
@@ -182,7 +182,7 @@ def test_a_window_ignores_older_rows(blobs, fitted):
     spoiled = replace(data, x=np.where(data.period[:, None] < 2, np.float32(1e3), data.x))
     first, second = (fitted("lssae", each, window=4, steps=3) for each in (data, spoiled))
     assert first.net_.periods.tolist() == [2, 4, 5]
-    np.testing.assert_array_equal(first.predict_proba(data), second.predict_proba(data))
+    np.testing.assert_array_equal(first.predict_raw(data), second.predict_raw(data))
 
 
 def test_a_table_is_reconstructed_in_its_own_units(blobs, fitted):

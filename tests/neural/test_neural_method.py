@@ -12,14 +12,14 @@ import torch
 from driftwise.data.domains import Column
 from driftwise.errors import DriftwiseError, ModelFileError, TrainingError
 from driftwise.methods import DIVA, ERM, LSSAE, Context, make_method
-from driftwise.methods.stored import pack, unpack
+from driftwise.methods.records import pack, unpack
 
 
 def test_a_seed_fixes_the_result_even_across_threads_and_leaves_the_global_state_alone(blobs):
     data, before = blobs(), torch.get_rng_state()
 
     def predict(seed):
-        return DIVA(steps=10).fit(data, Context(seed=seed)).predict_proba(data)
+        return DIVA(steps=10).fit(data, Context(seed=seed)).predict_raw(data)
 
     with ThreadPoolExecutor(3) as pool:
         first, again, other = pool.map(predict, [1, 1, 2])
@@ -39,7 +39,7 @@ def test_validation_chooses_a_checkpoint_without_changing_training(blobs, accura
     assert [checkpoint["step"] for checkpoint in method.checkpoints_] == list(range(2, 21, 2))
     assert method.step_ == method.tuned().steps < 20
     assert accuracy(method, misleading) == max(checkpoint["accuracy"] for checkpoint in method.evidence())
-    np.testing.assert_allclose(method.predict_proba(data), watched[method.step_], atol=1e-6)
+    np.testing.assert_allclose(method.predict_raw(data), watched[method.step_], atol=1e-6)
     np.testing.assert_array_equal(watched[20], unvalidated[20])
     assert "validation chose" in method.findings()[1]
 
@@ -48,7 +48,7 @@ def test_validation_chooses_a_checkpoint_without_changing_training(blobs, accura
 def test_a_deadline_stops_training_and_leaves_a_usable_model(blobs, name):
     method = make_method(name, steps=10**6).fit(blobs(), Context(deadline=time.monotonic()))
     assert method.step_ == 1 and "time budget" in method.findings()[1]
-    assert np.isfinite(method.predict_proba(blobs())).all()
+    assert np.isfinite(method.predict_raw(blobs())).all()
 
 
 @pytest.mark.parametrize("name", ["erm", "lssae", "dpnets", "andmask", "diva"])

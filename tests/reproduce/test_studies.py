@@ -48,7 +48,7 @@ def test_a_study_gives_its_table_and_its_figure(name, run, tmp_path):
 
 def test_regions_are_drawn_the_right_way_up_and_for_the_right_domain():
     class TrueRule:
-        def predict_proba(self, rows):
+        def predict_raw(self, rows):
             assert (np.abs(rows.x[:, 0] - (rows.period + 0.5) * np.pi / 18) < 0.35).all()
             return np.eye(2)[(rows.x[:, 1] > np.sin(3 * rows.x[:, 0])).astype(int)]
 

@@ -61,7 +61,7 @@ def _leak(column: Column, feat: str | None) -> ColumnWarning | None:
     if feat is None:
         return None
     message = (
-        f"possible target leakage: alone it {feat}. Drop it unless it is known at the row's time, which "
+        f"may be target leakage: alone it {feat}. Drop it unless it is known at the row's time, which "
         "--keep says."
     )
     return ColumnWarning(column.input_name, "leak", message)

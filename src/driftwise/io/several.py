@@ -4,6 +4,7 @@ import glob
 import os
 import re
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -12,8 +13,9 @@ import pyarrow as pa
 
 from driftwise.data.notices import warn_about_rows
 from driftwise.data.parsing.cells import as_text, is_missing, is_number
+from driftwise.data.parsing.times import TimeSpelling
 from driftwise.data.table import Table, distinct_names, fold_name
-from driftwise.data.time_column import date_columns
+from driftwise.data.time_column import TimeColumn, date_columns
 from driftwise.errors import DriftwiseError
 from driftwise.features.columns import marks_shown
 from driftwise.wording import listed
@@ -72,9 +74,13 @@ def _among(keys: np.ndarray, known: np.ndarray) -> np.ndarray:
 
 def _keys(table: Table, places: Collection[int | None]) -> np.ndarray:
     """A hash of each row's cells in these columns. 1.50 is 1.5, and every missing cell is alike."""
-    keys = np.zeros(len(table), np.uint64)
+    keys, dated = np.zeros(len(table), np.uint64), date_columns(table)
     for column in (table.raw(at) for at in places if at is not None):
         numbers, stray = column.numbers.read()
+        if len(stray) and column.name in dated:  # one file may add midnight to its dates
+            with suppress(DriftwiseError):
+                times = TimeColumn.called(table, [column.name])
+                numbers, stray = TimeSpelling.fit(times, True, None, None).read(times), stray[:0]
         if len(stray) or np.nanmax(abs(numbers), initial=0) >= 2**53:
             text, index = column.distinct
             hashes = pd.util.hash_array(np.where(is_missing(text), "", text.to_pylist()).astype(object))[

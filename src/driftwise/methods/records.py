@@ -93,8 +93,7 @@ class Records(dict[str, Record]):
         if declared.many:
             return [self._written(item, replace(declared, many=False)) for item in value]
         if isinstance(value, Method):
-            name, settings = name_of(type(value)), plain_settings(value)
-            return {"record": "method", "name": name, "settings": settings, "state": value.get_state()}
+            return {"record": "method", **pack(value)}
         home = f"{type(value).__module__.removeprefix('driftwise.')}:{type(value).__name__}"
         [kind] = (kind for kind in declared.kinds if kind and self[kind].home == home)
         values = {own: getattr(value, own) for own in self.attributes(kind).values()}
@@ -111,11 +110,17 @@ class Records(dict[str, Record]):
         if kind is None:
             return None
         fields = self.read(kind, value)
-        if kind != "method":
-            return resolve_name(f"driftwise.{self[kind].home}")(**fields)
-        method = stored_class(fields["name"])(**fields["settings"])
-        method.set_state(fields["state"])
-        return method
+        return unpack(fields) if kind == "method" else resolve_name(f"driftwise.{self[kind].home}")(**fields)
+
+
+def pack(method: Method) -> State:
+    return {"name": name_of(type(method)), "settings": plain_settings(method), "state": method.get_state()}
+
+
+def unpack(packed: State) -> Method:
+    method = stored_class(packed["name"])(**packed["settings"])
+    method.set_state(packed["state"])
+    return method
 
 
 def plain_settings(method: Method) -> dict[str, Any]:

@@ -23,7 +23,7 @@ class ByGroup(RecordedMethod):
 
     Attributes:
         column, values, group: those of `Groups`.
-        drift_models: each group's settings for `transport`.
+        accounts: each group's drift model, as settings of `transport`. Model files have it by this name.
     """
 
     name: ClassVar[str] = "auto/groups"
@@ -34,22 +34,22 @@ class ByGroup(RecordedMethod):
     column: int = 0
     values: list[float] = field(default_factory=list)
     group: list[int] = field(default_factory=list)
-    drift_models: list[dict[str, Any]] = field(default_factory=list)
+    accounts: list[dict[str, Any]] = field(default_factory=list)
 
     @classmethod
     def of(cls, groups: Groups, past: Domains, newest: Domains, context: Context) -> Self:
         """With each group's drift diagnosed on its own rows of a fold."""
-        drift_models = []
+        accounts = []
         for number in range(len(groups)):
             older, later = (_rows_of(groups, number, rows) for rows in (past, newest))
-            drift_models.append(
+            accounts.append(
                 Transport().screen(older, later, context.share(1 / (len(groups) - number))).settings
             )
         return cls(
             column=groups.column,
             values=groups.values.tolist(),
             group=groups.group.tolist(),
-            drift_models=drift_models,
+            accounts=accounts,
         )
 
     @cached_property
@@ -59,7 +59,7 @@ class ByGroup(RecordedMethod):
     def fit(self, data: Domains, context: Context) -> Self:
         members, groups = [], self.groups
         for number, (name, drift_model) in enumerate(
-            zip(groups.names(data.columns[self.column]), self.drift_models, strict=True)
+            zip(groups.names(data.columns[self.column]), self.accounts, strict=True)
         ):
             newest = context.validation and _rows_of(groups, number, context.validation)
             share = replace(context.share(1 / (len(groups) - number)), validation=newest)
@@ -72,8 +72,8 @@ class ByGroup(RecordedMethod):
         return self
 
     def tuned(self) -> Self:
-        drift_models = [member.learner.tuned().get_params() for member in self.members_.members]
-        return clone(self).set_params(drift_models=drift_models)
+        accounts = [member.learner.tuned().get_params() for member in self.members_.members]
+        return clone(self).set_params(accounts=accounts)
 
     def predict_raw(self, rows: Rows) -> np.ndarray:
         group, members = self.groups.of(rows), self.members_.members

@@ -1,7 +1,7 @@
 """What `transport` fits in the common frame: to classes, to numbers and to images."""
 
 from dataclasses import dataclass, replace
-from typing import ClassVar, Self
+from typing import TYPE_CHECKING, ClassVar, Self
 
 import numpy as np
 
@@ -9,7 +9,6 @@ from driftwise.data.context import Context
 from driftwise.data.domains import Domains, Rows
 from driftwise.drift.maps.mixture import ClassDensities
 from driftwise.drift.maps.pipeline import DriftPipeline, DriftSpec, from_period
-from driftwise.drift.maps.warps import Warp
 from driftwise.drift.target.detrending import Detrend
 from driftwise.features.transforms import Transform
 from driftwise.methods.ensemble import Ensemble, Pipeline
@@ -21,6 +20,9 @@ from driftwise.methods.tabular.quick_trees import QuickTrees
 from driftwise.methods.tabular.tabm import TabM
 from driftwise.tasks import task_of
 from driftwise.validation.out_of_time import OutOfTime, without_slivers
+
+if TYPE_CHECKING:
+    from driftwise.drift.maps.warps import Warp
 
 _SMALLEST_WEIGHT = 0.1
 _ROWS_FOR_A_QUICK_FIT = 6000
@@ -127,7 +129,9 @@ class _QuickERM(ERM):
 
 def fit_images(
     data: Domains, family: str, steps: int | None, before: tuple[Transform, ...], context: Context
-) -> tuple[Warp, Ensemble]:
+) -> tuple["Warp", Ensemble]:
+    from driftwise.drift.maps.warps import Warp  # only images need torch
+
     warp = Warp.of(task_of(data).as_classes(data), family)
     jitter = float(np.interp(len(data), *_JITTER_BY_COUNT))
     network = Pipeline("erm", _QuickERM(steps=steps or int(np.interp(len(data), *_STEPS_BY_COUNT))), before)

@@ -120,7 +120,7 @@ class SeenRows:
             np.append(self.times, data.period.astype(np.int16)),
         )
         order = np.argsort(times, kind="stable")
-        forgotten, kept = order[:-MOST_FINGERPRINTS], order[-MOST_ROWS:]
+        forgotten, kept = order[:-MOST_FINGERPRINTS], order[-MOST_FINGERPRINTS:]
         before = (
             max(self.before, float(times[forgotten[-1]])) if len(forgotten) and self.timed else self.before
         )
