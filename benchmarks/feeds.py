@@ -65,4 +65,5 @@ def batches(seed: int) -> Iterator[dict[str, Any]]:
 
 def _alerts(model: Any, rows: pd.DataFrame) -> list[str | None]:
     with warnings.catch_warnings(action="ignore"):
-        return [alert.column for alert in model.monitor(rows).alerts]
+        result = model.monitor(rows)
+    return [alert.column for alert in (*result.alerts, *result.notes)]

@@ -1,8 +1,10 @@
-"""Life after `fit`: `monitor` on generated feeds, `update` and sets on real tables, and the time for one row.
+"""Life after `fit`: late labels, `monitor`, `update`, sets of classes, and the time for one row.
 
-    python benchmarks/monitor_and_update.py [--parts monitor,update,serving] [--seed N] [TABLE or FOLDER ...]
+    python benchmarks/monitor_and_update.py [--parts late,year,monitor,update,serving] [--seed N] [TABLE or
+    FOLDER ...]
 
-`update` reads the real tables under DRIFTWISE_DATA. `serving` takes release 0.1 from the git history.
+`monitor` uses generated feeds, and the others the real tables under DRIFTWISE_DATA. `serving` takes release
+0.1 from the git history.
 """
 
 import argparse
@@ -24,10 +26,38 @@ from feeds import batches
 from printing import markdown
 from speed import WORKER
 from table_files import FOLDERS, Split, chosen_tables, splits_of
+from year_with_a_model import late_labels, twelve_periods
+
+from driftwise import DriftwiseError
 
 RELEASE = "04d5107"
 SERVED = "hotel_bookings", "noaa_weather"
 COVERAGE = 0.9
+
+
+def late(options: argparse.Namespace) -> None:
+    with warnings.catch_warnings(action="ignore"):
+        print(markdown(late_labels(options.seed), "open loans written as", 4), end="\n\n", flush=True)
+
+
+def year(options: argparse.Namespace) -> None:
+    with warnings.catch_warnings(action="ignore"):
+        cases = pd.DataFrame(
+            case | {"table": name}
+            for name, folder in chosen_tables(options.tables)
+            for case in twelve_periods(next(splits_of(name, folder)), options.seed)
+        )
+    whole, faults = cases[cases["named"].isna()], cases.dropna(subset="named").astype({"named": float})
+    advised, needed = whole["advised"].astype(bool), whole["needed"].astype(bool)
+    shares = whole.assign(needless=advised & ~needed, needed=advised & needed)
+    print(
+        markdown(shares.groupby("case")[["needless", "needed"]].mean(), "share of periods", 3),
+        end="\n\n",
+    )
+    print(
+        markdown(faults.groupby("case", sort=False)["named"].agg(injected="size", named="mean"), "fault", 3)
+    )
+    print(f"\nOn {cases['table'].nunique()} tables, {faults['named'].mean():.1%} of the faults were named.\n")
 
 
 def monitor(options: argparse.Namespace) -> None:
@@ -55,8 +85,10 @@ def updated_and_refitted(split: Split, seed: int) -> dict[str, float]:
         )
         each_period.append((rows.sum() * one.loss_of(updated), rows.sum() * one.loss_of(frozen)))
         started = time.process_time()
-        if split.of_numbers or np.isin(split.y[rows], frozen.classes_).any():
+        try:
             updated.update(split.frame[rows], split.y[rows])
+        except DriftwiseError as error:  # the model stays as it was
+            print(error, file=sys.stderr)
         seconds.append(time.process_time() - started)
     started = time.process_time()
     refitted = later.fitted("auto", seed)
@@ -128,7 +160,7 @@ def serving(options: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (monitor, update, serving)}
+    parts = {part.__name__: part for part in (late, year, monitor, update, serving)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="*", default=FOLDERS)
     parser.add_argument("--parts", default=",".join(parts))

@@ -6,8 +6,9 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 
 _SPELLED_ALIKE = (
-    "bounds categorical cost coverage date-format decimal device encoder encoding gap horizon image jobs "
-    "keep lean methods metric missing numeric origins period positive precision recall retraining "
+    "bounds categorical cost coverage date-format decimal device encoder encoding gap horizon id image jobs "
+    "keep known-at label-delay lean methods metric missing numeric origins period positive precision recall "
+    "retraining "
     "scheduler sheet task text threshold time time-budget"
 )
 _ARGUMENTS = {f"--{flag}": flag.replace("-", "_") for flag in _SPELLED_ALIKE.split()} | {

@@ -60,9 +60,15 @@ class EvolvingEstimator(BaseEstimator):
         *,
         date_format: str | None = None,
         decimal: str | None = None,
+        label_delay: str | float | None = None,
     ) -> Self:
-        """Learn from newly labelled rows. Those without a label, or already learned from, are passed over."""
-        self.model_ = self._model.update(X, y, sample_weight, date_format=date_format, decimal=decimal)
+        """Learn from newly labelled rows.
+
+        Those without a final label are passed over, and none counts twice.
+        """
+        self.model_ = self._model.update(
+            X, y, sample_weight, date_format=date_format, decimal=decimal, label_delay=label_delay
+        )
         return self
 
     def describe(self) -> dict[str, Any]:

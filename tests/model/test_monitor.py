@@ -45,9 +45,6 @@ def test_few_quiet_batches_of_a_wide_table_raise_any():
         ("noise", lambda cells: 0, "constant", "mend the feed"),
         ("region", lambda cells: "north", "constant", "mend the feed"),
         ("region", lambda cells: cells.str[0], "unseen", "mend the feed"),
-        ("region", lambda cells: cells.replace("west", "east"), "unseen", "fit again"),
-        ("size", lambda cells: cells + 1.5, "moved", "update"),
-        ("size", lambda cells: cells - 2.5, "moved", "update"),  # back to where training mostly was
         ("date", lambda cells: None, "empty", "mend the feed"),
     ],
 )
@@ -67,7 +64,8 @@ def test_spikes_and_a_changed_relation_are_not_blamed_on_the_feed():
     turned = new.assign(price=20 - new["price"])  # as large as ever, but now low when the load is high
     assert "sign" not in [alert.kind for alert in model.monitor(turned).alerts]
     spiked = new.assign(fee=new["fee"] + 44 * (np.arange(400) % 4 == 0))
-    assert found(model.monitor(spiked)) == [("fee", "moved")]
+    assert found(model.monitor(spiked)) == []
+    assert ("fee", "moved") in [(note.column, note.kind) for note in model.monitor(spiked).notes]
 
 
 def test_a_missing_column_is_an_alert(classifier, orders):
@@ -76,7 +74,7 @@ def test_a_missing_column_is_an_alert(classifier, orders):
 
 def test_a_fault_in_the_last_period_alone_is_found_and_dated(classifier, orders):
     rows = orders(12, 3)
-    rows.loc[600:, "noise"] *= 3
+    rows.loc[600:, "noise"] *= 10
     [alert] = classifier.monitor(rows).alerts
     assert alert.message.endswith("First in 2024-03.")
 
@@ -93,7 +91,8 @@ def test_labels_are_held_to_the_backtest(classifier, regressor, orders):
     rows = orders(12)
     assert not classifier.monitor(rows, rows["status"].where(rows.index % 2 == 0)).alerts
     assert found(classifier.monitor(rows, rows["status"].sample(frac=1, random_state=0).to_numpy())) == [
-        (None, "score")
+        (None, "score"),
+        (None, "ranking"),
     ]
     assert found(classifier.monitor(rows, ["lost", *rows["status"][1:]])) == [(None, "new_class")]
     assert [regressor.monitor(rows, rows["value"] + off).advice for off in (0.8, 9)] == [
@@ -139,3 +138,79 @@ def test_the_page_keeps_names_as_text(orders):
 def test_no_rows(classifier, orders):
     with pytest.raises(DriftwiseError, match="no rows to monitor"):
         classifier.monitor(orders(12)[:0])
+
+
+@pytest.mark.parametrize(
+    ("column", "change", "kind", "advice"),
+    [
+        ("region", lambda cells: cells.replace("north", "east"), "unseen", "fit again"),
+        ("size", lambda cells: cells + 1.5, "moved", "update"),
+        ("size", lambda cells: cells - 2.5, "moved", "update"),  # back to where training mostly was
+    ],
+)
+def test_a_shift_is_an_alert_only_for_a_model_that_it_moves(
+    classifier, regressor, orders, column, change, kind, advice
+):
+    rows = orders(12)
+    rows[column] = change(rows[column])
+    assert ((column, kind) in found(result := regressor.monitor(rows)), result.advice) == (True, advice)
+    result = classifier.monitor(rows)
+    assert (found(result), [note.column for note in result.notes], result.advice) == (
+        [],
+        [column],
+        "carry on",
+    )
+    assert f"Harmless: Column {column!r}" in str(result)
+
+
+def test_labels_clear_a_shift_that_did_no_harm(regressor, orders):
+    rows = orders(12)
+    rows["size"] += 1.5
+    rows["value"] = regressor.predict(rows) + np.random.default_rng(0).normal(size=300)
+    assert (regressor.monitor(rows).advice, regressor.monitor(rows, rows["value"]).advice) == (
+        "update",
+        "carry on",
+    )
+
+
+def test_half_as_many_again_of_a_rare_class_is_an_alert(classifier, orders):
+    rows = orders(12, rows_each=3000)
+    more = rows["status"].mask(np.random.default_rng(0).random(3000) < 0.085, "late")
+    assert (None, "rate") in found(classifier.monitor(rows, more))
+    assert not classifier.monitor(rows, rows["status"]).alerts
+
+
+def with_odd_columns(rows):
+    rng, date = np.random.default_rng(0), rows["date"].dt
+    discount = (rng.random(len(rows)) < 0.1) * rng.lognormal(4, 1, len(rows))
+    return rows.assign(year=date.year, month=date.month, name=date.month_name(), term=36, discount=discount)
+
+
+@pytest.mark.parametrize(
+    ("change", "expected"),
+    [
+        (lambda rows: rows, []),
+        (lambda rows: rows.assign(term=np.where(rows.index % 3, 36, 60)), [("term", "unseen")]),
+        (lambda rows: rows.assign(discount=100 * rows["discount"]), [("discount", "units")]),
+        (lambda rows: rows.assign(discount=0), [("discount", "constant")]),
+    ],
+)
+def test_columns_of_the_calendar_of_one_value_and_of_zeros(orders, change, expected):
+    past = with_odd_columns(orders(0, 12))
+    model = EvolvingClassifier("linear", time="date", period="month").fit(
+        past.drop(columns="status"), past["status"]
+    )
+    assert found(model.monitor(change(with_odd_columns(orders(12, rows_each=1000))))) == expected
+
+
+def test_values_of_single_rows_are_counted_and_not_quoted(classifier, orders):
+    rows = orders(12).assign(region=[f"ann{at}@example.org" if at % 2 else "east" for at in range(300)])
+    page = classifier.monitor(rows).to_html()
+    assert ("151 values" in page, "east" in page, "@example" in page) == (True, True, False)
+
+
+def test_accuracy_is_that_of_the_decisions(classify, orders):
+    model, rows = classify(cost=(1, 20)), orders(12)
+    result = model.monitor(rows, rows["status"])
+    right = np.mean(model.predict(rows) == rows["status"])
+    assert (result.scores["accuracy"], result.by_period["accuracy"].item()) == pytest.approx((right, right))

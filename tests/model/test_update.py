@@ -7,7 +7,9 @@ import pytest
 from driftwise import EvolvingClassifier, EvolvingRegressor, load
 from driftwise.errors import DriftwiseError, DriftwiseWarning
 from driftwise.methods import Auto
-from driftwise.model.update import memory
+from driftwise.model.update import seen
+
+quiet = pytest.mark.filterwarnings("ignore::driftwise.errors.DriftwiseWarning")
 
 
 def rmse(model, rows, y):
@@ -65,30 +67,101 @@ def test_rows_that_were_seen_change_nothing(classifier, orders):
         np.testing.assert_array_equal(model.update(again, again["status"]).predict_proba(new), once)
 
 
-def test_late_and_partial_labels_come_to_the_same_rows(classifier, orders):
+def learned(model):
+    return model.describe()["updates"]["n_rows"]
+
+
+@quiet
+def test_a_growing_file_gives_the_model_that_one_update_would(classifier, orders):
+    new, model = orders(12, 3), copy.copy(classifier)
+    y = pd.Series(np.where(new["noise"].abs() > 1, "late", "fine"))
+    for end in (300, 450, 900):
+        model.update(new[:end], y[:end])
+    whole = copy.copy(classifier).update(new, y)
+    np.testing.assert_allclose(model.predict_proba(orders(15)), whole.predict_proba(orders(15)))
+    assert learned(model) == 900
+
+
+@quiet
+def test_late_and_partial_labels_count_once(classifier, orders):
     new, model = orders(12, 2), copy.copy(classifier)
-    model.update(new, new["status"].where(new.index % 3 == 0))
-    with pytest.warns(DriftwiseWarning, match="Left out 200 rows"):
-        model.update(new, new["status"])
-    whole = copy.copy(classifier).update(new, new["status"])
-    assert sorted(model.model_.reference.memory.x[:, 0]) == sorted(whole.model_.reference.memory.x[:, 0])
+    assert learned(model.update(new, new["status"].where(new.index % 3 == 0))) == 200
+    assert learned(model.update(new[::-1], new["status"][::-1])) == 600
 
 
+@quiet
 def test_a_further_copy_of_a_like_row_is_new(classifier, orders):
     row = orders(12, rows_each=1)
     model = copy.copy(classifier).update(row, row["status"])
-    with pytest.warns(DriftwiseWarning, match="Left out 1 row"):
-        assert model.update(pd.concat([row] * 3), [row["status"][0]] * 3).model_.reference.n_updated == 3
+    assert learned(model.update(pd.concat([row] * 3), [row["status"][0]] * 3)) == 3
 
 
-def test_what_is_remembered_is_bounded(classify, orders, monkeypatch):
-    monkeypatch.setattr(memory, "MOST_FINGERPRINTS", 700)
-    monkeypatch.setattr(memory, "MOST_ROWS", 400)
-    model, new = classify(), orders(12, 2)
-    model.update(new, new["status"])
-    assert (len(model.model_.reference.seen.prints), len(model.model_.reference.memory.y)) == (700, 400)
-    with pytest.warns(DriftwiseWarning, match="Left out 3,600 rows"):
-        model.update(orders(0, 12), orders(0, 12)["status"])
+@quiet
+@pytest.mark.parametrize("time", ["day", None])
+def test_rows_that_only_look_alike_are_learned_and_a_batch_that_comes_again_is_not(time):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"day": np.arange(1500).clip(max=1000) // 100, "shop": rng.choice(list("ABC"), 1500)})
+    X, y = X if time else X[["shop"]], rng.random(1500) < 0.3
+    model = EvolvingClassifier("linear", time=time).fit(X[:1000], y[:1000])
+    counts = [learned(model.update(X[at], y[at])) for at in np.s_[1000:1200, 1200:1400, 1200:1400, :]]
+    assert counts == [200, 400, 400, 500]
+
+
+@quiet
+def test_the_oldest_fingerprints_are_thinned_and_no_row_is_lost(classify, orders, monkeypatch):
+    monkeypatch.setattr(seen, "MOST_PRINTS", 700)
+    model, old = classify(), orders(0, 12)
+    assert len(model.model_.reference.seen.prints) <= 700
+    assert model.update(old, old["status"]).describe()["updates"] is None
+    late = orders(3, seed=1)
+    assert learned(model.update(late, late["status"])) == 300
+    with pytest.raises(DriftwiseError, match="too old for the model to tell which"):
+        model.update(old[:3000:2], old["status"][:3000:2])
+
+
+@quiet
+def test_the_last_update_can_be_sent_again_with_other_labels(regressor, orders):
+    first, second, model = orders(12), orders(13), copy.copy(regressor)
+    right = copy.copy(model.update(first, first["value"] + 3)).update(second, second["value"] + 3)
+    model.update(second, second["value"] - 9).update(second, second["value"] + 3)
+    np.testing.assert_allclose(model.predict(orders(14)), right.predict(orders(14)))
+    with pytest.raises(DriftwiseError, match=r"Labels of 2024-01 differ.*--id|id="):
+        model.update(first, first["value"])
+
+
+@quiet
+def test_with_ids_a_few_corrected_labels_replace_the_wrong_ones(orders, tmp_path):
+    rows = orders(0, 15).assign(
+        order=lambda rows: rows.index, client=lambda rows: [f"c{at % 400}" for at in rows.index]
+    )
+    y = rows.pop("value")
+    model = EvolvingRegressor("linear", time="date", period="month", horizon=3, id="order").fit(
+        rows[:3600], y[:3600]
+    )
+    right = copy.copy(model).update(rows[3600:4200], y[3600:4200])
+    model.update(rows[3600:4200], (y + 20 * (rows.index % 4 == 0))[3600:4200]).save(tmp_path / "m.dw")
+    assert rmse(model, rows[4200:], y[4200:]) > 2
+    model = load(tmp_path / "m.dw").update(rows[3600:4200:4], y[3600:4200:4])
+    assert (learned(model), "order" in model.describe()["left_out"]) == (600, True)
+    assert rmse(model, rows[4200:], y[4200:]) < 1.05 * rmse(right, rows[4200:], y[4200:])
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda rows: rows.assign(size=100 * rows["size"]), "feed looks broken.*'size'"),
+        (lambda rows: rows.assign(region=None), "feed looks broken.*'region'"),
+        (lambda rows: rows.assign(value=100 * rows["value"]), "Check its units"),
+        (lambda rows: rows.assign(value=rows["value"] / 100), "Check its units"),
+        (lambda rows: rows.assign(value=1e90), "Check its units|far from its other"),
+        (lambda rows: rows.assign(value=rows["value"].mask(rows.index % 50 == 0, -999)), "is -999 in 6 rows"),
+    ],
+)
+def test_what_would_spoil_the_model_is_refused(regressor, orders, spoil, message):
+    new, model = spoil(orders(12)), copy.copy(regressor)
+    with pytest.raises(DriftwiseError, match=message):
+        model.update(new, new["value"])
+    assert model.model_ is regressor.model_
 
 
 def test_entities_and_words_are_learned(tmp_path):
@@ -113,12 +186,11 @@ def test_bad_labels_are_named_and_leave_the_model_as_it_was(classifier, orders):
     for y, message in (
         (new["status"][1:].to_numpy(), "one label for each row"),
         ([None] * 300, "No row has"),
+        (["lost", *new["status"][1:]], "no class 'lost', which is the label of 1 row"),
     ):
         with pytest.raises(DriftwiseError, match=message):
             model.update(new, y)
     assert model.model_.reference is classifier.model_.reference
-    with pytest.warns(DriftwiseWarning, match="no class 'lost', which is the label of 1 row"):
-        assert model.update(new, ["lost", *new["status"][1:]]).model_.reference.n_updated == 299
 
 
 def test_one_wild_label_does_not_move_the_model(regressor, orders):
@@ -130,7 +202,7 @@ def test_one_wild_label_does_not_move_the_model(regressor, orders):
 def test_arrays_without_a_time():
     X = np.random.default_rng(0).normal(size=(900, 2))
     model = EvolvingClassifier("linear").fit(X[:500], X[:500, 0] > 0)
-    assert [alert.kind for alert in model.monitor(X[500:], X[500:, 1] > 0).alerts] == ["score"]
+    assert [alert.kind for alert in model.monitor(X[500:], X[500:, 1] > 0).alerts] == ["score", "ranking"]
     with pytest.warns(DriftwiseWarning, match="Left out 100 rows"):
         model.update(X[400:650], np.append(X[400:500, 0], X[500:650, 1]) > 0)
     assert model.update(X[650:800], X[650:800, 1] > 0).score(X[800:], X[800:, 1] > 0) > 0.8

@@ -11,6 +11,7 @@ from driftwise.data.parsing.codes import missing_codes
 from driftwise.data.periods import find_time
 from driftwise.data.table import Table
 from driftwise.estimators import ESTIMATORS
+from driftwise.features.labelled_table import name_of_column
 from driftwise.features.schema import KINDS
 from driftwise.methods import Method
 from driftwise.methods.registry import BUILT_IN, name_of
@@ -62,6 +63,9 @@ class FitCommand:
             "bounds": (bounds := stated_bounds(settings.bounds))
             and ",".join(f"{end:.12g}" if math.isfinite(end) else "" for end in bounds),
             "decimal": settings.decimal,
+            "label_delay": settings.label_delay,
+            "known_at": name_of_column(table, settings.known_at, "--known-at"),
+            "id": name_of_column(table, settings.id, "--id"),
             "encoder": encoder_names(settings.encoder),
         }
         return cls(candidate.model, estimator_type.__name__, keywords, file_options)

@@ -14,9 +14,11 @@ from driftwise.data.pairing import as_column
 from driftwise.data.parsing.codes import missing_codes
 from driftwise.data.periods import find_time
 from driftwise.data.table import Columns, Table
+from driftwise.data.time_column import TimeColumn
 from driftwise.errors import DriftwiseError
 from driftwise.features.columns import DecimalClues
-from driftwise.features.labelled_table import LabelledTable, TargetEncoder, about_a_leak
+from driftwise.features.fingerprints import latest_of_each
+from driftwise.features.labelled_table import LabelledTable, TargetEncoder, about_a_leak, name_of_column
 from driftwise.features.schema import KINDS, Pretrained, Schema
 from driftwise.model.decisions import positive_class
 from driftwise.model.fitting import encode
@@ -69,29 +71,38 @@ class History:
     def of(
         cls, X: Any, y: Any, weight: np.ndarray | None, settings: FitSettings, origins: Any, gap: int
     ) -> Self:
-        timing = {name: getattr(settings, name) for name in ("time", "period", "date_format", "decimal")}
+        timing = {
+            name: getattr(settings, name)
+            for name in ("time", "period", "date_format", "decimal", "label_delay", "known_at")
+        }
         splitter = RollingOrigin(origins, horizon=settings.horizon, gap=gap, **timing)
         splitter.check_settings()
         table, name = replace(Table.of(X), missing=missing_codes(settings.missing)), getattr(y, "name", None)
-        times = find_time(table, settings.time, settings.period)
+        times = find_time(table, settings.time, settings.period, settings.known_at)
         time = times[0] if settings.time is None and times else settings.time
         settings = replace(settings, time=time, horizon=settings.horizon + gap)
         image = None if settings.image is None else table.names[table.find(settings.image, "image")]
         clues = DecimalClues(table, settings.decimal, (*times, image))
         values, index = settings.table_keywords["target"].read(as_column(y), clues)
-        plan = splitter.plan(
-            table, np.where(index >= 0, index, np.nan), None if weight is None else weight > 0
-        )
+        usable = index >= 0 if weight is None else (index >= 0) & (weight > 0)
+        if (id_name := name_of_column(table, settings.id, "--id")) is not None:
+            rows = np.flatnonzero(usable)
+            moments = TimeColumn.called(table, times).distinct[1][rows] if times else 0 * rows
+            usable[rows] = latest_of_each(table.take(rows), id_name, moments)
+            index = np.where(usable | (False if weight is None else weight == 0), index, -1)
+        plan = splitter.plan(table, np.where(index >= 0, index, np.nan), usable)
         # The table is checked as a whole, since no origin's rows show where its dates end. What the targets
         # give away is left for each origin to find.
         used = np.flatnonzero(plan.period >= 0)
         whole = LabelledTable.of(
-            table.take(used), pd.Series(values[index[used]], name=name), None, **settings.table_keywords
+            table.take(used),
+            pd.Series(values[index[used]], name=name),
+            None,
+            **replace(settings, id=None).table_keywords,
+            timing=plan.timing,
         )
-        leaks, targets = (
-            whole.leaks(whole.inputs, by_dates_alone=True),
-            np.zeros(len(table), whole.context.y.dtype),
-        )
+        leaks = whole.leaks([at for at in whole.inputs if table.names[at] != id_name], by_dates_alone=True)
+        targets = np.zeros(len(table), whole.context.y.dtype)
         targets[used] = whole.context.y
         if leaks and len(leaks) == len(whole.inputs) and whole.image_at is None:
             column, evidence = next(iter(leaks.items()))
@@ -134,8 +145,8 @@ class History:
         return {
             "no label": int(unlabelled.sum()),
             "no weight": int(weightless.sum()),
-            "no time": int(timeless.sum()),
-        }
+            "no time": int(timeless.sum()) - self.plan.immature,
+        } | ({"no final label": self.plan.immature} if self.plan.immature else {})
 
     def with_positive(self, wanted: bool) -> Self:
         """The class that the user named or, if one is `wanted` or is rare, the rarer of two."""
@@ -182,6 +193,8 @@ class History:
                 image=None,
                 encoder=[*filter(reads_text, encoder_names(self.settings.encoder))] or None,
                 time=list(schema.time) or None,
+                known_at=schema.timing.known_at,
+                id=schema.id_name,
                 **by_name,
             ),
         )
@@ -203,4 +216,6 @@ class History:
         """Column encoders learned from `rows` alone, and those rows encoded by them."""
         y = self.labels(rows) if self.target is None else pd.Series(self.labels(rows), name=self.target)
         settings = replace(self.settings, time_budget=None)  # the baselines get every row
-        return encode(settings, self.rows(rows), y, self.weights(rows), self.pretrained, vetted=True)
+        delay = 0 if self.plan.delay is None else self.plan.delay[rows]
+        timing = replace(self.plan.timing, now=float((self.plan.time[rows] + delay).max()))
+        return encode(settings, self.rows(rows), y, self.weights(rows), self.pretrained, timing)

@@ -3,6 +3,7 @@
 import time
 import warnings
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any, Self
@@ -51,7 +52,7 @@ class Retraining:
             raise DriftwiseError(f"--retraining must be a number of periods, 1 or more, not {count!r}.")
         periods = np.unique(history.plan.period[history.plan.period >= 0])
         known = periods[periods < periods[-count:][0] - gap]
-        if len(known) < 3:
+        if len(known) < 3 or not history.plan.known_after(known[-2]).any():
             raise DriftwiseError(
                 f"--retraining {count} leaves too few of the "
                 f"{counted(len(periods), 'period')} to fit on first. "
@@ -102,19 +103,21 @@ def replay_policies(
 
     def fitted(last: int, lean: bool) -> Model:
         settings = replace(history.settings, method=method, lean=lean)
-        return fit_model(settings, *history.encode(np.flatnonzero((period >= 0) & (period <= last))))
+        return fit_model(settings, *history.encode(np.flatnonzero(history.plan.known_after(last))))
 
     frozen = updated = fitted(origin, lean=False)
     learned = origin
     for now in track(tested.tolist(), "Replaying each period"):
         known, test = now - gap - 1, np.flatnonzero(period == now)
-        new, learned = np.flatnonzero((period > learned) & (period <= known)), known
+        new = np.flatnonzero(history.plan.known_after(known) & ~history.plan.known_after(learned))
+        new = new[np.isin(history.labels(new), frozen.schema.target.classes) | (not len(history.classes))]
+        learned = known
         started = time.process_time()
         with warnings.catch_warnings(action="ignore", category=DriftwiseWarning):
-            if np.isin(history.labels(new), frozen.schema.target.classes).any() or (
-                len(new) and not len(history.classes)
-            ):
-                updated = updated.update(history.rows(new), history.labels(new), history.weights(new))
+            with suppress(DriftwiseError):  # a refusal leaves the model as it was, here as in use
+                updated = updated.update(
+                    history.rows(new), history.labels(new), history.weights(new), label_delay=0
+                )
             between = time.process_time()
             models = frozen, updated, fitted(known, lean=True)
         seconds = 0.0, between - started, time.process_time() - between

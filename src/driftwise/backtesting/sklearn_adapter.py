@@ -35,7 +35,7 @@ class SklearnAdapter:
         self, estimator: Any, schema: Schema, data: Domains, seed: int, leaks: Collection[str] = ()
     ) -> None:
         self._estimator, self._schema, self._seed, self._task = estimator, schema, seed, task_of(data)
-        self._unused = {*schema.time, *schema.leaks, *leaks}
+        self._unused = {*schema.time, *schema.leaks, *leaks, schema.timing.known_at, schema.id_name}
         self._leaks = [at for at, name in enumerate(schema.inputs) if name in self._unused - {*schema.time}]
         self._dense = DenseEncoder.fit(data.sample(20_000).as_table(), "none")
 

@@ -11,6 +11,7 @@ import threading
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
+from contextvars import copy_context
 from typing import Any
 
 from cyclopts import App, CycloptsError, Parameter
@@ -40,7 +41,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     with forgiving_streams() as check_output:
         try:
             with _plain_warnings(), _orderly_termination(), show_progress():
-                status = _app()(sys.argv[1:] if argv is None else list(argv))
+                status = copy_context().run(_app(), sys.argv[1:] if argv is None else list(argv))
             check_output()
         except (DriftwiseError, CycloptsError) as error:
             _say("error", error.message if isinstance(error, DriftwiseError) else error)

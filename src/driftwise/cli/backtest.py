@@ -12,8 +12,8 @@ from driftwise.cli.options import (
     FittingOptions,
     check_writable,
     configured,
+    guard_output,
     parse_settings,
-    refuse_overwriting,
 )
 from driftwise.errors import DriftwiseError, suggest
 
@@ -50,7 +50,7 @@ def backtest(
     origins
         How many times to stop the clock and fit. Left out, five to eight, where there is room.
     gap
-        Periods between training and testing, for labels that arrive late.
+        Periods to skip between training and testing.
     metric
         The one that decides: log_loss (the default), accuracy, balanced_accuracy, brier, roc_auc or
         average_precision. For numbers, rmse (the default) or mae.
@@ -75,7 +75,7 @@ def backtest(
     names = list(dict.fromkeys(filter(None, map(str.strip, methods.split(",")))))
     check_writable(report)
     files = Files(data)
-    refuse_overwriting(
+    guard_output(
         report, "report", *files.paths, *options.encoder, *(name.rsplit(":", 1)[0] for name in names)
     )
     challengers, metric = (

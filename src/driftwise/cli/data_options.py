@@ -51,6 +51,12 @@ class DataOptions:
         A code that stands for no value, such as -999; or COLUMN=VALUE for one column. May be repeated.
     bounds
         The range of a numeric target, as LOW,HIGH. Either end may be left out.
+    label_delay
+        How long after its row's time a label is final, such as 12month. 0 says that all are final.
+    known_at
+        A column of the times at which the labels became known.
+    id
+        A column that names each row, so that update can replace a label that was wrong.
     weight
         A column of weights, 0 or more: how much each row counts, in training and in scores.
     date_format
@@ -81,6 +87,9 @@ class DataOptions:
         default_factory=list
     )
     bounds: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None
+    label_delay: str | None = None
+    known_at: str | None = None
+    id: str | None = None
     weight: str | None = None
     date_format: str | None = None
     decimal: str | None = None
@@ -90,12 +99,15 @@ class DataOptions:
 
     def read(self, files: Files) -> tuple[Any, Any, dict[str, Any]]:
         """A pandas frame, its labels, and the keywords of `FitSettings`, with any `sample_weight`."""
+        import pandas as pd
+
         from driftwise.data.parsing.codes import missing_codes
         from driftwise.data.table import Table
         from driftwise.features.schema import KINDS
         from driftwise.io import folders
         from driftwise.io.frames import as_frame
         from driftwise.io.readers import Reading
+        from driftwise.model.settings import LABEL_ROLES
 
         options = self
         with naming(files.paths[0]):
@@ -106,13 +118,19 @@ class DataOptions:
         times = with_parts([options.time] if options.time else [])
         reading = Reading(encoding=self.encoding, sheet=self.sheet, time=times, target=options.target)
         verbatim = [options.target, *times, *with_parts([*self.categorical, *self.text])]
+        verbatim += filter(None, (self.known_at, self.id))
         whole, weights = files.read(reading, verbatim, options.image, self.drop)
         table = replace(Table.of(whole), missing=missing_codes(self.missing))
         with files.naming():
             target = table.find(options.target, "target")
-            image, weight = (
+            image, weight, *others = (
                 None if name is None else table.find(name, role)
-                for name, role in ((options.image, "image"), (self.weight, "weight"))
+                for name, role in (
+                    (options.image, "image"),
+                    (self.weight, "weight"),
+                    (self.known_at, "--known-at"),
+                    (self.id, "--id"),
+                )
             )
             named = {
                 role: sorted(
@@ -120,11 +138,18 @@ class DataOptions:
                 )
                 for role in ("drop", *KINDS)
             }
-            roles = [target, image, weight, *table.find_all(options.time, "time"), *chain(*named.values())]
+            roles = [
+                target,
+                image,
+                weight,
+                *others,
+                *table.find_all(options.time, "time"),
+                *chain(*named.values()),
+            ]
             if twice := [table.names[at] for at in roles if at is not None and roles.count(at) > 1]:
                 raise DriftwiseError(
-                    f"The column {twice[0]!r} is named by two of --target, --time, --image, --weight, "
-                    "--drop, --categorical, --numeric and --text. Give it one role."
+                    f"The column {twice[0]!r} is named by two of --target, --time, --image, --weight, --id, "
+                    "--known-at, --drop, --categorical, --numeric and --text. Give it one role."
                 )
             weights = row_weights(table, weight, weights, self.decimal)
             y, task = read_target(
@@ -135,18 +160,21 @@ class DataOptions:
             )
         unused = {target, weight, *named["drop"]}
         columns = {name: table.sources[at] for at, name in enumerate(table.names) if at not in unused}
-        names = ("time", "period", "horizon", "image", "date_format", "decimal")
+        names = ("time", "period", "horizon", "image", "date_format", "decimal", *LABEL_ROLES)
         keywords = {name: getattr(options, name) for name in names} | {"task": task}
         keywords |= {kind: [table.names[at] for at in named[kind]] or None for kind in KINDS}
         keywords["encoder"] = self.encoder if len(self.encoder) > 1 else next(iter(self.encoder), None)
         kept = [table.names[at] for names in self.keep for at in table.find_all(names, "--keep")]
         keywords |= {"keep": kept or None, "missing": self.missing or None, "bounds": self.bounds}
         if weights is not None:
-            keywords["sample_weight"] = weights
+            keywords["sample_weight"] = pd.Series(weights)
+            keywords["sample_weight"].attrs["column"] = None if weight is None else table.names[weight]
         X = as_frame(columns, table.separator)
         if options.time is None:
             with files.naming():
-                keywords["time"] = _chosen_time(X)
+                keywords["time"] = _chosen_time(
+                    X.drop(columns=[table.names[at] for at in others if at is not None])
+                )
         return X, y, keywords
 
 

@@ -11,8 +11,8 @@ from driftwise.cli.options import (
     FittingOptions,
     check_writable,
     configured,
+    guard_output,
     parse_settings,
-    refuse_overwriting,
 )
 
 
@@ -52,7 +52,7 @@ def fit(
     options, fitting = options or DataOptions(), fitting or FittingOptions()
     check_writable(out)
     files = Files(data)
-    refuse_overwriting(out, "model", *files.paths, *options.encoder, method.rsplit(":", 1)[0])
+    guard_output(out, "model", *files.paths, *options.encoder, method.rsplit(":", 1)[0])
     chosen = configured(method, parse_settings(fitting.settings))
     # What is wrong whatever the task is refused before a large file has been read.
     FitSettings(

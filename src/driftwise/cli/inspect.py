@@ -73,6 +73,7 @@ def summary(description: dict[str, Any], more: dict[str, str] | None = None) -> 
         "Period": f"{description['period']} (time: {description['time'] or 'row order'})",
         "Trained on": "{n_periods:,} periods, {first_period} to {last_period}".format(**description),
         "Horizon": description["horizon"],
+        "Labels": description["labels"],
         "Classes": _listed([f"{label} ({rows:,})" for label, rows in classes]),
         "Threshold": description.get("threshold") is not None and _threshold(description),
         "Updated": description["updates"] and update_line(description["updates"]),
@@ -92,6 +93,7 @@ def summary(description: dict[str, Any], more: dict[str, str] | None = None) -> 
         "Images": image and "{name}, as {channels} x {height} x {width}".format(**image),
         "Encoder": ", ".join(encoder) if isinstance(encoder, list) else encoder,
         "Left out": _with_notes(description["left_out"], description["left_out"]),
+        "Private": description["private"] and f"holds {'; '.join(description['private'])}",
     } | (more or {})
     lines = [f"{name:<11} {fact}" for name, fact in facts.items() if fact]
     return [printable(line) for line in (*lines, *description["findings"])]

@@ -6,7 +6,7 @@ from pathlib import Path
 from driftwise.cli.files import Files
 from driftwise.cli.inspect import load_with_plugins
 from driftwise.cli.new_rows import NewRowOptions
-from driftwise.cli.options import DataPaths, check_writable, refuse_overwriting
+from driftwise.cli.options import DataPaths, check_writable, guard_output
 
 NEEDS_ATTENTION = 3
 
@@ -37,7 +37,7 @@ def monitor(
     """
     options, files = options or NewRowOptions(), Files(data)
     check_writable(report)
-    refuse_overwriting(report, "report", model, *files.paths, *(options.plugin or []))
+    guard_output(report, "report", model, *files.paths, *(options.plugin or []))
     fitted = load_with_plugins(model, options.plugin).model_
     fitted.reference_for("monitor")
     arguments = options.read(fitted, files)

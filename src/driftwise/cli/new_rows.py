@@ -23,7 +23,7 @@ class NewRowOptions:
     target
         The column of labels, in which a cell may be empty. Left out, the one that the model was fitted on.
     weight
-        A column of weights, as for fit.
+        A column of weights. Left out, the one that the model was fitted with.
     date_format
         As for fit, when the dates are spelled otherwise than in training and could be misread.
     decimal
@@ -44,7 +44,7 @@ class NewRowOptions:
     sheet: str | None = None
     plugin: list[str] | None = None
 
-    def read(self, model: "Model", files: Files) -> dict[str, Any]:
+    def read(self, model: "Model", files: Files, learning: bool = False) -> dict[str, Any]:
         """The arguments of `monitor` and of `update`. `y` is None if the files have no labels."""
         from driftwise.data.table import Table
         from driftwise.io import folders
@@ -61,11 +61,18 @@ class NewRowOptions:
         labels = [folders.TARGET if of_images else name or ""]
         verbatim = [*labels, *with_parts(list(schema.time)), *(encoder.name for encoder in schema.derived)]
         verbatim += [encoder.name for encoder in schema.encoders if encoder.columns[0].categorical]
+        verbatim += filter(None, (schema.id_name, schema.timing.known_at))
         whole, weights = files.read(reading, verbatim, image, [*filter(None, labels), *schema.left_out])
         table = replace(Table.of(whole), missing=schema.missing)
         with files.naming():
             at = table.find(self.target, "target") if self.target else table.position(labels[0])
-            weight = None if self.weight is None else table.find(self.weight, "weight")
+            remembered = table.position(schema.weight_name) if schema.weight_name else None
+            weight = table.find(self.weight, "weight") if self.weight else remembered
+            if learning and schema.weight_name and weight is None:
+                raise DriftwiseError(
+                    f"The model was fitted with the weights in {schema.weight_name!r}, and that column is "
+                    "missing. Add it, or name another with --weight."
+                )
             weights = row_weights(table, weight, weights, self.decimal)
             y = (
                 None

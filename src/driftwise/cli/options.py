@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from cyclopts import Parameter
 
 from driftwise.errors import DriftwiseError
-from driftwise.io.outputs import refuse_foreign
+from driftwise.io.outputs import keep_as_private_as, refuse_foreign
 
 if TYPE_CHECKING:
     from driftwise.methods import Method
@@ -127,10 +127,15 @@ def _parse_value(text: str) -> Any:
         return text
 
 
-def refuse_overwriting(output: Path | None, kind: str, *inputs: str | os.PathLike[str] | None) -> None:
-    """Refuse an output path that names an input, under any spelling or link, or a file of another `kind`."""
+def guard_output(output: Path | None, kind: str, *inputs: str | os.PathLike[str] | None) -> None:
+    """Refuse an output path that names an input, under any spelling or link, or a file of another `kind`.
+
+    The command's outputs will be no more open than these inputs.
+    """
     from driftwise.io.folders import parquet_parts
 
+    for source in filter(os.path.isfile, filter(None, inputs)):
+        keep_as_private_as(source)
     if output is None or not os.path.isfile(output):
         return
     for source in filter(None, inputs):

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from driftwise.cli.inspect import load_with_plugins
-from driftwise.cli.options import DataPath, check_writable, naming, refuse_overwriting
+from driftwise.cli.options import DataPath, check_writable, guard_output, naming
 from driftwise.errors import DriftwiseError
 
 _MOST_REASONS = 50
@@ -62,7 +62,7 @@ def predict(
 
     out = None if str(out) == "-" else out
     check_writable(out, streamed=True)
-    refuse_overwriting(out, "table of predictions", model, data, *(plugin or []))
+    guard_output(out, "table of predictions", model, data, *(plugin or []))
     fitted = load_with_plugins(model, plugin).model_.with_threshold(threshold)
     output_columns(
         fitted, fitted.schema.trial_rows(), coverage

@@ -8,6 +8,17 @@ _LAST = 32
 _NTH = ("1st", "2nd", "3rd", "4th", "5th")
 _FEWEST_DAYS, _DAYS_AROUND, _MOST_FOUND = 80, 15, 12
 _CHANCE, _DEVIATIONS = 0.02, 2.5
+# The days after which each comes round.
+CALENDAR_PARTS = {
+    "year": np.inf,
+    "quarter": 365,
+    "month": 365,
+    "week": 365,
+    "day_of_year": 365,
+    "day": 31,
+    "day_of_week": 7,
+    "hour": 1,
+}
 
 
 def calendar_keys(days: np.ndarray) -> np.ndarray:
@@ -70,3 +81,23 @@ def find_special_days(y: np.ndarray, days: np.ndarray) -> tuple[int, ...]:
 def on_special_days(special: tuple[int, ...], days: np.ndarray) -> np.ndarray:
     """float32 (special day, row): 1 where a row is of that day."""
     return (calendar_keys(days) == np.array(special)[:, None, None]).any(axis=1).astype(np.float32)
+
+
+def calendar_part(name: str, days: np.ndarray) -> np.ndarray:
+    date = pd.to_datetime((days * 86_400).round(), unit="s")
+    return (date.isocalendar().week if name == "week" else getattr(date, name)).to_numpy(np.int64)
+
+
+def repeated_part(values: np.ndarray, days: np.ndarray, categorical: bool) -> str | None:
+    """The part of the calendar, such as the month, that a column only repeats or follows from."""
+    known = np.flatnonzero(~np.isnan(values))[:: 1 + len(values) // 5000]
+    column = pd.Series(values[known])
+    for name, length in CALENDAR_PARTS.items() if 1 < column.nunique() <= 366 else ():
+        part = calendar_part(name, days[known])
+        n_values = len(np.unique(part))
+        # Within one year, any monthly figure follows from the month.
+        shown = np.ptp(days) > 1.5 * length or (categorical and column.nunique() == n_values)
+        follows = shown and 3 * n_values <= len(part) and column.groupby(part).nunique().max() == 1
+        if follows or (column - part).nunique() == 1:
+            return name
+    return None

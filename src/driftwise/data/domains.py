@@ -123,11 +123,15 @@ class Domains(Rows):
         y: int64 index into `classes`, or a float64 number.
         weight: float64 positive weight of each row.
         classes: the labels as text, for messages; none where the targets are numbers.
+        delay: the periods from each row's time until its label was final; None if labels come at once.
+        prints: uint64 (row, 2), a hash of each row and one of its label, if they came from a table.
     """
 
     y: np.ndarray
     weight: np.ndarray
     classes: tuple[str, ...]
+    delay: np.ndarray | None = None
+    prints: np.ndarray | None = None
 
     @classmethod
     def from_arrays(

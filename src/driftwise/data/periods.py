@@ -2,7 +2,7 @@
 
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any, NamedTuple, Self
 
@@ -218,6 +218,32 @@ class Clock:
             return f"{self.width:.12g}"
         return self.unit if self.width == 1 else counted(round(self.width), self.unit)
 
+    def lasting(self, periods: float) -> str:
+        """So many periods in words, as `12 months`."""
+        length = periods * self.width
+        return (
+            f"{length:.4g}"
+            if self.unit == "number"
+            else f"{length:.3g} {self.unit}{'s' * (f'{length:.3g}' != '1')}"
+        )
+
+    def periods_in(self, unit: str, width: float, places: Places) -> np.ndarray | float:
+        """The periods that a label's delay lasts, from each of these times on."""
+        if (unit == "number") == self._has_unit or (unit in _MONTHS and not self.dated):
+            kind = "with a unit, such as 30d" if self._has_unit else "as a plain number"
+            raise DriftwiseError(f"Give --label-delay {kind}, as the periods of this table are.")
+        if width * _SECONDS.get(unit, 0) + width * _MONTHS.get(unit, 0) * 31 * DAY > 100 * 366 * DAY:
+            raise DriftwiseError("--label-delay is over 100 years. Give a shorter one.")
+        if places.days is None:
+            return width * _SECONDS.get(unit, 1) / _length(self.unit, self.width)
+        start = (places.days * DAY).round()
+        if unit in _SECONDS:
+            return self._position(start + width * _SECONDS[unit]) - self._position(start)
+        end = pd.DatetimeIndex(start.astype("datetime64[s]")) + pd.DateOffset(
+            months=int(width) * _MONTHS[unit]
+        )
+        return self._position(self._anchored(end.as_unit("s").asi8 * 1.0)) - self._position(start)
+
     @property
     def reach(self) -> float:
         """How many periods outside the training span a row may lie. No forecast holds further out."""
@@ -254,10 +280,18 @@ class Clock:
         return units * _SECONDS[self.unit] + (_FIRST_MONDAY if self.unit == "week" else 0)
 
 
-def find_time(table: Table, time: Columns, period: str | float | None) -> tuple[str, ...]:
+def find_time(
+    table: Table, time: Columns, period: str | float | None, known_at: str | int | None = None
+) -> tuple[str, ...]:
     """The names of the time columns. A period such as `month` needs times, so an index of them will do."""
     if time is None and time_in_index(table) is None:
-        time = time_in_columns(table)
+        kept = [
+            at
+            for at in range(len(table.names))
+            if known_at is None or at != table.find(known_at, "--known-at")
+        ]
+        names, sources = (tuple(part[at] for at in kept) for part in (table.names, table.sources))
+        time = time_in_columns(replace(table, names=names, sources=sources))
     elif time is None and period is not None and parse_period(period)[0] != "number":
         time = time_in_index(table)
     return time_names(table, time)

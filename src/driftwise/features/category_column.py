@@ -32,7 +32,7 @@ class CategoryEncoder:
     """A column of categories, the commonest first. Any other value is missing.
 
     Attributes:
-        partial: whether training had rarer values too, which are known by their history alone.
+        partial: whether training had many rarer values too, which are known at most by their history.
     """
 
     name: str
@@ -65,7 +65,12 @@ class CategoryEncoder:
         if len(counts) == 1 and not missing.any():
             return "constant"
         commonest = sorted(counts, key=lambda category: (-counts[category], category))
-        return cls(column.name, tuple(commonest[:MOST_CATEGORIES]))
+        # A value of a single row may be somebody's name, and all that it could teach is that row's label.
+        shared = [category for category in commonest if counts[category] > 1]
+        if not shared:
+            return "an identifier or free text"
+        n_single = len(commonest) - len(shared)
+        return cls(column.name, tuple(shared[:MOST_CATEGORIES]), n_single > max(2, 0.02 * counts.total()))
 
     def only_common(self, column: RawColumn) -> Self | str:
         """Without the values that have too few rows for a learner to judge."""

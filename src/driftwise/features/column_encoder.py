@@ -1,6 +1,6 @@
 """What every encoder of an input column is told, and what it offers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
@@ -24,6 +24,7 @@ class ColumnContext:
         decimal: the decimal mark, if the user gave it or the table shows it.
         declared: whether the user or the column's type chose the encoder, which then does not second-guess.
         vetted: whether these rows are part of a table that has been checked as a whole.
+        delay: as in `Domains`.
     """
 
     y: np.ndarray
@@ -34,6 +35,11 @@ class ColumnContext:
     decimal: str | None = None
     declared: bool = False
     vetted: bool = False
+    delay: np.ndarray | None = None
+
+    def take(self, rows: np.ndarray) -> Self:
+        delay = None if self.delay is None else self.delay[rows]
+        return replace(self, y=self.y[rows], places=self.places.take(rows), delay=delay)
 
 
 @dataclass(frozen=True)

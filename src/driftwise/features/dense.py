@@ -5,6 +5,7 @@ from typing import Literal, Self
 
 import numpy as np
 
+from driftwise.data.blurring import rounded
 from driftwise.data.domains import Rows
 
 Scaling = Literal["robust", "log", "standard", "none"]
@@ -101,7 +102,7 @@ def _knee(values: np.ndarray) -> float:
     values = values[~np.isnan(values)][:: 1 + len(values) // 5000]
     if len(np.unique(values)) < 3:
         return 0.0
-    knee = 0.1 * float(np.median(abs(values[values != 0])))
+    knee = float(f"{0.1 * np.median(abs(values[values != 0])):.2g}")
     before, after = _skewness(values), _skewness(np.arcsinh(values / knee))
     one_sided = np.quantile(values, [0.05, 0.95]).prod() >= 0
     return knee if one_sided and before > max(after, _SKEWED) else 0.0
@@ -126,4 +127,6 @@ def _locate(values: np.ndarray, scaling: Scaling) -> tuple[float, float]:
     if scaling not in ("robust", "log"):
         return values.mean(), values.std() or np.inf
     low, middle, high = np.percentile(values, [10, 50, 90])
-    return middle, (high - low) / 2.563 or values.std() or np.inf  # 2.563 deviations, for a normal column
+    return float(rounded(middle, high - low)), (
+        high - low
+    ) / 2.563 or values.std() or np.inf  # 2.563 deviations, for a normal column

@@ -2,11 +2,11 @@
 
 import math
 from dataclasses import dataclass, replace
-from hashlib import blake2b
 from typing import ClassVar, Self
 
 import numpy as np
 
+from driftwise.data.as_of import as_of, end_of
 from driftwise.data.domains import Column
 from driftwise.data.parsing.cells import is_missing
 from driftwise.data.parsing.spellings import Spellings
@@ -15,6 +15,7 @@ from driftwise.data.table import RawColumn
 from driftwise.errors import require
 from driftwise.features.category_column import MOST_CATEGORIES, loose_spelling
 from driftwise.features.column_encoder import ColumnContext, Encoded
+from driftwise.features.fingerprints import of_bytes
 from driftwise.wording import counted
 
 # An entity is believed half-way once it has this many rows.
@@ -31,7 +32,7 @@ _NO_ENTITY = 0
 class EntityHistory:
     """Outcomes are kept as deviations from their period's mean, so that the level's drift is no entity's.
 
-    `enter` changes the arrays in place.
+    `enter` and `correct` change the arrays in place.
 
     Attributes:
         counts, sums: each entity's rows and their outcomes, faded up to its `last` period.
@@ -78,6 +79,19 @@ class EntityHistory:
         self.latest[seen] = np.where(last == period, latest, self.latest[seen])
         self.last[seen] = last
 
+    def correct(
+        self, period: np.ndarray, entity: np.ndarray, change: np.ndarray, labels: np.ndarray | None
+    ) -> None:
+        """Move the outcomes of rows that have been entered by `change`, in standard deviations."""
+        change, newest = change.clip(-_LARGEST_OUTCOME, _LARGEST_OUTCOME), period == self.last[entity]
+        np.add.at(self.sums, entity, self._fading(self.last[entity] - period)[:, None] * change)
+        if labels is None:
+            np.add.at(
+                self.latest, entity[newest], change[newest, 0] / np.bincount(entity[newest])[entity[newest]]
+            )
+        else:
+            self.latest[entity[newest]] = labels[newest]
+
     def read(self, entity: np.ndarray, period: np.ndarray, horizon: int) -> np.ndarray:
         """(value, row): how often, periods since, each usual outcome, and the latest outcome.
 
@@ -110,7 +124,7 @@ class EntityHistory:
 
 @dataclass(frozen=True, eq=False)
 class HistoryEncoder:
-    """A training row is shown the periods that ended `horizon` before its own, as a future row will be.
+    """A training row is shown the labels that were final `horizon` periods before, as a future row will be.
 
     Attributes:
         keys: the sorted hashes of the entities, which have the same places in the history.
@@ -141,10 +155,16 @@ class HistoryEncoder:
         history = EntityHistory.blank(len(keys), max(1, len(tracked)), half_life)
         encoder = cls(column.name, keys, tracked, n_classes, context.horizon, history)
         values = np.full((len(encoder.columns), len(period)), np.nan, np.float32)
-        unentered = _by_period(period, of_rows != _NO_ENTITY)
+        unentered, delay = _by_period(period, of_rows != _NO_ENTITY), context.delay
         for now, rows in list(unentered):
-            while unentered and unentered[0][0] <= now - context.horizon:
-                encoder._enter(*unentered.pop(0), entity, context.y)
+            origin, waiting = end_of(now - context.horizon), []
+            while unentered and unentered[0][0] <= origin:
+                then, own = unentered.pop(0)
+                known = as_of(origin, context.places.time[own], None if delay is None else delay[own])
+                if known.any():
+                    encoder._enter(then, own[known], entity, context.y)
+                waiting += [] if known.all() else [(then, own[~known])]
+            unentered[:0] = waiting
             values[:, rows] = encoder._values(entity[rows], period[rows])
         if np.isnan(values[1]).all():
             return "an identifier or free text"  # no entity ever came back
@@ -185,9 +205,23 @@ class HistoryEncoder:
             encoder._enter(then, rows, entity, y)
         return encoder._bounded()
 
+    def corrected(self, column: RawColumn, old: np.ndarray, new: np.ndarray, period: np.ndarray) -> Self:
+        """A copy in which rows that were entered with the `old` targets have the `new` ones."""
+        history, entity = self.history.take(np.arange(len(self.keys))), self.places_of(entity_keys(column))
+        change = (self._outcomes(new) - self._outcomes(old)) / np.sqrt(history.level[2] + 1e-12)
+        known = entity >= 0
+        history.correct(
+            period[known], entity[known], change[known], new[known] if self.n_classes > 2 else None
+        )
+        return replace(self, history=history)
+
+    def _outcomes(self, y: np.ndarray) -> np.ndarray:
+        return 1.0 * (y[:, None] == self.tracked if len(self.tracked) else y[:, None])
+
     def _enter(self, period: int, rows: np.ndarray, entity: np.ndarray, y: np.ndarray) -> None:
-        outcomes = y[rows, None] == self.tracked if len(self.tracked) else y[rows, None]
-        self.history.enter(period, entity[rows], outcomes * 1.0, y[rows] if self.n_classes > 2 else None)
+        self.history.enter(
+            period, entity[rows], self._outcomes(y[rows]), y[rows] if self.n_classes > 2 else None
+        )
 
     def _values(self, entity: np.ndarray, period: np.ndarray) -> np.ndarray:
         values = self.history.read(entity, period, self.horizon)
@@ -206,7 +240,7 @@ def entity_keys(column: RawColumn) -> np.ndarray:
     """A hash for each row, so that a model file holds nobody's name or number."""
     text, index = column.distinct
     spelled = (loose_spelling(cell).encode(errors="replace") for cell in text.to_pylist())
-    keys = np.frombuffer(b"".join(blake2b(cell, digest_size=8).digest() for cell in spelled), "<u8")
+    keys = of_bytes(spelled)
     return np.where(is_missing(text), np.uint64(_NO_ENTITY), keys)[index]
 
 

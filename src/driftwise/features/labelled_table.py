@@ -15,11 +15,14 @@ from driftwise.data.time_column import TimeColumn
 from driftwise.errors import DriftwiseError, DriftwiseWarning
 from driftwise.features.column_encoder import ColumnContext, TargetContext
 from driftwise.features.columns import DecimalClues
+from driftwise.features.fingerprints import latest_of_each
+from driftwise.features.label_timing import LabelTiming, warn_of_immature
 from driftwise.features.leakage import find_leaks
 from driftwise.wording import shown
 
 _FEW_ROWS, _MOST_WITHOUT_A_TIME = 10, 0.2
 NOT_KNOWN = "not known in time: "
+_KNOWN_AT, _ID = "when the label was known", "names the row"
 
 
 def read_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
@@ -93,6 +96,8 @@ class LabelledTable:
 
     Attributes:
         time: the names of the columns or index levels that give the time.
+        labels: the targets as they were given, before any outlier is held in.
+        roles: what each column is for that is neither an input, nor the time, nor the images.
         inputs, kept: the places of the columns that have no other role, and of those that `keep` names.
     """
 
@@ -106,6 +111,10 @@ class LabelledTable:
     image_at: int | None
     inputs: list[int]
     kept: list[int]
+    labels: np.ndarray
+    timing: LabelTiming
+    id_name: str | None
+    roles: dict[str, str]
 
     @classmethod
     def of(
@@ -115,34 +124,50 @@ class LabelledTable:
         sample_weight: Any,
         *,
         target: type[TargetEncoder],
-        time: Columns,
-        period: str | float | None,
-        image: str | int | None,
-        date_format: str | None,
-        decimal: str | None,
-        horizon: int,
-        keep: Columns,
-        missing: Any,
-        bounds: tuple[float, float] | None,
+        time: Columns = None,
+        period: str | float | None = None,
+        image: str | int | None = None,
+        date_format: str | None = None,
+        decimal: str | None = None,
+        horizon: int = 1,
+        keep: Columns = None,
+        missing: Any = None,
+        bounds: tuple[float, float] | None = None,
+        label_delay: str | float | None = None,
+        known_at: str | int | None = None,
+        id: str | int | None = None,
         vetted: bool = False,
+        timing: LabelTiming | None = None,
     ) -> Self:
-        """Rows that are `vetted` are part of a table that has been checked as a whole."""
+        """Rows that are `vetted` are part of a table that was checked as a whole, and has this `timing`."""
         check_decimal(decimal)
         table, name = replace(Table.of(X), missing=missing_codes(missing)), getattr(y, "name", None)
         refuse_too_many_columns(len(table.names))
-        time_names, kept = find_time(table, time, period), table.find_all(keep, "--keep")
+        time_names, kept = find_time(table, time, period, known_at), table.find_all(keep, "--keep")
         times = TimeColumn.called(table, time_names) if time_names else None
         image_at = None if image is None else table.find(image, "image")
-        roles = {*time_names, None if image_at is None else table.names[image_at]}
-        inputs = [at for at, one in enumerate(table.names) if one not in roles]
-        values, labels = target.read(y, DecimalClues(table, decimal, roles))
+        known_name, id_name = name_of_column(table, known_at, "--known-at"), name_of_column(table, id, "--id")
+        roles = {one: why for one, why in ((known_name, _KNOWN_AT), (id_name, _ID)) if one is not None}
+        taken = {*time_names, *roles, None if image_at is None else table.names[image_at]}
+        inputs = [at for at, one in enumerate(table.names) if one not in taken]
+        values, labels = target.read(y, DecimalClues(table, decimal, taken))
         weight = read_weights(sample_weight, len(table))
         usable = usable_rows(table, times, labels, weight)
 
-        table, labels = table.take(usable), labels[usable]
         clock, places = fit_and_place(
-            times.take(usable) if times else table, period, date_format, decimal, vetted
+            times.take(usable) if times else table.take(usable), period, date_format, decimal, vetted
         )
+        final = np.ones(len(usable), bool)
+        if timing is None:
+            mask = np.isin(np.arange(len(table)), usable)
+            timing, immature = LabelTiming(label_delay, known_name).fitted(table, times, clock, labels, mask)
+            warn_of_immature(int(immature.sum()), timing.now or 0, clock)
+            final = ~immature[usable]
+        if id_name is not None:
+            final[final] = latest_of_each(table.take(usable[final]), id_name, places.time[final])
+        usable, places = usable[final], places.take(final)
+        table, labels = table.take(usable), labels[usable]
+        clock = replace(clock, last=int(places.period.max()))
         encoding = target.fit(values, labels, name, TargetContext(table, inputs, places, bounds, vetted))
         context = ColumnContext(
             encoding.encode(values, labels),
@@ -152,6 +177,7 @@ class LabelledTable:
             clock.spelling,
             decimal,
             vetted=vetted,
+            delay=timing.delays(table, clock, places),
         )
         return cls(
             table=table,
@@ -164,6 +190,10 @@ class LabelledTable:
             image_at=image_at,
             inputs=inputs,
             kept=kept,
+            labels=encoding.encode_new(values)[0][labels],
+            timing=timing,
+            id_name=id_name,
+            roles=roles,
         )
 
     def leaks(self, columns: Collection[int], by_dates_alone: bool = False) -> dict[str, str]:
@@ -173,6 +203,10 @@ class LabelledTable:
         for name, evidence in () if self.context.vetted or by_dates_alone else found.items():
             warnings.warn(f"Column {shown(name)} {about_a_leak(evidence)}", DriftwiseWarning, stacklevel=2)
         return {name: f"{NOT_KNOWN}{evidence}" for name, evidence in found.items()}
+
+
+def name_of_column(table: Table, column: str | int | None, role: str) -> str | None:
+    return None if column is None else table.names[table.find(column, role)]
 
 
 def about_a_leak(evidence: str) -> str:

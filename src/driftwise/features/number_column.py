@@ -86,7 +86,7 @@ class NumberEncoder:
             column.name,
             decimal,
             bool(signed.sum() > unsigned.sum()),
-            typical_size(sample),
+            float(f"{typical_size(sample):.3g}"),
             *offset_and_scale(sample),
             duration=column.holds_durations,
             mixed=bool(numbers.mixed_marks or (signed.any() and unsigned.any())),

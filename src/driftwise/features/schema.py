@@ -1,7 +1,7 @@
 """Everything that is decided about the input at `fit`, stored, and replayed on new rows."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple, Self
 
@@ -21,7 +21,10 @@ from driftwise.features.budget import budget_subsample
 from driftwise.features.category_column import CategoryEncoder
 from driftwise.features.column_encoder import ColumnEncoder, DerivedEncoder, Encoded
 from driftwise.features.columns import fit_encoders
+from driftwise.features.fingerprints import mixed, of_ids, of_images
+from driftwise.features.history_column import entity_keys
 from driftwise.features.image_column import ImageColumn, ImageEncoder
+from driftwise.features.label_timing import LabelTiming
 from driftwise.features.labelled_table import NOT_KNOWN, LabelledTable, TargetEncoder, check_decimal
 from driftwise.features.number_column import NumberEncoder
 from driftwise.features.respelling import encode_new_numbers
@@ -55,6 +58,8 @@ class Schema:
         missing: the user's codes for no value.
         sizes: if the rows are series of very different sizes, a method's targets are multiples of these.
         special_days: the `calendar_keys` of the days that get a column each.
+        id_name, weight_name: the columns that name a row and that weigh it, if any do.
+        constants: the one value of each column that never changed.
     """
 
     inputs: tuple[str, ...]
@@ -73,6 +78,10 @@ class Schema:
     missing: tuple[str, ...] = ()
     sizes: SeriesSizes | None = None
     special_days: tuple[int, ...] = ()
+    timing: LabelTiming = LabelTiming()
+    id_name: str | None = None
+    weight_name: str | None = None
+    constants: dict[str, str] = field(default_factory=dict)
 
     def check(self) -> None:
         """Raise ValueError if `fit` could not have made this schema."""
@@ -94,21 +103,11 @@ class Schema:
         y: Any,
         sample_weight: Any = None,
         *,
-        target: type[TargetEncoder],
-        time: Columns = None,
-        period: str | float | None = None,
-        image: str | int | None = None,
-        date_format: str | None = None,
-        decimal: str | None = None,
         pretrained: Pretrained = Pretrained(),  # noqa: B008
         kinds: Mapping[str, Columns] | None = None,
-        horizon: int = 1,
         beside_images: bool = True,
         budget: float | None = None,
-        keep: Columns = None,
-        missing: Any = None,
-        bounds: Any = None,
-        vetted: bool = False,
+        **reading: Any,
     ) -> tuple[Self, Domains]:
         """Learn every encoder from the rows that have a label, a time and some weight; and encode those rows.
 
@@ -116,32 +115,17 @@ class Schema:
             kinds: the columns that the user named as "categorical", "numeric" or "text".
             beside_images: whether the method can use other columns together with raw images.
             budget: the seconds of the whole fit, which may leave time for only a part of the table.
+            reading: the keywords of `LabelledTable.of`.
         """
-        past = LabelledTable.of(
-            X,
-            y,
-            sample_weight,
-            target=target,
-            time=time,
-            period=period,
-            image=image,
-            date_format=date_format,
-            decimal=decimal,
-            horizon=horizon,
-            keep=keep,
-            missing=missing,
-            bounds=bounds,
-            vetted=vetted,
-        )
+        past = LabelledTable.of(X, y, sample_weight, **reading)
         table, context, weight, image_at = past.table, past.context, past.weight, past.image_at
         chosen = _chosen_encoders(table, kinds or {}, past.inputs)
-        reason, read = _NO_TIME, past.inputs
+        reason, read, labels = _NO_TIME, past.inputs, past.labels
         if image_at is not None and pretrained.images is None and not beside_images:
             reason, read = _NOT_BESIDE_IMAGES, []
         elif budget is not None:
             kept, read = budget_subsample(table, past.inputs, chosen, context, budget)
-            table, weight = table.take(kept), weight[kept]
-            context = replace(context, y=context.y[kept], places=context.places.take(kept))
+            table, weight, context, labels = table.take(kept), weight[kept], context.take(kept), labels[kept]
         left_out = {table.names[at]: reason for at in sorted({*past.inputs} - {*read})} | past.leaks(read)
         read, places = [at for at in read if table.names[at] not in left_out], context.places
 
@@ -190,7 +174,7 @@ class Schema:
             time=past.time,
             clock=past.clock,
             encoders=tuple(encoders),
-            left_out=left_out,
+            left_out=left_out | past.roles,
             target=past.target,
             image=None if image_at is None else ImageColumn.fit(table, image_at, pretrained.images),
             image_encoder=pretrained.images,
@@ -200,15 +184,51 @@ class Schema:
             missing=table.missing,
             sizes=sizes,
             special_days=special_days,
+            timing=past.timing,
+            id_name=past.id_name,
+            weight_name=_weight_column(sample_weight, table, weight),
+            constants={
+                name: str(table.raw(table.names.index(name)).distinct[0][0].as_py())
+                if why == "constant"
+                else ""
+                for name, why in left_out.items()
+                if why in ("constant", "empty")
+            },
         )
-        rows = vars(
-            schema._assembled(
-                table.take(order), encoded, [*derived.values()], places.take(order), logs[order]
-            )
+        table = table.take(order)
+        rows = schema._assembled(table, encoded, [*derived.values()], places.take(order), logs[order])
+        data = Domains(
+            **vars(rows),
+            y=targets[order],
+            weight=weight[order],
+            classes=tuple(map(str, past.target.classes)),
+            delay=None if context.delay is None else context.delay[order],
+            prints=schema.prints(table, rows, labels[order]),
         )
-        classes = tuple(map(str, past.target.classes))
-        return schema, schema.relative(
-            Domains(**rows, y=targets[order], weight=weight[order], classes=classes)
+        return schema, schema.relative(data)
+
+    @property
+    def now(self) -> int:
+        """The period of the newest row, labelled or not. The horizon counts from there."""
+        newest = self.clock.last if self.timing.now is None else int(self.timing.now // 1)
+        return max(self.clock.last, newest)
+
+    def prints(self, table: Table, rows: Rows, labels: np.ndarray) -> np.ndarray:
+        """Those of `Domains`, for an `aligned` table and its rows."""
+        if self.id_name:
+            parts = [of_ids(table, self.id_name)]
+        else:
+            parts = [rows.x[:, at] for at, column in enumerate(rows.columns) if column.role == "value"]
+            parts += [rows.time] if self.time else []
+            names = [one.name for one in self.derived if one.kind != "date"]
+            parts += [
+                entity_keys(self.column(table, name))
+                for name in (*names, *(self.sizes.names if self.sizes else ()))
+            ]
+            parts += [of_images(table.objects(self._find(table, self.image.name)))] if self.image else []
+        own = mixed(parts, len(rows))
+        return np.column_stack(
+            [own, mixed([own, np.frexp(labels)[0].round(6), np.frexp(labels)[1]], len(rows))]
         )
 
     @cached_property
@@ -253,6 +273,10 @@ class Schema:
     def leaks(self) -> dict[str, str]:
         """The columns that were left out since they were not known in time."""
         return {name: reason for name, reason in self.left_out.items() if reason.startswith(NOT_KNOWN)}
+
+    @property
+    def has_histories(self) -> bool:
+        return any(encoder.kind == "entity" for encoder in self.derived)
 
     @property
     def texts(self) -> list[TextEncoder]:
@@ -420,6 +444,14 @@ class Schema:
         return Rows(
             x=x, columns=self.columns, images=images, texts=texts, entities=entities, **places._asdict()
         )
+
+
+def _weight_column(sample_weight: Any, table: Table, weight: np.ndarray) -> str | None:
+    """A series keeps its name through arithmetic, so the name counts only if the column has those weights."""
+    name = getattr(sample_weight, "name", None)
+    if name in table.names and np.array_equal(table.raw(table.names.index(name)).numbers.read()[0], weight):
+        return str(name)
+    return getattr(sample_weight, "attrs", {}).get("column")
 
 
 def _features(source: str, prefix: str, encoder: ImageEncoder | SentenceEncoder | None) -> list[Column]:

@@ -137,7 +137,7 @@ def _naming_columns(table: Table, columns: Sequence[int], context: ColumnContext
     rows = rows[np.argsort(context.places.time[rows], kind="stable")][-_MOST_ROWS:]
     if len(rows) < 4 * _ROWS_OF_A_SERIES:
         return ()
-    few, context = table.take(rows), replace(context, y=context.y[rows], places=context.places.take(rows))
+    few, context = table.take(rows), context.take(rows)
     logs = np.log(abs(context.y))
     if np.ptp(logs) < np.log(_FAR_APART):
         return ()

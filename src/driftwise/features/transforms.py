@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.utils.extmath import randomized_svd
 
+from driftwise.data.blurring import ROWS_IN_A_GROUP, alike_groups, rounded
 from driftwise.data.context import Context
 from driftwise.data.domains import Domains, Rows, numbered_columns
 from driftwise.features.dense import DenseEncoder
@@ -20,7 +21,7 @@ R = TypeVar("R", bound=Rows)
 
 _MOST_COMPONENTS = 12
 _ROWS_FOR_COMPONENTS = 10_000
-_LANDMARKS = 300
+_LANDMARKS = 256
 _ROWS_FOR_STATISTICS = 10_000
 _SMALLEST_EIGENVALUE = 1e-4
 
@@ -75,7 +76,8 @@ class Components(Transform):
 class KernelFeatures(Transform):
     """`whitener` (landmark, feature) makes the features' dot products those of the kernel.
 
-    This is the Nyström approximation of a Gaussian kernel (Williams and Seeger, 2001).
+    This is the Nyström approximation of a Gaussian kernel (Williams and Seeger, 2001). Each landmark is
+    the mean of several rows.
     """
 
     encoder: DenseEncoder | None = None
@@ -85,8 +87,9 @@ class KernelFeatures(Transform):
 
     def fit(self, data: Domains, context: Context) -> Self:
         encoder = DenseEncoder.fit(data.sample(_ROWS_FOR_STATISTICS), "log")
-        landmarks = encoder.transform(data.sample(_LANDMARKS, context.seed).x).astype(np.float64)
-        precision = 0.5 / float(landmarks.var(axis=0).sum() or 1.0)
+        x = encoder.transform(data.sample(ROWS_IN_A_GROUP * _LANDMARKS, context.seed).x).astype(np.float64)
+        landmarks = np.array([x[group].mean(axis=0) for group in alike_groups(x, _LANDMARKS)])
+        precision = 0.5 / float(x.var(axis=0).sum() or 1.0)
         values, vectors = np.linalg.eigh(rbf_kernel(landmarks, gamma=precision))
         kept = values > _SMALLEST_EIGENVALUE
         whitener = (vectors[:, kept] / np.sqrt(values[kept])).astype(np.float32)
@@ -124,7 +127,8 @@ class PiecewiseLinearEncoding(Transform):
         found = []
         for at, values in enumerate(data.x[:: 1 + len(data) // _ROWS_FOR_QUANTILES].T.astype(np.float64)):
             if not data.columns[at].categorical and not np.isnan(values).all():
-                edges = np.unique(np.nanquantile(values, np.linspace(0.02, 0.98, count + 1)))
+                edges = np.nanquantile(values, np.linspace(0.02, 0.98, count + 1))
+                edges = np.unique(rounded(edges, np.diff(np.unique(edges)).min(initial=np.inf) * 5))
                 found += [(at, *ends) for ends in pairwise(edges) if len(edges) > 2]
         column, low, high = np.array(found).reshape(-1, 3).T
         return type(self)(column.astype(np.int64), low, high)

@@ -3,10 +3,10 @@
 import os
 import re
 import secrets
-import shutil
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
 from typing import BinaryIO
 
@@ -14,23 +14,40 @@ from driftwise.errors import DriftwiseError, DriftwiseWarning
 
 _BYTES_READ = 1 << 16
 _ADDED_COLUMNS = re.compile(r"(?s)(^|\0)prediction(\.\d+)?\0(proba_|lower)")
+OPEN, OWNER_ONLY = 0o666, 0o600
+_most_open: ContextVar[int] = ContextVar("most_open", default=OPEN)
+
+
+def mode_for_copies(path: str | os.PathLike[str]) -> int:
+    """The most open mode for a file that is made from this one: closed to whoever cannot read it."""
+    mode = os.stat(path).st_mode if os.path.exists(path) else OPEN
+    return OWNER_ONLY | (0o060 if mode & 0o040 else 0) | (0o006 if mode & 0o004 else 0)
+
+
+def keep_as_private_as(path: str | os.PathLike[str]) -> None:
+    """For every file that is written in this context from now on."""
+    _most_open.set(_most_open.get() & mode_for_copies(path))
 
 
 @contextmanager
-def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
-    """Yield a file that takes the place of `path` only once the block has ended without an error."""
+def atomic_write(path: str | os.PathLike[str], mode: int = OPEN) -> Iterator[BinaryIO]:
+    """Yield a file that takes the place of `path` only once the block has ended without an error.
+
+    It has no permission that `mode`, the file that it replaces or a command's inputs lack.
+    """
     target = Path(path).resolve()
     if target.exists() and not target.is_file():
         raise DriftwiseError(f"Cannot write {path}: it is a folder or a device. Name a file.")
     draft = target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.part")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
-        with draft.open("xb") as file:
+        mode &= _most_open.get() & (target.stat().st_mode if target.exists() else OPEN)
+        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
             yield file
             file.flush()
             os.fsync(file.fileno())
         if target.exists():
-            shutil.copymode(target, draft)
+            draft.chmod(mode)
         draft.replace(target)
     except OSError as error:
         raise DriftwiseError(

@@ -79,7 +79,7 @@ def _keys(table: Table, places: Collection[int | None]) -> np.ndarray:
         numbers, stray = column.numbers.read()
         if len(stray) and column.name in dated:  # one file may add midnight to its dates
             with suppress(DriftwiseError):
-                times = TimeColumn.called(table, [column.name])
+                times = TimeColumn.called(table, (column.name,))
                 numbers, stray = TimeSpelling.fit(times, True, None, None).read(times), stray[:0]
         if len(stray) or np.nanmax(abs(numbers), initial=0) >= 2**53:
             text, index = column.distinct

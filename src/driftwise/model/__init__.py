@@ -15,9 +15,10 @@ from driftwise.data.parsing.spellings import Spellings
 from driftwise.data.table import Table
 from driftwise.errors import DriftwiseError, DriftwiseWarning
 from driftwise.features.schema import Schema
+from driftwise.io.outputs import OPEN
 from driftwise.methods import Method
 from driftwise.model.decisions import Decision, Goal, class_index, positive_class, prediction_sets
-from driftwise.model.explain import attribution_of, importance_series, parts_frame
+from driftwise.model.explain import attribution_of, parts_frame
 from driftwise.model.intervals import Bounds
 from driftwise.model.monitor import Monitor
 from driftwise.model.monitor.result import MonitorResult
@@ -25,7 +26,8 @@ from driftwise.model.reference import ReferenceData
 from driftwise.model.settings import FitSettings
 from driftwise.model.uncertainty import Uncertainty
 from driftwise.model.update import Members
-from driftwise.model.update.learning import learned, unseen_rows
+from driftwise.model.update.learning import Lesson, learned
+from driftwise.model.update.new_labels import NewLabels, refuse_absurd_targets
 from driftwise.tasks import Task
 from driftwise.tasks.class_metrics import DECISION_METRICS, decision_scores
 from driftwise.tasks.numeric_target import NumericTarget
@@ -60,6 +62,7 @@ class Model:
         decision: for classes, the threshold, if there is one.
         reference: what `monitor`, `update` and `explain` need; None if the fit was lean.
         format_version: that of the file that it came from, if any.
+        file_mode: the most open permissions that a file of it may have.
 
     Examples:
         >>> from driftwise import EvolvingClassifier
@@ -82,6 +85,7 @@ class Model:
     decision: Decision | None = None
     reference: ReferenceData | None = None
     format_version: int | None = None
+    file_mode: int = OPEN
 
     def __repr__(self) -> str:
         return f"<Model of {self.task.predicts}: {self.method.name}, {counted(self.training.n_rows, 'row')}>"
@@ -107,21 +111,9 @@ class Model:
         decimal: str | None = None,
     ) -> MonitorResult:
         """Compare new rows with what was forecast for their time and, given labels, check the score."""
-        reference = self.reference_for("monitor")
-        monitor = Monitor(
-            schema=self.schema,
-            task=self.task,
-            profile=reference.profile,
-            tested=reference.tested,
-            horizon=self.training.horizon,
-            last_period_covered=self.last_period_covered,
-            important=importance_series(self.schema, reference.importances).index.tolist(),
-            predict=self.predict_raw,
-            further_scores=self._further_scores,
-        )
         y, sample_weight = by_index(X, y), by_index(X, sample_weight, "sample_weight")
         spellings = Spellings(date_format, decimal, strict=False)
-        return monitor.run(X, y, sample_weight, spellings, decimal or self.settings.decimal)
+        return self._monitor.run(X, y, sample_weight, spellings, decimal or self.settings.decimal)
 
     def update(
         self,
@@ -131,26 +123,38 @@ class Model:
         *,
         date_format: str | None = None,
         decimal: str | None = None,
+        label_delay: str | float | None = None,
     ) -> Self:
-        """The model after it has learned from newly labelled rows. It passes over those that it has seen."""
-        reference, spellings = self.reference_for("update"), Spellings(date_format, decimal)
+        """The model after it has learned from newly labelled rows. It counts none twice.
+
+        `label_delay` overrules the model's own, for these rows alone.
+        """
+        reference, schema = self.reference_for("update"), self.schema
         y, sample_weight = by_index(X, y), by_index(X, sample_weight, "sample_weight")
-        mark = decimal or self.settings.decimal
-        data, table = unseen_rows(
-            self.schema, reference, X, y, sample_weight, spellings, mark, self.refuse_out_of_reach
-        )
-        if not len(data):
+        spellings, mark = Spellings(date_format, decimal), decimal or self.settings.decimal
+        given = NewLabels.read(schema, X, y, sample_weight, spellings, mark, label_delay, self._now)
+        self.refuse_out_of_reach(given.rows.period)
+        lesson = Lesson.of(schema, reference, given.final)
+        if not len(data := (rows := lesson.rows).data):
             return self
-        schema, reference = learned(self.schema, reference, Members(self.method, self.task), data, table)
-        decision, uncertainty = self.decision, self.uncertainty
-        if decision and decision.goal.given and reference.adaptation:
-            decision = Decision.chosen(decision.positive, decision.goal, reference.tested)
-        if uncertainty and reference.memory:
-            uncertainty = uncertainty.covering(reference.memory.y)
-            tested = reference.adaptation and reference.adaptation.tested
-            raw_images = schema.image and not schema.image_encoder  # whose pixels are not remembered
-            if tested and tested.rows and not raw_images:
+        if len(lesson.new.rows):
+            self._monitor.refuse_broken_feed(given.table.take(lesson.new.rows), lesson.new.data)
+            given.refuse_open_cases(
+                schema, lesson.new, self.predict_raw(lesson.new.data), self.training.n_rows
+            )
+        if isinstance(schema.target, NumericTarget):
+            refuse_absurd_targets(schema.target, rows.data, self.predict_raw(data)[:, 0])
+        schema, reference = learned(schema, reference, self.members, lesson, given.table)
+        decision, uncertainty, adaptation = self.decision, self.uncertainty, reference.adaptation
+        if uncertainty:
+            uncertainty = uncertainty.covering(schema.target.held_in(data.y) / schema.size_of(data))
+        if adaptation and adaptation.tested and (tested := adaptation.tested).rows:
+            if uncertainty and (tested.rows.images is not None or not schema.image or schema.image_encoder):
                 uncertainty = uncertainty.refitted(tested.rows, tested.predictions[0, :, 0])
+            if decision and decision.goal.given:
+                decision = Decision.chosen(decision.positive, decision.goal, reference.tested)
+            adaptation = adaptation.blurred()
+        reference = replace(reference, adaptation=adaptation, now=given.now)
         return replace(self, schema=schema, reference=reference, decision=decision, uncertainty=uncertainty)
 
     def with_threshold(self, threshold: float | None) -> Self:
@@ -174,15 +178,11 @@ class Model:
     def predict_raw(self, rows: Rows) -> np.ndarray:
         """(row, output) for encoded rows: the probability of each class, or the number."""
         predictions = np.empty((len(rows), self.task.n_outputs))
-        adaptation, members = self.reference and self.reference.adaptation, Members(self.method, self.task)
+        adaptation, members = self.reference and self.reference.adaptation, self.members
         for start in range(0, len(rows), _ROWS_IN_A_BATCH):
             at = slice(start, start + _ROWS_IN_A_BATCH)
             batch = rows if len(rows) <= _ROWS_IN_A_BATCH else rows.take(at)
-            predictions[at] = (
-                adaptation.predict(members, batch)
-                if adaptation
-                else self.task.predictions_of(self.method, batch)
-            )
+            predictions[at] = adaptation.predict(members, batch) if adaptation else members.frozen(batch)
         if not np.isfinite(predictions).all():
             raise DriftwiseError(
                 f"{self.method.name} gave predictions that are not numbers, so the model is damaged or "
@@ -250,8 +250,26 @@ class Model:
     def last_period_covered(self) -> int:
         """Updates carry the horizon along, up to three horizons or a third of the training span."""
         last, horizon = self.schema.clock.last, self.training.horizon
-        newest = last if self.reference is None else self.reference.newest
-        return min(newest, last + max(3 * horizon, last // 3) - horizon) + horizon
+        now, learned = self.schema.now, self.reference.newest if self.reference else last
+        newest = max(now, learned + (now - last) * self.schema.timing.late)
+        return min(newest, now + max(3 * horizon, last // 3) - horizon) + horizon
+
+    @property
+    def members(self) -> Members:
+        """The frozen learners, without any update."""
+        return Members(self.method, self.task)
+
+    @property
+    def private_parts(self) -> list[str]:
+        """What it holds about single entities or rows. If anything, its file is for its owner alone."""
+        schema, reference = self.schema, self.reference
+        parts = [f"the history of each {one.name}" for one in schema.derived if one.kind == "entity"]
+        parts += [f"the size of each series of {', '.join(schema.sizes.names)}"] if schema.sizes else []
+        if reference and reference.memory:
+            parts.append(f"{counted(len(reference.memory.y), 'row')} of its updates, with their labels")
+        if reference and reference.labelled_prints:
+            parts.append("fingerprints of rows with their labels, from an earlier release")
+        return parts
 
     def reference_for(self, purpose: str) -> ReferenceData:
         """The reference data, or an error that names `purpose` if the model has none."""
@@ -292,13 +310,40 @@ class Model:
                 stacklevel=4,
             )
 
+    @property
+    def _now(self) -> float:
+        updated = self.reference and self.reference.now
+        return max(self.schema.timing.now or self.schema.clock.last, updated or 0.0)
+
+    @property
+    def _monitor(self) -> Monitor:
+        reference, schema = self.reference_for("monitor"), self.schema
+        effects = reference.importances.sizes[:-1] / (schema.sizes.mean if schema.sizes else 1)
+        return Monitor(
+            schema=schema,
+            task=self.task,
+            profile=reference.profile,
+            score_profile=reference.scores,
+            tested=reference.tested,
+            horizon=self.training.horizon + schema.now - schema.clock.last,
+            now=self._now,
+            last_period_covered=self.last_period_covered,
+            effects=dict(zip(schema.used, effects.tolist(), strict=True)),
+            predict=self.predict_raw,
+            frozen=self.members.frozen,
+            further_scores=self._further_scores,
+        )
+
     def _further_scores(self, data: Domains, predictions: np.ndarray) -> dict[str, float]:
         """Those of the decision, or of the intervals."""
         if (decision := self.decision) is None:
             return self.task.interval_scores(data.y, self.intervals(data, predictions, COVERAGE), data.weight)
         hit, chance = data.y == decision.positive, predictions[:, decision.positive]
         scores = decision_scores(hit, chance, decision.threshold, data.weight)
-        return {name: scores[name] for name in DECISION_METRICS}
+        decided = self.task.scores(data.y, np.eye(self.task.n_outputs)[self.chosen(predictions)], data.weight)
+        return {name: scores[name] for name in DECISION_METRICS} | {
+            name: decided[name] for name in ("accuracy", "balanced_accuracy")
+        }
 
 
 def check_coverage(coverage: float) -> None:

@@ -32,6 +32,8 @@ def describe(model: Model) -> dict[str, Any]:
         "encoder": model.settings.plain()["encoder"],
         "findings": method.findings(),
         "evidence": method.evidence(),
+        "labels": schema.timing.describe(clock),
+        "private": model.private_parts,
         **_reference_data(model),
         **(_of_numbers if model.uncertainty else _of_classes)(model),
     }

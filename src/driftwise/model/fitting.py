@@ -9,6 +9,7 @@ from driftwise.data.context import Cache, Context
 from driftwise.data.domains import Domains
 from driftwise.data.pairing import as_column, by_index
 from driftwise.errors import DriftwiseError
+from driftwise.features.label_timing import LabelTiming
 from driftwise.features.schema import KINDS, Pretrained, Schema
 from driftwise.methods.base import Method
 from driftwise.methods.ensemble import Pipeline
@@ -33,9 +34,12 @@ def encode(
     y: Any,
     sample_weight: Any = None,
     pretrained: Pretrained | None = None,
-    vetted: bool = False,
+    timing: LabelTiming | None = None,
 ) -> tuple[Schema, Domains]:
-    """The first half of a fit. After it, a large `X` can be freed."""
+    """The first half of a fit. After it, a large `X` can be freed.
+
+    Rows that come with a `timing` are part of a table that has been checked as a whole.
+    """
     method = settings.new_method()
     y, sample_weight = by_index(X, y), by_index(X, sample_weight, "sample_weight")
     return Schema.fit(
@@ -43,7 +47,8 @@ def encode(
         as_column(y),
         sample_weight,
         **settings.table_keywords,
-        vetted=vetted,
+        vetted=timing is not None,
+        timing=timing,
         pretrained=pretrained or settings.pretrained(),
         kinds={kind: getattr(settings, kind) for kind in KINDS},
         beside_images=method.reads_both,
@@ -87,7 +92,10 @@ def fit_model(
     )
     if settings.lean:
         return model
-    return replace(model, reference=ReferenceData.of(schema, data, horizon, tested, model.predict_raw))
+    return replace(
+        model,
+        reference=ReferenceData.of(schema, data, horizon, tested, model.predict_raw, model.members),
+    )
 
 
 def _uncertainty(

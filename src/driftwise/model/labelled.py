@@ -1,15 +1,17 @@
 """New rows that come with labels, some of which may be missing or of classes that the model lacks."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 
 from driftwise.data.domains import Domains, Rows
 from driftwise.data.pairing import as_column, by_index
+from driftwise.data.periods import Places
 from driftwise.data.table import Table
 from driftwise.errors import DriftwiseError
 from driftwise.features.columns import DecimalClues
+from driftwise.features.label_timing import LabelTiming
 from driftwise.features.labelled_table import read_weights, usable_rows
 from driftwise.features.schema import Schema
 from driftwise.wording import counted, listed, shown
@@ -21,11 +23,13 @@ class Labelled:
 
     Attributes:
         unseen_labels: the label of each row whose class the model lacks.
+        index: for every row, the rank of its label among those given, or -1.
     """
 
     data: Domains
     rows: np.ndarray
     unseen_labels: list[Any]
+    index: np.ndarray
 
     @classmethod
     def of(
@@ -36,13 +40,33 @@ class Labelled:
             raise DriftwiseError(
                 f"X has {len(rows):,} rows and y has {len(index):,}. Give one label for each row."
             )
+        if sample_weight is None and schema.weight_name in table.names:
+            column = schema.column(table, str(schema.weight_name))
+            sample_weight = np.nan_to_num(
+                column.numbers.read(DecimalClues(table, decimal).mark_for(column))[0]
+            )
         weight, (targets, known) = read_weights(sample_weight, len(rows)), schema.target.encode_new(values)
         labelled = np.flatnonzero((index >= 0) & (weight > 0))
         kept = labelled[known[index[labelled]]]
         kept = kept[np.argsort(rows.time[kept], kind="stable")]
         classes = tuple(map(str, schema.target.classes))
         data = Domains(**vars(rows.take(kept)), y=targets[index[kept]], weight=weight[kept], classes=classes)
-        return cls(data, kept, values[index[np.setdiff1d(labelled, kept)]].tolist())
+        return cls(data, kept, values[index[np.setdiff1d(labelled, kept)]].tolist(), index)
+
+    def take(self, kept: np.ndarray) -> Self:
+        return replace(self, data=self.data.take(kept), rows=self.rows[kept])
+
+    def with_delays(self, schema: Schema, timing: LabelTiming, table: Table) -> Self:
+        """With the periods that each label took to be final."""
+        data = self.data
+        if timing.known_at and table.position(timing.known_at) is None:
+            if timing.delay is None and not timing.maturity:
+                return self  # their wait said nothing of the outcome, so any label that has come is final
+            timing = replace(timing, known_at=None)
+        places = Places(data.period, data.time, data.days)
+        return replace(
+            self, data=replace(data, delay=timing.delays(table.take(self.rows), schema.clock, places))
+        )
 
     @property
     def about_unseen_labels(self) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
@@ -15,10 +15,13 @@ from driftwise.model.explain import Importances
 from driftwise.model.explain.attribution import Background
 from driftwise.model.monitor.profile import Profile
 from driftwise.model.monitor.statistics import Watched
-from driftwise.model.update import Adaptation
-from driftwise.model.update.memory import Memory, SeenRows
+from driftwise.model.update import Adaptation, Members
+from driftwise.model.update.memory import Memory
+from driftwise.model.update.seen import FIT, LabelledPrints, SeenRows
 from driftwise.tasks import Task
 from driftwise.validation.out_of_time import OutOfTime
+
+_ROWS_SCORED = 4000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,19 +30,26 @@ class ReferenceData:
 
     Attributes:
         backtested: what the method predicted for the newest training periods before it saw them.
+        scores: the past of the frozen model's predictions; None in an older file.
         newest: the newest period that the model has learned from.
         n_updated: the rows that `update` has learned from.
+        now: the time of the newest row that `update` was given, labelled or not.
+        previous: the adaptation from before the latest update, so that its labels can be sent again.
     """
 
     background: Background
     importances: Importances
     profile: Profile
+    scores: Profile | None
     seen: SeenRows
+    labelled_prints: LabelledPrints | None = None
     backtested: OutOfTime | None
     newest: int
     n_updated: int = 0
     memory: Memory | None = None
     adaptation: Adaptation | None = None
+    previous: Adaptation | None = None
+    now: float | None = None
 
     @classmethod
     def of(
@@ -49,15 +59,26 @@ class ReferenceData:
         horizon: int,
         tested: OutOfTime | None,
         predict: Callable[[Rows], np.ndarray],
+        members: Members,
     ) -> Self:
         return cls(
             background=Background.of(data),
             importances=Importances.of(schema, data, predict),
-            profile=Profile.of(schema, data, horizon),
-            seen=SeenRows.of(schema.absolute(data), timed=bool(schema.time)),
-            backtested=tested and replace(tested.bounded(), rows=None),
+            profile=Profile.of(partial(Watched.of, schema), data, horizon).knowing_calendar(schema, data),
+            scores=Profile.of(
+                _of_scores(members),
+                data.sample(_ROWS_SCORED if data.images is None else _ROWS_SCORED // 10),
+                horizon,
+            ),
+            seen=SeenRows.blank().plus(data, FIT, bool(schema.time)),
+            backtested=tested and tested.blurred(),
             newest=schema.clock.last,
         )
+
+    def watching(self, schema: Schema, members: Members, rows: Rows) -> Self:
+        """With the statistics of these newer rows."""
+        scores = self.scores and self.scores.extended(_of_scores(members), rows)
+        return replace(self, profile=self.profile.extended(partial(Watched.of, schema), rows), scores=scores)
 
     def check(self, schema: Schema, task: Task, n_members: int) -> None:
         """Raise ValueError if the parts are not of this model."""
@@ -70,6 +91,8 @@ class ReferenceData:
         require(np.isin(profile.correlated.pairs, range(sizes[1])).all(), "the profile")
         require(self.background.x.shape[1] == width, "the typical rows")
         require(0 <= self.newest - schema.clock.last <= MOST_PERIODS, "the newest period")
+        n_scores = len(Watched.of_scores(np.zeros((1, task.n_outputs))).statistics)
+        require(self.scores is None or len(self.scores.variance) == n_scores, "the profile")
         if tested := self.tested:
             require(task.sound(tested.predictions[0]) and (tested.weight > 0).all(), "its backtest")
             require(tested.y.shape == tested.weight.shape == tested.period.shape, "its backtest")
@@ -84,3 +107,7 @@ class ReferenceData:
         records = [self.backtested, self.adaptation and self.adaptation.tested]
         found = [replace(one, weight=one.weight / one.weight.mean(), rows=None) for one in records if one]
         return found[0].joined(found[1]) if len(found) > 1 else next(iter(found), None)
+
+
+def _of_scores(members: Members) -> Callable[[Rows], Watched]:
+    return lambda rows: Watched.of_scores(members.frozen(rows))

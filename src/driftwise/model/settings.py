@@ -12,6 +12,7 @@ from driftwise.data.capacity import MOST_PERIODS
 from driftwise.data.parsing.codes import missing_codes
 from driftwise.data.table import Columns
 from driftwise.errors import DriftwiseError
+from driftwise.features.label_timing import stated_delay
 from driftwise.features.schema import KINDS, Pretrained
 from driftwise.methods import Method, make_method
 from driftwise.methods.limits import check_settings
@@ -20,6 +21,8 @@ from driftwise.model.pretrained import EncoderNames, encoder_names, fetch_encode
 from driftwise.tasks import Regression, Task, task_named
 from driftwise.tasks.labels import ClassLabels
 from driftwise.tasks.numeric_target import NumericTarget, stated_bounds
+
+LABEL_ROLES = ("label_delay", "known_at", "id")
 
 
 @dataclass(eq=False, repr=False)
@@ -41,6 +44,9 @@ class SharedArguments:
     text: Columns = None
     keep: Columns = None
     missing: Any = None
+    label_delay: str | float | None = None
+    known_at: str | int | None = None
+    id: str | int | None = None
     lean: bool = False
 
 
@@ -81,6 +87,11 @@ class FitSettings(ClassifierArguments, RegressorArguments):
             text, whatever they look like.
         keep: columns that are known at the row's time, though they look as if they were filled in later.
         missing: codes that stand for no value, such as -999, in every column; or "COLUMN=VALUE" for one.
+        label_delay: how long after its row's time a label is final, spelled as a period is. 0 says that all
+            are.
+        known_at: a column of the times at which the labels became known. It is never a feature.
+        id: a column that names each row, so that `update` can replace a label that was wrong. It is never a
+            feature.
         lean: fit only what `predict` needs. That spares a method other than `auto` a second fit, and gives
             up `monitor`, `update`, `explain` and `predict_set`.
         positive: for classes, the one that a threshold is for. Of two classes, None is the rarer.
@@ -110,6 +121,7 @@ class FitSettings(ClassifierArguments, RegressorArguments):
         ):
             raise DriftwiseError(f"The seed must be a whole number from 0 to {2**32 - 1}, not {seed!r}.")
         missing_codes(self.missing)
+        stated_delay(self.label_delay)
         self._check_task()
         self._check_device()
 
@@ -159,7 +171,7 @@ class FitSettings(ClassifierArguments, RegressorArguments):
     @property
     def table_keywords(self) -> dict[str, Any]:
         """Those that say how to read a labelled table."""
-        names = ("time", "period", "image", "date_format", "decimal", "keep", "missing")
+        names = ("time", "period", "image", "date_format", "decimal", "keep", "missing", *LABEL_ROLES)
         return {name: getattr(self, name) for name in names} | {
             "target": NumericTarget if self.task_type is Regression else ClassLabels,
             "horizon": int(self.horizon),

@@ -103,7 +103,7 @@ class Zeros:
             "trees", QuickTrees(depth=3, cut_share=1.0, column_share=1.0, learning_rate=0.2), (cycles,)
         )
         tuned = trees.fitted(rows.take(~held_out), replace(context, validation=rows.take(held_out))).tuned()
-        least, most = np.quantile(data.y[~zero], [0.05, 0.95])
+        least, most = (f"{end:.3g}" for end in np.quantile(data.y[~zero], [0.05, 0.95]))
         return cls(tuned.fitted(rows, context), float(np.mean(data.y[~zero] < 0)), float(least), float(most))
 
     def apart(self, rows: Rows, predicted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -9,19 +9,20 @@ import numpy as np
 
 from driftwise.data.capacity import MOST_PERIODS
 from driftwise.errors import DriftwiseError, ModelFileError, require
+from driftwise.io.outputs import OPEN, OWNER_ONLY, mode_for_copies
 from driftwise.methods import make_method
 from driftwise.methods.registry import UnknownMethodError
 from driftwise.model import Model
 from driftwise.model.description import describe
 from driftwise.model.scoring import output_columns
 from driftwise.model.settings import FitSettings
-from driftwise.model.update import Members
 from driftwise.store.model_file import damaged, read_model, write_model
 from driftwise.store.records import RECORDS
 
 
 def save_model(model: Model, path: str | os.PathLike[str]) -> None:
-    write_model(path, RECORDS.write("model", vars(model) | {"settings": model.settings.plain()}))
+    content = RECORDS.write("model", vars(model) | {"settings": model.settings.plain()})
+    write_model(path, content, model.file_mode & (OWNER_ONLY if model.private_parts else OPEN))
 
 
 def load_model(path: str | os.PathLike[str]) -> Model:
@@ -29,7 +30,9 @@ def load_model(path: str | os.PathLike[str]) -> Model:
     content, version = read_model(path)
     try:
         with warnings.catch_warnings(action="ignore"):
-            return _restored(**RECORDS.read("model", content), format_version=version)
+            return _restored(
+                **RECORDS.read("model", content), format_version=version, file_mode=mode_for_copies(path)
+            )
     except UnknownMethodError as error:
         raise ModelFileError(f"{path} {error}") from None
     except ImportError as error:
@@ -66,5 +69,5 @@ def _restored(settings: dict[str, Any], **parts: Any) -> Model:
     numbers = [column for column in output_columns(model, rows).values() if column.dtype.kind == "f"]
     require(np.isfinite(numbers).all(), "its intervals")
     if model.reference is not None:
-        model.reference.check(schema, task, len(Members(model.method, task).weights))
+        model.reference.check(schema, task, len(model.members.weights))
     return model

@@ -13,7 +13,7 @@ import safetensors
 import safetensors.numpy
 
 from driftwise.errors import DriftwiseError, ModelFileError
-from driftwise.io.outputs import atomic_write, refuse_foreign
+from driftwise.io.outputs import OPEN, atomic_write, refuse_foreign
 from driftwise.store.migration import from_format_1
 from driftwise.store.records import FORMAT_VERSION
 
@@ -24,7 +24,7 @@ _ARRAY_TYPES = {"bool", "float16", "float32", "float64"} | {
 }
 
 
-def write_model(path: str | os.PathLike[str], content: dict[str, Any]) -> None:
+def write_model(path: str | os.PathLike[str], content: dict[str, Any], mode: int = OPEN) -> None:
     """Store nested dictionaries, lists and tuples of arrays, numbers, text and None."""
     refuse_foreign(path, "model")
     arrays: dict[str, np.ndarray] = {}
@@ -35,7 +35,7 @@ def write_model(path: str | os.PathLike[str], content: dict[str, Any]) -> None:
             f"{_MOST_HEADER_BYTES // 10**6} MB, the limit. Shorten very long categories or column names; "
             "in a method of your own, keep numbers in arrays."
         )
-    with atomic_write(path) as file:
+    with atomic_write(path, mode) as file:
         file.write(sealed(manifest, arrays))
 
 

@@ -27,6 +27,13 @@ Names = tuple[str, ...]
 Range = tuple[float, float]
 
 # fmt: off
+_NO_TIMING = {
+    "record": "label-timing", "delay": None, "known_at": None, "maturity": 0, "now": None, "unlabelled": 0,
+}
+_NONE_SEEN = {
+    "record": "seen-groups", "groups": np.zeros((0, 5), np.int64), "sums": np.zeros(0, np.uint64),
+    "prints": np.zeros(0, np.uint64),
+}
 RECORDS = Records(METHOD_RECORDS | {
     "model": Record(None, {
         "settings": Settings, "schema": one("schema"), "task": TASK, "training": one("training"),
@@ -49,6 +56,12 @@ RECORDS = Records(METHOD_RECORDS | {
         "target_name": Added(str | None, absent=None), "missing": Added(Names, absent=()),
         "sizes": Added(one("series-sizes", None), absent=None),
         "special_days": Added(tuple[Annotated[int, Meta(ge=1, le=11_246)], ...], absent=()),
+        "timing": Added(one("label-timing"), absent=_NO_TIMING), "id_name": Added(str | None, absent=None),
+        "weight_name": Added(str | None, absent=None), "constants": Added(dict[str, str], absent={}),
+    }),
+    "label-timing": Record("features.label_timing:LabelTiming", {
+        "delay": str | Number | None, "known_at": str | None, "maturity": Number, "now": Number | None,
+        "unlabelled": Number,
     }),
     "series-sizes": Record("features.series_sizes:SeriesSizes", {
         "names": Names, "keys": Array, "logs": Array, "encoder": DENSE, "coefficients": Array,
@@ -121,8 +134,11 @@ RECORDS = Records(METHOD_RECORDS | {
     }),
     "upkeep": Record("model.reference:ReferenceData", {
         "background": one("background"), "importances": one("importances"), "profile": one("profile"),
-        "seen": one("seen-rows"), "backtested": one("out-of-time", None), "newest": int, "n_updated": int,
-        "memory": one("memory", None), "adaptation": one("adaptation", None),
+        "seen": Renamed(one("seen-rows", None), "labelled_prints"), "backtested": one("out-of-time", None),
+        "newest": int, "n_updated": int, "memory": one("memory", None), "adaptation": one("adaptation", None),
+        "groups": Renamed(Added(one("seen-groups"), absent=_NONE_SEEN), "seen"),
+        "scores": Added(one("profile", None), absent=None), "now": Added(Number | None, absent=None),
+        "previous": Added(one("adaptation", None), absent=None),
     }),
     "background": Record("model.explain.attribution:Background", {
         "x": Array, "days": Array | None, "image": Array | None,
@@ -132,18 +148,20 @@ RECORDS = Records(METHOD_RECORDS | {
         "usual_deviation": Array, "time": Array, "counts": Array, "means": Array, "variance": Array,
         "skew": Array, "wobble": Renamed(Array, "variability"), "block_length": Number, "tick": Number,
         "novelty": Array, "partners": Renamed(one("partners"), "correlated"),
+        "peaks": Added(Array | None, absent=None), "calendar": Added(dict[str, str], absent={}),
     }),
     "partners": Record("model.monitor.profile:CorrelatedColumns", {"pairs": Array, "correlation": Array}),
-    "seen-rows": Record("model.update.memory:SeenRows", {
+    "seen-groups": Record("model.update.seen:SeenRows", {"groups": Array, "sums": Array, "prints": Array}),
+    "seen-rows": Record("model.update.seen:LabelledPrints", {
         "prints": Array, "times": Array, "before": float, "timed": bool,
     }),
     "memory": Record("model.update.memory:Memory", {
         "x": Array, "time": Array, "days": Array | None, "y": Array, "weight": Array, "members": Array,
-        "matrices": list[list[Array]],
+        "matrices": list[list[Array]], "prints": Added(Array | None, absent=None),
     }),
     "adaptation": Record("model.update:Adaptation", {
         "weights": Array, "steps": many(one("step")), "trust": Number, "newest": int, "span": int,
-        "evidence": Evidence, "tested": one("out-of-time"),
+        "evidence": Evidence, "tested": one("out-of-time", None),
     }),
     "step": Record("model.update:Step", {
         "correction": one("level-change", "recalibration", "linear-correction", "forest-correction"),

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 from scipy import stats
 
+from driftwise.data.blurring import rounded
 from driftwise.data.calendar import calendar_keys
 from driftwise.data.notices import warn_about_rows
 from driftwise.data.parsing.cells import as_text, matches
@@ -125,7 +126,7 @@ class NumericTarget:
         # An end that the user stated vouches for every value up to it.
         low, high = bounds or (-np.inf, np.inf)
         doubted = np.where(y < np.median(y), np.isinf(low), np.isinf(high))
-        if not context.vetted and (codes := unexplained(_look_like_codes(y) & doubted, context)).any():
+        if not context.vetted and (codes := unexplained(look_like_codes(y) & doubted, context)).any():
             code = y[codes][0]
             raise DriftwiseError(
                 f"{target} is {code:.12g} in {counted(int((y == code).sum()), 'row')}, from row "
@@ -133,7 +134,7 @@ class NumericTarget:
                 f"stands for no value, give --missing {code:.12g}; if it is one, give --bounds that hold it."
             )
         usual = y[~unexplained(outliers(y) & doubted, context)]
-        fitted = cls(None if name is None else str(name), float(usual.min()), float(usual.max()), bounds)
+        fitted = cls(None if name is None else str(name), *_range_of(usual), bounds)
         if cut := int((y != y.clip(fitted.low, fitted.high)).sum()):
             warn_about_rows(
                 f"{target} lies far from all its other values in {{rows}}, as far as "
@@ -158,6 +159,14 @@ class NumericTarget:
 
     def encode(self, values: np.ndarray, index: np.ndarray) -> np.ndarray:
         return values[index].clip(self.low, self.high)
+
+
+def _range_of(y: np.ndarray) -> tuple[float, float]:
+    """Rounded outward, since its ends are two rows' targets."""
+    ends, spread = np.array([y.min(), y.max()]), float(np.ptp(y))
+    near = rounded(ends, spread)
+    low, high = np.where(near == ends, ends, rounded(ends + np.array([-1, 1]) * spread / 90, spread))
+    return float(max(low, 0) if ends[0] >= 0 else low), float(high)
 
 
 def stated_bounds(bounds: Any) -> tuple[float, float] | None:
@@ -203,7 +212,7 @@ def _refuse_outside(y: np.ndarray, bounds: tuple[float, float] | None, target: s
         )
 
 
-def _look_like_codes(y: np.ndarray) -> np.ndarray:
+def look_like_codes(y: np.ndarray) -> np.ndarray:
     """Nines far from the rest; or the one negative value, if it recurs and stands apart, as -1 or -200 do."""
     codes, others = are_codes(y, *range_without_codes(y)), y[y >= 0]
     lowest = y == y.min()

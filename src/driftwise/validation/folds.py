@@ -7,10 +7,12 @@ from itertools import islice
 
 import numpy as np
 
+from driftwise.data.as_of import as_of, end_of
 from driftwise.data.domains import Domains
 from driftwise.tasks import task_of
 
 _ENOUGH_ROWS = 400
+_LEAST_SHARE_KNOWN = 0.5
 _ENOUGH_UNCOMMON_ROWS = 25
 _FEWEST_ORIGINS_WANTED = 5
 _TEST_PERIODS_WANTED = 8
@@ -31,11 +33,20 @@ def walk_back(
 
 
 def backtest_origins(
-    periods: np.ndarray, possible: np.ndarray, count: int | None, horizon: int, gap: int, daily: bool = False
+    periods: np.ndarray,
+    possible: np.ndarray,
+    count: int | None,
+    horizon: int,
+    gap: int,
+    daily: bool = False,
+    wait: int = 0,
 ) -> list[int]:
-    """`count` of the `possible` origins, oldest first; five to eight if it is None."""
-    trained = np.searchsorted(periods, possible, "right")
-    roomy = possible[trained >= max(_TRAINING_PERIODS_WANTED, len(periods) // 3)]
+    """`count` of the `possible` origins, oldest first; five to eight if it is None.
+
+    Labels `wait` some periods.
+    """
+    trained = np.searchsorted(periods, possible - wait, "right")
+    roomy = possible[trained >= max(_TRAINING_PERIODS_WANTED, (len(periods) - wait) // 3)]
     stride = horizon
     if count is None:
         count = max(
@@ -64,6 +75,7 @@ def recent_folds(
     """Up to `count` pairs of past rows and the rows that follow them, the newest pair first.
 
     A fold is `horizon` periods long, or longer where periods hold few rows, but at most a third of them.
+    Its past has the labels that were final by then.
     If a new `regime` began at some period, every fold's past reaches into it: a fold that straddles the
     change would only show that nothing foresaw it.
     """
@@ -87,7 +99,10 @@ def recent_folds(
     places = walk_back(np.arange(first, len(periods)), len(periods) - 1, length, enough)
     for origin, end in islice(places, count):
         past, later = data.split(periods[origin])
-        yield past, later.split(periods[int(end)])[0]
+        known = as_of(end_of(periods[origin]), past.time, past.delay)
+        # Where the delay is long beside the past, candidates that learn from so little could not be ranked.
+        waited = past.delay is not None and known.mean() >= _LEAST_SHARE_KNOWN
+        yield past.take(known) if waited else past, later.split(periods[int(end)])[0]
 
 
 def as_known_then(past: Domains, newest: Domains) -> tuple[Domains, Domains]:

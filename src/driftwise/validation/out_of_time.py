@@ -4,7 +4,9 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
+from driftwise.data.blurring import ROWS_IN_A_GROUP
 from driftwise.data.domains import Domains
 from driftwise.tasks.base import Calibration, Task
 
@@ -79,6 +81,38 @@ class OutOfTime:
         kept = np.sort(np.concatenate(chosen))
         stands_for = (sizes / counts.clip(1))[group[kept]]
         return replace(self.of_rows(kept), weight=self.weight[kept] * stands_for / stands_for.mean())
+
+    def blurred(self) -> Self | None:
+        """One candidate's `bounded` record for a model file, in which no label can be traced to its row.
+
+        Each row is replaced by the mean of several that fared alike. None if there are too few for that.
+        """
+        own = self.bounded()
+        [predicted], of_classes = own.predictions, self.task.n_outputs > 1
+        label = own.y if of_classes else np.zeros(len(own.y), np.int64)
+        right = predicted.argmax(axis=1) == label
+        merit = predicted[np.arange(len(label)), label] + right if of_classes else own.y - predicted[:, 0]
+        rank = np.unique(own.period, return_inverse=True)[1]
+        # Every other period runs backward, so that a group that straddles two is still of like rows.
+        order = np.lexsort((merit * (1 - 2 * (rank % 2)), rank, label))
+        order = order[np.bincount(label)[label[order]] >= ROWS_IN_A_GROUP]
+        if not len(order):
+            return None
+        own, label = replace(own, rows=None).of_rows(order), label[order]
+        place = np.arange(len(label)) - label.searchsorted(label)
+        place = np.minimum(place // ROWS_IN_A_GROUP, np.bincount(label)[label] // ROWS_IN_A_GROUP - 1)
+
+        def means(values: np.ndarray) -> np.ndarray:
+            return (
+                pd.DataFrame(values)
+                .groupby([label, place])
+                .transform("mean")
+                .to_numpy()
+                .reshape(values.shape)
+            )
+
+        y = own.y if of_classes else means(own.y)
+        return replace(own, predictions=means(own.predictions[0])[None], y=y, weight=means(own.weight))
 
     def of_rows(self, kept: np.ndarray) -> Self:
         rows = {name: getattr(self, name)[kept] for name in _BY_ROW}

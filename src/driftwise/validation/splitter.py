@@ -1,19 +1,22 @@
 """Rolling origins: train on every period up to an origin, and test on the periods that follow."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 from sklearn.model_selection import BaseCrossValidator
 
+from driftwise.data.as_of import as_of, end_of
 from driftwise.data.pairing import by_index
 from driftwise.data.parsing.spellings import Spellings
 from driftwise.data.periods import Clock, find_time, fit_and_place
 from driftwise.data.table import Columns, Table
 from driftwise.data.time_column import TimeColumn
 from driftwise.errors import DriftwiseError
+from driftwise.features.label_timing import LabelTiming
+from driftwise.features.labelled_table import name_of_column
 from driftwise.tasks.labels import read_labels
 from driftwise.validation.folds import backtest_origins
 from driftwise.wording import counted
@@ -33,12 +36,22 @@ class FoldPlan:
     """The folds, oldest first, on one grid of periods.
 
     Attributes:
-        period: each row's period, or -1 for a row that has no time, no label or no weight.
+        period: each row's period, or -1 for a row that has no time, no final label or no weight.
+        time, delay: as in `Domains`, for every row that has a period.
+        immature: how many rows have a label that is not final.
     """
 
     clock: Clock
     period: np.ndarray
-    folds: tuple[Fold, ...]
+    time: np.ndarray
+    delay: np.ndarray | None
+    timing: LabelTiming
+    immature: int
+    folds: tuple[Fold, ...] = ()
+
+    def known_after(self, origin: int) -> np.ndarray:
+        """A mask of the rows that a fit at the end of this period could learn from."""
+        return (self.period >= 0) & as_of(end_of(origin), self.time, self.delay)
 
 
 class RollingOrigin(BaseCrossValidator):
@@ -47,9 +60,9 @@ class RollingOrigin(BaseCrossValidator):
     Args:
         origins: how many origins, placed on the newest periods; or the times that they hold. None takes
             five to eight, or as many as there is room for.
-        time, period, date_format, decimal: as for the estimators.
+        time, period, date_format, decimal, label_delay, known_at: as for the estimators.
         horizon: the periods tested after each origin.
-        gap: the periods skipped before those, for labels that arrive late.
+        gap: the periods skipped before those.
 
     >>> days = [[day, 0.5] for day in range(8)]
     >>> for train, test in RollingOrigin(2, time=0, period=1, horizon=2, gap=1).split(days):
@@ -68,6 +81,8 @@ class RollingOrigin(BaseCrossValidator):
         gap: int = 0,
         date_format: str | None = None,
         decimal: str | None = None,
+        label_delay: str | float | None = None,
+        known_at: str | int | None = None,
     ) -> None:
         self.origins = origins
         self.time = time
@@ -76,6 +91,8 @@ class RollingOrigin(BaseCrossValidator):
         self.gap = gap
         self.date_format = date_format
         self.decimal = decimal
+        self.label_delay = label_delay
+        self.known_at = known_at
 
     def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Training and test row numbers for each origin. A row without a time or a label is in neither."""
@@ -94,25 +111,25 @@ class RollingOrigin(BaseCrossValidator):
         self.check_settings()
         y = by_index(X, y)
         table = Table.of(X)
-        labels = np.zeros(len(table)) if y is None or np.ndim(y) != 1 else read_labels(y)[1]
+        labels = np.zeros(len(table), np.int64) if y is None or np.ndim(y) != 1 else read_labels(y)[1]
         if len(labels) != len(table):
             raise DriftwiseError(
                 f"X has {len(table):,} rows and y has {len(labels):,}. Give one label a row."
             )
-        clock, period = self._place(table, (labels >= 0) & (True if usable is None else usable))
-        placed = period >= 0
+        plan = self._placed(table, labels, (labels >= 0) & (True if usable is None else usable))
+        period, placed = plan.period, plan.period >= 0
+        final = plan.time + (0 if plan.delay is None else plan.delay)
         # Nothing can be learned before a second class has been seen.
-        other = placed & (labels != labels[placed][period[placed].argmin()])
-        origins = self._origins(clock, np.unique(period[placed]), period[other].min() if other.any() else 0)
+        other = placed & (labels != labels[placed][final[placed].argmin()])
+        earliest = int((final[other].min() if other.any() else final[placed].min()) // 1)
+        wait = int(np.median((final - plan.time)[placed]))
         folds = (
             Fold(
-                origin,
-                np.flatnonzero(placed & (period <= origin)),
-                np.flatnonzero(self._tested(period, origin)),
+                origin, np.flatnonzero(plan.known_after(origin)), np.flatnonzero(self._tested(period, origin))
             )
-            for origin in origins
+            for origin in self._origins(plan.clock, np.unique(period[placed]), earliest, wait)
         )
-        return FoldPlan(clock, period, tuple(folds))
+        return replace(plan, folds=tuple(folds))
 
     def check_settings(self) -> None:
         counts = {"horizon": (self.horizon, 1), "gap": (self.gap, 0)}
@@ -122,8 +139,8 @@ class RollingOrigin(BaseCrossValidator):
             if not isinstance(value, Integral) or value < least:
                 raise DriftwiseError(f"--{name} must be a whole number from {least} up, not {value!r}.")
 
-    def _place(self, table: Table, usable: np.ndarray) -> tuple[Clock, np.ndarray]:
-        names = find_time(table, self.time, self.period)
+    def _placed(self, table: Table, labels: np.ndarray, usable: np.ndarray) -> FoldPlan:
+        names = find_time(table, self.time, self.period, self.known_at)
         times = TimeColumn.called(table, names) if names else None
         rows = np.flatnonzero(usable & times.present if times else usable)
         if len(rows) == 0:
@@ -131,16 +148,25 @@ class RollingOrigin(BaseCrossValidator):
         clock, places = fit_and_place(
             times.take(rows) if times else table.take(rows), self.period, self.date_format, self.decimal
         )
-        period = np.full(len(table), -1)
-        period[rows] = places.period
-        return clock, period
+        placed = np.isin(np.arange(len(table)), rows)
+        timing = LabelTiming(self.label_delay, name_of_column(table, self.known_at, "--known-at"))
+        timing, immature = timing.fitted(table, times, clock, labels, placed)
+        period, time, delay = np.full(len(table), -1), np.zeros(len(table)), None
+        period[rows], time[rows] = places.period, places.time
+        if timing.late:
+            delay = np.zeros(len(table))
+            delay[rows] = timing.delays(table.take(rows), clock, places)
+        period[immature] = -1
+        return FoldPlan(
+            replace(clock, last=int(period.max())), period, time, delay, timing, int(immature.sum())
+        )
 
     def _tested(self, period: np.ndarray, origin: int | np.ndarray) -> np.ndarray:
         return (period > origin + self.gap) & (period <= origin + self.gap + self.horizon)
 
-    def _origins(self, clock: Clock, periods: np.ndarray, earliest: int) -> list[int]:
+    def _origins(self, clock: Clock, periods: np.ndarray, earliest: int, wait: int) -> list[int]:
         if self.origins is not None and not isinstance(self.origins, Integral):
-            return self._named_origins(clock, periods)
+            return self._named_origins(clock, periods, wait)
         # An origin may be a time when there never are rows: only from Sunday is Monday one day ahead.
         week, every = clock.periods_in_a_week, np.arange(periods[-1])
         ends = np.union1d(periods, every[~np.isin(every % week, periods % week)]) if week else periods
@@ -150,13 +176,14 @@ class RollingOrigin(BaseCrossValidator):
             room = f"only {counted(len(possible), 'origin')}" if len(possible) else "no origin"
             fewer = "fewer --origins, " if len(possible) else ""
             raise DriftwiseError(
-                f"Too few periods: the data has {len(periods)}, which with a gap of {self.gap} leaves "
+                f"Too few periods: the data has {len(periods)}{' with final labels' * bool(wait)}, which "
+                f"with a gap of {self.gap + wait} leaves "
                 f"room for {room}. Choose {fewer}a shorter --period or a smaller --gap."
             )
         count = None if self.origins is None else int(self.origins)
-        return backtest_origins(periods, possible, count, self.horizon, self.gap, daily=week == 7)
+        return backtest_origins(periods, possible, count, self.horizon, self.gap, week == 7, wait)
 
-    def _named_origins(self, clock: Clock, periods: np.ndarray) -> list[int]:
+    def _named_origins(self, clock: Clock, periods: np.ndarray, wait: int) -> list[int]:
         times = list(self.origins)  # type: ignore[arg-type]
         if clock.spelling is None or not times:
             raise DriftwiseError(
@@ -166,7 +193,7 @@ class RollingOrigin(BaseCrossValidator):
             clock.place(TimeColumn.from_values("origins", times), Spellings()).period
         ).tolist()
         for origin in origins:
-            if origin < 0 or not self._tested(periods, origin).any():
+            if origin < wait or not self._tested(periods, origin).any():
                 raise DriftwiseError(
                     f"The origin {clock.label(origin)} has no rows to train on or none to test on: "
                     f"the data runs from {clock.label(0)} to {clock.label(clock.last)}. Choose another."

@@ -9,10 +9,10 @@ from driftwise.data.context import Context
 from driftwise.data.domains import Domains, Rows
 from driftwise.data.table import distinct_names
 from driftwise.errors import DriftwiseError
-from driftwise.methods.base import EVERY_TASK
+from driftwise.methods.base import EVERY_TASK, State
 from driftwise.methods.ensemble import Pipeline
 from driftwise.methods.registry import method_class
-from driftwise.methods.stored import RecordedMethod
+from driftwise.methods.stored import METHOD_RECORDS, RecordedMethod
 from driftwise.methods.tabular.own_learner import OwnLearner, is_estimator, label_of
 from driftwise.tasks import task_of
 from driftwise.validation.out_of_time import OutOfTime
@@ -70,6 +70,13 @@ class Auto(RecordedMethod):
     def out_of_time(self) -> OutOfTime | None:
         blend, tested = self.ensemble_, self.ensemble_.out_of_time
         return tested and replace(tested, predictions=blend.blend(tested.predictions, blend.weights)[None])
+
+    def get_state(self) -> State:
+        """Without the targets that the members were tested on."""
+        ensemble = replace(self.ensemble_, out_of_time=None)
+        return METHOD_RECORDS.write(
+            self.record, {"ensemble": ensemble, "notes": self.notes_, "evidence": self.evidence_}
+        )
 
     def findings(self) -> list[str]:
         members, calibration = self.ensemble_.members, self.ensemble_.calibration

@@ -178,7 +178,7 @@ class Transport(SelfTuningMethod):
         if data.images is None:
             self._learn_table(data, spec, context)
         else:
-            from driftwise.methods.transport.learners import fit_images
+            from driftwise.methods.transport.images import fit_images
 
             around = _APPROACHES[self.task_.name].around_images
             warp, self.ensemble_ = fit_images(data, spec.family, self.steps, around, context)

@@ -1,7 +1,7 @@
 """What `transport` fits in the common frame: to classes, to numbers and to images."""
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -12,7 +12,6 @@ from driftwise.drift.maps.pipeline import DriftPipeline, DriftSpec, from_period
 from driftwise.drift.target.detrending import Detrend
 from driftwise.features.transforms import Transform
 from driftwise.methods.ensemble import Ensemble, Pipeline
-from driftwise.methods.papers.erm import ERM
 from driftwise.methods.stored import RecordedMethod
 from driftwise.methods.tabular.linear import Linear
 from driftwise.methods.tabular.network import NetworkEnsemble
@@ -21,15 +20,9 @@ from driftwise.methods.tabular.tabm import TabM
 from driftwise.tasks import task_of
 from driftwise.validation.out_of_time import OutOfTime, without_slivers
 
-if TYPE_CHECKING:
-    from driftwise.drift.maps.warps import Warp
-
 _SMALLEST_WEIGHT = 0.1
 _ROWS_FOR_A_QUICK_FIT = 6000
 _WORTHWHILE = 0.9
-# A few thousand images are seen many times over, so their augmentation is stronger.
-_JITTER_BY_COUNT = ((3000, 20_000), (0.09, 0.05))
-_STEPS_BY_COUNT = ((500, 2000, 60_000, 130_000), (300, 900, 900, 2000))
 
 
 @dataclass(kw_only=True)
@@ -118,23 +111,3 @@ def helps(spec: DriftSpec, past: Domains, newest: Domains, context: Context) -> 
 
     drift = DriftPipeline.of(task.as_classes(recent), fitter, spec, context.seed)
     return loss(recent, drift) < _WORTHWHILE * loss(past)
-
-
-class _QuickERM(ERM):
-    """Carried images look like the newest period's, so the quicker design does. It is stored as `erm`."""
-
-    name = "erm"
-    design = 1
-
-
-def fit_images(
-    data: Domains, family: str, steps: int | None, before: tuple[Transform, ...], context: Context
-) -> tuple["Warp", Ensemble]:
-    from driftwise.drift.maps.warps import Warp  # only images need torch
-
-    warp = Warp.of(task_of(data).as_classes(data), family)
-    jitter = float(np.interp(len(data), *_JITTER_BY_COUNT))
-    network = Pipeline("erm", _QuickERM(steps=steps or int(np.interp(len(data), *_STEPS_BY_COUNT))), before)
-    # In the common frame all rows are of one period, and are drawn alike.
-    pooled = replace(data, images=warp.carried(data, jitter, context.seed), period=np.zeros_like(data.period))
-    return warp, Ensemble((network.fitted(pooled, replace(context, validation=None)),), np.ones(1))

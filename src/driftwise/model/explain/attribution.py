@@ -11,6 +11,7 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
+from driftwise.data.blurring import ROWS_IN_A_GROUP, alike_groups, rounded_columns
 from driftwise.data.domains import Domains, Rows
 from driftwise.data.images import Images
 from driftwise.data.words import Words
@@ -19,7 +20,6 @@ from driftwise.features.dense import DenseEncoder
 
 _MOST_TYPES = 8
 _ROWS_SAMPLED = 2000
-_ROWS_OF_A_TYPE = 5
 _IMAGES_AVERAGED = 200
 _FIRST_STEPS, _STRIDES_HALVED = 128, 16
 _STEPS_FOR_A_ROW = 400
@@ -44,11 +44,10 @@ class Background:
 
     @classmethod
     def of(cls, data: Domains) -> Self:
-        newest = newest_rows(data, _MOST_TYPES * _ROWS_OF_A_TYPE).sample(_ROWS_SAMPLED)
-        dense, groups = DenseEncoder.fit(newest).transform(newest.x), [np.arange(len(newest))]
-        while 2 * len(groups) <= min(_MOST_TYPES, len(newest) // _ROWS_OF_A_TYPE):
-            groups = [half for group in groups for half in _halves(dense, group)]
+        newest = newest_rows(data, _MOST_TYPES * ROWS_IN_A_GROUP).sample(_ROWS_SAMPLED)
+        groups = alike_groups(DenseEncoder.fit(newest).transform(newest.x), _MOST_TYPES)
         x = np.array([_typical(newest, group, place) for place, group in enumerate(groups)], np.float32)
+        x = rounded_columns(x, data.sample(_ROWS_SAMPLED).x)
         if data.texts:  # an empty text has neither length nor topics
             x[:, [column.role == "topic" for column in data.columns]] = 0
         x[:, [column.role == "calendar" for column in data.columns]] = 0  # an ordinary day
@@ -61,22 +60,16 @@ class Background:
                 )
             ]
         images = newest.sample(_IMAGES_AVERAGED).images
-        return cls(x, days, None if images is None else images.read().mean(axis=0))
+        return cls(
+            x,
+            None if days is None else np.floor(days * 24 + 1e-6) / 24,
+            None if images is None else images.read().mean(axis=0),
+        )
 
 
 def newest_rows(data: Domains, fewest: int) -> Domains:
     """Those of the newest period, and earlier ones only where it has too few."""
     return data.take(slice(-max(fewest, int((data.period == data.period.max()).sum())), None))
-
-
-def _halves(dense: np.ndarray, group: np.ndarray) -> list[np.ndarray]:
-    """Cut across the direction in which the rows differ most, which a few power iterations find."""
-    centred = dense[group] - dense[group].mean(axis=0)
-    places = np.random.default_rng(0).normal(size=len(group))
-    for _ in range(6):
-        places = centred @ (places @ centred)
-        places /= np.linalg.norm(places) or 1.0
-    return np.array_split(group[np.argsort(places, kind="stable")], 2)
 
 
 def _typical(data: Domains, group: np.ndarray, place: int) -> np.ndarray:

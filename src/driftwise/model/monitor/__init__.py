@@ -1,126 +1,43 @@
 """`monitor`: new rows, and any labels, against what a model forecast for their time."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from driftwise.data.as_of import as_of
 from driftwise.data.domains import Domains, Rows
-from driftwise.data.parsing.cells import is_missing
+from driftwise.data.parsing.cells import is_missing as is_missing
 from driftwise.data.parsing.spellings import Spellings
 from driftwise.data.table import Table
 from driftwise.errors import DriftwiseError
-from driftwise.features.category_column import CategoryEncoder
+from driftwise.features.category_column import CategoryEncoder as CategoryEncoder
 from driftwise.features.schema import Schema
 from driftwise.model.labelled import Labelled
-from driftwise.model.monitor.column_alerts import Alert, column_alerts
-from driftwise.model.monitor.forecast import BatchCheck, Forecast
+from driftwise.model.monitor.column_alerts import Alert
+from driftwise.model.monitor.column_alerts import column_alerts as column_alerts
+from driftwise.model.monitor.forecast import BatchCheck as BatchCheck
+from driftwise.model.monitor.forecast import Forecast as Forecast
+from driftwise.model.monitor.label_alerts import label_alerts
 from driftwise.model.monitor.profile import Profile, blocks_in
-from driftwise.model.monitor.result import MonitorResult, Trace
+from driftwise.model.monitor.rare_values import changed_constants, rescaled_among_zeros
+from driftwise.model.monitor.result import MonitorResult
+from driftwise.model.monitor.result import Trace as Trace
 from driftwise.model.monitor.score_range import score_against_backtest
-from driftwise.model.monitor.statistics import SHARES, Watched
+from driftwise.model.monitor.statistics import SHARES as SHARES
+from driftwise.model.monitor.statistics import Watched as Watched
+from driftwise.model.monitor.watch import Watch
 from driftwise.tasks import Task
 from driftwise.validation.out_of_time import OutOfTime
 from driftwise.wording import counted, shown
 
-# How often sound rows may raise an alert, over all their statistics and periods.
-_CHANCE = 0.01
-_MOST_GROUPS, _MOST_ROWS_EACH = 12, 20_000
-_MOST_TRACES = 8
-_MEASURES = {
-    "centre": "mean",
-    "spread": "spread, against the usual",
-    "blank": "share that is empty or unknown",
-    "same": "share of the commonest value",
-    "category": "share",
-    "new": "share that is new",
-}
 _MOST_PERIODS_SCORED = 24
-
-
-@dataclass(frozen=True, kw_only=True)
-class Watch:
-    """`rows` are those of `table`, as `schema` encodes them."""
-
-    schema: Schema
-    profile: Profile
-    horizon: int
-    table: Table
-    rows: Rows
-
-    @cached_property
-    def groups(self) -> list[np.ndarray]:
-        """A fault may begin in the last period alone, and the others must not hide it."""
-        return [group[:: 1 + len(group) // _MOST_ROWS_EACH] for group in blocks_in(self.rows, _MOST_GROUPS)]
-
-    @cached_property
-    def comparisons(self) -> list[BatchCheck]:
-        forecast, found = Forecast.of(self.profile, self.horizon), []
-        for group in self.groups:
-            watched = Watched.of(self.schema, self.rows.take(group))
-            chance = (
-                _CHANCE / len(self.groups) / (len(watched.statistics) + len(self.profile.correlated.pairs))
-            )
-            found.append(BatchCheck.of(watched, self.rows.time[group], self.profile, forecast, chance))
-        return found
-
-    @cached_property
-    def troubles(self) -> dict[str, tuple[Alert, int]]:
-        """Each column's alert and its statistic: of the first period with a broken feed, or else any."""
-        found: dict[str, tuple[Alert, int]] = {}
-        for group, compared in zip(self.groups, self.comparisons, strict=True):
-            unseen = dict(self._unseen(group))
-            for name, (alert, at) in column_alerts(compared, self.profile, unseen, len(group)).items():
-                if name not in found or alert.broken > found[name][0].broken:
-                    since = f" First in {self.schema.clock.label(self.rows.period[group].min())}."
-                    message = alert.message + since * (len(self.groups) > 1)
-                    found[name] = Alert(name, alert.kind, message, alert.broken), at
-        return found
-
-    def traces(self, important: Sequence[str]) -> tuple[Trace, ...]:
-        statistics, shown = (
-            self.comparisons[0].watched.statistics,
-            {name: at for name, (_, at) in self.troubles.items()},
-        )
-        plain = {
-            one.column: at
-            for at, one in reversed([*enumerate(statistics)])
-            if one.measure not in ("blank", "same")
-        }
-        shown |= {name: plain[name] for name in important if name in plain and name not in shown}
-        return tuple(map(self._trace, [*shown.values()][:_MOST_TRACES]))
-
-    def _trace(self, at: int) -> Trace:
-        statistic = self.comparisons[0].watched.statistics[at]
-        past = pd.DataFrame({"observed": self.profile.means[:, at]}, self.profile.time)
-        new = pd.DataFrame(
-            {
-                name: [getattr(one, name)[at] for one in self.comparisons]
-                for name in ("observed", "low", "high")
-            },
-            [one.time for one in self.comparisons],
-        )
-        table = pd.concat([past, new])
-        if statistic.measure == "spread":
-            table = np.exp(table - past["observed"].mean())
-        table = table.clip(0, 1) if statistic.measure in SHARES else table
-        table["period"] = [self.schema.clock.label(int(time // 1)) for time in table.index]
-        detail = f" of {statistic.detail}" if statistic.detail and statistic.measure != "blank" else ""
-        return Trace(statistic.column, _MEASURES[statistic.measure] + detail, table)
-
-    def _unseen(self, group: np.ndarray) -> Iterator[tuple[str, list[str]]]:
-        """Where a column's rare values have no code, it is their history that tells a new one."""
-        table = self.table.take(group)
-        for at, encoder in enumerate(self.schema.encoders):
-            unknown = np.isnan(self.rows.x[group, at])
-            if isinstance(encoder, CategoryEncoder) and not encoder.partial and unknown.any():
-                text, index = self.schema.column(table, encoder.name).distinct
-                if cells := text.take(index[unknown & ~is_missing(text)[index]]).to_pylist():
-                    yield encoder.name, cells
+# A change matters if its effect on the predictions, were it an error, would add this share to the loss.
+_MATERIAL = 0.05
+_FEWEST_TO_CLEAR = 100
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -129,7 +46,9 @@ class Monitor:
 
     Attributes:
         tested: its predictions of periods that it had not seen.
-        important: its input columns, those that matter most first.
+        score_profile: the past of its `frozen` predictions, which are those without any update.
+        now: the newest time that it knows of.
+        effects: how far each input column moves a prediction, on average.
         further_scores: those of its decision, or of its intervals.
     """
 
@@ -139,7 +58,10 @@ class Monitor:
     tested: OutOfTime | None
     horizon: int
     last_period_covered: int
-    important: Sequence[str]
+    score_profile: Profile | None
+    now: float
+    effects: dict[str, float]
+    frozen: Callable[[Rows], np.ndarray]
     predict: Callable[[Rows], np.ndarray]
     further_scores: Callable[[Domains, np.ndarray], dict[str, float]]
 
@@ -152,31 +74,99 @@ class Monitor:
         if not len(rows):
             raise DriftwiseError("There are no rows to monitor. Check that the data is not just a header.")
         watch = Watch(schema=schema, profile=self.profile, horizon=self.horizon, table=table, rows=rows)
-        alerts = [Alert(name, "missing", f"Column {shown(name)} is missing.", broken=True) for name in absent]
-        alerts += [alert for name, (alert, _) in watch.troubles.items() if name not in absent]
-        alerts += self._of_times(table, rows)
-        scores: dict[str, Any] = {}
-        by_period = pd.DataFrame(columns=["index", "period"])
-        if y is not None:
-            labelled = Labelled.of(schema, table, rows, y, sample_weight, decimal)
-            alerts += (
-                [Alert(None, "new_class", labelled.about_unseen_labels)] if labelled.unseen_labels else []
-            )
-            if len(labelled.data):
-                scores, by_period = self._scored(labelled.data)
+        found = [Alert(name, "missing", f"Column {shown(name)} is missing.", broken=True) for name in absent]
+        found += [alert for alert in self._of_columns(watch) if alert.column not in absent]
+        found += [*changed_constants(schema, table, rows), *self._of_times(table, rows)]
+        if self.score_profile and not any(alert.broken for alert in found):
+            found += watch.of_predictions(self.score_profile, self.frozen)
         result = MonitorResult(
-            alerts=tuple(sorted(alerts, key=lambda alert: not alert.broken)),
-            scores=scores,
+            alerts=(),
+            scores={},
             n_rows=len(rows),
             n_columns=len(schema.used),
             first_period=schema.clock.label(rows.period.min()),
             last_period=schema.clock.label(rows.period.max()),
-            by_period=by_period,
-            traces=watch.traces(self.important),
+            by_period=pd.DataFrame(columns=["index", "period"]),
+            traces=watch.traces(sorted(self.effects, key=lambda name: -self.effects[name])),
         )
-        if scores and scores[scores["metric"]] > scores.get("high", np.inf):
-            return replace(result, alerts=(*result.alerts, Alert(None, "score", result.score_line)))
-        return result
+        cleared = False
+        if y is not None:
+            labelled = Labelled.of(schema, table, rows, y, sample_weight, decimal)
+            found += (
+                [Alert(None, "new_class", labelled.about_unseen_labels)] if labelled.unseen_labels else []
+            )
+            if len(data := self._final(labelled, table, rows)):
+                result, of_labels = self._with_scores(result, data)
+                found += of_labels
+                # Labels clear a change only if they are of the rows that have it.
+                recent = (data.period >= rows.period[watch.groups[-1]].min()).sum()
+                cleared = (
+                    not of_labels
+                    and "high" in result.scores
+                    and recent >= min(_FEWEST_TO_CLEAR, len(watch.groups[-1]) / 2)
+                )
+        harmless = [alert for alert in found if self._harmless(alert, cleared)]
+        alerts = sorted(
+            (alert for alert in found if alert not in harmless), key=lambda alert: not alert.broken
+        )
+        return replace(result, alerts=tuple(alerts), notes=tuple(harmless))
+
+    def refuse_broken_feed(self, table: Table, rows: Rows) -> None:
+        watch = Watch(schema=self.schema, profile=self.profile, horizon=self.horizon, table=table, rows=rows)
+        for alert in self._of_columns(watch):
+            new_entities = alert.kind == "unseen" and alert.column in [
+                one.name for one in self.schema.derived
+            ]
+            if alert.broken and not new_entities and not self._harmless(alert, cleared=False):
+                raise DriftwiseError(
+                    f"The feed looks broken, so nothing was learned. {alert} Mend it or, if the change is "
+                    "meant "
+                    "to stay, fit again on rows that all have it."
+                )
+
+    def _of_columns(self, watch: Watch) -> list[Alert]:
+        alerts = {name: alert for name, (alert, _) in watch.troubles.items()}
+        alerts |= {str(alert.column): alert for alert in rescaled_among_zeros(self.schema, watch.rows)}
+        return list(alerts.values())
+
+    def _harmless(self, alert: Alert, cleared: bool) -> bool:
+        if alert.broken and np.isinf(alert.shift):
+            return False
+        if cleared and alert.kind in ("moved", "unseen", "predictions", "horizon"):
+            return True
+        effect = alert.shift * self.effects.get(str(alert.column), 1.0)
+        return bool(np.isfinite(alert.shift) and self._added_loss(effect) < _MATERIAL)
+
+    def _added_loss(self, effect: float) -> float:
+        """As a share of the usual loss, if predictions were off by so much."""
+        if self.tested is None:
+            return np.inf
+        loss, [predicted] = (
+            float(self.tested.losses()[0]) + self.task.negligible_loss,
+            self.tested.predictions,
+        )
+        if self.task.n_outputs == 1:
+            return (effect / loss) ** 2 / 2
+        likeliest = np.average(predicted.max(axis=1), weights=self.tested.weight)
+        return float(effect**2 / (2 * likeliest * (1 - likeliest) + 1e-9) / loss)
+
+    def _final(self, labelled: Labelled, table: Table, rows: Rows) -> Domains:
+        """The rows whose labels are final.
+
+        A file that is all labelled and has no such row was saved later.
+        """
+        data = labelled.with_delays(self.schema, self.schema.timing, table).data
+        final = as_of(max(self.now, rows.time.max()), data.time, data.delay)
+        return data if not final.any() and (labelled.index >= 0).all() else data.take(final)
+
+    def _with_scores(self, result: MonitorResult, data: Domains) -> tuple[MonitorResult, list[Alert]]:
+        predictions = self.predict(data)
+        scores, by_period = self._scored(data, predictions)
+        result = replace(result, scores=scores, by_period=by_period)
+        worse = scores[scores["metric"]] > scores.get("high", np.inf)
+        alerts = [Alert(None, "score", result.score_line)] * worse
+        relative = predictions / self.schema.size_of(data)[:, None]
+        return result, [*alerts, *label_alerts(self.schema.relative(data), relative, self.tested)]
 
     def _of_times(self, table: Table, rows: Rows) -> list[Alert]:
         schema, last, alerts = self.schema, self.last_period_covered, []
@@ -194,8 +184,8 @@ class Monitor:
             alerts.append(Alert(name, "horizon", message))
         return alerts
 
-    def _scored(self, data: Domains) -> tuple[dict[str, Any], pd.DataFrame]:
-        task, tested, predictions = self.task, self.tested, self.predict(data)
+    def _scored(self, data: Domains, predictions: np.ndarray) -> tuple[dict[str, Any], pd.DataFrame]:
+        task, tested = self.task, self.tested
 
         def scored(rows: Domains, predicted: np.ndarray) -> dict[str, Any]:
             if not self.schema.sizes:
@@ -212,6 +202,7 @@ class Monitor:
         periods = [
             {"index": int(data.period[own].min()), "period": self.schema.clock.label(data.period[own].min())}
             | scored(data.take(own), predictions[own])
+            | self.further_scores(data.take(own), predictions[own])
             for own in blocks_in(data, _MOST_PERIODS_SCORED)
         ]
         scores = scored(data, predictions) | self.further_scores(data, predictions)

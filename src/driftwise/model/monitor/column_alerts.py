@@ -1,7 +1,7 @@
 """What is wrong with a column, told from which of its statistics are out of their ranges."""
 
-from collections import defaultdict
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
@@ -12,12 +12,29 @@ from driftwise.text_tables import amount_cell
 from driftwise.wording import counted, listed, shown
 
 Kind = Literal[
-    "missing", "empty", "constant", "units", "sign", "unseen", "moved", "horizon", "score", "new_class"
+    "missing",
+    "empty",
+    "constant",
+    "units",
+    "sign",
+    "unseen",
+    "moved",
+    "horizon",
+    "score",
+    "new_class",
+    "predictions",
+    "ranking",
+    "rate",
 ]
 
 _NEARLY_ALL = 0.97
 _FEWEST_UNSEEN, _LEAST_UNSEEN_SHARE = 3, 0.05
 _MOST_UNSEEN_BY_DRIFT = 0.5
+_ROWS_TO_NAME = 10
+_MOSTLY = 0.6
+_SURE_RISE = 0.35
+# The world seldom stretches a column by this factor, or by a smaller one that moves it so many deviations.
+_SURE_FACTOR, _FAR = 8.0, 6.0
 _LEAST_FACTOR, _LEAST_TYPICAL_FACTOR = 1.5, 1.25
 # No drift goes so many times further than the forecast allows.
 _LEAP = 8.0
@@ -25,12 +42,18 @@ _LEAP = 8.0
 
 @dataclass(frozen=True)
 class Alert:
-    """Something that needs attention. `broken` says that the feed is to blame, and not the world."""
+    """Something that needs attention. `broken` says that the feed is to blame, and not the world.
+
+    Attributes:
+        shift: how far a column has moved, in its usual deviations, or the predictions, in their own units. It
+            is infinite for a change that matters whatever its size.
+    """
 
     column: str | None
     kind: Kind
     message: str
     broken: bool = False
+    shift: float = field(default=np.inf, repr=False, compare=False)
 
     def __str__(self) -> str:
         return self.message
@@ -90,22 +113,34 @@ class _Column:
         for at in self._of("new"):
             if compared.observed[at] > compared.high[at]:
                 text = f"has new values in {compared.observed[at]:.0%} of the rows, {self._against(at)}."
-                return _alert(self.name, "unseen", text, compared.observed[at] > _NEARLY_ALL), at
+                return _alert(
+                    self.name, "unseen", text, compared.observed[at] > _NEARLY_ALL, self._share_shift(at)
+                ), at
         if len(cells) < min(_FEWEST_UNSEEN, n_rows) or not cells:
             return None
         at, share = self._of("blank")[0], len(cells) / n_rows
         usual = self.profile.novelty[~compared.watched.statistics[at].series]
         if share <= max(share_bound(np.array(2 * usual), n_rows, compared.z), usual + _LEAST_UNSEEN_SHARE):
             return None
-        examples = listed([shown(cell) for cell in dict.fromkeys(cells)])
-        text = f"has categories that training never saw in {share:.0%} of the rows: {examples}."
-        return _alert(self.name, "unseen", text, share > _MOST_UNSEEN_BY_DRIFT), at
+        # A value of a few rows may be somebody's name or address.
+        counts = Counter(cells)
+        shared = [shown(cell) for cell, count in counts.most_common() if count >= _ROWS_TO_NAME]
+        text = f"has {counted(len(counts), 'value')} that training never saw, in {share:.0%} of the rows"
+        text += f", such as {listed(shared)}." if shared else "."
+        return _alert(
+            self.name,
+            "unseen",
+            text,
+            share > _MOST_UNSEEN_BY_DRIFT,
+            np.inf if share > _NEARLY_ALL else 2 * share,
+        ), at
 
     def _empty(self, unseen: float) -> tuple[Alert, int] | None:
         for at in self._of("blank"):
             if (share := self.compared.observed[at] - unseen) > self.compared.high[at]:
                 text = f"is empty or unreadable in {share:.0%} of the rows, {self._against(at)}."
-                return _alert(self.name, "empty", text, broken=True), at
+                sure = share > min(_NEARLY_ALL, self.compared.expected[at] + _SURE_RISE)
+                return _alert(self.name, "empty", text, True, np.inf if sure else self._share_shift(at)), at
         return None
 
     def _constant(self) -> tuple[Alert, int] | None:
@@ -118,7 +153,11 @@ class _Column:
                     return None  # a category that has grown
                 whole = f"all {counted(int(count), 'row')}" if share == 1 else f"{share:.0%} of the rows"
                 return _alert(
-                    self.name, "constant", f"has one value in {whole}, {self._against(at)}.", True
+                    self.name,
+                    "constant",
+                    f"has one value in {whole}, {self._against(at)}.",
+                    True,
+                    np.inf if share > _NEARLY_ALL else self._share_shift(at),
                 ), at
         return None
 
@@ -132,7 +171,10 @@ class _Column:
             if moved and not compared.outside[spread] and _mirrored(compared, at):
                 text = f"averages {_amount(now)} where {_amount(then)} was expected. Its sign looks reversed."
                 return _alert(self.name, "sign", text, broken=True), at
-            if not (moved or compared.outside[spread]):
+            if (
+                not (moved or compared.outside[spread])
+                or np.isin(np.nan_to_num(compared.watched.numbers[:, series]), (0, 1)).all()
+            ):
                 continue
             # The statistic is held within bounds, so the factor is taken from the numbers themselves.
             now, widened = np.nanmean(compared.watched.numbers[:, series]), self._widened(spread)
@@ -142,6 +184,8 @@ class _Column:
                 stretched = moved and _far(now / (then or np.nan), _LEAP)
             else:
                 alike = _far(factor, 2) and factor > 0 and not _far(widened / factor, _LEAST_FACTOR)
+                far = abs(now - then) > _FAR * self.profile.usual_deviation[series]
+                alike &= far or _far(factor, _SURE_FACTOR)
                 # A few spikes raise the mean and the spread alike too, but leave the typical row alone.
                 typical = np.nanmedian(compared.watched.numbers[:, series])
                 alike &= about_zero or factor < 1 or typical / then > _LEAST_TYPICAL_FACTOR
@@ -160,12 +204,16 @@ class _Column:
 
     def _moved(self) -> tuple[Alert, int] | None:
         compared = self.compared
-        for at in (at for measure in ("centre", "category", "spread") for at in self._of(measure)):
+        for at in (at for measure in ("centre", "category", "spread", "same") for at in self._of(measure)):
             if not compared.outside[at]:
                 continue
             statistic, now = compared.watched.statistics[at], compared.observed[at]
             if statistic.measure == "category":
                 how = f"{shown(statistic.detail)} has {now:.0%} of the rows, {self._against(at)}"
+            elif statistic.measure == "same":
+                if not now < compared.expected[at] > _MOSTLY or compared.counts[at] < _ROWS_TO_NAME:
+                    continue
+                how = f"its commonest value has {now:.0%} of the rows, {self._against(at)}"
             elif statistic.measure == "spread":
                 if not _far(self._widened(at), 1.25):  # in a column of few values, the statistic jumps
                     continue
@@ -180,8 +228,25 @@ class _Column:
                 )
             leap = abs(now - compared.expected[at]) > _LEAP * (compared.high[at] - compared.expected[at])
             broken = statistic.measure == "centre" and leap
-            return _alert(self.name, "moved", f"has moved beyond the forecast: {how}.", broken), at
+            return _alert(
+                self.name, "moved", f"has moved beyond the forecast: {how}.", broken, self._shift(at)
+            ), at
         return None
+
+    def _shift(self, at: int) -> float:
+        statistic = self.compared.watched.statistics[at]
+        if statistic.measure == "centre":
+            move = abs(self.compared.observed[at] - self.compared.expected[at])
+            return float(move / self.profile.usual_deviation[statistic.series])
+        return abs(self._widened(at) - 1) if statistic.measure == "spread" else self._share_shift(at)
+
+    def _share_shift(self, at: int) -> float:
+        now, then = self.compared.observed[at], self.compared.expected[at]
+        return (
+            np.inf
+            if now > _NEARLY_ALL and self.compared.watched.statistics[at].measure == "new"
+            else float(abs(now - then) / np.sqrt(max(then * (1 - then), 0.05)))
+        )
 
     def _against(self, at: int) -> str:
         return f"against {self.compared.expected[at]:.0%} expected"
@@ -201,5 +266,5 @@ def _far(factor: float, bound: float) -> bool:
     return factor <= 1 / bound or factor >= bound
 
 
-def _alert(column: str, kind: Kind, text: str, broken: bool = False) -> Alert:
-    return Alert(column, kind, f"Column {shown(column)} {text}", bool(broken))
+def _alert(column: str, kind: Kind, text: str, broken: bool = False, shift: float = np.inf) -> Alert:
+    return Alert(column, kind, f"Column {shown(column)} {text}", bool(broken), float(shift))

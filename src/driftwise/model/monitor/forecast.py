@@ -18,6 +18,8 @@ _HANDICAPS = np.array([1.0, 1.1, 1.15, 1.2])
 # However many rows show it, a smaller move is not worth an alert: in usual deviations, logs, or shares.
 _LEAST_MOVES = {"centre": 0.5, "spread": 0.4, "blank": 0.15, "same": 0.15, "category": 0.2, "new": 0.2}
 _FEWEST_ROWS_FOR_A_SPREAD = 12
+# A column that is mostly zero has become all zero if so many other values have failed to come.
+_FEWEST_MISSED = 20
 _PRIOR_MISSES, _MOST_ERRORS = 5, 7.0
 
 
@@ -144,6 +146,15 @@ class BatchCheck:
         for side, ends in ((-1, low), (1, high)):
             widened = share_bound((expected + side * drift)[share], n[share], side * z)
             ends[share] = side * np.maximum(side * widened, side * expected[share] + least[share])
+        # A statistic that has gone up and down may come back to any level that the model has learned from.
+        least_seen, most_seen = profile.range_seen
+        seen = np.isin(measures, ("centre", "spread", "category"))
+        low = np.where(seen, np.fmin(low, least_seen - np.minimum(least, noise)), low)
+        high = np.where(seen, np.fmax(high, most_seen + np.minimum(least, noise)), high)
+        if profile.peaks is not None:
+            high = np.where(share, np.maximum(high, profile.peaks), high)
+            others = (measures == "same") * (1 - np.maximum(profile.peaks, expected))
+            high = np.where(counts * others >= _FEWEST_MISSED, np.minimum(high, 1 - others / 10), high)
         return cls(
             watched,
             float(time.mean()),

@@ -1,10 +1,15 @@
 """The past of every statistic, which is all that a model keeps in order to watch new rows."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
+import pandas as pd
 
+from driftwise.data.blurring import ROWS_IN_A_GROUP
+from driftwise.data.calendar import CALENDAR_PARTS, repeated_part
 from driftwise.data.capacity import MOST_PERIODS
 from driftwise.data.domains import Rows
 from driftwise.drift.moments import blocks_of
@@ -20,6 +25,10 @@ MOST_BLOCKS = 96
 _MOST_ROWS, _MOST_IMAGES, _MOST_CELLS = 40_000, 3_000, 3_000_000
 _FEWEST_ROWS = 30
 ROWS_IN_A_RUN, _MOST_RUNS = 30, 40
+_MOST_PEAKS = 60
+_STEADY = 0.9
+
+Watch = Callable[[Rows], Watched]
 
 
 @dataclass(frozen=True)
@@ -96,6 +105,8 @@ class Profile:
             block's.
         block_length, tick: the periods in a block, and those from one time to the next.
         novelty: for each series of codes, the largest share of new ones that a horizon has lately brought.
+        peaks: the most that each statistic has been in a single period of the newer past.
+        calendar: the part of the calendar that each column only repeats, if any does.
     """
 
     usual_deviation: np.ndarray
@@ -109,6 +120,8 @@ class Profile:
     tick: float
     novelty: np.ndarray
     correlated: CorrelatedColumns
+    peaks: np.ndarray | None = None
+    calendar: dict[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         shape = (len(self.time), len(self.variance))
@@ -117,14 +130,16 @@ class Profile:
             [self.variance, self.skew, self.variability, self.novelty, self.counts.ravel()]
         )
         require(self.skew.shape == self.variability.shape == shape[1:] and (sizes >= 0).all(), "the profile")
+        require(self.peaks is None or self.peaks.shape == shape[1:], "the profile")
+        require(set(self.calendar.values()) <= set(CALENDAR_PARTS), "the profile")
         in_order = (np.diff(self.time) > 0).all() and (abs(self.time) < 3 * MOST_PERIODS).all()
         require(in_order and min(self.block_length, *self.usual_deviation, 1) > 0, "the profile")
 
     @classmethod
-    def of(cls, schema: Schema, rows: Rows, horizon: int) -> Self:
+    def of(cls, watch: Watch, rows: Rows, horizon: int) -> Self:
         """`rows` are in time order."""
         sample = even_sample(rows)
-        watched, blocks = Watched.of(schema, sample), blocks_in(sample, MOST_BLOCKS)
+        watched, blocks = watch(sample), blocks_in(sample, MOST_BLOCKS)
         recent = blocks[-max(1, len(blocks) // 3) :]
         usual = _usual_deviation([watched.take(block) for block in recent], watched)
         statistics = [watched.take(block).values(usual) for block in blocks]
@@ -150,17 +165,40 @@ class Profile:
             novelty=_novelty(watched.codes, sample.period, horizon),
             correlated=CorrelatedColumns.of([watched.numbers[block] for block in blocks]),
         )
-        return replace(profile, variability=profile._variability(schema, rows))
+        peaks = _peaks(watched, sample.period, usual)
+        return replace(profile, variability=profile._variability(watch, rows), peaks=peaks)
 
-    def extended(self, schema: Schema, rows: Rows) -> Self:
+    def knowing_calendar(self, schema: Schema, rows: Rows) -> Self:
+        sample = even_sample(rows)
+        if sample.days is None:
+            return self
+        plain = zip(schema.encoders, sample.x.T, strict=False)
+        parts = {
+            one.name: repeated_part(values, sample.days, one.columns[0].categorical) for one, values in plain
+        }
+        return replace(self, calendar={name: part for name, part in parts.items() if part})
+
+    @cached_property
+    def range_seen(self) -> np.ndarray:
+        """(2, statistic): the least and the most of the blocks' means; NaN where they move steadily."""
+        means = pd.DataFrame(self.means)
+        with np.errstate(all="ignore"):
+            steady = means.corrwith(pd.Series(self.time)).abs() > _STEADY if len(means) > 2 else False
+        return np.where(steady, np.nan, [means.min(), means.max()])
+
+    def extended(self, watch: Watch, rows: Rows) -> Self:
         """With the statistics of newer rows. The oldest blocks make room."""
         rows = even_sample(rows.take(rows.time > self.time[-1]))
+        if not len(rows):
+            return self
         time, counts, means = list(self.time), list(self.counts), list(self.means)
         watched, block = (
-            Watched.of(schema, rows),
+            watch(rows),
             ((rows.period - self.time[-1]) // self.block_length).astype(int),
         )
         for own in (np.flatnonzero(block == number) for number in np.unique(block)):
+            if len(own) < ROWS_IN_A_GROUP:  # their mean would give them away
+                continue
             count, mean = counts_and_means(watched.take(own).values(self.usual_deviation))
             moment = rows.time[own].mean()
             if moment - time[-1] < self.block_length / 2:  # the rest of the newest block
@@ -175,14 +213,14 @@ class Profile:
         time_, counts_, means_ = (np.array(part[-MOST_BLOCKS:]) for part in (time, counts, means))
         return replace(self, time=time_, counts=counts_, means=means_)
 
-    def _variability(self, schema: Schema, rows: Rows) -> np.ndarray:
+    def _variability(self, watch: Watch, rows: Rows) -> np.ndarray:
         """Neighbouring rows share their hour and their weather, so a short batch strays more than chance."""
         n_runs = min(_MOST_RUNS, len(rows) // (2 * ROWS_IN_A_RUN))
         if n_runs < 2:
             return 0 * self.variance
         starts = np.linspace(len(rows) // 2, len(rows) - ROWS_IN_A_RUN, n_runs).astype(int)
         runs = rows.take((starts[:, None] + np.arange(ROWS_IN_A_RUN)).ravel())
-        watched, excess = Watched.of(schema, runs), []
+        watched, excess = watch(runs), []
         for run in np.arange(len(runs)).reshape(n_runs, -1):
             count, mean = counts_and_means(watched.take(run).values(self.usual_deviation))
             block = abs(self.time - runs.time[run].mean()).argmin()
@@ -218,6 +256,16 @@ def _usual_deviation(blocks: list[Watched], whole: Watched) -> np.ndarray:
         squares = np.minimum(sizes, np.where(wild > 0, wild, np.inf)) ** 2
         found = np.where(found > 0, found, np.sqrt(np.nan_to_num(counts_and_means(squares)[1])))
     return np.where(found > 0, found, 1.0)
+
+
+def _peaks(watched: Watched, period: np.ndarray, usual_deviation: np.ndarray) -> np.ndarray:
+    """A column may be constant or empty for a whole period now and then, which a block of several hides."""
+    periods, sizes = np.unique(period[period >= period.max() / 3], return_counts=True)
+    periods, peaks = periods[sizes >= 2 * ROWS_IN_A_GROUP], np.zeros(len(watched.statistics))
+    for one in periods[:: 1 + len(periods) // _MOST_PEAKS]:
+        means = counts_and_means(watched.take(period == one).values(usual_deviation))[1]
+        peaks = np.fmax(peaks, means)
+    return peaks * [statistic.measure in ("blank", "same") for statistic in watched.statistics]
 
 
 def _novelty(codes: np.ndarray, period: np.ndarray, horizon: int) -> np.ndarray:

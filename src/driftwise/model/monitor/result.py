@@ -35,12 +35,14 @@ class MonitorResult:
     """Printing it gives what the terminal shows.
 
     Attributes:
+        notes: changes that need no action, since they barely move the predictions or the labels show no harm.
         scores: empty without labels. With them, each metric, and the range of the one named by `metric`.
         by_period: that metric and its range in each period that has labels.
         traces: of the columns that have alerts, and of the most important others.
     """
 
     alerts: tuple[Alert, ...]
+    notes: tuple[Alert, ...] = ()
     scores: dict[str, Any]
     n_rows: int
     n_columns: int
@@ -71,13 +73,20 @@ class MonitorResult:
         scores = self.scores
         if "score" in kinds and scores[scores["metric"]] > 2 * scores["high"] - scores["expected"]:
             return "fit again", "The score is too far off for an update to mend."
-        if "score" in kinds:
+        if "ranking" in kinds:
+            return (
+                "fit again",
+                "If the labels are with their own rows, what the model learned no longer holds.",
+            )
+        if kinds & {"score", "rate"}:
             return (
                 "update",
                 "Update the model with these labels, and fit again if the next ones score no better.",
             )
         if kinds:
             return "update", "The rows have moved further than was forecast. Update once their labels are in."
+        if self.notes:
+            return "carry on", "What has changed does the predictions no harm."
         return "carry on", "The rows are as the model expected them."
 
     @property
@@ -105,10 +114,13 @@ class MonitorResult:
 
     def to_dict(self) -> dict[str, Any]:
         """Plain data. `driftwise monitor --json` prints it."""
-        alerts = [{"column": one.column, "kind": one.kind, "message": one.message} for one in self.alerts]
+        alerts, notes = (
+            [{"column": one.column, "kind": one.kind, "message": one.message} for one in found]
+            for found in (self.alerts, self.notes)
+        )
         names = ("advice", "reason", "scores", "n_rows", "first_period", "last_period")
         return json_ready(
-            {"format_version": 1, "driftwise_version": __version__, "alerts": alerts}
+            {"format_version": 1, "driftwise_version": __version__, "alerts": alerts, "notes": notes}
             | {name: getattr(self, name) for name in names}
             | {"by_period": self.by_period.drop(columns="index").to_dict("records")}
         )
@@ -142,6 +154,7 @@ class MonitorResult:
             self.extent,
             self.score_line,
             *(alerts or ["No alerts."]),
+            *(f"Harmless: {note}" for note in self.notes),
             f"Advice: {self.advice}. {self.reason}",
         ]
         return "\n".join(map(printable, filter(None, lines)))

@@ -16,6 +16,7 @@ SHARES = ("blank", "same", "category", "new")
 
 _CATEGORIES_WATCHED = 6
 _TOPICS_WATCHED = 4
+_CLASSES_WATCHED = 10
 # Values count as at most this many usual deviations from their group's median, so that outliers move nothing.
 _WIDEST = 5.0
 SMALLEST_DEVIATION = 0.05
@@ -93,6 +94,14 @@ class Watched:
             for detail, values in _looks(rows, first.get((schema.image.name, "feature"), 0)):
                 add_number(schema.image.name, values, detail)
         return cls(_matrix(numbers, len(rows)), _matrix(codes, len(rows)), statistics)
+
+    @classmethod
+    def of_scores(cls, predictions: np.ndarray) -> "Watched":
+        """The predicted number, or the chances of the first few classes. Of two, one says it all."""
+        numbers = predictions[:, predictions.shape[1] == 2 :][:, :_CLASSES_WATCHED]
+        measures: tuple[Measure, ...] = ("centre", "spread")
+        statistics = [Statistic(str(at), one, at) for at in range(numbers.shape[1]) for one in measures]
+        return cls(numbers, np.zeros((len(numbers), 0)), statistics)
 
     def take(self, rows: np.ndarray) -> "Watched":
         return Watched(self.numbers[rows], self.codes[rows], self.statistics)

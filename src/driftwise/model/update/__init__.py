@@ -38,6 +38,8 @@ _PARTS: dict[str, Correction] = {
 }
 # A loss of more than this many times the backtest's is no ordinary bad period.
 _ORDINARY = 1.5
+_MOST_STEPS, _SMALLEST_SHARE = 24, 0.02
+_PERIODS_REMEMBERED = 3
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,10 @@ class Members:
         if self._ensemble is None:
             return self.task.predictions_of(self.method, rows)[None]
         return np.array([member.predict(rows) for member in self._ensemble.members])
+
+    def frozen(self, rows: Rows) -> np.ndarray:
+        """(row, output), without any update."""
+        return self.task.predictions_of(self.method, rows)
 
     def blend(self, predicted: np.ndarray, weights: np.ndarray) -> np.ndarray:
         return (
@@ -152,7 +158,7 @@ class Adaptation:
         trust: the adapted predictions' share in the period after `newest`. A few periods may be odd ones.
         span: the periods that it learned from. It is trusted half as much when as many more have passed.
         evidence: each `part` that was tried, and the `share` of it that was kept.
-        tested: its predictions of the newer rows, from the older ones.
+        tested: its predictions of the newer rows, from the older ones; None if they were too few.
     """
 
     weights: np.ndarray
@@ -161,57 +167,124 @@ class Adaptation:
     newest: int
     span: int
     evidence: list[dict[str, Any]]
-    tested: OutOfTime
+    tested: OutOfTime | None
 
     def __post_init__(self) -> None:
         require(0 <= self.trust <= 1 and self.span >= 1, "the update")
 
     @classmethod
-    def fit(cls, model: Members, data: Domains, predicted: np.ndarray, usual_loss: float | None) -> Self:
-        """`data` are in time order, and new to the members that `predicted` them (member, row, output)."""
-        task, weights, shares = model.task, model.weights, {}
-        frozen = model.blend(predicted, weights)
-        trial = ForwardValidation(task, data, task.unlink(frozen))
-        if len(weights) > 1:
+    def fit(
+        cls,
+        model: Members,
+        data: Domains,
+        predicted: np.ndarray,
+        usual_loss: float | None,
+        earlier: Self | None = None,
+    ) -> Self:
+        """`data` are in time order, and new to the members that `predicted` them (member, row, output).
+
+        The rows of an `earlier` adaptation are gone, so it is built on, as far as these bear it out.
+        """
+        task, frozen, n_periods = model.task, model.blend(predicted, model.weights), len(data.periods)
+        surprise = 1.0
+        if usual_loss is not None and len(data) >= FEWEST_ROWS:
+            surprise = task.loss(data.y, frozen, data.weight) / (usual_loss + task.negligible_loss)
+        trust, span = (
+            1 - 1 / (1 + n_periods) / max(1, surprise / _ORDINARY) ** 2,
+            int(np.ptp(data.period)) + 1,
+        )
+        start = cls(
+            weights=model.weights,
+            steps=(),
+            trust=0,
+            newest=int(data.period.max()),
+            span=span,
+            evidence=[],
+            tested=None,
+        )
+        if earlier and earlier.changes:
+            change = earlier._raw(model, data, predicted) - task.unlink(frozen)
+            bore_out = best_step(task, data, task.unlink(frozen), change, (0, 1))
+            say = n_periods * len(data) / (len(data) + 2 * FEWEST_ROWS)
+            proven = float(
+                np.average([earlier.trust, bore_out], weights=[min(earlier.span, _PERIODS_REMEMBERED), say])
+            )
+            trust = max(proven, trust) if surprise > _ORDINARY else proven
+            start = replace(
+                earlier._scaled(model, (1 + say * bore_out) / (1 + say)),
+                newest=max(start.newest, earlier.newest),
+                span=max(span, earlier.span + max(0, start.newest - earlier.newest)),
+            )
+        start = replace(start, trust=float(trust))
+        if len(data) >= FEWEST_ROWS:
+            return start._improved(model, data, predicted)
+        level = _PARTS["level"].fit(
+            task, replace(data, weight=data.weight / data.weight.mean()), start._raw(model, data, predicted)
+        )
+        share = len(data) / (len(data) + FEWEST_ROWS)
+        return start._with([Step(level, share)], {"level": share})
+
+    @property
+    def changes(self) -> bool:
+        return any(row["share"] for row in self.evidence)
+
+    def _improved(self, model: Members, data: Domains, predicted: np.ndarray) -> Self:
+        task, own, shares = model.task, self, {}
+        trial = ForwardValidation(task, data, self._raw(model, data, predicted))
+        if len(self.weights) > 1:
             best = [
                 task.pooling_weights(past.y, predicted[:, : len(past)], past.weight) for past in trial.pasts
             ]
-            changes = [task.unlink(model.blend(predicted, one)) - trial.raws[0] for one in best]
+            # The earlier steps are taken to make the same change under any weights.
+            stepped = trial.raws[0] - task.unlink(model.blend(predicted, self.weights))
+            changes = [task.unlink(model.blend(predicted, one)) + stepped - trial.raws[0] for one in best]
             shares["weights"] = trial.earned(changes)
-            *_, weights = mixed = [weights + shares["weights"] * (one - weights) for one in best]
-            trial.raws = [task.unlink(model.blend(predicted, one)) for one in mixed]
+            mixed = [self.weights + shares["weights"] * (one - self.weights) for one in best]
+            trial.raws = [task.unlink(model.blend(predicted, one)) + stepped for one in mixed]
+            own = replace(self, weights=mixed[-1])
+            trial.raws[-1] = own._raw(model, data, predicted)
         steps = []
         for name, part in _PARTS.items():
             if part.suits(task, data):
                 correction, shares[name] = trial.attempt(part)
                 steps += [Step(correction, shares[name])] * bool(shares[name])
-        surprise = (
-            task.loss(data.y, frozen, data.weight) / (usual_loss + task.negligible_loss)
-            if usual_loss is not None
-            else 1
-        )
-        trust = 1 - 1 / (1 + len(data.periods)) / max(1, surprise / _ORDINARY) ** 2
         later = slice(trial.cuts[0], None)
-        tested = frozen[later] + trust * (task.link(trial.out_of_time()) - frozen[later])
-        return cls(
-            weights=weights,
-            steps=tuple(steps),
-            trust=float(trust),
-            newest=int(data.period.max()),
-            span=int(np.ptp(data.period)) + 1,
-            evidence=[{"part": name, "share": share} for name, share in shares.items()],
-            tested=OutOfTime.of(
-                task, tested[None], data.take(later), data.period[trial.cuts[0] - 1]
-            ).bounded(),
+        frozen = model.blend(predicted[:, later], model.weights)
+        tested = frozen + self.trust * (task.link(trial.out_of_time()) - frozen)
+        record = OutOfTime.of(task, tested[None], data.take(later), data.period[trial.cuts[0] - 1])
+        return replace(own._with(steps, shares), tested=record.bounded())
+
+    def _with(self, steps: list[Step], shares: dict[str, float]) -> Self:
+        largest = {row["part"]: row["share"] for row in self.evidence}
+        largest |= {part: max(share, largest.get(part, 0.0)) for part, share in shares.items()}
+        evidence = [{"part": part, "share": share} for part, share in largest.items()]
+        return replace(self, steps=(*self.steps, *steps), evidence=evidence)
+
+    def _scaled(self, model: Members, factor: float) -> Self:
+        """With a part of its change, and room for more steps."""
+        steps = [Step(one.correction, factor * one.share) for one in self.steps]
+        steps = [one for one in steps if one.share >= _SMALLEST_SHARE]
+        return replace(
+            self,
+            weights=model.weights + factor * (self.weights - model.weights),
+            steps=tuple(steps[-_MOST_STEPS:]),
+            evidence=[row | {"share": factor * row["share"]} for row in self.evidence],
         )
 
-    def predict(self, model: Members, rows: Rows) -> np.ndarray:
-        task, predicted = model.task, model.predict(rows)
-        frozen = model.blend(predicted, model.weights)
-        if not any(row["share"] for row in self.evidence):
-            return frozen
-        raw, rows = task.unlink(model.blend(predicted, self.weights)), replace(rows, images=None)
+    def _raw(self, model: Members, rows: Rows, predicted: np.ndarray) -> np.ndarray:
+        raw, rows = model.task.unlink(model.blend(predicted, self.weights)), replace(rows, images=None)
         for step in self.steps:
-            raw = raw + step.share * step.correction.change(task, rows, raw)
+            raw = raw + step.share * step.correction.change(model.task, rows, raw)
+        return raw
+
+    def predict(self, model: Members, rows: Rows) -> np.ndarray:
+        predicted = model.predict(rows)
+        frozen = model.blend(predicted, model.weights)
+        if not self.changes:
+            return frozen
         trust = self.trust / (1 + (rows.period - self.newest - 1).clip(0) / self.span)
-        return frozen + trust[:, None] * (task.link(raw) - frozen)
+        return frozen + trust[:, None] * (model.task.link(self._raw(model, rows, predicted)) - frozen)
+
+    def blurred(self) -> Self:
+        """As a model file may hold it."""
+        return replace(self, tested=self.tested and self.tested.blurred())

@@ -1,9 +1,10 @@
-"""What a model remembers of the rows that it has learned from."""
+"""The rows of a model's updates. They are kept only if they have ids, by which labels are corrected."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from driftwise.data.domains import Domains
@@ -13,9 +14,6 @@ from driftwise.features.schema import Schema
 
 MOST_ROWS = 10_000
 _MOST_CELLS, _FEWEST_ROWS = 1_000_000, 300
-MOST_FINGERPRINTS = 250_000
-_MIXER = np.uint64(0x9E3779B97F4A7C15)
-_THUMBNAIL_SIDE = 3
 
 
 @dataclass(frozen=True)
@@ -25,6 +23,7 @@ class Memory:
     Attributes:
         members: (member, row, output).
         matrices: for each text column, the parts of its `tokens` and of its `spelling`.
+        prints: as in `Domains`; None in an older file.
     """
 
     x: np.ndarray
@@ -34,6 +33,7 @@ class Memory:
     weight: np.ndarray
     members: np.ndarray
     matrices: list[list[np.ndarray]]
+    prints: np.ndarray | None = None
 
     def __post_init__(self) -> None:
         require(
@@ -50,7 +50,14 @@ class Memory:
             [one.data, one.indices, one.indptr] for words in texts for one in (words.tokens, words.spelling)
         ]
         return cls(
-            data.x, data.time, data.days, data.y, data.weight, members[:, kept].astype(np.float32), matrices
+            data.x,
+            data.time,
+            data.days,
+            data.y,
+            data.weight,
+            members[:, kept].astype(np.float32),
+            matrices,
+            data.prints,
         )
 
     @staticmethod
@@ -66,6 +73,18 @@ class Memory:
     def plus(self, schema: Schema, other: Self) -> Self:
         members = np.concatenate([self.members, other.members], axis=1)
         return self.of(self.rows(schema).joined(other.rows(schema)), members)
+
+    def places_of(self, data: Domains) -> np.ndarray:
+        """-1 for a row that is not kept."""
+        assert self.prints is not None and data.prints is not None
+        return pd.Index(self.prints[:, 0]).get_indexer(pd.Index(data.prints[:, 0]))
+
+    def corrected(self, data: Domains) -> Self:
+        """With the targets and weights of these rows, all of which are kept."""
+        assert self.prints is not None
+        at, y, weight, prints = self.places_of(data), self.y.copy(), self.weight.copy(), self.prints.copy()
+        y[at], weight[at], prints[at] = data.y, data.weight, data.prints
+        return replace(self, y=y, weight=weight, prints=prints)
 
     def rows(self, schema: Schema) -> Domains:
         texts = []
@@ -88,60 +107,7 @@ class Memory:
             days=self.days,
             texts=tuple(texts),
             y=self.y,
+            prints=self.prints,
             weight=self.weight,
             classes=tuple(map(str, schema.target.classes)),
         )
-
-
-@dataclass(frozen=True)
-class SeenRows:
-    """`prints` are those of the newest rows, in order. Every row up to the time `before` counts as seen.
-
-    Attributes:
-        timed: whether rows have times of their own, and not only an order.
-    """
-
-    prints: np.ndarray
-    times: np.ndarray
-    before: float
-    timed: bool
-
-    def __post_init__(self) -> None:
-        require(self.prints.shape == self.times.shape and self.prints.ndim == 1, "the rows that were seen")
-
-    @classmethod
-    def of(cls, data: Domains, timed: bool) -> Self:
-        blank = cls(np.zeros(0, np.uint32), np.zeros(0, np.int16), -np.inf, timed)
-        return blank.plus(data.take(slice(-MOST_FINGERPRINTS - 1, None)))
-
-    def plus(self, data: Domains) -> Self:
-        prints, times = (
-            np.append(self.prints, self._prints(data)),
-            np.append(self.times, data.period.astype(np.int16)),
-        )
-        order = np.argsort(times, kind="stable")
-        forgotten, kept = order[:-MOST_FINGERPRINTS], order[-MOST_FINGERPRINTS:]
-        before = (
-            max(self.before, float(times[forgotten[-1]])) if len(forgotten) and self.timed else self.before
-        )
-        return type(self)(prints[kept], times[kept], before, self.timed)
-
-    def has(self, data: Domains) -> np.ndarray:
-        """Rows can be alike by chance, so a third copy of one that was seen twice is new."""
-        prints, known = self._prints(data), np.sort(self.prints)
-        order, copy = np.argsort(prints, kind="stable"), np.empty(len(prints), np.int64)
-        copy[order] = np.arange(len(prints)) - np.searchsorted(prints[order], prints[order])
-        n_known = np.searchsorted(known, prints, "right") - np.searchsorted(known, prints)
-        return (copy < n_known) | (data.period <= self.before)
-
-    def _prints(self, data: Domains) -> np.ndarray:
-        """Of the time, the label, and what a row has of its own: its entities' histories change."""
-        parts = [data.y, *([data.time] if self.timed else [])]
-        parts += [data.x[:, at] for at, column in enumerate(data.columns) if column.role != "history"]
-        parts += [] if data.images is None else list(data.images.thumbnails(_THUMBNAIL_SIDE).round(2).T)
-        mixed = np.zeros(len(data), np.uint64) if data.entities is None else data.entities.copy()
-        for part in parts:
-            mixed ^= (np.nan_to_num(part.astype(np.float64), nan=np.pi) + 0.0).view(np.uint64)
-            mixed ^= mixed >> np.uint64(32)
-            mixed *= _MIXER
-        return (mixed >> np.uint64(32)).astype(np.uint32)
