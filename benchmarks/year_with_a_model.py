@@ -72,7 +72,7 @@ def late_labels(seed: int) -> pd.DataFrame:
     past, later = loans[loans["issue_d"] <= AS_OF], loans[loans["issue_d"].between(*SCORED)]
     known, X = past["known_at"] <= AS_OF, past.drop(columns=["bad12", "known_at"])
     empty, good = past["bad12"].where(known), past["bad12"].where(known, 0)
-    ways: dict[str, tuple[pd.DataFrame, pd.Series, dict[str, str]]] = {
+    ways: dict[str, tuple[pd.DataFrame, pd.Series, dict[str, Any]]] = {
         "empty, no option": (X, empty, {}),
         "empty, `--label-delay 12month`": (X, empty, {"label_delay": "12month"}),
         "empty, `--known-at`": (

@@ -5,7 +5,7 @@ from driftwise import EvolvingClassifier, EvolvingRegressor, FitSettings, backte
 from driftwise.data.context import Cache
 from driftwise.data.domains import Domains
 from driftwise.datasets import make_drift
-from driftwise.methods.tabular.levelwise import Booster
+from driftwise.methods.tabular.random_boosting import Booster
 from driftwise.model.fitting import encode
 from driftwise.validation.folds import as_known_then
 

@@ -167,8 +167,8 @@ class DataOptions:
         kept = [table.names[at] for names in self.keep for at in table.find_all(names, "--keep")]
         keywords |= {"keep": kept or None, "missing": self.missing or None, "bounds": self.bounds}
         if weights is not None:
-            keywords["sample_weight"] = pd.Series(weights)
-            keywords["sample_weight"].attrs["column"] = None if weight is None else table.names[weight]
+            keywords["sample_weight"] = named_weights = pd.Series(weights)
+            named_weights.attrs["column"] = None if weight is None else table.names[weight]
         X = as_frame(columns, table.separator)
         if options.time is None:
             with files.naming():

@@ -69,7 +69,9 @@ BUILT_IN = {name: home for family in FAMILIES.values() for name, home in family.
 # Learners that stand only inside another method.
 _INNER = {
     "transport/mixture": "transport.learners:Mixture",
-    "auto/trees": "tabular.quick_trees:QuickTrees",
+    "auto/trees": "tabular.random_trees:RandomTrees",
+    "auto/careful-trees": "tabular.careful_trees:CarefulTrees",
+    "auto/particles": "transport.particles:Particles",
     "auto/groups": "auto.by_group:ByGroup",
     "auto/words": "tabular.word_model:WordModel",
     "sklearn": "tabular.own_learner:OwnLearner",

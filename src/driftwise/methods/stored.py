@@ -77,7 +77,7 @@ METHOD_RECORDS = Records({
     "target-model": Record("drift.target:TargetModel", {
         "link": Link, "terms": one("additive-terms"), "coefficients": Array, "intercept": Number,
         "spread": Number, "level": PATHS, "seasons": many(one("season")), "entities": many(one("varying")),
-        "effects": many(one("varying")),
+        "effects": many(one("varying")), "claims": Added(tuple[str, ...] | None, absent=None),
     }),
     "additive-terms": Record("features.additive:AdditiveTerms", {
         "crossing": one("crossing"), "encoder": DENSE, "ramps": one("piecewise-linear"), "pairs": Array,
@@ -117,6 +117,9 @@ METHOD_RECORDS = Records({
     }),
     "trees-state": Record(None, {"task": TASK, "trees": one("boosted-trees"), "chosen": Settings}),
     "quick-trees-state": Record(None, {"task": TASK, "trees": one("complete-trees"), "chosen": Settings}),
+    "careful-trees-state": Record(None, {
+        "task": TASK, "trees": one("boosted-trees"), "chosen": Settings, "statistics": one("binning"),
+    }),
     "dated-trees-state": Record(None, {
         "task": TASK, "trees": one("boosted-trees"), "chosen": Settings, "calendar": one("cycle-phases"),
     }),
@@ -142,6 +145,10 @@ METHOD_RECORDS = Records({
         "task": TASK, "readers": one("ensemble"), "learners": one("ensemble"), "outputs": Array,
     }),
     "groups-state": Record(None, {"members": one("ensemble"), "subject": str}),
+    "particles-state": Record(None, {
+        "columns": Array, "centre": Array, "scale": Array, "step": Number, "width": Number, "votes": Array,
+        "times": Array, "paths": Array,
+    }),
     "mixture-state": Record(None, {"densities": one("class-densities")}),
     "seasonal-state": Record(None, {"pipeline": one("pipeline"), "cycles": list[Number], "dated": bool}),
     "transport-state": Record(None, {

@@ -9,11 +9,12 @@ from driftwise.data.context import Context
 from driftwise.data.domains import Domains, Rows
 from driftwise.drift.series.phases import CyclePhases
 from driftwise.drift.target import TargetModel
+from driftwise.drift.target.claims import with_claims
 from driftwise.drift.target.detrending import Detrend
 from driftwise.drift.target.fitting import fit_target
 from driftwise.features.transforms import R
 from driftwise.methods.ensemble import Pipeline
-from driftwise.methods.tabular.quick_trees import QuickTrees
+from driftwise.methods.tabular.random_trees import RandomTrees
 from driftwise.model.intervals import Bounds, ErrorScale, Intervals
 from driftwise.validation.out_of_time import OutOfTime
 
@@ -55,14 +56,14 @@ class Spread:
         if data.y.min() >= 0 and np.ptp(logs) > _RANGE_FOR_A_POWER:
             power = float(np.polyfit(logs, np.log(abs(errors) + least), 1)[0].clip(0, 1))
         sizes = _with_prediction(data, predicted).with_numbers((abs(errors) + least) / np.exp(power * logs))
-        size = fit_target(sizes, "log", list(cycles.lengths), context, particular=False)
+        size = with_claims(fit_target(sizes, "log", list(cycles.lengths), context, particular=False), sizes)
         most = _MOST_CORRECTION * float(sizes.y.max())
         ratios = replace(sizes, y=sizes.y / size.mean(sizes).clip(max=most))
         sides = []
         for own in (errors < 0, errors >= 0):
             side = ratios.take(own) if own.any() else ratios
             enough = len(side) >= _FEWEST_ROWS_FOR_TREES
-            trees = QuickTrees(n_trees=None if enough else 1, depth=3, cut_share=0.5, l2=20.0)
+            trees = RandomTrees(n_trees=None if enough else 1, depth=3, cuts=2, l2=20.0)
             held_out = _alternate(side) & enough
             testing = replace(context, validation=side.take(held_out) or None)
             sides.append(Pipeline("trees", trees, (cycles,)).fitted(side.take(~held_out), testing))
@@ -100,7 +101,7 @@ class Zeros:
         rows = replace(_with_prediction(data, predicted), y=1 * zero, classes=("other", "zero"))
         held_out = _alternate(rows)
         trees = Pipeline(
-            "trees", QuickTrees(depth=3, cut_share=1.0, column_share=1.0, learning_rate=0.2), (cycles,)
+            "trees", RandomTrees(depth=3, cuts=3, column_share=1.0, learning_rate=0.2), (cycles,)
         )
         tuned = trees.fitted(rows.take(~held_out), replace(context, validation=rows.take(held_out))).tuned()
         least, most = (f"{end:.3g}" for end in np.quantile(data.y[~zero], [0.05, 0.95]))
@@ -150,7 +151,14 @@ class Uncertainty:
         amount = not bounded and _is_amount(data, zeros, spread, predicted)
         bounds, newest = Bounds(0.0 if amount else -np.inf, np.inf), int(data.period.max())
         bounds = bounds if np.ptp(data.y) else Bounds(float(data.y[0]), float(data.y[0]))
-        unscaled = cls(detrend.fitted, spread, Intervals(np.zeros(1), 0.0, 1.0), bounds, newest, zeros=zeros)
+        unscaled = cls(
+            with_claims(detrend.fitted, data),
+            spread,
+            Intervals(np.zeros(1), 0.0, 1.0),
+            bounds,
+            newest,
+            zeros=zeros,
+        )
 
         tested = tested and _between_jumps(tested, detrend.fitted.level.jumps[:, 0])
         tested = tested.of_rows(tested.y != 0) if tested and zeros else tested
@@ -233,9 +241,7 @@ def _between_jumps(tested: OutOfTime, jumps: np.ndarray) -> OutOfTime:
 
 def _cross_fitted(detrend: Detrend, data: Domains, context: Context) -> np.ndarray:
     """Each row's prediction by trees that saw the times around it, so that its error is its own."""
-    trees = Pipeline(
-        "trees", QuickTrees(n_trees=min(40, 1 + len(data) // 90), learning_rate=0.2, cut_share=0.5)
-    )
+    trees = Pipeline("trees", RandomTrees(n_trees=min(40, 1 + len(data) // 90), learning_rate=0.2, cuts=2))
     carried, predicted, odd = detrend.apply(data), np.empty((len(data), 1)), _alternate(data)
     for own in (odd, ~odd):
         others = carried.take(~own) or carried

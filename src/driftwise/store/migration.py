@@ -1,4 +1,4 @@
-"""Turns the content of a format 1 model file into format 2. Nothing else knows format 1.
+"""Turns the content of a model file into that of the next format. Nothing else knows the older ones.
 
 Format 1 did not say what each dictionary stood for, so parts are known by their keys. That also finds the
 state of a built-in method inside a user's own, which may subclass or wrap one and add keys to it.
@@ -16,6 +16,22 @@ _IMAGE_PREPARATION = {
     "crop": None,
     "interpolation": "bilinear",
 }
+
+
+def from_format_2(value: Any) -> Any:
+    """The trees of `auto` were grown with a setting that they no longer have.
+
+    It plays no part in predicting.
+    """
+    if isinstance(value, list | tuple):
+        return type(value)(map(from_format_2, value))
+    if not isinstance(value, dict):
+        return value
+    if value.get("name") == "auto/trees" and "settings" in value:
+        value = value | {
+            "settings": {key: one for key, one in value["settings"].items() if key != "cut_share"}
+        }
+    return {key: from_format_2(item) for key, item in value.items()}
 
 
 def from_format_1(content: Record) -> Record:

@@ -14,7 +14,7 @@ import safetensors.numpy
 
 from driftwise.errors import DriftwiseError, ModelFileError
 from driftwise.io.outputs import OPEN, atomic_write, refuse_foreign
-from driftwise.store.migration import from_format_1
+from driftwise.store.migration import from_format_1, from_format_2
 from driftwise.store.records import FORMAT_VERSION
 
 _LONGEST_EMPTY_ARRAY = 100_000
@@ -50,7 +50,8 @@ def read_model(path: str | os.PathLike[str]) -> tuple[dict[str, Any], int]:
     try:
         parsed = msgspec.json.decode(manifest)
         content, version = _rebuild(parsed["content"], arrays), parsed["format_version"]
-        return (from_format_1(content) if version == 1 else content), version
+        content = from_format_1(content) if version == 1 else content
+        return (from_format_2(content) if version <= 2 else content), version
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError, MemoryError) as error:
         raise damaged(path, "its manifest does not match its arrays") from error
 

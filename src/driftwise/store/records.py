@@ -1,4 +1,4 @@
-"""Format 2 of the model file: every record that it may hold, with its fields and their types.
+"""Format 3 of the model file: every record that it may hold, with its fields and their types.
 
 Those of a method's state are in `methods/stored.py`, since a method writes its own.
 """
@@ -22,7 +22,7 @@ from driftwise.methods.records import (
 )
 from driftwise.methods.stored import DENSE, METHOD, METHOD_RECORDS, TARGET_MODEL, TASK
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 Names = tuple[str, ...]
 Range = tuple[float, float]
 

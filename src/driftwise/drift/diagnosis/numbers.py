@@ -13,6 +13,7 @@ from driftwise.drift.diagnosis.movement import column_movement, inputs_vary
 from driftwise.drift.diagnosis.timeline import Timeline
 from driftwise.drift.series.trajectories import Trajectories
 from driftwise.drift.target import TargetModel, Varying
+from driftwise.drift.target.claims import with_claims
 from driftwise.drift.target.findings import Names, describe_target
 from driftwise.tasks import task_of
 
@@ -66,7 +67,7 @@ def diagnose_numbers(
     data: Domains, model: TargetModel, words: Names, without: Collection[str] = (), seed: int = 0
 ) -> NumberDiagnosis:
     """`model` was fitted on `data`. The columns named in `without` are not counted among the inputs."""
-    findings = describe_target(model, words)
+    findings = describe_target(model := with_claims(model, data), words)
     kind: Kind = "jumps" if findings else "none"
     if len(data.periods) < _FEWEST_PERIODS:
         kind = "unknown"

@@ -8,6 +8,7 @@ from scipy.stats import f, gamma
 from driftwise.data.domains import Domains, Rows
 from driftwise.drift.moments import narrow_inputs, narrow_responses
 from driftwise.drift.series import spectrum
+from driftwise.drift.series.evidence import cycle_holds
 
 CALENDAR = {"day": 1.0, "week": 7.0, "month": 365.2425 / 12, "year": 365.2425}
 
@@ -22,6 +23,7 @@ _NEIGHBOURS = 41
 _MOST_SHAPE = 2.5
 _SHORT_SERIES = 60
 _PURE_TONE = 0.9
+_OLDER, _TURNS_TO_FIND = 0.7, 6
 
 
 def clock_of(rows: Rows) -> np.ndarray:
@@ -85,6 +87,22 @@ def find_cycles(data: Domains) -> list[float]:
         ):
             found.append(_snapped(1 / frequency[at], span, spacing, dated=data.days is not None))
     return found
+
+
+def judged_cycles(data: Domains) -> dict[float, bool | None]:
+    """Each of `find_cycles`, and whether later rows bore it out; None where the past is too short to tell."""
+    data = data.sample(_MOST_ROWS)
+    if not (found := find_cycles(data)):
+        return {}
+    clock, signals = clock_of(data), _surprises(data)
+    judged = {length: cycle_holds(clock, signals, np.ones(len(data)), length) for length in found}
+    # A length that was searched for in all the rows must be there to be found in the older ones alone.
+    searched = [one for one in found if judged[one] and (data.days is None or one not in CALENDAR.values())]
+    older = clock <= clock.min() + _OLDER * np.ptp(clock)
+    if searched := [one for one in searched if np.ptp(clock[older]) > _TURNS_TO_FIND * one]:
+        early = np.array(find_cycles(data.take(older)))
+        judged |= {one: bool((abs(1 / early - 1 / one) * np.ptp(clock) < 1.5).any()) for one in searched}
+    return judged
 
 
 def _surprises(data: Domains) -> np.ndarray:

@@ -7,8 +7,10 @@ import numpy as np
 
 from driftwise.data.context import Context
 from driftwise.data.domains import MEASURED, Domains
-from driftwise.drift.series.cycles import CALENDAR, find_cycles, phases
+from driftwise.drift.series.cycles import CALENDAR, clock_of, judged_cycles, phases
 from driftwise.features.transforms import R, Transform
+
+_TURNS_TO_DISMISS = 5
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,7 @@ class CyclePhases(Transform):
     def fit(self, data: Domains, context: Context) -> Self:
         if self.turns is None:
             return self
-        found = found_cycles(data, context) if self.searching else []
+        found = plausible_cycles(data, context) if self.searching else []
         return replace(self, lengths=tuple(sorted({*found, *calendar_cycles(data, self.turns)})))
 
     def apply(self, rows: R) -> R:
@@ -44,10 +46,16 @@ def calendar_cycles(data: Domains, turns: float) -> list[float]:
     return [length for length in lengths if 2 * np.median(np.diff(days)) < length < np.ptp(days) / turns]
 
 
-def found_cycles(data: Domains, context: Context) -> list[float]:
-    """Searched for once, however many candidates ask."""
+def found_cycles(data: Domains, context: Context) -> dict[float, bool | None]:
+    """`judged_cycles`, searched for once, however many candidates ask."""
     measured = data.as_table().only(*MEASURED)
-    return context.cached(measured, "cycles", lambda: find_cycles(measured))
+    return context.cached(measured, "cycles", lambda: judged_cycles(measured))
+
+
+def plausible_cycles(data: Domains, context: Context) -> list[float]:
+    """A cycle of few turns cannot be borne out yet, and may still help a learner."""
+    span, judged = np.ptp(clock_of(data)), found_cycles(data, context)
+    return [length for length, held in judged.items() if held or span < _TURNS_TO_DISMISS * length]
 
 
 def cycle_name(length: float, dated: bool) -> str:

@@ -39,6 +39,7 @@ class TargetModel:
     Attributes:
         spread: the standard deviation of the linked target.
         effects: `column` is a place among the numeric columns, or -1 for the additive model as a whole.
+        claims: the parts that later rows bore out; None if they were not checked.
     """
 
     link: Link
@@ -50,6 +51,10 @@ class TargetModel:
     seasons: tuple[Season, ...] = ()
     entities: tuple[Varying, ...] = ()
     effects: tuple[Varying, ...] = ()
+    claims: tuple[str, ...] | None = None
+
+    def holds(self, claim: str) -> bool:
+        return self.claims is None or claim in self.claims
 
     def additive(self, rows: Rows) -> np.ndarray:
         return self.terms.summed(rows, self.coefficients)

@@ -8,7 +8,7 @@ import numpy as np
 from driftwise.data.periods import Clock
 from driftwise.drift.series.phases import cycle_name
 from driftwise.drift.series.trajectories import Trajectories
-from driftwise.drift.target import Season, TargetModel, Varying, waves
+from driftwise.drift.target import Season, TargetModel, waves
 from driftwise.wording import listed
 
 _STANDARD_ERRORS = 2.0
@@ -36,73 +36,84 @@ class Names:
 
 
 def describe_target(model: TargetModel, words: Names) -> list[str]:
-    """A sentence for each part that moves by more than noise; none if nothing does."""
+    """A sentence for each part that moves by more than noise, if later rows bore it out."""
     level, found = model.level, []
-    if _steady(model, level):
+    if _steady(model, level) and model.holds("trend"):
         slope = level.slope[0]
         pace = f"{_amount(model, slope)[1:]} {words.each_period}"
         found.append(f"{words.target} {'rises' if slope > 0 else 'falls'} {pace}, for like rows.")
-    for time, size in level.jumps:
-        if abs(size) > _WORTH_TELLING * model.spread:
+    for at, (time, size) in enumerate(level.jumps):
+        if abs(size) > _WORTH_TELLING * model.spread and model.holds(f"jump {at}"):
             found.append(
                 f"{words.target} jumped by {_amount(model, size)} in {words.clock.label(int(time))}."
             )
-    if not found and _moves(model, level):
+    if not found and _moves(model, level) and model.holds("level"):
         usual = _amount(model, level.past[:, 0].std()).lstrip("+")
         found.append(f"The level of {words.target} wanders by about {usual}, in no steady direction.")
-    for season in model.seasons:
-        if (swing := _swing(season)) > 2 * _WORTH_TELLING * model.spread:
+    for at, season in enumerate(model.seasons):
+        if (swing := _swing(season)) > 2 * _WORTH_TELLING * model.spread and model.holds(f"season {at}"):
             how_often = cycle_name(season.length, words.clock.dated)
             manifold = model.link == "log" and swing > 0.5
             size = (
                 f"{np.exp(min(2 * swing, 30)):,.0f}-fold" if manifold else f"by ±{_amount(model, swing)[1:]}"
             )
             found.append(f"{words.target} swings {size} {how_often}.")
-    found += [
-        _describe_entity(model, entity, words) for entity in model.entities if _moves(model, entity.paths)
-    ]
-    return found + [_describe_effect(model, one, words) for one in model.effects if _moves(model, one.paths)]
+    for describe, parts in ((_describe_entity, model.entities), (_describe_effect, model.effects)):
+        found += filter(
+            None, (describe(model, at, words) for at, one in enumerate(parts) if _moves(model, one.paths))
+        )
+    return found
 
 
 def describe_spread(size: TargetModel, words: Names) -> list[str]:
     """`size` is the model of the absolute errors."""
-    if not _steady(size, size.level):
+    if not (_steady(size, size.level) and size.holds("trend")):
         return []
     slope = size.level.slope[0]
     change = f"{'widens' if slope > 0 else 'narrows'} {_amount(size, slope).lstrip('+-')} {words.each_period}"
     return [f"The spread of {words.target} about its prediction {change}."]
 
 
-def _describe_entity(model: TargetModel, entity: Varying, words: Names) -> str:
+def _describe_entity(model: TargetModel, at: int, words: Names) -> str | None:
+    entity = model.entities[at]
     paths, crossing = entity.paths, model.terms.crossing
     if entity.column < len(words.columns):
         column = words.columns[entity.column]
         names = words.categories[column]
     else:
-        first, second = (words.columns[at] for at in crossing.columns)
+        first, second = (words.columns[one] for one in crossing.columns)
         column = f"{first} and {second}"
         names = [f"{words.categories[first][a]}, {words.categories[second][b]}" for a, b in crossing.codes]
     apart = paths.slope - np.median(paths.slope)
     leading = np.argsort(-abs(apart), kind="stable")[:_MOST_NAMED]
-    rising = model.level.slope[0] > 0 if _steady(model, model.level) else None
+    rising = model.level.slope[0] > 0 if _steady(model, model.level) and model.holds("trend") else None
     told = []
     for code in leading[abs(apart[leading]) > _STANDARD_ERRORS_OF_AN_ENTITY * paths.slope_error]:
+        if not model.holds(f"entity {at} {code}"):
+            continue
         own = model.level.slope[0] + paths.slope[code]
         pace = "" if rising != (own > 0) else " faster" if (apart[code] > 0) == rising else " more slowly"
         way = "rises" if own > 0 else "falls"
         told.append(f"{names[code]} {way}{pace} ({_amount(model, own)} {words.each_period})")
-    return f"By {column}: {listed(told)}." if told else f"Each {column} has a level of its own, which moves."
+    if told:
+        return f"By {column}: {listed(told)}."
+    return f"Each {column} has a level of its own, which moves." if model.holds(f"entity {at}") else None
 
 
-def _describe_effect(model: TargetModel, effect: Varying, words: Names) -> str:
+def _describe_effect(model: TargetModel, at: int, words: Names) -> str | None:
+    effect = model.effects[at]
     paths = effect.paths
     subject = (
         "all columns together"
         if effect.column < 0
         else words.columns[model.terms.encoder.numeric[effect.column]]
     )
-    if not _steady(model, paths):
-        return f"The effect of {subject} on {words.target} changes over time."
+    if not (_steady(model, paths) and model.holds(f"effect {at} trend")):
+        return (
+            f"The effect of {subject} on {words.target} changes over time."
+            if model.holds(f"effect {at}")
+            else None
+        )
     way = ("weakens", "grows") if effect.column < 0 else ("falls", "rises")
     return f"The effect of {subject} on {words.target} {way[int(paths.slope[0] > 0)]} steadily."
 

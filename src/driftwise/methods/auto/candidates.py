@@ -13,7 +13,7 @@ from driftwise.features.transforms import Components, TimeAsColumn, Transform
 from driftwise.methods.ensemble import Pipeline
 from driftwise.methods.registry import make_method
 from driftwise.methods.tabular.linear import Linear
-from driftwise.methods.tabular.quick_trees import QuickTrees
+from driftwise.methods.tabular.random_trees import RandomTrees
 from driftwise.methods.tabular.tabm import TabM
 from driftwise.methods.tabular.word_model import WordModel
 from driftwise.methods.transport import Screening, Transport
@@ -33,13 +33,13 @@ _LARGE_BATCH_NETWORK = TabM(members=2, batch=256, steps=600, lr=0.03, weight_dec
 def table_candidates(data: Domains, screening: Screening) -> list[Pipeline]:
     """`screening` is what `transport` made of the newest fold."""
     large = len(data) > _LARGE_TABLE
-    dated = QuickTrees(cut_share=0.3, column_share=0.6, learning_rate=0.13)
+    dated = RandomTrees(cuts=2, column_share=0.6, learning_rate=0.13)
     # Its rounds are fixed, since stopping early on one odd time block can leave every other member too plain.
-    recent = QuickTrees(n_trees=60, cut_share=1.0, column_share=0.7, learning_rate=0.13, depth=6)
+    recent = RandomTrees(n_trees=60, cuts=3, column_share=0.7, learning_rate=0.13, depth=6)
     augmented = TabM(ramps=False, jitter=0.5, weight_decay=0.1, batch=128, steps=300, lr=0.04)
     if large:
         dated = replace(dated, column_share=0.35, learning_rate=0.11, depth=6, l2=30.0, rows_by_root=100)
-        recent = replace(dated, n_trees=120, cut_share=0.5, l2=10.0, rows_by_root=70)
+        recent = replace(dated, n_trees=120, cuts=2, l2=10.0, rows_by_root=70)
         augmented = replace(_LARGE_BATCH_NETWORK, ramps=False, jitter=0.25)
     candidates = [
         Pipeline("trees with time", dated, (PHASES, TimeAsColumn())),
@@ -47,7 +47,7 @@ def table_candidates(data: Domains, screening: Screening) -> list[Pipeline]:
         Pipeline("recent trees", recent, (PHASES, TimeAsColumn()), memory=1 / 4 if large else 1 / 5),
     ]
     if not large:
-        random = QuickTrees(cut_share=0.04, learning_rate=0.15, depth=6)
+        random = RandomTrees(cuts=1, learning_rate=0.15, depth=6)
         # More classes have more boundaries to learn, and a small table can afford a wider network.
         steps = _STEPS_FOR_MANY_CLASSES if data.n_classes > 2 else None
         network = TabM(steps=steps, width=96 if len(data) <= _SMALL_TABLE else 48)
@@ -92,7 +92,7 @@ def untested_candidates(data: Domains) -> list[Pipeline]:
     """For a past too short to backtest on."""
     if data.images is not None:
         return [Pipeline("transport", Transport(family="none"))]
-    return [Pipeline("trees", QuickTrees(n_trees=50, cut_share=0.3)), Pipeline("linear", Linear(l2=1.0))]
+    return [Pipeline("trees", RandomTrees(n_trees=50, cuts=2)), Pipeline("linear", Linear(l2=1.0))]
 
 
 def paper_candidates(data: Domains, context: Context) -> list[Pipeline]:

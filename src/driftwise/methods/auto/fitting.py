@@ -169,7 +169,8 @@ class _CandidateSearch:
             partial(self._by_group, fold, context),
             partial(found_cycles, data, context),
         ]
-        screening, by_group, cycles = self.run(jobs, "Looking for drift")
+        screening, by_group, judged = self.run(jobs, "Looking for drift")
+        cycles = [length for length, held in judged.items() if held]
         self.notes += [describe_cycles(cycles, data.days is not None)] * bool(cycles)
         first, *others = _CANDIDATES[task_of(data).name].table_candidates(data, screening)
         return [first, *by_group, *others]

@@ -6,7 +6,7 @@ from driftwise.features.transforms import TimeAsColumn, Transform
 from driftwise.methods.auto.candidates import PHASES
 from driftwise.methods.ensemble import Pipeline
 from driftwise.methods.tabular.linear import Linear
-from driftwise.methods.tabular.quick_trees import QuickTrees
+from driftwise.methods.tabular.random_trees import RandomTrees
 from driftwise.methods.tabular.tabm import TabM
 from driftwise.methods.tabular.word_model import WordModel
 from driftwise.methods.transport import Screening, Transport
@@ -16,9 +16,9 @@ _NO_SLOPES = 1e6
 
 def table_candidates(data: Domains, screening: Screening) -> list[Pipeline]:
     additive, level = Detrend(additive=True), Detrend()
-    on_residuals = QuickTrees(cut_share=0.3, learning_rate=0.15)
-    dated = QuickTrees(cut_share=1.0, column_share=0.8, depth=6, l2=2.0, learning_rate=0.15)
-    on_level = QuickTrees(n_trees=70, cut_share=1.0, column_share=0.7, depth=6, l2=2.0, learning_rate=0.13)
+    on_residuals = RandomTrees(cuts=2, learning_rate=0.15)
+    dated = RandomTrees(cuts=3, column_share=0.8, depth=6, l2=2.0, learning_rate=0.15)
+    on_level = RandomTrees(n_trees=70, cuts=3, column_share=0.7, depth=6, l2=2.0, learning_rate=0.13)
     candidates = [
         Pipeline("trees with time", dated, (PHASES, TimeAsColumn()), prior=1.5),
         Pipeline("level, additive and trees", on_residuals, (additive,), prior=2.8),
@@ -52,6 +52,6 @@ def untested_candidates(data: Domains) -> list[Pipeline]:
     if data.images is not None:
         return [Pipeline("transport", Transport(family="none"))]
     return [
-        Pipeline("level and trees", QuickTrees(n_trees=50, cut_share=0.3), (Detrend(),)),
+        Pipeline("level and trees", RandomTrees(n_trees=50, cuts=2), (Detrend(),)),
         Pipeline("level and linear", Linear(l2=1.0), (Detrend(),)),
     ]

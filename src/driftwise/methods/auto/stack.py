@@ -11,7 +11,7 @@ from driftwise.methods.base import EVERY_TASK
 from driftwise.methods.ensemble import Ensemble, Pipeline
 from driftwise.methods.stored import RecordedMethod
 from driftwise.methods.tabular.linear import Linear
-from driftwise.methods.tabular.quick_trees import QuickTrees
+from driftwise.methods.tabular.random_trees import RandomTrees
 from driftwise.methods.tabular.word_model import WordModel
 from driftwise.methods.transport import Transport
 from driftwise.tasks import task_of
@@ -48,7 +48,7 @@ class Stack(RecordedMethod):
         self.readers_ = Ensemble(tuple(readers), np.ones(n_folds))
         newest = context.validation and self._scored(context.validation)
         table, context = self._with(data, scores), replace(context, validation=newest)
-        trees = QuickTrees(learning_rate=0.1, depth=4, cut_share=1.0, column_share=0.8, l2=2.0)
+        trees = RandomTrees(learning_rate=0.1, depth=4, cuts=3, column_share=0.8, l2=2.0)
         unfitted = Pipeline("trees", trees, (TimeAsColumn(),)), Pipeline("linear", Linear())
         learners = tuple(one.fitted(table, context.share(0.6)) for one in unfitted)
         weights = np.array([self.tree_share, 1 - self.tree_share])

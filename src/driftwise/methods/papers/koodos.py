@@ -45,9 +45,9 @@ class KoopmanSystem(WeightForecaster):
         """exp(Kt) z, so many stages later. The lags ascend."""
         operator = self.operator - self.operator.T if self.periodic else self.operator
         # MPS has no matrix exponential, and this matrix is small.
-        one_stage = torch.linalg.matrix_exp(operator.cpu() * (_TRAINING_TIME / self.stages.count)).to(
-            code.device
-        )
+        one_stage = torch.linalg.matrix_exp(
+            (operator.cpu() if operator.is_mps else operator) * (_TRAINING_TIME / self.stages.count)
+        ).to(code.device)
         course = [code]
         for _ in range(lags[-1]):
             course.append(one_stage @ course[-1])

@@ -41,8 +41,8 @@ class Binning:
         require(np.isin(self.bins, range(MOST_BINS)).all(), "the trees' bins")
 
     @classmethod
-    def fit(cls, data: Domains, seed: int) -> tuple[Self, np.ndarray, np.ndarray]:
-        """The binning, the bins (feature, row) to learn from, and which features have no order.
+    def fit(cls, data: Domains, seed: int, only_statistics: bool = False) -> tuple[Self, np.ndarray]:
+        """The binning, and the bins (feature, row) to learn from.
 
         Categories, and numbers that act as codes, also give ordered target statistics (Prokhorenkova et al.,
         2018): a training row is binned by the targets of the rows before it in a random order, never its own.
@@ -56,13 +56,13 @@ class Binning:
                 between = np.arange(column.n_categories - 1, dtype=np.float32) + 0.5
                 features += _of_codes(at, between, values, responses, weight, rng)
             elif len(sample):
-                features.append(_of_numbers(at, sample, values))
+                features += [] if only_statistics else [_of_numbers(at, sample, values)]
                 if (
                     column.role == "value"
                     and (edges := _between_codes(sample, values, responses[0], weight)) is not None
                 ):
                     features += _of_codes(at, edges, values, responses, weight, rng)
-        features = [one for one in features if np.ptp(one.binned)]
+        features = [one for one in features if np.ptp(one.binned) and (one.statistic or not only_statistics)]
         binning = cls(
             n_columns=len(data.columns),
             column=np.array([one.column for one in features], np.int64),
@@ -71,7 +71,7 @@ class Binning:
             bins=np.concatenate([np.zeros(0, np.uint8), *(one.bins for one in features)]),
         )
         binned = np.array([one.binned for one in features], np.uint8).reshape(len(features), len(data))
-        return binning, binned, np.array([one.unordered for one in features], bool)
+        return binning, binned
 
     def apply(self, x: np.ndarray, features: np.ndarray | None = None) -> np.ndarray:
         """uint8 (feature, row), of all features or the chosen ones."""
@@ -100,7 +100,7 @@ class _Feature(NamedTuple):
     edges: np.ndarray
     bins: np.ndarray
     binned: np.ndarray
-    unordered: bool = False
+    statistic: bool = False
 
 
 def _of_numbers(column: int, sample: np.ndarray, values: np.ndarray) -> _Feature:
@@ -124,11 +124,13 @@ def _of_codes(
     sizes = np.bincount(code, minlength=n_codes)
     n_bins = min(MOST_BINS, int(np.count_nonzero(sizes)))
     rank = np.argsort(np.argsort(-sizes, kind="stable")).clip(max=n_bins - 1)
-    features = [_Feature(column, between, rank.astype(np.uint8), rank.take(code), unordered=True)]
+    features = [_Feature(column, between, rank.astype(np.uint8), rank.take(code))]
     for final, earlier in _statistics(code, n_codes, responses, weight, rng):
         cuts = _edges(np.sort(final[code[:: 1 + len(code) // _ROWS_FOR_EDGES]]), _BINS_OF_A_STATISTIC)
         features.append(
-            _Feature(column, between, cuts.searchsorted(final).astype(np.uint8), cuts.searchsorted(earlier))
+            _Feature(
+                column, between, cuts.searchsorted(final).astype(np.uint8), cuts.searchsorted(earlier), True
+            )
         )
     return features
 

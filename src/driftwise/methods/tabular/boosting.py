@@ -66,7 +66,7 @@ class Bins:
 
 
 def grow_trees(
-    task: Task, data: Domains, context: Context, rounds: int, patience: int, **options: Any
+    task: Task, data: Domains, context: Context, rounds: int, patience: int, fewest: int = 0, **options: Any
 ) -> BoostedTrees:
     """Boost for `rounds` rounds, or for as many as serve `context.validation` best."""
     # A run's first rounds are the same however it ends, so a longer one on these rows serves as well.
@@ -108,10 +108,13 @@ def grow_trees(
         }
         booster.set_params(early_stopping=True)
     booster.set_params(max_iter=rounds).fit(**inputs)
-    runs[:] = [(booster, bins)]
     if booster.early_stopping:
-        fewest = min(booster.n_iter_, patience // 2)
-        rounds = fewest + int(np.argmax(booster.validation_score_[fewest:]))
+        least = min(booster.n_iter_, patience // 2)
+        rounds = max(min(fewest, rounds), least + int(np.argmax(booster.validation_score_[least:])))
+        if rounds > booster.n_iter_:
+            inputs = {name: value for name, value in inputs.items() if not name.endswith("_val")}
+            booster.set_params(max_iter=rounds, early_stopping=False).fit(**inputs)
+    runs[:] = [(booster, bins)]
     return extract_trees(task, booster, bins, rounds)
 
 

@@ -5,8 +5,7 @@ from typing import ClassVar, Literal, Self
 
 import numpy as np
 
-from driftwise.drift.series.cycles import find_cycles
-from driftwise.drift.series.phases import CyclePhases, describe_cycles
+from driftwise.drift.series.phases import CyclePhases, describe_cycles, plausible_cycles
 from driftwise.errors import DriftwiseError
 from driftwise.methods import Context, Domains, Rows, make_method
 from driftwise.methods.base import EVERY_TASK
@@ -33,7 +32,7 @@ class Seasonal(RecordedMethod):
 
     def fit(self, data: Domains, context: Context) -> Self:
         check_settings(self)
-        self.cycles_ = find_cycles(data) if self.cycles is None else self._given_cycles()
+        self.cycles_ = plausible_cycles(data, context) if self.cycles is None else self._given_cycles()
         self.dated_ = data.days is not None
         phases = CyclePhases(tuple(self.cycles_))
         pipeline = Pipeline(self.classifier, make_method(self.classifier), (phases,))

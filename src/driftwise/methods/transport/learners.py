@@ -15,7 +15,7 @@ from driftwise.methods.ensemble import Ensemble, Pipeline
 from driftwise.methods.stored import RecordedMethod
 from driftwise.methods.tabular.linear import Linear
 from driftwise.methods.tabular.network import NetworkEnsemble
-from driftwise.methods.tabular.quick_trees import QuickTrees
+from driftwise.methods.tabular.random_trees import RandomTrees
 from driftwise.methods.tabular.tabm import TabM
 from driftwise.tasks import task_of
 from driftwise.validation.out_of_time import OutOfTime, without_slivers
@@ -50,7 +50,7 @@ def class_learners(spec: DriftSpec) -> dict[str, Pipeline]:
         "linear": Linear(),
         "network": NetworkEnsemble(),
         "tabm": TabM(ramps=False, weight_decay=0.1),
-        "trees": QuickTrees(cut_share=0.3),
+        "trees": RandomTrees(cuts=2),
     }
     learners = {name: Pipeline(name, method, before) for name, method in methods.items()}
     return dict(sorted((learners | {"mixture": Pipeline("mixture", Mixture(moving=moving))}).items()))
@@ -82,7 +82,7 @@ def number_learners(spec: DriftSpec) -> dict[str, Pipeline]:
         "linear": Pipeline("linear", Linear(), (Detrend(additive=True),)),
         "network": Pipeline("network", NetworkEnsemble(), (Detrend(),)),
         "tabm": Pipeline("tabm", TabM(weight_decay=0.1), (Detrend(),)),
-        "trees": Pipeline("trees", QuickTrees(cut_share=0.3), (Detrend(additive=True),)),
+        "trees": Pipeline("trees", RandomTrees(cuts=2), (Detrend(additive=True),)),
     }
 
 
@@ -103,7 +103,7 @@ def helps(spec: DriftSpec, past: Domains, newest: Domains, context: Context) -> 
 
     def loss(rows: Domains, *before: Transform) -> float:
         quick = Pipeline(
-            "", QuickTrees(n_trees=40, learning_rate=0.2, cut_share=0.5), (*before, Detrend(additive=True))
+            "", RandomTrees(n_trees=40, learning_rate=0.2, cuts=2), (*before, Detrend(additive=True))
         )
         return task.loss(
             newest.y, quick.fitted(rows, replace(context, validation=None)).predict(newest), newest.weight

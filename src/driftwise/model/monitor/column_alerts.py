@@ -132,7 +132,7 @@ class _Column:
             "unseen",
             text,
             share > _MOST_UNSEEN_BY_DRIFT,
-            np.inf if share > _NEARLY_ALL else 2 * share,
+            np.inf if share > _NEARLY_ALL * (1 - compared.observed[at] + share) else 2 * share,
         ), at
 
     def _empty(self, unseen: float) -> tuple[Alert, int] | None:

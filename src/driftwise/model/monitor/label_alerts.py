@@ -12,7 +12,8 @@ from driftwise.text_tables import amount_cell
 from driftwise.validation.out_of_time import OutOfTime
 from driftwise.wording import shown
 
-_SURE = 3.0  # standard errors
+# In standard errors. A rate is also allowed the luck that single periods had in the backtest.
+_SURE, _SURE_OF_A_RATE = 3.0, 2.6
 _LEAST_SLOPE = 0.35
 # The share of the loss that putting the rate right must gain.
 _LEAST_GAIN = 0.015
@@ -73,7 +74,7 @@ def _rate(
     else:
         gain = float(((observed - expected) ** 2 / (2 * weight @ (outcomes - predictions) ** 2 + 1e-300))[0])
     at = int(expected.argmin() if data.n_classes == 2 else abs(z).argmax())
-    if abs(z[at]) > _SURE and gain > _LEAST_GAIN and len(data) >= 30:
+    if abs(z[at]) > _SURE_OF_A_RATE and gain > _LEAST_GAIN and len(data) >= 30:
         if data.classes:
             text = (
                 f"{observed[at]:.1%} of the labels are {shown(data.classes[at])}, where the model predicts "

@@ -126,7 +126,7 @@ def learned(
         )
     adaptation = earlier
     if len(data) >= ROWS_IN_A_GROUP:
-        usual_loss = reference.backtested and float(reference.backtested.losses()[0])
+        usual_loss = float(reference.backtested.losses()[0]) if reference.backtested else None
         adaptation = Adaptation.fit(members, data, predicted, usual_loss, earlier)
     return schema, replace(
         reference.watching(schema, members, new),

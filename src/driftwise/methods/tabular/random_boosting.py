@@ -1,26 +1,21 @@
-"""Grows boosted trees a whole level at a time, with one tree a round for all outputs.
-
-scikit-learn grows a tree for each class, node by node in Python, which on a small table is most of a fit.
-"""
+"""Boosts scikit-learn's extremely randomized trees, with one tree a round for all outputs."""
 
 import math
 from dataclasses import dataclass
 from threading import Lock
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from driftwise.methods import Context, Domains
 from driftwise.methods.tabular.binning import Binning
 from driftwise.methods.tabular.complete_trees import CompleteTrees, Splits, summed
-from driftwise.methods.tabular.splitting import TreeLevel
 from driftwise.tasks import Task
 
 _SHARE_OF_ROWS = 0.5
 _FEWEST_FEATURES, _MOST_FEATURES = 3, 64
 _EVEN_SHARE = 0.5
-_FEWEST_IN_A_LEAF = 12
-_FEWEST_CUTS = 12
+_FEWEST_IN_A_LEAF, _FEWEST_CUTS, _DAMPING = 6, 6, 0.1
 _MOST_GRADIENTS = 8
 _ROUNDS_BETWEEN_CHECKS = 5
 _FEWEST_ROUNDS, _ROOT_ROWS_A_ROUND, _WORTHWHILE = 10, 4, 0.9995
@@ -28,12 +23,12 @@ _FEWEST_ROUNDS, _ROOT_ROWS_A_ROUND, _WORTHWHILE = 10, 4, 0.9995
 
 @dataclass(frozen=True)
 class Growth:
-    """The settings of `QuickTrees`."""
+    """The settings of `RandomTrees`."""
 
     depth: int
     learning_rate: float
     column_share: float
-    cut_share: float
+    cuts: int
     l2: float
     rows_by_root: int
 
@@ -48,9 +43,11 @@ class Booster:
     """The trees for one table. They are grown as they are asked for, and depend on nothing but the table."""
 
     def __init__(self, task: Task, data: Domains, growth: Growth, seed: int) -> None:
+        from sklearn.tree import ExtraTreeRegressor
+
+        self._tree = ExtraTreeRegressor(max_depth=growth.depth, random_state=np.random.RandomState(seed))
         self.task, self.growth, self.rng = task, growth, np.random.default_rng(seed)
-        self.binning, self.binned, self.unordered = Binning.fit(data, seed)
-        self.n_bins = self.binned.max(axis=1).astype(np.int64) + 1
+        self.binning, self.binned = Binning.fit(data, seed)
         self.targets, self.weight = task.targets(data), (data.weight / data.weight.mean()).astype(np.float32)
         constant = task.constant(data)
         fixed = np.delete(constant, task.free_outputs)
@@ -119,6 +116,7 @@ class Booster:
         n_drawn = min(_SHARE_OF_ROWS * len(sizes), growth.rows_by_root * len(sizes) ** 0.5)
         chance = sizes * (n_drawn / sizes.sum())
         rows = np.flatnonzero(rng.random(len(chance), np.float32) < chance)
+        rows = rows if len(rows) > 1 else np.arange(len(chance))
         count = min(_MOST_FEATURES, max(_FEWEST_FEATURES, math.ceil(growth.column_share * len(self.binned))))
         features = rng.permutation(len(self.binned))[:count]
         gradients = gradients.take(rows, axis=1)
@@ -129,19 +127,31 @@ class Booster:
                 @ gradients
                 / _MOST_GRADIENTS**0.5
             )
-        terms = np.vstack([gradients, hessians.take(rows, axis=1).mean(axis=0)])
-        terms /= chance.take(rows).clip(max=1)
-        least = min(_FEWEST_IN_A_LEAF, len(chance) / 20) * float(hessians.mean())
-        binned = self.binned[features].take(rows, axis=1)
-        level = TreeLevel(
-            binned, self.n_bins[features], self.unordered[features], terms, growth.l2 + 1e-6, least
+        # Least squares on Newton's steps, weighted by the Hessians, ranks the cuts as the loss would.
+        hessian = hessians.take(rows, axis=1).mean(axis=0) + _DAMPING * hessians.mean() + 1e-12
+        features = np.repeat(features, max(growth.cuts, _FEWEST_CUTS // len(features)))
+        self._tree.min_samples_leaf = min(_FEWEST_IN_A_LEAF, 1 + len(rows) // 20)
+        self._tree.fit(
+            self.binned[features].take(rows, axis=1).T.astype(np.float32),
+            (gradients / hessian).T,
+            hessian / chance.take(rows).clip(max=1),
+            check_input=False,
         )
-        share = max(growth.cut_share, _FEWEST_CUTS / level.n_slots)
-        found = [
-            level.split(rng.random(level.n_slots) < share, below == 1) for below in range(growth.depth, 0, -1)
-        ]
-        feature, second = map(np.concatenate, zip(*found, strict=True))
+        feature, second = _complete(self._tree.tree_, growth.depth)
         return features[feature].astype(np.int32), second
+
+
+def _complete(tree: Any, depth: int) -> tuple[np.ndarray, np.ndarray]:
+    """A tree's splits in the order of `CompleteTrees`. Below a leaf, every row goes to the first child."""
+    levels, left, right = [np.zeros(1, np.int64)], tree.children_left, tree.children_right
+    for _ in range(depth - 1):
+        nodes = levels[-1]
+        levels.append(
+            np.where(np.tile(left[nodes] < 0, 2), np.tile(nodes, 2), np.append(left[nodes], right[nodes]))
+        )
+    nodes = np.concatenate(levels)
+    above = ~np.uint64(0) << (tree.threshold[nodes].clip(0) + 1).astype(np.uint64)
+    return tree.feature[nodes].clip(0), np.where(left[nodes] < 0, np.uint64(0), above)
 
 
 def _stacked(trees: list[_Tree]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -1,4 +1,4 @@
-"""The boosted trees that `auto` and `transport` are made of."""
+"""Boosted trees that are cut at random places, and so are smooth."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -10,7 +10,7 @@ from driftwise.methods import Context, Domains, Rows
 from driftwise.methods.base import EVERY_TASK
 from driftwise.methods.limits import Count, Limits, Positive, Share, Weight
 from driftwise.methods.tabular.complete_trees import DEEPEST
-from driftwise.methods.tabular.levelwise import Booster, Growth
+from driftwise.methods.tabular.random_boosting import Booster, Growth
 from driftwise.methods.tuning import SelfTuningMethod, favour_recent
 
 _MOST_ROUNDS, _PATIENCE = 300, 15
@@ -18,11 +18,11 @@ _ROUNDS_WITHOUT_VALIDATION = 100
 
 
 @dataclass(kw_only=True)
-class QuickTrees(SelfTuningMethod):
+class RandomTrees(SelfTuningMethod):
     """Trees of one depth whose leaves hold every output, cut at random places. Settings are as for `trees`.
 
     Attributes:
-        cut_share: the share of the possible cuts that each level may choose from. Fewer give smoother fits.
+        cuts: how many random cuts of each column a node chooses from. Fewer give smoother fits.
         rows_by_root: a tree's cuts are chosen on this many times the square root of the rows.
     """
 
@@ -35,7 +35,7 @@ class QuickTrees(SelfTuningMethod):
     depth: Annotated[int, Limits(1, DEEPEST)] = 5
     learning_rate: Positive = 0.12
     column_share: Share = 0.5
-    cut_share: Share = 0.15
+    cuts: Annotated[int, Limits(1, 16)] = 1
     l2: Weight = 5.0
     rows_by_root: Count = 40
     half_life: Positive | None = None
@@ -57,7 +57,7 @@ class QuickTrees(SelfTuningMethod):
     def _booster(self, data: Domains, context: Context) -> Booster:
         data = favour_recent(data, self.half_life).as_table()
         growth = Growth(
-            self.depth, self.learning_rate, self.column_share, self.cut_share, self.l2, self.rows_by_root
+            self.depth, self.learning_rate, self.column_share, self.cuts, self.l2, self.rows_by_root
         )
         return context.cached(
             data, (repr(self.task_), growth), partial(Booster, self.task_, data, growth, context.seed)

@@ -7,7 +7,7 @@ from driftwise.data.domains import Domains
 from driftwise.methods import Context
 from driftwise.methods.tabular.binning import Binning
 from driftwise.methods.tabular.complete_trees import Splits
-from driftwise.methods.tabular.quick_trees import QuickTrees
+from driftwise.methods.tabular.random_trees import RandomTrees
 from driftwise.model.fitting import encode
 
 
@@ -39,7 +39,7 @@ def test_it_learns_a_product_of_a_number_and_many_categories_and_what_a_gap_mean
     x, town, gap = rng.normal(size=6000), rng.integers(40, size=6000), rng.random(6000) < 0.1
     y = gap | ((x > 0) == (town % 3 == 0))
     past, future = encoded(y, x=np.where(gap, np.nan, x), town=[f"t{at}" for at in town]).split(7)
-    proba = QuickTrees().fit(past, Context()).predict_raw(future)
+    proba = RandomTrees().fit(past, Context()).predict_raw(future)
     assert np.mean(proba.argmax(axis=1) == future.y) > 0.96
 
 
@@ -58,7 +58,7 @@ def test_a_rows_target_statistic_does_not_give_its_own_label_away():
 def test_stored_trees_predict_the_same_for_a_row_alone_and_in_a_batch(n_classes):
     x = np.random.default_rng(0).normal(size=(600, 3))
     data = Domains.from_arrays(x, np.argsort(np.argsort(x[:, 0])) * n_classes // 600, np.arange(600) // 60)
-    fitted, restored = QuickTrees(n_trees=30).fit(data, Context()), QuickTrees()
+    fitted, restored = RandomTrees(n_trees=30).fit(data, Context()), RandomTrees()
     restored.set_state(fitted.get_state())
     proba = fitted.predict_raw(data)
     assert np.mean(proba.argmax(axis=1) == data.y) > 0.8
