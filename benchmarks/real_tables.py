@@ -23,14 +23,13 @@ from printing import markdown
 from table_files import Split, chosen_tables, splits_of
 
 from driftwise.methods.ensemble import Ensemble, Pipeline
-from driftwise.methods.tabular.random_trees import RandomTrees
 
 PEERS = ["dated default", "dated careful", "text peer"]
 AUTOGLUON = pd.Series(json.loads(Path(__file__).with_name("autogluon_scores.json").read_text()))
 # Each ablation takes members out of the fitted blend and scales the others' weights up.
 ABLATIONS: dict[str, Callable[[Pipeline], bool]] = {
     "without transport": lambda member: "transport" not in member.label and "re-centred" not in member.label,
-    "trees only": lambda member: isinstance(member.learner, RandomTrees),
+    "trees only": lambda member: "trees" in member.label,
 }
 
 

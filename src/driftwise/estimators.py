@@ -218,6 +218,20 @@ class EvolvingRegressor(RegressorMixin, EvolvingEstimator, RegressorArguments):
         model, rows = self._model, self._model.rows(X)
         return np.column_stack([*model.intervals(rows, model.predict_raw(rows), coverage).values()])
 
+    def forecast(self, X: Any = None, coverage: float = COVERAGE) -> pd.DataFrame:
+        """Every series at every step of the horizon, with its `prediction`, `lower` and `upper`.
+
+        If the model uses columns that are known ahead, `X` gives the rows to forecast, with those columns.
+
+        Examples:
+            >>> days = pd.date_range("2024-01-01", periods=70)
+            >>> sales = pd.Series(20.0 + 5 * (days.day_of_week == 5), name="sales")
+            >>> regressor = EvolvingRegressor("seasonal-naive", period="day", horizon=7)
+            >>> regressor.fit(pd.DataFrame({"day": days}), sales).forecast()["prediction"].tolist()
+            [20.0, 20.0, 20.0, 20.0, 20.0, 25.0, 20.0]
+        """
+        return self._model.forecast(X, coverage)
+
     def predict_quantiles(self, X: Any, quantiles: Any) -> np.ndarray:
         """(row, quantile), in the order asked for. They never cross."""
         levels = np.ravel(quantiles)

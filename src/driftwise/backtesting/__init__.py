@@ -31,6 +31,7 @@ from driftwise.model import COVERAGE, check_coverage
 from driftwise.model.settings import FitSettings
 from driftwise.tasks import Classification, Task, guess_task, task_named, task_of
 from driftwise.tasks.class_metrics import DECISION_METRICS
+from driftwise.tasks.regression import SERIES_METRICS
 
 
 def backtest(
@@ -52,13 +53,14 @@ def backtest(
     """Find out whether any of `methods` would have beaten the baselines on periods that it had not seen.
 
     Trees trained once, retrained trees and recency-weighted trees always take part; for numbers they are
-    given the time and the calendar.
+    given the time and the calendar. For series, so do seasonal naive and exponential smoothing.
 
     Args:
         methods: names, configured methods and scikit-learn estimators, in a list or by name in a dictionary.
         origins, gap: as for `RollingOrigin`.
         metric: the one that decides. For classes, log_loss (the default), accuracy, balanced_accuracy,
-            brier, roc_auc or average_precision; for numbers, rmse (the default) or mae.
+            brier, roc_auc or average_precision; for numbers, rmse (the default) or mae; for series also mase
+            or wape.
         coverage: for numbers, the share of targets that the intervals are meant to hold.
         sample_weight: weights rows in training and in scoring alike.
         retraining: also replay this many of the last periods with the recommended model frozen, updated
@@ -81,8 +83,7 @@ def backtest(
     y, weight = _paired(X, y, sample_weight)
     settings = _settings(y, weight, arguments)
     metric = _checked_scoring(settings.task_type, metric, coverage)
-    baselines = Baselines.of(settings.task_type)
-    candidates = candidates_for(methods, baselines)
+    candidates = candidates_for(methods, Baselines.of(settings.task_type))
     for candidate in candidates:
         candidate.check_suits(settings.task_type)
 
@@ -93,6 +94,13 @@ def backtest(
     table, gallery = history.table, Gallery.of(history)
     history = history.for_workers(keep_input=any(candidate.external for candidate in candidates))
     schema, past = history.encode(history.plan.folds[-1].train)
+    if metric in SERIES_METRICS and schema.series is None:
+        raise DriftwiseError(f"The metric {metric!r} is for series, and none were found. Give --series.")
+    history, baselines = (
+        history.with_series(schema),
+        Baselines.of(settings.task_type, schema.series is not None),
+    )
+    candidates = candidates_for(methods, baselines)
     flagged, task = _flagged_columns(history, table, schema, past), task_of(past)
     without = {one.column for one in flagged if one.only_tells_rows_apart}
     diagnosis, level = DriftStudy(history, schema, past, without, coverage).run()
@@ -147,7 +155,9 @@ def _settings(y: Any, weight: np.ndarray | None, arguments: dict[str, Any]) -> F
     """With the task settled, and one seed for every fit."""
     if "method" in arguments:
         raise DriftwiseError("A backtest compares several methods. Name them in `methods`, not in `method`.")
-    named = arguments.get("task") or (None if arguments.get("bounds") is None else "regression")
+    named = arguments.get("task") or (
+        None if arguments.get("bounds") is arguments.get("series") is None else "regression"
+    )
     task = task_named(named) if named else guess_task(y, weight, missing_codes(arguments.get("missing")))
     arguments = arguments | {"task": task.name}
     settings = FitSettings(Baselines.of(task).retrained, **arguments)
@@ -163,7 +173,7 @@ def _checked_scoring(task: type[Task], metric: str | None, coverage: float) -> s
         )
     check_coverage(coverage)
     return (
-        check_metric(metric, task.metrics | (DECISION_METRICS if task is Classification else {}))
+        check_metric(metric, task.metrics | (DECISION_METRICS if task is Classification else SERIES_METRICS))
         or task.loss_name
     )
 

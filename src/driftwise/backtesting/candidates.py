@@ -11,18 +11,28 @@ from driftwise.methods.tabular.own_learner import check_estimator_suits, is_esti
 from driftwise.tasks import Task
 
 Methods = str | Sequence[Any] | Mapping[str, Any] | Any
+_OF_SERIES = {"seasonal-naive": "the seasonal naive forecast", "ets": "exponential smoothing"}
 
 
 @dataclass(frozen=True)
 class Baselines:
-    """The names of the baselines: trees that are retrained, with recency weights, and trained once."""
+    """The names of the baselines: trees that are retrained, with recency weights, and trained once.
+
+    Attributes:
+        of_series: whether the rows are series, so that seasonal naive and ETS take part too.
+    """
 
     retrained: str
     recent: str
+    of_series: bool = False
 
     @classmethod
-    def of(cls, task: Task | type[Task]) -> Self:
-        return cls(*task.baselines)
+    def of(cls, task: Task | type[Task], of_series: bool = False) -> Self:
+        return cls(*task.baselines, of_series)
+
+    @property
+    def in_words(self) -> str:
+        return "the baselines" if self.of_series else "boosted trees"
 
     @property
     def once(self) -> str:
@@ -39,7 +49,7 @@ class Baselines:
             self.once: f"{self.trees} trained once",
             self.retrained: f"retrained {self.trees}",
             self.recent: f"recency-weighted {self.trees}",
-        }
+        } | (_OF_SERIES if self.of_series else {})
 
     def __contains__(self, name: object) -> bool:
         return name in self.titles
@@ -92,6 +102,7 @@ def candidates_for(methods: Methods, baselines: Baselines) -> list[Candidate]:
             baselines.retrained, make_method(baselines.retrained), is_baseline=True, once=baselines.once
         ),
         Candidate(baselines.recent, make_method(baselines.recent), is_baseline=True),
+        *(Candidate(name, make_method(name), is_baseline=True) for name in _OF_SERIES if baselines.of_series),
     ]
 
 

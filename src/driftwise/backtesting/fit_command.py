@@ -14,7 +14,7 @@ from driftwise.estimators import ESTIMATORS
 from driftwise.features.labelled_table import name_of_column
 from driftwise.features.schema import KINDS
 from driftwise.methods import Method
-from driftwise.methods.registry import BUILT_IN, name_of
+from driftwise.methods.registry import SHIPPED, name_of
 from driftwise.model.pretrained import encoder_names
 from driftwise.model.settings import FitSettings
 from driftwise.tasks import Classification
@@ -57,7 +57,7 @@ class FitCommand:
             "image": None if settings.image is None else table.names[table.find(settings.image, "image")],
             **{
                 kind: [table.names[at] for at in table.find_all(getattr(settings, kind), kind)]
-                for kind in (*KINDS, "keep")
+                for kind in (*KINDS, "keep", "series")
             },
             "missing": list(missing_codes(settings.missing)),
             "bounds": (bounds := stated_bounds(settings.bounds))
@@ -103,9 +103,9 @@ class FitCommand:
     def python(self) -> str:
         kind, settings = type(self.method), changed_settings(self.method)
         imports, method = f"from driftwise import {self.estimator}\n", repr(name_of(kind))
-        if settings or name_of(kind) not in BUILT_IN:
+        if settings or name_of(kind) not in SHIPPED:
             method = f"{kind.__name__}({', '.join(f'{key}={value!r}' for key, value in settings.items())})"
-            imports += f"from driftwise.methods import {kind.__name__}\n" * (name_of(kind) in BUILT_IN)
+            imports += f"from driftwise.methods import {kind.__name__}\n" * (name_of(kind) in SHIPPED)
         arguments = ", ".join([method, *(f"{key}={value!r}" for key, value in self.keywords.items())])
         return f"{imports}\nmodel = {self.estimator}({arguments}).fit(X, y)"
 
@@ -118,6 +118,6 @@ def _typed(value: Any) -> str:
 
 def _reference(kind: type[Method]) -> str:
     """What `--method` takes for a class: its name, or the file that defines it."""
-    if name_of(kind) in BUILT_IN:
+    if name_of(kind) in SHIPPED:
         return name_of(kind)
     return f"{getattr(sys.modules.get(kind.__module__), '__file__', None) or 'my_method.py'}:{kind.__name__}"

@@ -23,7 +23,7 @@ _NEARLY_ALL = 0.8
 def render(result: BacktestRecord) -> str:
     scored = list(result.overall["method"])
     styles = assign_styles([name for name in scored if name not in result.baselines])
-    styles |= zip(result.baselines.titles, HOLLOW, strict=True)
+    styles |= zip(result.baselines.titles, HOLLOW, strict=False)
     styles = {name: styles[name] for name in scored}
     return render_template(
         "backtest.html",

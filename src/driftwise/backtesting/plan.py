@@ -43,6 +43,7 @@ class History:
         settings: those of every fit, but for the method. Their horizon includes the gap.
         pretrained: the encoders that they name, fetched once for all the origins.
         images: the decoded images, which stand in for the column of `table` that is None.
+        series: the columns that name a series, if the rows are any.
         positive: the class whose average precision, recall and precision are scored, if any is.
         probe: made-up rows on which to draw decision boundaries.
         cache: what the fits at one origin leave for those at the next, within one process.
@@ -63,6 +64,7 @@ class History:
     settings: FitSettings
     pretrained: Pretrained
     images: Images | None = None
+    series: tuple[str, ...] | None = None
     positive: int | None = None
     probe: Table | None = None
     cache: Cache = field(default_factory=Cache)
@@ -158,6 +160,16 @@ class History:
         # Named, so that every origin takes the same class.
         return replace(
             self, positive=positive, settings=replace(self.settings, positive=self.classes[positive])
+        )
+
+    def with_series(self, schema: Schema) -> Self:
+        """Named, so that every origin takes the same series."""
+        if schema.series is None:
+            return self
+        return replace(
+            self,
+            series=schema.series.names,
+            settings=replace(self.settings, series=list(schema.series.names)),
         )
 
     def for_workers(self, keep_input: bool) -> Self:

@@ -26,6 +26,8 @@ def printout(result: BacktestRecord) -> str:
         setup.metric,
         *(name for name, one in metrics_in(result.score_table).items() if not one.decides),
     ]
+    if setup.series is not None:
+        metrics = list(dict.fromkeys([*metrics, "mase", "wape"]))
     for key in ["steps_ahead"] * (setup.horizon > 1) + ["period"]:
         for metric in metrics:
             lines += ["", f"By {key.replace('_', ' ')} ({METRICS[metric].title}):", *_by(result, key, metric)]

@@ -25,6 +25,7 @@ class Setup:
 
     `coverage` is the share of targets that intervals were meant to hold; None where there are none.
     `positive` is the class whose recall and precision were scored, at a threshold chosen for `threshold_for`.
+    `series` are the columns that name a series, if the rows are any.
     """
 
     target: str | None
@@ -42,6 +43,7 @@ class Setup:
     coverage: float | None
     positive: str | None = None
     threshold_for: str | None = None
+    series: tuple[str, ...] | None = None
 
     @classmethod
     def of(cls, history: History, gap: int, metric: str, coverage: float) -> Self:
@@ -61,6 +63,7 @@ class Setup:
             task=settings.task,
             coverage=float(coverage) if "coverage" in settings.task_type.metrics else None,
             positive=None if history.positive is None else str(history.classes[history.positive]),
+            series=history.series,
             threshold_for=settings.goal.describe() if settings.goal.given else None,
         )
 
@@ -104,7 +107,7 @@ class BacktestRecord:
 
     @property
     def baselines(self) -> Baselines:
-        return Baselines.of(TASKS[self.setup.task])
+        return Baselines.of(TASKS[self.setup.task], self.setup.series is not None)
 
     def written(self, value: float, metric: str, sign: str = "") -> str:
         """A score as every table of this backtest writes it."""
@@ -118,7 +121,7 @@ class BacktestRecord:
     def scores(self) -> pd.DataFrame:
         """A row for each method, origin and test period. A metric that a period does not define is NaN."""
         return self.score_table.drop(
-            columns=["weight", "index", "age", "positives", "flagged"], errors="ignore"
+            columns=["weight", "index", "age", "positives", "flagged", "volume", "n_scaled"], errors="ignore"
         )
 
     @property

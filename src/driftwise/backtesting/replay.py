@@ -16,6 +16,7 @@ from driftwise.data.table import Table
 from driftwise.errors import DriftwiseError
 from driftwise.estimators import as_estimator
 from driftwise.features.schema import Schema
+from driftwise.methods.series.panel import Panel
 from driftwise.model import Model
 from driftwise.model.explain import Importances, importance_history, importance_series
 from driftwise.model.fitting import fit_model
@@ -43,7 +44,7 @@ class Job:
 class Replayed:
     """By method and origin: the test rows' predictions and intervals, thresholds, failures, and models.
 
-    `probed` and `importances` are by method alone, at the last origin.
+    `probed` and `importances` are by method alone, at the last origin. `naive_errors` are by origin.
     """
 
     predictions: dict[tuple[str, int], np.ndarray] = field(default_factory=dict)
@@ -51,6 +52,7 @@ class Replayed:
     failures: dict[tuple[str, int], str] = field(default_factory=dict)
     models: dict[tuple[str, int], Any] = field(default_factory=dict)
     thresholds: dict[tuple[str, int], float | None] = field(default_factory=dict)
+    naive_errors: dict[int, np.ndarray] = field(default_factory=dict)
     probed: dict[str, np.ndarray] = field(default_factory=dict)
     importances: dict[str, tuple[pd.Series, pd.DataFrame]] = field(default_factory=dict)
 
@@ -90,6 +92,14 @@ def replay_all(
 def replay(history: History, job: Job) -> Replayed:
     fold, outcome = history.plan.folds[job.fold], Replayed()
     schema, data = history.encode(fold.train)
+    if schema.series:
+        panel = Panel.of(
+            data, schema.absolute(data).y, schema.series.seasons, len(np.unique(np.asarray(data.step)))
+        )
+        series = panel.places_of(
+            schema.rows(history.rows(fold.test), Spellings(decimal=history.settings.decimal, strict=False))
+        )[0]
+        outcome.naive_errors[fold.origin] = np.append(panel.naive_errors(), np.nan)[series]
     for candidate in job.candidates:
         duties = job.duties(candidate, history.plan)
         try:

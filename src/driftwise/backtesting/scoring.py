@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ from driftwise.errors import DriftwiseError, suggest
 from driftwise.model.decisions import Decision
 from driftwise.tasks import METRICS, Metric, Task
 from driftwise.tasks.class_metrics import DECISION_METRICS, decision_scores
+from driftwise.tasks.regression import series_scores
 from driftwise.wording import listed
 
 _FEWEST_ROWS_TO_BE_WORST, _SHARE_TO_BE_WORST = 30, 0.2
@@ -52,7 +54,7 @@ def score_replay(
             predictions.append(pd.DataFrame(rows | columns))
             for period in np.unique(periods).tolist():
                 within = fold.test[periods == period]
-                place = {
+                place: dict[str, Any] = {
                     "period": period_name(plan.clock, period),
                     "steps_ahead": period - fold.origin,
                     "index": period,
@@ -60,6 +62,10 @@ def score_replay(
                 }
                 own = {side: values[periods == period] for side, values in bounds.items()}
                 threshold = outcome.thresholds.get((name, fold.origin))
+                if (unit := outcome.naive_errors.get(fold.origin)) is not None:
+                    place |= series_scores(
+                        y[within], predicted[periods == period, 0], weight[within], unit[periods == period]
+                    )
                 scores.append(
                     where
                     | place

@@ -209,9 +209,9 @@ def next_step(verdict: Verdict, baselines: Baselines, horizon: int, fitted: str 
     )
     return {
         "switch": f"On periods that it had not seen, {name} did better "
-        "than boosted trees by more than luck would "
+        f"than {baselines.in_words} by more than luck would "
         f"explain. Fit it on all your rows with the command below, and use it in their place. {afterwards}",
-        "keep": "Nothing here would have done clearly better than boosted trees, "
+        "keep": f"Nothing here would have done clearly better than {baselines.in_words}, "
         "so a switch is not worth the "
         f"trouble. If you have such a model, keep it; if not, the command below fits "
         f"{best}. {afterwards}",
@@ -219,9 +219,9 @@ def next_step(verdict: Verdict, baselines: Baselines, horizon: int, fitted: str 
         "so do not switch on its word. Run it again "
         "with a shorter --period, more --origins or a longer history. "
         f"Until then, the command below fits {best}.",
-        "no_challenger": "Only boosted trees were scored, so there is nothing "
+        "no_challenger": f"Only {baselines.in_words} were scored, so there is nothing "
         "to switch to. Mend what failed, or enter a "
-        "method with --methods, and run it again. The command below fits the trees.",
+        f"method with --methods, and run it again. The command below fits {best}.",
     }[verdict.outcome]
 
 
@@ -230,7 +230,7 @@ def staleness(scores: pd.DataFrame, metric: str, baselines: Baselines = _BASELIN
     first_origin = scores.loc[scores["method"] == baselines.once, "origin"].head(1)
     later = scores[~scores["origin"].isin(first_origin)].dropna(subset=metric)
     fresh = next(
-        (name for name in ranked(later, metric) if name in baselines and name != baselines.once),
+        (name for name in ranked(later, metric) if name in (baselines.retrained, baselines.recent)),
         baselines.retrained,
     )
     stale = compare(later, baselines.once, fresh, metric)

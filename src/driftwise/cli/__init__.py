@@ -25,6 +25,7 @@ COMMANDS = {
     "demo": "Make drifting classes and prices, and compare methods on their future.",
     "fit": "Learn from a dated table or dated images, and save the model.",
     "predict": "Score each row of a file for its own date.",
+    "forecast": "Carry every series forward over the horizon.",
     "monitor": "Compare new rows with what the model forecast for them.",
     "update": "Learn from newly labelled rows, without the old ones.",
     "backtest": "Replay the past to see whether a method beats retraining.",

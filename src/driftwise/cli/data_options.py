@@ -51,6 +51,8 @@ class DataOptions:
         A code that stands for no value, such as -999; or COLUMN=VALUE for one column. May be repeated.
     bounds
         The range of a numeric target, as LOW,HIGH. Either end may be left out.
+    series
+        A column that, with the time, names a series. May be repeated. Left out, they are found.
     label_delay
         How long after its row's time a label is final, such as 12month. 0 says that all are final.
     known_at
@@ -87,6 +89,7 @@ class DataOptions:
         default_factory=list
     )
     bounds: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None
+    series: ColumnNames = field(default_factory=list)
     label_delay: str | None = None
     known_at: str | None = None
     id: str | None = None
@@ -155,7 +158,7 @@ class DataOptions:
             y, task = read_target(
                 table.column(target),
                 table.names[target],
-                self.task or (self.bounds and "regression"),
+                self.task or ("regression" if self.bounds or self.series else None),
                 weights,
             )
         unused = {target, weight, *named["drop"]}
@@ -166,6 +169,8 @@ class DataOptions:
         keywords["encoder"] = self.encoder if len(self.encoder) > 1 else next(iter(self.encoder), None)
         kept = [table.names[at] for names in self.keep for at in table.find_all(names, "--keep")]
         keywords |= {"keep": kept or None, "missing": self.missing or None, "bounds": self.bounds}
+        naming_series = [table.names[at] for names in self.series for at in table.find_all(names, "--series")]
+        keywords["series"] = naming_series or None
         if weights is not None:
             keywords["sample_weight"] = named_weights = pd.Series(weights)
             named_weights.attrs["column"] = None if weight is None else table.names[weight]

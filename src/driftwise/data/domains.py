@@ -52,6 +52,7 @@ class Rows:
         days: float64 wall-clock days since 1970-01-01, or None when time is a number.
         texts: each text column in full. `x` has its main topics.
         entities: uint64, a hash of which entities each row is of, if it has any. `x` has their histories.
+        series, step: if the rows are series, a uint64 hash of each row's, and its int64 step on their grid.
     """
 
     x: np.ndarray
@@ -62,6 +63,8 @@ class Rows:
     images: Images | None = None
     texts: tuple[Words, ...] = ()
     entities: np.ndarray | None = None
+    series: np.ndarray | None = None
+    step: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.period)

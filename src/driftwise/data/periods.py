@@ -128,7 +128,7 @@ class Clock:
         moments = np.unique(values[~np.isnan(values)])
         origin = float(moments[0] if unit == "number" else np.floor(_in_units(moments[:1], unit))[0])
         slack = _slack(moments, width) if unit == "number" else 0.0
-        last = cls(spelling, unit, width, origin, 0, slack)._position(moments[-1:])[0]
+        last = cls(spelling, unit, width, origin, 0, slack).position(moments[-1:])[0]
         if last >= MOST_PERIODS:
             raise DriftwiseError(
                 f"From {column.quote(int(np.nanargmin(values)))} to "
@@ -175,7 +175,7 @@ class Clock:
         if self.utc_offset is not None:
             instants = spelling.instants(column)
             steady = np.where(np.isnan(instants), values, instants + self.utc_offset)
-        time = self._position(steady)
+        time = self.position(steady)
         far = (time < -MOST_PERIODS) | (time > self.last + MOST_PERIODS)
         if far.any():
             raise DriftwiseError(
@@ -191,7 +191,7 @@ class Clock:
         assert self.spelling is not None
         if (values := plain_times(cells, self.spelling)) is None:
             return None
-        time = self._position(values := self._anchored(values))
+        time = self.position(values := self._anchored(values))
         near = time.min() >= -MOST_PERIODS and time.max() <= self.last + MOST_PERIODS
         return Places.at(time, values / DAY if self.dated else None) if near else None
 
@@ -238,11 +238,11 @@ class Clock:
             return width * _SECONDS.get(unit, 1) / _length(self.unit, self.width)
         start = (places.days * DAY).round()
         if unit in _SECONDS:
-            return self._position(start + width * _SECONDS[unit]) - self._position(start)
+            return self.position(start + width * _SECONDS[unit]) - self.position(start)
         end = pd.DatetimeIndex(start.astype("datetime64[s]")) + pd.DateOffset(
             months=int(width) * _MONTHS[unit]
         )
-        return self._position(self._anchored(end.as_unit("s").asi8 * 1.0)) - self._position(start)
+        return self.position(self._anchored(end.as_unit("s").asi8 * 1.0)) - self.position(start)
 
     @property
     def reach(self) -> float:
@@ -261,7 +261,7 @@ class Clock:
         moved = np.minimum(_month_starts(own) + (day - 1) * DAY, _month_starts(own + 1) - DAY)
         return np.where(np.isnan(seconds), np.nan, moved)
 
-    def _position(self, values: np.ndarray) -> np.ndarray:
+    def position(self, values: np.ndarray) -> np.ndarray:
         if self._has_unit:
             return (_in_units(values, self.unit) - self.origin) / self.width
         position = (values - self.origin) / self.width

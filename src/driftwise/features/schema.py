@@ -28,6 +28,7 @@ from driftwise.features.label_timing import LabelTiming
 from driftwise.features.labelled_table import NOT_KNOWN, LabelledTable, TargetEncoder, check_decimal
 from driftwise.features.number_column import NumberEncoder
 from driftwise.features.respelling import encode_new_numbers
+from driftwise.features.series_index import SeriesIndex, keys_of
 from driftwise.features.series_sizes import SeriesSizes
 from driftwise.features.text_column import SentenceEncoder, TextEncoder, distinct_texts
 from driftwise.features.tokens import Tokens
@@ -59,6 +60,7 @@ class Schema:
         sizes: if the rows are series of very different sizes, a method's targets are multiples of these.
         special_days: the `calendar_keys` of the days that get a column each.
         id_name, weight_name: the columns that name a row and that weigh it, if any do.
+        series: if the rows are series, what names them and when they have values.
         constants: the one value of each column that never changed.
     """
 
@@ -79,6 +81,7 @@ class Schema:
     sizes: SeriesSizes | None = None
     special_days: tuple[int, ...] = ()
     timing: LabelTiming = LabelTiming()
+    series: SeriesIndex | None = None
     id_name: str | None = None
     weight_name: str | None = None
     constants: dict[str, str] = field(default_factory=dict)
@@ -89,7 +92,8 @@ class Schema:
         once = all(
             len(set(names)) == len(names) for names in (plain, [encoder.name for encoder in self.derived])
         )
-        require(self.used and once and set(self.used) <= set(self.inputs), "the columns")
+        require(self.columns or self.image, "the columns")
+        require(once and set(self.used) <= set(self.inputs), "the columns")
         require(bool(self.time) == (self.clock.spelling is not None), "the time column")
         require(self.clock.dated or not self.special_days, "the special days")
         if self.image_encoder:
@@ -107,6 +111,7 @@ class Schema:
         kinds: Mapping[str, Columns] | None = None,
         beside_images: bool = True,
         budget: float | None = None,
+        series: Columns = None,
         **reading: Any,
     ) -> tuple[Self, Domains]:
         """Learn every encoder from the rows that have a label, a time and some weight; and encode those rows.
@@ -115,15 +120,18 @@ class Schema:
             kinds: the columns that the user named as "categorical", "numeric" or "text".
             beside_images: whether the method can use other columns together with raw images.
             budget: the seconds of the whole fit, which may leave time for only a part of the table.
+            series: the columns that the user said name a series.
             reading: the keywords of `LabelledTable.of`.
         """
         past = LabelledTable.of(X, y, sample_weight, **reading)
         table, context, weight, image_at = past.table, past.context, past.weight, past.image_at
         chosen = _chosen_encoders(table, kinds or {}, past.inputs)
         reason, read, labels = _NO_TIME, past.inputs, past.labels
+        index = _series_in(past, series)
+        chosen = dict.fromkeys(index.names if index else (), CategoryEncoder) | chosen  # shop 7 is no amount
         if image_at is not None and pretrained.images is None and not beside_images:
             reason, read = _NOT_BESIDE_IMAGES, []
-        elif budget is not None:
+        elif budget is not None and index is None:  # a series with most of its rows gone would be none
             kept, read = budget_subsample(table, past.inputs, chosen, context, budget)
             table, weight, context, labels = table.take(kept), weight[kept], context.take(kept), labels[kept]
         left_out = {table.names[at]: reason for at in sorted({*past.inputs} - {*read})} | past.leaks(read)
@@ -151,7 +159,7 @@ class Schema:
                 left_out[column.name] = treatment.plain or treatment.derived
         if pretrained.text and not any(encoder.kind == "text" for encoder in derived):
             raise DriftwiseError("This --encoder reads text, and no column holds any. Name one with --text.")
-        if not encoders and not derived and image_at is None:
+        if not encoders and not derived and image_at is None and index is None:
             reasons = "".join(f" {name!r} is {reason}." for name, reason in list(left_out.items())[:5])
             reasons += " If a column is known at its row's time, give --keep." * (NOT_KNOWN in reasons)
             raise DriftwiseError(
@@ -166,7 +174,12 @@ class Schema:
                 **places.take(order)._asdict(),
             )
             sizes = sizes.with_fallback(plain, logs[order])
-            left_out = {name: reason for name, reason in left_out.items() if name not in sizes.names}
+        needed = {*(sizes.names if sizes else ()), *(index.names if index else ())}
+        left_out = {name: reason for name, reason in left_out.items() if name not in needed}
+        if index:
+            index = replace(
+                index, cells={name: one for name, one in index.cells.items() if name not in left_out}
+            )
         schema = cls(
             inputs=table.names,
             named=table.named,
@@ -185,6 +198,7 @@ class Schema:
             sizes=sizes,
             special_days=special_days,
             timing=past.timing,
+            series=index,
             id_name=past.id_name,
             weight_name=_weight_column(sample_weight, table, weight),
             constants={
@@ -241,7 +255,8 @@ class Schema:
             columns += _features(encoder.name, f"{encoder.name}: feature ", self.sentences)
         if self.image:
             columns += _features(self.image.name, "image feature ", self.image_encoder)
-        return tuple(columns)
+        # A lone series has nothing but its time, and every learner needs a column.
+        return tuple(columns) if columns or self.image else (Column("constant", 0, self.time[0], "calendar"),)
 
     def size_of(self, rows: Rows) -> np.ndarray:
         """What each row's target is learned as a multiple of."""
@@ -263,11 +278,10 @@ class Schema:
         )
 
     def absolute(self, data: Domains) -> Domains:
-        """The reverse of `relative`, rounded so that a row has one target whatever size it was given."""
+        """The reverse of `relative`."""
         if self.sizes is None:
             return data
-        y = (data.y * self.size_of(data)).astype(np.float32)
-        return replace(self.with_own_weights(data), y=y.astype(np.float64))
+        return replace(self.with_own_weights(data), y=data.y * self.size_of(data))
 
     @property
     def leaks(self) -> dict[str, str]:
@@ -288,7 +302,7 @@ class Schema:
         names = {encoder.name for encoder in self._all_encoders} | (
             {self.image.name} if self.image else set()
         )
-        names |= {*self.sizes.names} if self.sizes else set()
+        names |= {*(self.sizes.names if self.sizes else ()), *(self.series.names if self.series else ())}
         return sorted(names, key=lambda name: self._places.get(name, -1))
 
     @cached_property
@@ -312,7 +326,7 @@ class Schema:
     def _all_encoders(self) -> list[ColumnEncoder | DerivedEncoder]:
         return [*self.encoders, *self.derived]
 
-    def rows(self, X: Any, spellings: Spellings | None = None) -> Rows:
+    def rows(self, X: Any, spellings: Spellings | None = None, places: Places | None = None) -> Rows:
         """New rows, in the order given. Dates and numbers may be plainly spelled otherwise than at `fit`."""
         table, spellings = self.aligned(X), spellings or Spellings()
         check_decimal(spellings.decimal)
@@ -332,7 +346,7 @@ class Schema:
             encoder: column for encoder, column in columns.items() if isinstance(encoder, NumberEncoder)
         }
         numbers = encode_new_numbers(numeric, spellings, table.separator not in (None, self.separator))
-        places = self._placed(table, spellings)
+        places = places or self._placed(table, spellings)
         encoded: list[np.ndarray] = []
         for encoder, done in zip(self.encoders, plain, strict=True):
             encoded.extend(
@@ -386,7 +400,11 @@ class Schema:
         texts = tuple(
             encoder.vocabulary.words(encoder.name, Tokens.of(["", "a trial"])) for encoder in self.texts
         )
-        return Rows(x=x, columns=self.columns, images=images, texts=texts, **Places.at(time, days)._asdict())
+        places = Places.at(time, days)
+        on_grid = self.series and {"series": self.series.keys[[0, 0]], "step": self.series.grid.steps(places)}
+        return Rows(
+            x=x, columns=self.columns, images=images, texts=texts, **places._asdict() | (on_grid or {})
+        )
 
     def aligned(self, X: Any) -> Table:
         """The input with the names used at `fit`: by position, if either side has no names."""
@@ -437,13 +455,38 @@ class Schema:
             )
         elif self.image:
             images = self.image.images(table, self._find(table, self.image.name))
-        x = _matrix(encoded, len(table))
+        x = _matrix(encoded or [np.zeros(len(table))] * len(self.columns), len(table))
+        on_grid = self.series and {
+            "series": keys_of(table, self.series.names),
+            "step": self.series.grid.steps(places),
+        }
         texts = tuple(one.words for one in derived if one.words)
         keys = [one.keys * np.uint64(2 * at + 1) for at, one in enumerate(derived) if one.keys is not None]
         entities = np.bitwise_xor.reduce(keys) if keys else None
         return Rows(
-            x=x, columns=self.columns, images=images, texts=texts, entities=entities, **places._asdict()
+            x=x,
+            columns=self.columns,
+            images=images,
+            texts=texts,
+            entities=entities,
+            **places._asdict() | (on_grid or {}),
         )
+
+
+def _series_in(past: LabelledTable, stated: Columns) -> SeriesIndex | None:
+    table, possible = past.table, bool(past.time) and not past.context.n_classes and past.image_at is None
+    if stated is not None and not possible:
+        raise DriftwiseError(
+            "--series is for a table with a time and a numeric target. Give --time and --task regression, "
+            "or leave it out."
+        )
+    naming = None if stated is None else table.find_all(stated, "--series")
+    if naming and not set(naming) <= set(past.inputs):
+        raise DriftwiseError(
+            "--series names a column that has another role. The time is counted in by itself."
+        )
+    context = replace(past.context, y=past.labels)
+    return SeriesIndex.fit(table, past.inputs, context, naming) if possible else None
 
 
 def _weight_column(sample_weight: Any, table: Table, weight: np.ndarray) -> str | None:

@@ -55,7 +55,7 @@ class SeriesSizes:
         if not names:
             return None
         keys, series = np.unique(
-            _keys([table.raw(table.names.index(name)) for name in names]), return_inverse=True
+            series_keys([table.raw(table.names.index(name)) for name in names]), return_inverse=True
         )
         amount, period = abs(context.y), context.places.period
         overall = np.bincount(series, amount) / np.bincount(series)
@@ -95,7 +95,7 @@ class SeriesSizes:
 
     def encode(self, columns: list[RawColumn], plain: Callable[[], np.ndarray]) -> np.ndarray:
         """Each row's logarithm. For new series, `plain` gives the plain columns, as (row, column)."""
-        keys = _keys(columns)
+        keys = series_keys(columns)
         at = self.keys.searchsorted(keys).clip(max=len(self.keys) - 1)
         logs, new = self.logs[at], self.keys[at] != keys
         if new.any() and self.encoder is not None and self.coefficients is not None:
@@ -124,7 +124,7 @@ def _running_means(
     return known, sums / counts.clip(1e-300)
 
 
-def _keys(columns: list[RawColumn]) -> np.ndarray:
+def series_keys(columns: list[RawColumn]) -> np.ndarray:
     keys = np.zeros(len(columns[0].cells), np.uint64)
     for column in columns:
         keys = keys * _MIXER + entity_keys(column)

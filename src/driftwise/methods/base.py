@@ -15,7 +15,7 @@ from driftwise.validation.out_of_time import OutOfTime
 State = dict[str, Any]
 """Nested dictionaries (text keys) and lists of numeric arrays, finite numbers, text, booleans and None."""
 
-EVERY_TASK = ("classification", "regression")
+EVERY_TASK: tuple[str, ...] = ("classification", "regression")
 
 
 @dataclass(kw_only=True)
@@ -26,6 +26,7 @@ class Method(BaseEstimator):
         tasks: the names of the tasks that it takes.
         forecasts_level: whether its numbers follow the forecast of the target's drift.
         reads_both: whether it uses a table's columns together with raw images.
+        series_members: if the rows are series, the forecasts that are blended. "table" is its own.
     """
 
     name: ClassVar[str] = ""
@@ -33,6 +34,7 @@ class Method(BaseEstimator):
     tasks: ClassVar[tuple[str, ...]] = ("classification",)
     forecasts_level: ClassVar[bool] = False
     reads_both: ClassVar[bool] = False
+    series_members: ClassVar[tuple[str, ...]] = ()
 
     def fit(self, data: Domains, context: Context) -> Self:
         raise NotImplementedError

@@ -66,6 +66,9 @@ FAMILIES = {
     },
 }
 BUILT_IN = {name: home for family in FAMILIES.values() for name, home in family.items()}
+FOR_SERIES = {"ets": "series:ETS", "seasonal-naive": "series:SeasonalNaive"}
+"""They need series, so the benchmarks of domains pass them over."""
+SHIPPED = BUILT_IN | FOR_SERIES
 # Learners that stand only inside another method.
 _INNER = {
     "transport/mixture": "transport.learners:Mixture",
@@ -88,7 +91,7 @@ class UnknownMethodError(DriftwiseError):
 def register(method: M) -> M:
     """Class decorator: make a user's method known by its `name`, to `fit` and to `load`."""
     name = name_of(method)
-    if name in BUILT_IN:
+    if name in SHIPPED:
         raise DriftwiseError(f"{name!r} is a built-in method. Give {method.__name__} another `name`.")
     method.name = name
     _registered[name] = method
@@ -101,16 +104,16 @@ def name_of(method: type[Method]) -> str:
 
 
 def method_names() -> list[str]:
-    return [*BUILT_IN, *_registered]
+    return [*SHIPPED, *_registered]
 
 
 def method_class(name: str) -> type[Method]:
     """A built-in or registered method. It imports nothing that `name` chooses, so files may supply it."""
     if name in _registered:
         return _registered[name]
-    if name not in BUILT_IN:
+    if name not in SHIPPED:
         raise DriftwiseError(f"There is no method {name!r}. {suggest(name, method_names())}")
-    return resolve_name(f"driftwise.methods.{BUILT_IN[name]}")
+    return resolve_name(f"driftwise.methods.{SHIPPED[name]}")
 
 
 def stored_class(name: str) -> type[Method]:
@@ -135,7 +138,7 @@ def make_method(method: str | Method, **settings: Any) -> Method:
         made = import_method(method)()
     else:
         made = method_class(method)()
-    if name_of(type(made)) not in BUILT_IN:
+    if name_of(type(made)) not in SHIPPED:
         register(type(made))
     known = made.get_params()
     for key in settings:

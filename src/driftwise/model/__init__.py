@@ -12,13 +12,15 @@ import pandas as pd
 from driftwise.data.domains import Domains, Rows
 from driftwise.data.pairing import by_index
 from driftwise.data.parsing.spellings import Spellings
-from driftwise.data.table import Table
+from driftwise.data.table import Table, distinct_names
 from driftwise.errors import DriftwiseError, DriftwiseWarning
 from driftwise.features.schema import Schema
 from driftwise.io.outputs import OPEN
 from driftwise.methods import Method
+from driftwise.methods.series.forecaster import Forecaster
 from driftwise.model.decisions import Decision, Goal, class_index, positive_class, prediction_sets
 from driftwise.model.explain import attribution_of, parts_frame
+from driftwise.model.forecasting import future_rows, steps_ahead, with_steady_columns
 from driftwise.model.intervals import Bounds
 from driftwise.model.monitor import Monitor
 from driftwise.model.monitor.result import MonitorResult
@@ -60,6 +62,7 @@ class Model:
         method: the fitted method.
         uncertainty: for numbers, how far a target may lie from its prediction.
         decision: for classes, the threshold, if there is one.
+        series: if the rows are series, their pasts and what forecasts them.
         reference: what `monitor`, `update` and `explain` need; None if the fit was lean.
         format_version: that of the file that it came from, if any.
         file_mode: the most open permissions that a file of it may have.
@@ -83,6 +86,7 @@ class Model:
     method: Method
     uncertainty: Uncertainty | None = None
     decision: Decision | None = None
+    series: Forecaster | None = None
     reference: ReferenceData | None = None
     format_version: int | None = None
     file_mode: int = OPEN
@@ -93,6 +97,39 @@ class Model:
     def predict(self, X: Any) -> np.ndarray:
         """Each row's class, or the mean that it is expected to have, at its own time."""
         return self.answers(self.predict_raw(self.rows(X)))
+
+    def forecast(self, X: Any = None, coverage: float = COVERAGE) -> pd.DataFrame:
+        """Every series at every step of the horizon, with its `prediction`, `lower` and `upper`.
+
+        If the model uses columns that are known ahead, `X` gives the rows to forecast, with those columns.
+        """
+        return self.forecast_rows(X, coverage)[0]
+
+    def forecast_rows(
+        self, X: Any, coverage: float, spellings: Spellings | None = None
+    ) -> tuple[pd.DataFrame, Rows]:
+        """What `forecast` gives, and its rows encoded."""
+        schema = self.schema
+        if self.series is None or schema.series is None:
+            raise DriftwiseError(
+                "This model holds no series, so it has nothing to carry forward. Use predict, or fit auto "
+                "with "
+                "--series."
+            )
+        if X is None:
+            last = max(self.last_period_covered, self._newest_period + self.training.horizon)
+            frame, places = future_rows(schema, steps_ahead(schema, self.series.panel.origin, last))
+            rows = schema.rows(frame, places=places)
+        else:
+            rows = schema.rows(table := with_steady_columns(schema, X), spellings)
+            self.refuse_out_of_reach(rows.period)
+            names = [name for name in (*schema.time, *schema.used) if table.position(name) is not None]
+            frame = pd.DataFrame({name: schema.column(table, name).cells.to_pandas() for name in names})
+        self.warn_beyond_horizon(rows.period)
+        predictions = self.predict_raw(rows)
+        outputs = {"prediction": predictions[:, 0]} | self.intervals(rows, predictions, coverage)
+        added = distinct_names([*frame.columns, *outputs])[-len(outputs) :]
+        return frame.assign(**dict(zip(added, outputs.values(), strict=True))), rows
 
     def explain(self, X: Any, label: Any = None) -> pd.DataFrame:
         """Each input column's part in each row's prediction, then the `drift`'s, then the `baseline`."""
@@ -136,7 +173,7 @@ class Model:
         self.refuse_out_of_reach(given.rows.period)
         lesson = Lesson.of(schema, reference, given.final)
         if not len(data := (rows := lesson.rows).data):
-            return self
+            return self._with_series_moved(given)
         if len(lesson.new.rows):
             self._monitor.refuse_broken_feed(given.table.take(lesson.new.rows), lesson.new.data)
             given.refuse_open_cases(
@@ -148,6 +185,8 @@ class Model:
         decision, uncertainty, adaptation = self.decision, self.uncertainty, reference.adaptation
         if uncertainty:
             uncertainty = uncertainty.covering(schema.target.held_in(data.y) / schema.size_of(data))
+        if adaptation and self.series:  # its record is of the table's model alone
+            adaptation = replace(adaptation, tested=None)
         if adaptation and adaptation.tested and (tested := adaptation.tested).rows:
             if uncertainty and (tested.rows.images is not None or not schema.image or schema.image_encoder):
                 uncertainty = uncertainty.refitted(tested.rows, tested.predictions[0, :, 0])
@@ -155,7 +194,22 @@ class Model:
                 decision = Decision.chosen(decision.positive, decision.goal, reference.tested)
             adaptation = adaptation.blurred()
         reference = replace(reference, adaptation=adaptation, now=given.now)
-        return replace(self, schema=schema, reference=reference, decision=decision, uncertainty=uncertainty)
+        model = replace(self, schema=schema, reference=reference, decision=decision, uncertainty=uncertainty)
+        return model._with_series_moved(given)
+
+    def _with_series_moved(self, given: NewLabels) -> Self:
+        """A series has one value a step, so a row that comes again replaces its own."""
+        schema, data = self.schema, given.final.data
+        if self.series is None or schema.series is None:
+            return self
+        assert isinstance(schema.target, NumericTarget)
+        refuse_absurd_targets(schema.target, data, self.predict_raw(data)[:, 0])
+        index = schema.series.with_series_of(given.table.take(given.final.rows))
+        return replace(
+            self,
+            schema=replace(schema, series=index),
+            series=self.series.updated(replace(data, y=schema.target.held_in(data.y))),
+        )
 
     def with_threshold(self, threshold: float | None) -> Self:
         """The model that predicts the positive class from this probability on. None keeps its own."""
@@ -190,8 +244,13 @@ class Model:
             )
         if self.uncertainty is None:
             return predictions
-        relative = self.uncertainty.bounds.clip(predictions)
-        return self.stated_bounds.clip(relative * self.schema.size_of(rows)[:, None])
+        predictions = self.uncertainty.bounds.clip(predictions) * self.schema.size_of(rows)[:, None]
+        if self.series and len(rows):
+            predictions = self._floored(self.series.predict(rows, predictions[:, 0])[:, None])
+        return self.stated_bounds.clip(predictions)
+
+    def _floored(self, values: np.ndarray) -> np.ndarray:
+        return values.clip(0) if self.uncertainty and self.uncertainty.bounds.low == 0 else values
 
     def answers(self, predictions: np.ndarray) -> np.ndarray:
         """What `predict` makes of `predict_raw`: the user's own labels, or numbers."""
@@ -216,7 +275,10 @@ class Model:
         assert self.uncertainty is not None
         size = self.schema.size_of(rows)
         relative = self.uncertainty.quantiles(rows, predictions[:, 0] / size, levels)
-        return self.stated_bounds.clip(relative * size[:, None])
+        found = relative * size[:, None]
+        if self.series and len(rows):
+            found = self._floored(self.series.quantiles(rows, predictions[:, 0], levels, found))
+        return self.stated_bounds.clip(found)
 
     def intervals(self, rows: Rows, predictions: np.ndarray, coverage: float) -> dict[str, np.ndarray]:
         """`lower` and `upper` around what `predict_raw` gave; nothing for classes."""
@@ -250,7 +312,7 @@ class Model:
     def last_period_covered(self) -> int:
         """Updates carry the horizon along, up to three horizons or a third of the training span."""
         last, horizon = self.schema.clock.last, self.training.horizon
-        now, learned = self.schema.now, self.reference.newest if self.reference else last
+        now, learned = self.schema.now, self._newest_period
         newest = max(now, learned + (now - last) * self.schema.timing.late)
         return min(newest, now + max(3 * horizon, last // 3) - horizon) + horizon
 
@@ -265,6 +327,7 @@ class Model:
         schema, reference = self.schema, self.reference
         parts = [f"the history of each {one.name}" for one in schema.derived if one.kind == "entity"]
         parts += [f"the size of each series of {', '.join(schema.sizes.names)}"] if schema.sizes else []
+        parts += ["each series' name and recent values"] if self.series else []
         if reference and reference.memory:
             parts.append(f"{counted(len(reference.memory.y), 'row')} of its updates, with their labels")
         if reference and reference.labelled_prints:
@@ -309,6 +372,10 @@ class Model:
                 DriftwiseWarning,
                 stacklevel=4,
             )
+
+    @property
+    def _newest_period(self) -> int:
+        return self.reference.newest if self.reference else self.schema.clock.last
 
     @property
     def _now(self) -> float:

@@ -12,6 +12,15 @@ from driftwise.methods.records import plain_settings
 from driftwise.methods.transport.findings import NO_DRIFT
 from driftwise.model import Model
 from driftwise.model.explain import importance_history, importance_series
+from driftwise.wording import listed
+
+_SERIES_MEMBERS = (
+    "exponential smoothing",
+    "a ridge on their lags",
+    "trees on their lags",
+    "the table's model",
+    "their last season",
+)
 
 
 def describe(model: Model) -> dict[str, Any]:
@@ -48,7 +57,8 @@ def _columns(schema: Schema) -> dict[str, Any]:
             f"{kind}_columns": {one.name: one.describe() for one in schema.derived if one.kind == kind}
             for kind in ("date", "entity", "text")
         },
-        "series": schema.sizes and schema.sizes.describe(),
+        "series": (series := schema.series or schema.sizes) and series.describe(),
+        "series_columns": series and list(series.names),
         "special_days": [*map(day_name, schema.special_days)],
         "left_out": dict(schema.left_out),
         "image": schema.image and schema.image.describe(),
@@ -86,11 +96,18 @@ def _of_numbers(model: Model) -> dict[str, Any]:
     assert uncertainty is not None
     names = names_of(model.schema, getattr(model.schema.target, "name", None))
     drift = describe_target(uncertainty.drift, names)
-    if drift and not model.method.forecasts_level:
+    if drift and not (model.method.forecasts_level or model.series):
         drift.append(f"{model.method.name} does not forecast this drift; auto and transport do.")
     drift += describe_spread(uncertainty.spread.size, names)
     ends = model.stated_bounds.clip(np.array(astuple(uncertainty.bounds))).tolist()
     own = [line for line in model.method.findings() if line != NO_DRIFT]
+    if model.series:
+        shares = zip(_SERIES_MEMBERS, model.series.weights, strict=True)
+        own.insert(
+            0,
+            "Forecasts the series by "
+            f"{listed([f'{name} {share:.0%}' for name, share in shares if share >= 0.005], 5)}.",
+        )
     return {
         "range": [end if np.isfinite(end) else None for end in ends],
         "findings": [*(drift or [f"Found no drift in the level of {names.target}."]), *own],

@@ -5,6 +5,8 @@ import time
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from driftwise.data.context import Cache, Context
 from driftwise.data.domains import Domains
 from driftwise.data.pairing import as_column, by_index
@@ -14,8 +16,10 @@ from driftwise.features.schema import KINDS, Pretrained, Schema
 from driftwise.methods.base import Method
 from driftwise.methods.ensemble import Pipeline
 from driftwise.methods.registry import make_method
+from driftwise.methods.series.fitting import fit_forecaster
 from driftwise.model import Model, TrainingFacts
 from driftwise.model.decisions import Decision, positive_class
+from driftwise.model.forecasting import steps_ahead
 from driftwise.model.reference import ReferenceData
 from driftwise.model.settings import FitSettings
 from driftwise.model.uncertainty import Uncertainty
@@ -24,7 +28,7 @@ from driftwise.validation.folds import recent_folds
 from driftwise.validation.out_of_time import OutOfTime
 from driftwise.version import __version__
 
-_MOST_ROWS = 150_000
+_MOST_ROWS, _MOST_ROWS_BESIDE_SERIES = 150_000, 100_000
 _BUDGET_FOR_THE_METHOD, _BUDGET_BEFORE_REFERENCE_DATA = 0.7, 0.82
 
 
@@ -53,6 +57,7 @@ def encode(
         kinds={kind: getattr(settings, kind) for kind in KINDS},
         beside_images=method.reads_both,
         budget=settings.time_budget,
+        series=settings.series,
     )
 
 
@@ -66,6 +71,9 @@ def fit_model(
     """The second half. The time budget runs from `started`, a value of `time.monotonic()`."""
     method, horizon, numeric = make_method(settings.method), int(settings.horizon), not data.classes
     method.check_periods(data)
+    schema, data = _with_series_for(method, schema, data)
+    # Series need every row, and the table's model beside them only the newest.
+    whole, data = data, data.take(slice(-_MOST_ROWS_BESIDE_SERIES, None)) if schema.series else data
     class_rows = tuple(int((data.y == code).sum()) for code in range(data.n_classes))
     positive = positive_class(schema.target, settings.positive, class_rows) if settings.decides else None
     context = Context(
@@ -79,23 +87,60 @@ def fit_model(
     n_folds = 1 + (data.images is None) if numeric else int(settings.goal.given or not settings.lean)
     # A method that keeps no record of its own is fitted once more, which takes its share of the budget.
     more_to_fit = numeric or (n_folds > 0 and type(method).out_of_time is Method.out_of_time)
-    method.fit(data, context.share(_BUDGET_FOR_THE_METHOD if more_to_fit else 1))
-    tested = held_out(method, data, context, n_folds)
+    for_table = context.share(0.5 if schema.series else 1)
+    method.fit(data, for_table.share(_BUDGET_FOR_THE_METHOD if more_to_fit else 1))
+    tested = held_out(method, data, for_table, n_folds)
     model = Model(
         settings=settings,
         schema=schema,
         task=task_of(data),
-        training=TrainingFacts(len(data), len(data.periods), class_rows, horizon, __version__),
+        training=TrainingFacts(len(whole), len(whole.periods), class_rows, horizon, __version__),
         method=method,
-        uncertainty=_uncertainty(settings, schema, data, tested, context) if numeric else None,
+        uncertainty=_uncertainty(settings, schema, data, tested, for_table) if numeric else None,
         decision=None if positive is None else Decision.chosen(positive, settings.goal, tested),
     )
+    if schema.series:
+        model, tested = _with_series(model, whole, tested, context)
     if settings.lean:
         return model
     return replace(
         model,
-        reference=ReferenceData.of(schema, data, horizon, tested, model.predict_raw, model.members),
+        reference=ReferenceData.of(schema, whole, horizon, tested, model.predict_raw, model.members),
     )
+
+
+def _with_series_for(method: Method, schema: Schema, data: Domains) -> tuple[Schema, Domains]:
+    """A method that takes the rows as independent keeps no series' name."""
+    if method.series_members and "table" not in method.series_members and schema.series is None:
+        raise DriftwiseError(
+            f"{method.name} forecasts series, and none were found. Name their columns with --series, or "
+            "choose auto."
+        )
+    if method.series_members or schema.series is None:
+        return schema, data
+    return replace(schema, series=None), replace(data, series=None, step=None)
+
+
+def _with_series(
+    model: Model, data: Domains, tested: OutOfTime | None, context: Context
+) -> tuple[Model, OutOfTime | None]:
+    """With its forecaster; and the newest fold of `tested`, as the whole blend would have predicted it."""
+    schema, fold = model.schema, tested and tested.of_rows(tested.origin == tested.origin.max())
+    assert schema.series is not None and data.step is not None
+    size = schema.size_of(fold.rows)[:, None] if fold and fold.rows else np.ones((1, 1))
+    in_units = fold and replace(fold, predictions=fold.predictions * size)
+    horizon = len(steps_ahead(schema, int(data.step.max()), model.last_period_covered, idle=True))
+    series, predicted = fit_forecaster(
+        schema.absolute(data),
+        schema.series.seasons,
+        max(1, horizon),
+        model.method.series_members,
+        in_units,
+        context,
+    )
+    if fold and predicted is not None:
+        tested = replace(fold, predictions=(predicted[:, None] / size)[None])
+    return replace(model, series=series), tested
 
 
 def _uncertainty(

@@ -61,6 +61,7 @@ class ClassifierArguments(SharedArguments):
 @dataclass(eq=False, repr=False, kw_only=True)
 class RegressorArguments(SharedArguments):
     bounds: Any = None
+    series: Columns = None
 
 
 @dataclass(eq=False, kw_only=True)
@@ -98,6 +99,7 @@ class FitSettings(ClassifierArguments, RegressorArguments):
         cost, recall, precision: what to choose that threshold for, out of time: the costs of a false positive
             and of a false negative, or a wanted recall, or a wanted precision.
         bounds: for numbers, the lowest and the highest value that the target can have; None is open.
+        series: for numbers, the columns that name a series; an empty list for a single one. None finds them.
 
     Examples:
         >>> FitSettings(time="date", period="month", horizon=3, recall=0.8).goal.describe()
@@ -202,7 +204,7 @@ class FitSettings(ClassifierArguments, RegressorArguments):
     def plain(self) -> dict[str, Any]:
         """All but the method and the task, as values that a file can hold and any machine can use."""
         plain = {name: value for name, value in vars(self).items() if name not in ("method", "task")}
-        for role in (*KINDS, "keep", "missing"):  # pandas gives names as an index
+        for role in (*KINDS, "keep", "missing", "series"):  # pandas gives names as an index
             if isinstance(plain[role], Iterable) and not isinstance(plain[role], str):
                 plain[role] = list(plain[role])
         encoders = encoder_names(self.encoder)

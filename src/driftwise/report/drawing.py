@@ -75,6 +75,8 @@ HOLLOW = (
     Style("#8a939f", "v", (1, 1.6), hollow=True),
     Style("#66707d", "s", (4, 2), hollow=True),
     Style("#2d3642", "D", (6, 2, 1, 2), hollow=True),
+    Style("#8c6d46", "^", (2, 2), hollow=True),
+    Style("#4f7a6a", "o", (7, 2), hollow=True),
 )
 
 

@@ -1,4 +1,4 @@
-"""The chart of `monitor`: what was observed over time, beside the range that was forecast."""
+"""The charts of `monitor` and `forecast`: what was observed, beside the range that was forecast."""
 
 import numpy as np
 import pandas as pd
@@ -27,6 +27,21 @@ def forecast_chart(table: pd.DataFrame, key: str, label: str) -> SvgChart:
     name_places(axes, pd.concat([past, new])["period"].to_dict())
     write_amounts(axes)
     return SvgChart(to_svg(axes, key), {name: _STYLES[name] for name, rows in drawn.items() if len(rows)})
+
+
+def series_chart(table: pd.DataFrame, key: str) -> SvgChart:
+    """`table` is by step. It has what was `observed`, the `prediction` and perhaps `lower` and `upper`."""
+    axes, few = new_axes(), table["prediction"].count() < 16
+    styles = {"past": Style(HOLLOW[2].colour, ""), "forecast": Style(SOLID[0].colour, "o" * int(few))}
+    for column, style in zip(("observed", "prediction"), styles.values(), strict=True):
+        axes.plot(table.index, table[column], **style.line)[0].set(linewidth=1.3, markersize=3)
+    if "lower" in table:
+        axes.fill_between(
+            table.index, table["lower"], table["upper"], color=SOLID[0].colour, alpha=0.18, linewidth=1
+        )
+    name_places(axes, table["period"].to_dict())
+    write_amounts(axes)
+    return SvgChart(to_svg(axes, key), styles)
 
 
 def _draw_ranges(axes: Axes, new: pd.DataFrame, span: float) -> None:

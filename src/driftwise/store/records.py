@@ -40,6 +40,7 @@ RECORDS = Records(METHOD_RECORDS | {
         "method": METHOD, "uncertainty": one("uncertainty", None),
         "upkeep": Renamed(Added(one("upkeep", None), absent=None), "reference"),
         "decision": Added(one("decision", None), absent=None),
+        "series": Added(one("forecaster", None), absent=None),
     }),
     "training": Record("model:TrainingFacts", {
         "n_rows": int, "n_periods": int, "class_rows": tuple[int, ...], "horizon": int,
@@ -58,6 +59,7 @@ RECORDS = Records(METHOD_RECORDS | {
         "special_days": Added(tuple[Annotated[int, Meta(ge=1, le=11_246)], ...], absent=()),
         "timing": Added(one("label-timing"), absent=_NO_TIMING), "id_name": Added(str | None, absent=None),
         "weight_name": Added(str | None, absent=None), "constants": Added(dict[str, str], absent={}),
+        "series": Added(one("series-index", None), absent=None),
     }),
     "label-timing": Record("features.label_timing:LabelTiming", {
         "delay": str | Number | None, "known_at": str | None, "maturity": Number, "now": Number | None,
@@ -125,6 +127,30 @@ RECORDS = Records(METHOD_RECORDS | {
     }),
     "intervals": Record("model.intervals:Intervals", {"scores": Array, "excess": Number, "steps": Number}),
     "bounds": Record("model.intervals:Bounds", {"low": float, "high": float}),
+    # Series.
+    "series-index": Record("features.series_index:SeriesIndex", {
+        "names": Names, "grid": one("grid"), "seasons": tuple[int, ...], "keys": Array,
+        "cells": dict[str, list[str | int | float | bool | None]],
+    }),
+    "grid": Record("data.grid:Grid", {
+        "unit": Literal["day", "month", "period"], "origin": Number, "width": Number, "day": int,
+        "idle": tuple[int, ...],
+    }),
+    "forecaster": Record("methods.series.forecaster:Forecaster", {
+        "observed": one("panel"), "panel": one("panel"), "smoothed": Array, "known": one("known-ahead"),
+        "usual": Array,
+        "learners": many(one("pipeline")), "weights": Array, "errors": one("error-model"),
+    }),
+    "known-ahead": Record("methods.series.known_ahead:KnownAhead", {
+        "columns": Array, "slopes": Array, "multiplies": bool, "keys": Array, "centres": Array,
+    }),
+    "panel": Record("methods.series.panel:Panel", {
+        "keys": Array, "values": Array, "origin": int, "seasons": tuple[int, ...], "horizon": int,
+        "floor": Number,
+    }),
+    "error-model": Record("methods.series.forecaster:ErrorModel", {
+        "size": one("pipeline"), "least": Number, "edges": Array, "shapes": Array,
+    }),
     # Decisions, and the reference data.
     "decision": Record("model.decisions:Decision", {
         "positive": int, "threshold": Number, "goal": one("goal"),

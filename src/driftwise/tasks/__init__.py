@@ -13,12 +13,12 @@ from driftwise.tasks.base import Metric, Task
 from driftwise.tasks.class_metrics import DECISION_METRICS
 from driftwise.tasks.classification import Classification
 from driftwise.tasks.labels import are_continuous, as_numbers, read_labels
-from driftwise.tasks.regression import Regression
+from driftwise.tasks.regression import SERIES_METRICS, Regression
 from driftwise.wording import the_target, words_of
 
 __all__ = ["METRICS", "Classification", "Metric", "Regression", "Task", "task_of"]
 
-METRICS: dict[str, Metric] = Classification.metrics | DECISION_METRICS | Regression.metrics
+METRICS: dict[str, Metric] = Classification.metrics | DECISION_METRICS | Regression.metrics | SERIES_METRICS
 """The metrics of every task, by the names under which results hold them."""
 TASKS: dict[str, type[Task]] = {task.name: task for task in (Classification, Regression)}
 

@@ -61,7 +61,8 @@ class Task(Protocol):
         loss_name: the metric that `loss` is, by which candidates are compared unless the user names another.
         estimator_type, predicts: scikit-learn's word for an estimator of this task, and ours for its targets.
         baselines: the trees that a practitioner would retrain, and the same with recency weights.
-        least_shrinkage: how far a blend's weights go toward safe ones, however many rows have tested them.
+        shrinkage, doubt: where periods have luck of their own, how far a blend's weights go toward safe ones;
+            and the standard errors by which a candidate may be behind and still count.
         typical_hessian: about that of a row's loss in a raw output.
     """
 
@@ -71,7 +72,8 @@ class Task(Protocol):
     estimator_type: ClassVar[str]
     predicts: ClassVar[str]
     baselines: ClassVar[tuple[str, str]]
-    least_shrinkage: ClassVar[float]
+    shrinkage: ClassVar[float]
+    doubt: ClassVar[float]
     typical_hessian: ClassVar[float]
     n_outputs: int
 

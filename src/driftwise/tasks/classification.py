@@ -23,7 +23,7 @@ class Classification(Task):
     name = "classification"
     metrics = class_metrics.METRICS
     loss_name = "log_loss"
-    least_shrinkage = 0.5
+    shrinkage, doubt = 0.5, 1.3
     typical_hessian = 0.125
     estimator_type, predicts = "classifier", "classes"
     baselines = "trees", "recent-trees"
@@ -153,6 +153,6 @@ class Classification(Task):
         return mixture_weights(predictions[:, np.arange(len(y)), y], weight)
 
     def calibration(self, folds: Sequence[Held], trust: float) -> Temperature:
-        """As far from 1 as all folds agree on; one odd period must not set it, so one fold sets none."""
+        """As far above 1 as all folds agree on. Periods further off are never easier to be sure of."""
         agreed = np.median([0.0, *(np.log(best_temperature(*fold)) for fold in folds if len(folds) > 1)])
-        return Temperature(float(np.exp(agreed * _TEMPERATURE_TRUST * trust)))
+        return Temperature(float(np.exp(max(0.0, agreed) * _TEMPERATURE_TRUST * trust)))

@@ -13,6 +13,24 @@ from driftwise.tasks.base import Held, Metric, Task
 from driftwise.tasks.leakage import number_leakage
 
 _STRATA = 4
+SERIES_METRICS = {
+    "mase": Metric("MASE", "MASE", True, pooled_by="n_scaled"),
+    "wape": Metric("WAPE", "WAPE", True, "share", pooled_by="volume"),
+}
+
+
+def series_scores(
+    y: np.ndarray, predicted: np.ndarray, weight: np.ndarray, unit: np.ndarray
+) -> dict[str, float]:
+    """`unit` is the past naive error of each row's series; NaN where it has none."""
+    errors, scaled, volume = weight * abs(predicted - y), ~np.isnan(unit), float(weight @ abs(y))
+    count = float(weight[scaled].sum())
+    return {
+        "mase": float((errors / unit)[scaled].sum()) / count if count else math.nan,
+        "wape": float(errors.sum()) / volume if volume else math.nan,
+        "n_scaled": count,
+        "volume": volume,
+    }
 
 
 @dataclass(frozen=True)
@@ -27,7 +45,7 @@ class Regression(Task):
         "coverage": Metric("coverage", "coverage", False, "share", decides=False),
     }
     loss_name = "rmse"
-    least_shrinkage = 0.85  # all rows of a fold share its luck with the level
+    shrinkage, doubt = 1.0, 5.0  # all rows of a fold share its luck with the level
     typical_hessian = 1.0
     estimator_type, predicts = "regressor", "numbers"
     baselines = "dated-trees", "recent-dated-trees"

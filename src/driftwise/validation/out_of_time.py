@@ -7,18 +7,14 @@ import numpy as np
 import pandas as pd
 
 from driftwise.data.blurring import ROWS_IN_A_GROUP
-from driftwise.data.domains import Domains
+from driftwise.data.domains import Domains, effective_count
 from driftwise.tasks.base import Calibration, Task
 
 _OLDER_FOLD_WEIGHT = 0.5
-# How far weights are shrunk with no evidence, and the rows that go half the way to the task's least.
-_MOST_SHRINKAGE = 0.9
+_LEAST_SHRINKAGE = 0.15
 _ROWS_FOR_HALF_TRUST = 300
-# The safe blend weights a candidate by a power of (best loss / its loss): alike when they are close, and
-# all but nothing to one that is far behind. The power grows with the periods tested, within these bounds,
-# and with their rows.
-_SAFE_POWERS = (2, 5)
-_ROWS_FOR_A_POWER, _STEEPNESS = 4000, 1.4
+# Losses that differ by this share count as alike: always, and by the luck of a single period.
+_ALIKE, _LUCK_OF_ONE_PERIOD = 0.003, 0.1
 _SMALLEST_WEIGHT = 0.04
 _MOST_ROWS_KEPT = 5000
 _MOST_VALUES_KEPT = 250_000
@@ -131,14 +127,50 @@ class OutOfTime:
     def best_weights(self) -> np.ndarray:
         return self.task.pooling_weights(self.y, self.predictions, self._weight_by_age)
 
+    def behind(self, leader: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The log of each candidate's loss over the leader's; its standard error; and that of rows alone.
+
+        The rows of a period share its luck, so the first error counts periods.
+        """
+        power, weight = self.task.metrics[self.task.loss_name].power, self._weight_by_age
+        weight, period = weight / weight.sum(), np.unique(self.period, return_inverse=True)[1]
+        losses = np.array([self.task.row_losses(self.y, own) for own in self.predictions])
+        means = losses @ weight + self.task.negligible_loss**power
+        excess = (losses - losses[leader] - (means - means[leader])[:, None]) * weight
+        by_period = np.array([np.bincount(period, own) ** 2 for own in excess]) @ (
+            1 / np.bincount(period, weight)
+        )
+        variances = np.array([by_period / max(self._effective_periods - 1, 0.5), (excess**2).sum(axis=1)])
+        error, of_rows = np.sqrt([variances.max(axis=0), variances[1]]) / power / means
+        return np.log(means / means[leader]) / power, error, of_rows
+
     def weights(self, prior: np.ndarray | float = 1.0) -> np.ndarray:
-        """The best weights, shrunk toward safe ones, since a few periods are thin evidence."""
-        losses = self.losses() + self.task.negligible_loss
-        power = np.clip(self.n_periods, *_SAFE_POWERS) + len(self.y) / _ROWS_FOR_A_POWER
-        safe = prior * (losses.min() / losses) ** (_STEEPNESS * power)
-        shrinkage = np.interp(1 - self._trust, (0, 1), (self.task.least_shrinkage, _MOST_SHRINKAGE))
+        """The best weights, shrunk toward safe ones as far as periods have luck of their own.
+
+        A safe weight falls with the standard errors by which a candidate is behind.
+        """
+        gap, error, of_rows = self.behind(int(self.losses().argmin()))
+        luck = float(np.median(1 - (of_rows[error > 0] / error[error > 0]) ** 2)) if error.any() else 1.0
+        luck = max(luck, 1 / self._effective_periods, 1 - self._trust)
+        doubt = (
+            (1 + (self.task.doubt - 1) * luck) * error
+            + _ALIKE
+            + _LUCK_OF_ONE_PERIOD / self._effective_periods**2
+        )
+        safe = prior * np.exp(-gap.clip(0) / doubt)
+        shrinkage = np.interp(
+            luck,
+            (0, 1),
+            (_LEAST_SHRINKAGE, self.task.shrinkage + (1 - self.task.shrinkage) * (1 - self._trust)),
+        )
         shrunk = (1 - shrinkage) * self.best_weights() + shrinkage * safe / safe.sum()
         return without_slivers(shrunk, _SMALLEST_WEIGHT)
+
+    @property
+    def _effective_periods(self) -> float:
+        return effective_count(
+            np.bincount(np.unique(self.period, return_inverse=True)[1], self._weight_by_age)
+        )
 
     def calibration(self, weights: np.ndarray) -> Calibration | None:
         [blended] = self.blended(weights).predictions

@@ -34,6 +34,7 @@ class Auto(RecordedMethod):
     forecasts_level = True
     record = "auto-state"
     reads_both = True
+    series_members = ("smoothing", "ridge", "trees", "table")
 
     candidates: str | list[Any] | None = None
 
@@ -83,10 +84,12 @@ class Auto(RecordedMethod):
         ranked = sorted(zip(self.ensemble_.weights, members, strict=True), key=lambda pair: -pair[0])
         shares = ", ".join(f"{member.label} {weight:.0%}" for weight, member in ranked)
         calibrated = f"; {calibration.describe()}" if calibration else ""
+        doubted = [row.get("candidate") for row in self.evidence_ if not row.get("borne_out", True)]
         drift = [
             line
             for one in members
-            if one.label in ("transport", "transport by group", "images and table")
+            if one.label in ("transport", "transport by group", "velocity field", "images and table")
+            if one.label not in doubted
             for line in one.learner.findings()
         ]
         return [f"Blends {shares}{calibrated}.", *drift, *self.notes_]

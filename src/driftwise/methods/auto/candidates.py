@@ -2,16 +2,13 @@
 
 from dataclasses import replace
 
-import numpy as np
-
-from driftwise.data.context import Context
 from driftwise.data.domains import Domains
 from driftwise.drift.maps.concept import shares_vary
 from driftwise.drift.maps.pipeline import DriftSpec
 from driftwise.drift.series.phases import CyclePhases
 from driftwise.features.transforms import Components, TimeAsColumn, Transform
 from driftwise.methods.ensemble import Pipeline
-from driftwise.methods.registry import make_method
+from driftwise.methods.tabular.careful_trees import CarefulTrees
 from driftwise.methods.tabular.linear import Linear
 from driftwise.methods.tabular.random_trees import RandomTrees
 from driftwise.methods.tabular.tabm import TabM
@@ -21,13 +18,22 @@ from driftwise.methods.transport import Screening, Transport
 _SMALL_TABLE, _LARGE_TABLE = 5000, 40_000
 _ROWS_TO_RECENTRE = 3000
 _STEPS_FOR_MANY_CLASSES = 400
-_SECONDS_FOR_PAPER_METHODS = 60.0
 
 # Trees ignore a useless phase. Smooth models take a cycle that was seen once for a trend.
 PHASES, _REPEATED = CyclePhases(turns=1.3), CyclePhases(turns=2.5)
 CALENDAR = CyclePhases(turns=2.5, searching=False)
 # Large batches let it fit fine detail, which the noise of small ones hides.
 _LARGE_BATCH_NETWORK = TabM(members=2, batch=256, steps=600, lr=0.03, weight_decay=0.1)
+
+
+def careful_baselines(prior: float = 1.0) -> list[Pipeline]:
+    """With and without the time. The one without has the detail that rows which never drift can bear."""
+    dated = CyclePhases(turns=1.0, searching=False), TimeAsColumn()
+    fine = CarefulTrees(max_leaves=80, learning_rate=0.08, column_share=0.35)
+    return [
+        Pipeline("careful trees with time", CarefulTrees(), dated, prior=prior),
+        Pipeline("careful trees", fine, prior=prior),
+    ]
 
 
 def table_candidates(data: Domains, screening: Screening) -> list[Pipeline]:
@@ -38,26 +44,28 @@ def table_candidates(data: Domains, screening: Screening) -> list[Pipeline]:
     recent = RandomTrees(n_trees=60, cuts=3, column_share=0.7, learning_rate=0.13, depth=6)
     augmented = TabM(ramps=False, jitter=0.5, weight_decay=0.1, batch=128, steps=300, lr=0.04)
     if large:
-        dated = replace(dated, column_share=0.35, learning_rate=0.11, depth=6, l2=30.0, rows_by_root=100)
-        recent = replace(dated, n_trees=120, cuts=2, l2=10.0, rows_by_root=70)
+        recent = replace(
+            recent, n_trees=120, cuts=2, column_share=0.35, learning_rate=0.11, l2=10.0, rows_by_root=70
+        )
         augmented = replace(_LARGE_BATCH_NETWORK, ramps=False, jitter=0.25)
     candidates = [
-        Pipeline("trees with time", dated, (PHASES, TimeAsColumn())),
+        *careful_baselines(),
         Pipeline("noise-augmented network", augmented, (_REPEATED,), memory=1 / 2),
         Pipeline("recent trees", recent, (PHASES, TimeAsColumn()), memory=1 / 4 if large else 1 / 5),
     ]
-    if not large:
-        random = RandomTrees(cuts=1, learning_rate=0.15, depth=6)
+    if large:
+        candidates.append(Pipeline("large-batch network", _LARGE_BATCH_NETWORK, (_REPEATED,), memory=1 / 2))
+    else:
+        random = RandomTrees(learning_rate=0.15, depth=6)
         # More classes have more boundaries to learn, and a small table can afford a wider network.
         steps = _STEPS_FOR_MANY_CLASSES if data.n_classes > 2 else None
         network = TabM(steps=steps, width=96 if len(data) <= _SMALL_TABLE else 48)
-        linear = Linear(scaling="log", l2=2.0, jitter=0.5, iterations=30)
         candidates += [
+            Pipeline("linear", Linear(scaling="log", iterations=40), (CALENDAR,)),
+            Pipeline("random trees with time", dated, (PHASES, TimeAsColumn())),
             Pipeline("random trees with components", random, (PHASES, Components()), memory=1 / 3),
             Pipeline("recent network", network, (_REPEATED,), memory=1 / 5),
-            Pipeline("noise-augmented linear", linear, (_REPEATED,), memory=1 / 3),
         ]
-    candidates.append(Pipeline("large-batch network", _LARGE_BATCH_NETWORK, (_REPEATED,), memory=1 / 2))
     # On a large table the recent trees cover a mere window, unless it is clear; one learner then does.
     mere_window = large and screening.spec.family == "none"
     if screening.spec != DriftSpec() and (
@@ -93,10 +101,3 @@ def untested_candidates(data: Domains) -> list[Pipeline]:
     if data.images is not None:
         return [Pipeline("transport", Transport(family="none"))]
     return [Pipeline("trees", RandomTrees(n_trees=50, cuts=2)), Pipeline("linear", Linear(l2=1.0))]
-
-
-def paper_candidates(data: Domains, context: Context) -> list[Pipeline]:
-    """They cost several times what the others do and seldom gain weight, so they need a budget to spare."""
-    if not _SECONDS_FOR_PAPER_METHODS <= context.seconds_left < np.inf or len(data.periods) < 4:
-        return []
-    return [Pipeline(name, make_method(name)) for name in ("dpnets", "lssae")]

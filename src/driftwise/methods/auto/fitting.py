@@ -19,8 +19,10 @@ from driftwise.methods.auto import candidates, number_candidates
 from driftwise.methods.auto.by_group import ByGroup
 from driftwise.methods.auto.stack import Stack
 from driftwise.methods.auto.threads import Runner, side_by_side
+from driftwise.methods.auto.weights import borne_out, hedged, with_floors
 from driftwise.methods.ensemble import Ensemble, Pipeline
 from driftwise.methods.transport import Screening, Transport
+from driftwise.methods.transport.particles import Particles, carried_by_a_field
 from driftwise.tasks import task_of
 from driftwise.validation.folds import as_known_then, recent_folds
 from driftwise.validation.out_of_time import OutOfTime
@@ -37,8 +39,7 @@ _FAR_BEHIND, _SLACK = 2.0, 17
 _PERIODS_TO_DISMISS = 3
 _BUDGET_FOR_DIAGNOSIS, _BUDGET_FOR_NEWEST_FOLD = 0.15, 0.45
 _PRIOR_OF_GROUPS = 2.0
-_CLEAR_LEAD, _MOST_WITHOUT_A_LEAD = 0.9, 0.3
-_PERIODS_FOR_TRUST, _MOST_ON_A_SHORT_PAST = 8, 0.7
+_PERIODS_FOR_A_MAP = 8
 
 
 class ValidationFold(NamedTuple):
@@ -67,6 +68,10 @@ def fit_ensemble(
         )
 
 
+def _is_a_panel(data: Domains) -> bool:
+    return data.series is not None and bool((data.series != data.series[0]).any())
+
+
 def _joined(usual: list[Pipeline], named: list[Pipeline]) -> list[Pipeline]:
     return list({member.label: member for member in (*usual, *named)}.values())
 
@@ -84,6 +89,7 @@ class _CandidateSearch:
     notes: list[str]
     evidence: list[dict[str, Any]]
     regime: int | None = None
+    clear: bool = False
 
     def ensemble(self, named: list[Pipeline], with_baselines: bool) -> Ensemble:
         folds, task = self._folds(), task_of(self.data)
@@ -98,14 +104,17 @@ class _CandidateSearch:
         members, tested = self._backtest(members, folds)
         weights = tested.weights(np.array([member.prior for member in members]))
         calibration = tested.calibration(weights)
+        confirmed = {}
         if with_baselines and self.data.images is None:
-            weights = hedged(weights, members, tested, len(self.data.periods))
+            weights = with_floors(hedged(weights, members, tested, len(self.data.periods)), members, tested)
+            confirmed = borne_out(members, tested, self.clear)
         labels = [member.label for member in members]
         losses = dict(zip(labels, tested.losses().tolist(), strict=True))
         shares = dict(zip(labels, weights.tolist(), strict=True))
         for row in self.evidence:
             row[f"backtest_{task.loss_name}"] = losses.get(row["candidate"])
             row["weight"] = shares.get(row["candidate"], 0.0)
+            row |= {"borne_out": confirmed[row["candidate"]]} if row["candidate"] in confirmed else {}
         blend = Ensemble(tuple(members), weights, calibration, tested.bounded())
         blend = blend.only(np.flatnonzero(weights))
         if self.context.validation is not None:
@@ -118,15 +127,17 @@ class _CandidateSearch:
             return [ValidationFold(data, self.context.validation, self.context.validation)]
         if len(data) < _FEWEST_ROWS_TO_BACKTEST:
             return []
-        self.regime = regime = abrupt_change(data) if data.images is None else None
-        if regime is not None:
+        self.regime = regime = abrupt_change(data) if data.images is None and data.series is None else None
+        if regime is not None and regime < data.period.max():  # no later period has borne out the newest
             age = counted(int(data.period.max()) - regime + 1, "period")
             self.notes.append(
                 f"The data changed abruptly {age} ago, so only later rows judged the candidates."
             )
         folds = list(recent_folds(data.sample(_MOST_BACKTEST_ROWS), self.context.horizon, 2, regime))
         if folds and (
-            data.images is not None or len(folds[0][1]) >= _ROWS_OF_A_SURE_FOLD[task_of(data).name]
+            data.images is not None
+            or data.series is not None
+            or len(folds[0][1]) >= _ROWS_OF_A_SURE_FOLD[task_of(data).name]
         ):
             folds = folds[:1]
         return [ValidationFold(past, rows := newest.sample(_MOST_FOLD_ROWS), rows) for past, newest in folds]
@@ -156,11 +167,12 @@ class _CandidateSearch:
                 members.append(Pipeline("words and table", Stack(), offered.around_a_stack(data)))
             if has_table or not data.texts:
                 members += self._table_candidates(fold)
-        papers = candidates.paper_candidates(self.data, self.context)
-        return members + [one for one in papers if task.name in one.learner.tasks]
+        return members
 
     def _table_candidates(self, fold: ValidationFold) -> list[Pipeline]:
         data, context = self.data, self.context.share(_BUDGET_FOR_DIAGNOSIS)
+        if _is_a_panel(data):
+            return number_candidates.beside_series()
         past, newest = fold.past.only(*MEASURED), fold.newest.only(*MEASURED)
         jobs: list[Callable[[], Any]] = [
             partial(Transport().screen, past, newest, context)
@@ -168,12 +180,18 @@ class _CandidateSearch:
             else partial(Screening, DriftSpec(), False),
             partial(self._by_group, fold, context),
             partial(found_cycles, data, context),
+            partial(carried_by_a_field, data, context),
         ]
-        screening, by_group, judged = self.run(jobs, "Looking for drift")
+        screening, by_group, judged, carried = self.run(jobs, "Looking for drift")
         cycles = [length for length, held in judged.items() if held]
         self.notes += [describe_cycles(cycles, data.days is not None)] * bool(cycles)
         first, *others = _CANDIDATES[task_of(data).name].table_candidates(data, screening)
-        return [first, *by_group, *others]
+        self.clear = screening.clear
+        # A map that was clear on a long past is the surer guide, and says what the drift is.
+        carried &= not (
+            screening.clear and screening.spec.family != "none" and len(data.periods) >= _PERIODS_FOR_A_MAP
+        )
+        return [first, *by_group, *[Pipeline("velocity field", Particles())] * carried, *others]
 
     def _by_group(self, fold: ValidationFold, context: Context) -> list[Pipeline]:
         groups = find_groups(task_of(self.data).as_classes(self.data)) if context.seconds_left > 0 else None
@@ -207,7 +225,9 @@ class _CandidateSearch:
         ]
         if tested.n_periods >= _PERIODS_TO_DISMISS:
             near = losses <= _FAR_BEHIND * losses.min() + _SLACK * tested.task.negligible_loss
-            kept = np.flatnonzero(near | (tested.weights() > 0))
+            kept = np.flatnonzero(
+                near | (tested.weights() > 0) | [one.label.startswith("careful trees") for one in fitted]
+            )
             fitted, tested = [fitted[at] for at in kept], tested.of_candidates(kept)
         for fold in folds[1:]:
             past = fold.past
@@ -245,20 +265,3 @@ class _CandidateSearch:
     def _predict_each(self, members: list[Pipeline], fold: ValidationFold) -> OutOfTime:
         predictions = self.run([partial(member.predict, fold.newest) for member in members], "Scoring")
         return OutOfTime.of(task_of(fold.past), np.array(predictions), fold.rows, fold.past.period.max())
-
-
-def hedged(weights: np.ndarray, members: list[Pipeline], tested: OutOfTime, n_periods: int) -> np.ndarray:
-    """A narrow lead may be the luck of that choice, and a few periods can look like a trend by chance."""
-    forecasting = np.array([isinstance(member.learner, Transport | ByGroup) for member in members])
-    if forecasting.all() or not forecasting.any():
-        return weights
-    losses, held = tested.losses(), weights[forecasting].sum()
-    most = _MOST_ON_A_SHORT_PAST if n_periods < _PERIODS_FOR_TRUST else 1.0
-    if losses[forecasting].min() > _CLEAR_LEAD * losses[~forecasting].min():
-        most = _MOST_WITHOUT_A_LEAD
-    if held <= most + 1e-9:
-        return weights
-    limited, others = weights * most / held, np.flatnonzero(~forecasting)
-    priors = np.array([members[at].prior for at in others])
-    limited[others] = (1 - most) * tested.of_candidates(others).weights(priors)
-    return limited

@@ -2,34 +2,39 @@
 
 from driftwise.data.domains import Domains
 from driftwise.drift.target.detrending import Detrend
-from driftwise.features.transforms import TimeAsColumn, Transform
-from driftwise.methods.auto.candidates import PHASES
+from driftwise.features.transforms import Transform
+from driftwise.methods.auto.candidates import PHASES, careful_baselines
 from driftwise.methods.ensemble import Pipeline
+from driftwise.methods.tabular.careful_trees import CarefulTrees
 from driftwise.methods.tabular.linear import Linear
 from driftwise.methods.tabular.random_trees import RandomTrees
 from driftwise.methods.tabular.tabm import TabM
 from driftwise.methods.tabular.word_model import WordModel
 from driftwise.methods.transport import Screening, Transport
 
-_NO_SLOPES = 1e6
-
 
 def table_candidates(data: Domains, screening: Screening) -> list[Pipeline]:
     additive, level = Detrend(additive=True), Detrend()
     on_residuals = RandomTrees(cuts=2, learning_rate=0.15)
-    dated = RandomTrees(cuts=3, column_share=0.8, depth=6, l2=2.0, learning_rate=0.15)
-    on_level = RandomTrees(n_trees=70, cuts=3, column_share=0.7, depth=6, l2=2.0, learning_rate=0.13)
     candidates = [
-        Pipeline("trees with time", dated, (PHASES, TimeAsColumn()), prior=1.5),
         Pipeline("level, additive and trees", on_residuals, (additive,), prior=2.8),
+        *careful_baselines(prior=0.6),
+        Pipeline("level and trees", CarefulTrees(), (level,), prior=2.5),
         Pipeline("level and network", TabM(weight_decay=0.1), (level,), prior=1.5, memory=1 / 2),
-        Pipeline("level and trees", on_level, (level,), prior=1.5),
-        Pipeline("level and additive", Linear(l2=_NO_SLOPES), (additive,), prior=0.6),
         Pipeline("network", TabM(ramps=False, weight_decay=0.1), (PHASES,), prior=0.8),
     ]
     if screening.clear:
         candidates.insert(1, Pipeline("transport", Transport(**screening.settings), prior=2.0))
     return candidates
+
+
+def beside_series() -> list[Pipeline]:
+    """Where the series' own pasts do most of the work."""
+    return [
+        Pipeline(
+            "level, additive and trees", RandomTrees(cuts=2, learning_rate=0.15), (Detrend(additive=True),)
+        )
+    ]
 
 
 def text_candidates(data: Domains) -> list[Pipeline]:

@@ -13,7 +13,7 @@ from driftwise.methods.tabular.binning import Binning
 from driftwise.methods.tabular.boosting import grow_trees
 from driftwise.methods.tuning import SelfTuningMethod, favour_recent
 
-_MOST_ROUNDS, _MOST_TREES, _PATIENCE, _ROUNDS_WITHOUT_VALIDATION = 300, 900, 15, 60
+_MOST_ROUNDS, _MOST_TREES, _PATIENCE, _ROUNDS_WITHOUT_VALIDATION = 400, 900, 15, 60
 _ROOT_ROWS_A_ROUND = 5
 
 
@@ -29,7 +29,7 @@ class CarefulTrees(SelfTuningMethod):
     n_trees: Count | None = None
     learning_rate: Positive = 0.1
     max_leaves: Count = 31
-    column_share: Share = 0.7
+    column_share: Share = 0.6
     l2: Weight = 5.0
     half_life: Positive | None = None
 

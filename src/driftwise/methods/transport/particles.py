@@ -20,7 +20,7 @@ _MOST_BLOCKS, _ROWS_A_BLOCK, _FEWEST_ROWS_A_BLOCK = 12, 100, 30
 _MOST_PARTICLES, _MOST_ROWS, _KNOTS = 128, 2000, 25
 _WIDTHS = np.geomspace(0.08, 1.2, 9)
 _WIDENING = 0.1  # for each block ahead
-_LEAST_GAIN = 0.1
+_LEAST_GAIN, _MUCH_NEARER, _NEIGHBOURS = 0.1, 0.7, 8
 
 
 @dataclass(kw_only=True)
@@ -70,19 +70,23 @@ class Particles(RecordedMethod):
             )
         return proba
 
+    def findings(self) -> list[str]:
+        return ["The classes travel along smooth paths, which are carried forward."]
+
 
 def carried_by_a_field(data: Domains, context: Context) -> bool:
     """Whether a field that half of the rows propose makes the other half's labels much easier to foresee."""
     n_columns = len(_measured(data))
     if not (0 < n_columns <= _MOST_COLUMNS and 1 < data.n_classes <= _MOST_CLASSES and len(data.periods) > 2):
         return False
-    if len(data) < 6 * _FEWEST_ROWS_A_BLOCK:
+    if len(data) < 6 * _FEWEST_ROWS_A_BLOCK or context.seconds_left < 1:
         return False
     half = np.random.default_rng(0).random(len(data)) < 0.5
     frame = _Cloud.of(data)
     proposing, confirming = (_Cloud.of(data.take(own), frame) for own in (half, ~half))
-    still = confirming.best_width(None)[1]
-    return confirming.best_width(proposing.field(context))[1] < (1 - _LEAST_GAIN) * still
+    (_, still, far), (_, moving, near) = map(confirming.best_width, (None, proposing.field(context)))
+    # Classes that lie far apart are easy either way, and only the distances show that they are followed.
+    return bool(moving < (1 - _LEAST_GAIN) * still or (moving < 1.05 * still and near < _MUCH_NEARER * far))
 
 
 @dataclass(frozen=True)
@@ -126,9 +130,12 @@ class _Cloud:
         ]
         return VelocityField.fit([(self.x[rows], self.y[rows]) for rows in drawn], self.n_classes, context)
 
-    def best_width(self, field: "VelocityField | None") -> tuple[float, float]:
-        """That of the kernel with which each block is best foreseen from the two before it; and that loss."""
-        losses = np.zeros(len(_WIDTHS))
+    def best_width(self, field: "VelocityField | None") -> tuple[float, float, float]:
+        """The kernel width with which two blocks best foresee the next, and that loss.
+
+        Last comes the sum of the distances from each row to the carried ones of its class.
+        """
+        losses, distance = np.zeros(len(_WIDTHS)), 0.0
         for at in range(1, self.block.max() + 1):
             later, earlier = self.block == at, (self.block < at) & (self.block >= at - 2)
             x, y = self.x[earlier], self.y[earlier]
@@ -137,10 +144,12 @@ class _Cloud:
                 if field is None
                 else field.carried(x, y, (self.time[later].mean() - self.time[earlier]) / self.step)
             )
+            apart = np.where(self.y[later, None] == y, cdist(self.x[later], x), 10.0)
+            distance += np.sort(apart, axis=1)[:, :_NEIGHBOURS].mean(axis=1).sum()
             for place, width in enumerate(_WIDTHS):
                 proba = _vote(self.x[later], x, np.eye(self.n_classes)[y], width)
                 losses[place] -= np.log(proba[np.arange(len(proba)), self.y[later]]).sum()
-        return float(_WIDTHS[losses.argmin()]), float(losses.min())
+        return float(_WIDTHS[losses.argmin()]), float(losses.min()), distance
 
 
 def _measured(data: Domains) -> np.ndarray:
@@ -155,4 +164,4 @@ def _vote(x: np.ndarray, particles: np.ndarray, votes: np.ndarray, width: float)
     sums = (1 + cdist(x, particles, "sqeuclidean") / (8 * width**2)) ** -(
         4.0 + x.shape[1] / 2
     ) @ votes + 1e-300
-    return 0.995 * sums / sums.sum(axis=1, keepdims=True) + 0.005 / votes.shape[1]
+    return 0.999 * sums / sums.sum(axis=1, keepdims=True) + 0.001 / votes.shape[1]

@@ -81,7 +81,10 @@ def attribution_of(
 ) -> Attribution:
     image = schema.image.name if schema.image else None
     now = schema.clock.last + 0.5 * schema.clock.dated
-    return Attribution(predict=predict, background=background, inputs=schema.used, image=image, now=now)
+    naming = next(iter(schema.series.names), "") if schema.series else ""
+    return Attribution(
+        predict=predict, background=background, inputs=schema.used, image=image, now=now, names_series=naming
+    )
 
 
 def parts_frame(schema: Schema, parts: np.ndarray) -> pd.DataFrame:

@@ -6,7 +6,7 @@ step's change goes to the input that was taken, so the parts add up exactly, how
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
@@ -94,6 +94,7 @@ class Attribution:
     inputs: Sequence[str]
     image: str | None
     now: float
+    names_series: str = ""
 
     def parts(self, rows: Rows, output: np.ndarray) -> np.ndarray:
         """(row, part) of each row's `output`. Every row takes the same walks, so none depends on another."""
@@ -159,7 +160,7 @@ class Attribution:
         """For each mixture of `taken` (mixture, row, player), the rows with the others' values typical."""
         place, typical = {name: at for at, name in enumerate(self.inputs)}, self.background
 
-        def mix(player: int, own: np.ndarray, other: float) -> np.ndarray:
+        def mix(player: int, own: np.ndarray, other: Any) -> np.ndarray:
             return np.where(taken[:, :, player], own, other).ravel()
 
         of_columns = taken[
@@ -175,9 +176,21 @@ class Attribution:
         if rows.images is not None and typical.image is not None and self.image is not None:
             pixels = np.concatenate([rows.images.read(), typical.image[None]])
             images = Images(pixels, mix(place[self.image], each, len(rows)))
-        period = np.floor(time).astype(np.int64)
+        period, series, step = np.floor(time).astype(np.int64), None, None
+        if rows.series is not None and rows.step is not None:
+            # A series' own past comes with the first column that names it, or else with the time.
+            series = mix(place.get(self.names_series, -1), rows.series, np.uint64(0))
+            step = np.tile(rows.step, len(taken))
         return Rows(
-            x=x, columns=rows.columns, period=period, time=time, days=days, images=images, texts=texts
+            x=x,
+            columns=rows.columns,
+            period=period,
+            time=time,
+            days=days,
+            images=images,
+            texts=texts,
+            series=series,
+            step=step,
         )
 
 

@@ -55,14 +55,15 @@ class Lesson:
             if len(whole) and whole[-1]:
                 first = 1 if whole.all() and sizes[1:].sum() == reference.n_updated else first - 1
             again = (batch >= first) & bool((batch == NEW).any() or not same[batch >= first].all())
-        if not schema.id_name and (wrong := changed & (batch > FIT) & ~again).any():
+        if not (schema.id_name or schema.series) and (wrong := changed & (batch > FIT) & ~again).any():
             raise DriftwiseError(
                 f"Labels of {schema.clock.label(data.period[wrong][0])} differ from those that an earlier "
                 "update "
                 "learned, which this model cannot unlearn. Update the model from before that one, or fit "
                 "with --id."
             )
-        _check_labels_of_the_fit(schema, data.period[changed & (batch == FIT)], sizes[FIT])
+        if not schema.series:
+            _check_labels_of_the_fit(schema, data.period[changed & (batch == FIT)], sizes[FIT])
         if passed_over := int(((batch != NEW) & ~again).sum()):
             warn_about_rows("Left out {rows} that the model has already learned from", passed_over)
         if again.any():
@@ -118,7 +119,7 @@ def learned(
             memory = fresh if memory is None else memory.plus(schema, fresh)
     if memory:
         data, predicted, earlier = memory.rows(schema), memory.members.astype(np.float64), None
-    if len(data) < FEWEST_ROWS and not schema.id_name:
+    if len(data) < FEWEST_ROWS and not (schema.id_name or schema.series):
         warn_about_rows(
             "An update can correct little from {rows}. Send such rows again with the next ones, or fit with "
             "--id",

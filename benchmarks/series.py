@@ -1,0 +1,125 @@
+"""`auto` on panels of series, against statsforecast, mlforecast and Chronos-2, which must be installed.
+
+    python benchmarks/series.py [PANEL ...] [--peers statsforecast,mlforecast,chronos] [--scale]
+
+It reads `series/` under DRIFTWISE_DATA. `--scale` also fits 2,500 and 10,000 generated series of 200 periods.
+"""
+
+import argparse
+import resource
+import sys
+import time
+import warnings
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from printing import markdown
+from scipy.stats import gmean
+from series_peers import PEERS, Case
+from table_files import table_path, table_setups
+
+from driftwise import EvolvingRegressor
+
+FOLDER = "series"
+_LAGS = {"hour": 24, "day": 7, "month": 12, "quarter": 4}
+
+
+def cases_of(name: str) -> list[Case]:
+    frame, setup = pd.read_csv(table_path(name, FOLDER)), table_setups(FOLDER)[name]
+    return [Case.of(frame, setup, cutoff) for cutoff in setup["cutoffs"]]
+
+
+def auto(case: Case) -> dict[str, pd.DataFrame]:
+    """It is told nothing of which columns name a series."""
+    setup, (past, future) = case.setup, case.as_given
+    model = EvolvingRegressor(time=setup["time"], period=setup["period"], horizon=setup["horizon"])
+    model.fit(past.drop(columns=setup["target"]), past[setup["target"]])
+    return {"auto": model.forecast(future)[["prediction", "lower", "upper"]]}
+
+
+def scores(case: Case, forecast: pd.DataFrame) -> dict[str, float]:
+    y, past, lag = case.future["y"].to_numpy(), case.past, _LAGS.get(case.setup["period"], 1)
+    before = past.assign(step=past["step"] + lag)[["unique_id", "step", "y"]]
+    pairs = past.merge(before, on=["unique_id", "step"])
+    unit = case.future["unique_id"].map(
+        (pairs["y_x"] - pairs["y_y"]).abs().groupby(pairs["unique_id"]).mean()
+    )
+    errors = forecast["prediction"].to_numpy() - y
+    scaled = (abs(errors) / unit.where(unit > 0)).groupby(case.future["unique_id"]).mean()
+    found = {"RMSE": float(np.sqrt(np.mean(errors**2))), "MASE": float(scaled.mean())}
+    if "lower" in forecast:
+        lower, upper = forecast["lower"].to_numpy(), forecast["upper"].to_numpy()
+        misses = np.maximum(lower - y, 0) + np.maximum(y - upper, 0)
+        found |= {
+            "coverage": float(np.mean(misses == 0)),
+            "interval score": float(np.mean(upper - lower + 20 * misses)),
+        }
+    return found
+
+
+def results(names: list[str], peers: list[str]) -> pd.DataFrame:
+    found: list[dict[str, Any]] = []
+    for name in names:
+        for case in cases_of(name):
+            for forecaster in (auto, *(PEERS[peer] for peer in peers)):
+                started = time.process_time()
+                forecasts = forecaster(case)
+                took = {"panel": name, "CPU s": time.process_time() - started}
+                found += [took | {"method": method} | scores(case, one) for method, one in forecasts.items()]
+        print(name, file=sys.stderr, flush=True)
+    return pd.DataFrame(found).groupby(["panel", "method"], sort=False).mean()
+
+
+def report(means: pd.DataFrame) -> None:
+    for metric in ("RMSE", "MASE"):
+        table = means[metric].unstack(sort=False)
+        ratio = table["auto"] / table.drop(columns="auto").min(axis=1)
+        shown = table.map(lambda value: f"{value:,.0f}" if value > 1000 else f"{value:#.4g}").assign(
+            **{"÷ best peer": ratio}
+        )
+        print(
+            markdown(shown, metric, 3),
+            f"Geometric mean {gmean(ratio):.3f}, worst {ratio.max():.3f}.\n",
+            sep="\n\n",
+        )
+    others = means.xs("auto", level="method")[["coverage", "CPU s"]]
+    for metric, peer in (("interval score", "Chronos-2"), ("CPU s", "mlforecast")):
+        if peer in (table := means[metric].unstack(sort=False)):
+            others[f"{metric} ÷ {peer}'s"] = table["auto"] / table[peer]
+    others.loc["geometric mean"] = others.apply(gmean)
+    print(markdown(others, "auto", 3), end="\n\n", flush=True)
+
+
+def scale() -> None:
+    for n_series in (2500, 10_000):
+        rng, (week, shop) = np.random.default_rng(0), np.divmod(np.arange(200 * n_series), n_series)
+        rows = pd.DataFrame(
+            {"date": pd.Timestamp("2020-01-06") + pd.to_timedelta(7 * week, "D"), "shop": shop}
+        )
+        sales = rng.poisson(rng.lognormal(3, 1, n_series)[shop] * (1 + 0.3 * np.sin(week / 52 * 2 * np.pi)))
+        started = time.process_time()
+        EvolvingRegressor(time="date", period="week", horizon=8).fit(rows, sales).forecast()
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2 ** (
+            30 if sys.platform == "darwin" else 20
+        )
+        print(
+            f"{n_series:,} series: {time.process_time() - started:.0f} CPU s, {peak:.1f} GiB at most.",
+            flush=True,
+        )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("panels", nargs="*")
+    parser.add_argument("--peers", default=",".join(PEERS))
+    parser.add_argument("--scale", action="store_true")
+    options = parser.parse_args()
+    warnings.simplefilter("ignore")
+    if options.scale:  # first, so that the peak of memory is its own
+        scale()
+    report(results(options.panels or list(table_setups(FOLDER)), options.peers.split(",")))
+
+
+if __name__ == "__main__":
+    main()

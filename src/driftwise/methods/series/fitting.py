@@ -1,0 +1,220 @@
+"""Fits a `Forecaster` on forecasts that could have been made from many past origins."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from driftwise.data.context import Context
+from driftwise.data.domains import Domains, Rows
+from driftwise.methods.ensemble import Pipeline
+from driftwise.methods.series.forecaster import (
+    KNOWN_SPAN,
+    LEVELS,
+    MEMBERS,
+    ErrorModel,
+    Forecaster,
+    every_question,
+    for_ridge,
+    members_of,
+    table_of,
+)
+from driftwise.methods.series.known_ahead import KnownAhead
+from driftwise.methods.series.lags import Lags, Questions
+from driftwise.methods.series.panel import Panel, smoothed
+from driftwise.methods.series.smoothing import smoothing_forecasts
+from driftwise.methods.tabular.linear import Linear
+from driftwise.methods.tabular.random_trees import RandomTrees
+from driftwise.tasks import Regression
+from driftwise.validation.out_of_time import OutOfTime
+
+_MOST_EXAMPLES, _EXAMPLES_A_ROW = 40_000, 6
+_FEWEST_ROWS_TO_LEARN = 60
+_PRIORS = np.array([1.0, 0.6, 4.0, 0.7, 1.0])
+_STEEPNESS, _MOST_TRUST, _SERIES_FOR_HALF_TRUST = 5, 0.25, 30
+_KINDS, _EXAMPLES_A_KIND = 6, 1500
+_WIDEST = 10.0
+
+
+@dataclass(frozen=True)
+class _Examples:
+    """Questions whose answers are known, with what smoothing forecast and the table that learners see."""
+
+    asked: Questions
+    base: np.ndarray
+    scale: np.ndarray
+    y: np.ndarray
+    weight: np.ndarray
+    table: Rows
+
+    def take(self, kept: np.ndarray) -> Self:
+        base, scale, y, weight = (one[kept] for one in (self.base, self.scale, self.y, self.weight))
+        return type(self)(self.asked.take(kept), base, scale, y, weight, self.table.take(kept))
+
+    def domains(self, table: Rows, y: np.ndarray, weight: np.ndarray) -> Domains:
+        return Domains(**vars(table), y=y.clip(-_WIDEST, _WIDEST), weight=weight / weight.mean(), classes=())
+
+
+def fit_forecaster(
+    data: Domains,
+    seasons: tuple[int, ...],
+    horizon: int,
+    members: tuple[str, ...],
+    tested: OutOfTime | None,
+    context: Context,
+) -> tuple[Forecaster, np.ndarray | None]:
+    """The forecaster, and what it would have predicted for the rows of `tested`.
+
+    `tested` is the table's model on the newest fold. Its targets and those of `data` are in the user's units.
+    """
+    learning, fold_rows = "trees" in members, tested and tested.rows
+    effects = KnownAhead.fit(
+        data, (data.take(data.time < fold_rows.time.min()) if fold_rows else data) if learning else None
+    )
+    panel = Panel.of(data, effects.removed(data, data.y), seasons, horizon)
+    lags, known, rng = Lags(panel), effects.columns, np.random.default_rng(context.seed)
+    usual = [smoothed(_spread_out(panel, data, data.x[:, at]), KNOWN_SPAN) for at in known]
+    rows, drawn = _drawn(panel, data, rng)
+    held, on_fold, cut = _fold(panel, tested)
+    asked = Questions(*map(np.concatenate, zip(drawn, on_fold, every_question(panel), strict=True)))
+    base, n_answered = smoothing_forecasts(panel, *asked), len(rows) + len(held)
+    asked, ahead = asked.take(np.arange(n_answered)), base[n_answered:].reshape(len(panel.keys), -1)
+    answered = np.vstack([data.x[rows], *([tested.rows.x[held]] if tested and tested.rows else [])])
+    recent = np.array([one[asked.series, asked.origin] for one in usual]).reshape(len(known), n_answered).T
+    scale, age = panel.scale[asked.series, asked.origin].astype(np.float64), panel.length - asked.step
+    weight = np.append(data.weight[rows], np.ones(len(held))) * 0.5 ** (
+        age / max(panel.length / 3, 2 * max(seasons, default=1))
+    )
+    table = table_of(lags, asked, base[:n_answered], answered[:, known], recent)
+    every = _Examples(asked, base[:n_answered], scale, panel.values[asked.series, asked.step], weight, table)
+    examples, fold = every.take(np.arange(len(rows))), every.take(np.arange(len(rows), n_answered))
+
+    def predicted(own: _Examples, learners: tuple[Pipeline, ...], by_table: np.ndarray) -> np.ndarray:
+        return members_of(lags, own.asked, own.base, own.table, learners, by_table)
+
+    earlier = _learners(examples.take(examples.asked.step <= cut), context.share(0.3)) if learning else ()
+    learners = _learners(examples, context.share(0.5)) if earlier else ()
+    weights, out_of_time = _PRIORS * np.isin(MEMBERS, members), None
+    if len(held) and tested and tested.rows:
+        later = tested.rows.take(held)
+        tried, out_of_time = (
+            predicted(fold, earlier, effects.removed(later, tested.predictions[0, held, 0])),
+            tested.predictions[0, :, 0].copy(),
+        )
+        weights = _weights(tried, fold, weights)
+        out_of_time[held] = effects.restored(later, weights @ tried)
+    elif len(members) > 1:
+        weights[MEMBERS.index("table")] = 0
+    weights /= weights.sum()
+    # The learners from before the fold have seen fewer of these answers, so their errors are the more honest.
+    own = weights * (np.array(MEMBERS) != "table") + 1e-9 * (np.array(MEMBERS) == "smoothing")
+    errors = _error_model(examples, own / own.sum() @ predicted(examples, earlier, examples.base), context)
+    newest = np.array([one[:, -1] for one in usual], np.float32).reshape(len(known), len(panel.keys)).T
+    return Forecaster(
+        panel=panel,
+        smoothed=ahead,
+        known=effects,
+        observed=Panel.of(data, data.y, seasons, horizon),
+        usual=newest,
+        learners=learners,
+        weights=weights,
+        errors=errors,
+    ), out_of_time
+
+
+def _spread_out(panel: Panel, data: Domains, values: np.ndarray) -> np.ndarray:
+    (series, step), spread = panel.places_of(data), np.full(panel.values.shape, np.nan, np.float32)
+    spread[series[step >= 0], step[step >= 0]] = values[step >= 0]
+    return spread
+
+
+def _drawn(panel: Panel, data: Domains, rng: np.random.Generator) -> tuple[np.ndarray, Questions]:
+    """Rows of `data`, the newer ones more often, each as a question from an origin within the horizon."""
+    series, step = panel.places_of(data)
+    start = (panel.last_seen >= 0).argmax(axis=1)[series]
+    rows = np.flatnonzero(step > start)
+    count = min(_MOST_EXAMPLES, len(rows) * min(panel.horizon, _EXAMPLES_A_ROW))
+    if count < len(rows):
+        rows = rows[np.argsort(rng.exponential(size=len(rows)) / (step[rows] + panel.length / 4))[:count]]
+    rows = np.resize(rng.permutation(rows), count)
+    ahead = 1 + (rng.random(count) * np.minimum(panel.horizon, step[rows] - start[rows])).astype(np.int64)
+    return rows, Questions(series[rows], step[rows] - ahead, ahead)
+
+
+def _fold(panel: Panel, tested: OutOfTime | None) -> tuple[np.ndarray, Questions, int]:
+    """The rows of `tested` that the series can answer for, their questions, and the fold's origin."""
+    if tested is None or tested.rows is None:
+        none = np.zeros(0, np.int64)
+        return none, Questions(none, none, none), panel.length - 1 - min(panel.horizon, panel.length // 3)
+    series, step = panel.places_of(tested.rows)
+    cut = int(step.min()) - 1
+    # A fold that is longer than the horizon is forecast a horizon at a time.
+    origin = cut + (step - cut - 1) // panel.horizon * panel.horizon
+    held = np.flatnonzero((origin >= 0) & (panel.last_seen[series, origin.clip(0)] >= 0))
+    return held, Questions(series, origin, step - origin).take(held), cut
+
+
+def _learners(examples: _Examples, context: Context) -> tuple[Pipeline, ...]:
+    n_rows = len(np.unique(examples.asked.series * 10**6 + examples.asked.step))
+    if n_rows < _FEWEST_ROWS_TO_LEARN:
+        return ()
+    y, weight = (examples.y - examples.base) / examples.scale, examples.weight * examples.scale**0.5
+    # One row may be the answer to several examples, and the rows of a step share their luck.
+    repeats, n_steps = len(y) / n_rows, len(np.unique(examples.asked.step))
+    ridge = Linear(l2=100 * repeats + 2 * len(y) / n_steps, scaling="standard")
+    trees = RandomTrees(
+        n_trees=int(np.clip(n_rows**0.5, 10, 90)),
+        depth=6,
+        learning_rate=0.08,
+        l2=20 * repeats,
+        column_share=0.4,
+    )
+    pairs = ("ridge", ridge, for_ridge(examples.table)), ("trees", trees, examples.table)
+    return tuple(
+        Pipeline(label, one).fitted(examples.domains(table, y, weight), context.share(0.8))
+        for label, one, table in pairs
+    )
+
+
+def _weights(tried: np.ndarray, fold: _Examples, priors: np.ndarray) -> np.ndarray:
+    """Mostly by each member's own loss, since one origin is thin evidence of how they go together."""
+    task, kept = Regression(0.0, float(fold.scale.mean())), np.flatnonzero(priors)
+    predictions, weight = tried[kept, :, None], 1 / fold.scale
+    losses = np.array([task.loss(fold.y, one, weight) for one in predictions]) + 1e-6 * task.scale
+    # Only the table's model is judged by the fold alone. The others have met many origins, and this is one
+    # more.
+    safe = priors[kept] * (losses.min() / losses) ** np.where(kept == MEMBERS.index("table"), _STEEPNESS, 1)
+    n_series = len(np.unique(fold.asked.series))
+    trust, weights = _MOST_TRUST * n_series / (n_series + _SERIES_FOR_HALF_TRUST), np.zeros(len(priors))
+    weights[kept] = (
+        trust * task.pooling_weights(fold.y, predictions, weight) + (1 - trust) * safe / safe.sum()
+    )
+    return weights
+
+
+def _error_model(examples: _Examples, forecast: np.ndarray, context: Context) -> ErrorModel:
+    errors = (examples.y - forecast) / examples.scale
+    trees = RandomTrees(
+        n_trees=int(np.clip(len(errors) ** 0.5 / 3, 3, 50)),
+        depth=5,
+        learning_rate=0.12,
+        l2=60.0,
+        column_share=0.4,
+    )
+    size = Pipeline("size", trees).fitted(
+        examples.domains(examples.table, abs(errors), examples.weight), context
+    )
+    least = 0.1 * float(abs(errors).mean()) + 1e-9
+    sizes = size.predict(examples.table)[:, 0].clip(least)
+    ratio, n_kinds = (
+        forecast / examples.scale / sizes,
+        int(np.clip(len(errors) // _EXAMPLES_A_KIND, 1, _KINDS)),
+    )
+    edges = np.unique(np.quantile(ratio, np.arange(1, n_kinds) / n_kinds))
+    kind, shapes = edges.searchsorted(ratio), []
+    for number in range(len(edges) + 1):
+        own = kind == number if (kind == number).any() else kind >= 0
+        shapes.append(np.quantile(errors[own] / sizes[own], LEVELS))
+    # Errors that a learner has seen are smaller than those to come, the more so the fewer they are.
+    n_steps = len(np.unique(examples.asked.step)) / examples.asked.ahead.mean()
+    return ErrorModel(size, least, edges, np.array(shapes) * (1.04 + 1 / (n_steps + 2)))
