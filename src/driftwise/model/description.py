@@ -16,7 +16,6 @@ from driftwise.wording import listed
 
 _SERIES_MEMBERS = (
     "exponential smoothing",
-    "a ridge on their lags",
     "trees on their lags",
     "the table's model",
     "their last season",

@@ -139,7 +139,7 @@ RECORDS = Records(METHOD_RECORDS | {
     "forecaster": Record("methods.series.forecaster:Forecaster", {
         "observed": one("panel"), "panel": one("panel"), "smoothed": Array, "known": one("known-ahead"),
         "usual": Array,
-        "learners": many(one("pipeline")), "weights": Array, "errors": one("error-model"),
+        "trees": one("pipeline", None), "weights": Array, "errors": one("error-model"),
     }),
     "known-ahead": Record("methods.series.known_ahead:KnownAhead", {
         "columns": Array, "slopes": Array, "multiplies": bool, "keys": Array, "centres": Array,

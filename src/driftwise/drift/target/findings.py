@@ -49,7 +49,12 @@ def describe_target(model: TargetModel, words: Names) -> list[str]:
             )
     if not found and _moves(model, level) and model.holds("level"):
         usual = _amount(model, level.past[:, 0].std()).lstrip("+")
-        found.append(f"The level of {words.target} wanders by about {usual}, in no steady direction.")
+        how = (
+            f"has {'risen' if level.slope[0] > 0 else 'fallen'}, though not steadily"
+            if _steady(model, level)
+            else f"wanders by about {usual}, in no steady direction"
+        )
+        found.append(f"The level of {words.target} {how}.")
     for at, season in enumerate(model.seasons):
         if (swing := _swing(season)) > 2 * _WORTH_TELLING * model.spread and model.holds(f"season {at}"):
             how_often = cycle_name(season.length, words.clock.dated)

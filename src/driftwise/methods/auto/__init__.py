@@ -34,7 +34,7 @@ class Auto(RecordedMethod):
     forecasts_level = True
     record = "auto-state"
     reads_both = True
-    series_members = ("smoothing", "ridge", "trees", "table")
+    series_members = ("smoothing", "trees", "table")
 
     candidates: str | list[Any] | None = None
 

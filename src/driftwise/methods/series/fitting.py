@@ -15,7 +15,6 @@ from driftwise.methods.series.forecaster import (
     ErrorModel,
     Forecaster,
     every_question,
-    for_ridge,
     members_of,
     table_of,
 )
@@ -23,17 +22,16 @@ from driftwise.methods.series.known_ahead import KnownAhead
 from driftwise.methods.series.lags import Lags, Questions
 from driftwise.methods.series.panel import Panel, smoothed
 from driftwise.methods.series.smoothing import smoothing_forecasts
-from driftwise.methods.tabular.linear import Linear
 from driftwise.methods.tabular.random_trees import RandomTrees
 from driftwise.tasks import Regression
 from driftwise.validation.out_of_time import OutOfTime
 
 _MOST_EXAMPLES, _EXAMPLES_A_ROW = 40_000, 6
 _FEWEST_ROWS_TO_LEARN = 60
-_PRIORS = np.array([1.0, 0.6, 4.0, 0.7, 1.0])
+_PRIORS = np.array([1.0, 6.0, 1.5, 1.0])
 _STEEPNESS, _MOST_TRUST, _SERIES_FOR_HALF_TRUST = 5, 0.25, 30
 _KINDS, _EXAMPLES_A_KIND = 6, 1500
-_WIDEST = 10.0
+_WIDEST, _SHARE_UNCUT = 10.0, 0.985
 
 
 @dataclass(frozen=True)
@@ -51,8 +49,10 @@ class _Examples:
         base, scale, y, weight = (one[kept] for one in (self.base, self.scale, self.y, self.weight))
         return type(self)(self.asked.take(kept), base, scale, y, weight, self.table.take(kept))
 
-    def domains(self, table: Rows, y: np.ndarray, weight: np.ndarray) -> Domains:
-        return Domains(**vars(table), y=y.clip(-_WIDEST, _WIDEST), weight=weight / weight.mean(), classes=())
+    def domains(self, y: np.ndarray, weight: np.ndarray) -> Domains:
+        return Domains(
+            **vars(self.table), y=y.clip(-_WIDEST, _WIDEST), weight=weight / weight.mean(), classes=()
+        )
 
 
 def fit_forecaster(
@@ -89,11 +89,11 @@ def fit_forecaster(
     every = _Examples(asked, base[:n_answered], scale, panel.values[asked.series, asked.step], weight, table)
     examples, fold = every.take(np.arange(len(rows))), every.take(np.arange(len(rows), n_answered))
 
-    def predicted(own: _Examples, learners: tuple[Pipeline, ...], by_table: np.ndarray) -> np.ndarray:
-        return members_of(lags, own.asked, own.base, own.table, learners, by_table)
+    def predicted(own: _Examples, trees: Pipeline | None, by_table: np.ndarray) -> np.ndarray:
+        return members_of(lags, own.asked, own.base, own.table, trees, by_table)
 
-    earlier = _learners(examples.take(examples.asked.step <= cut), context.share(0.3)) if learning else ()
-    learners = _learners(examples, context.share(0.5)) if earlier else ()
+    earlier = _trees(examples.take(examples.asked.step <= cut), context.share(0.3)) if learning else None
+    trees = _trees(examples, context.share(0.5)) if earlier else None
     weights, out_of_time = _PRIORS * np.isin(MEMBERS, members), None
     if len(held) and tested and tested.rows:
         later = tested.rows.take(held)
@@ -106,7 +106,7 @@ def fit_forecaster(
     elif len(members) > 1:
         weights[MEMBERS.index("table")] = 0
     weights /= weights.sum()
-    # The learners from before the fold have seen fewer of these answers, so their errors are the more honest.
+    # The trees from before the fold have seen fewer of these answers, so their errors are the more honest.
     own = weights * (np.array(MEMBERS) != "table") + 1e-9 * (np.array(MEMBERS) == "smoothing")
     errors = _error_model(examples, own / own.sum() @ predicted(examples, earlier, examples.base), context)
     newest = np.array([one[:, -1] for one in usual], np.float32).reshape(len(known), len(panel.keys)).T
@@ -116,7 +116,7 @@ def fit_forecaster(
         known=effects,
         observed=Panel.of(data, data.y, seasons, horizon),
         usual=newest,
-        learners=learners,
+        trees=trees,
         weights=weights,
         errors=errors,
     ), out_of_time
@@ -154,26 +154,24 @@ def _fold(panel: Panel, tested: OutOfTime | None) -> tuple[np.ndarray, Questions
     return held, Questions(series, origin, step - origin).take(held), cut
 
 
-def _learners(examples: _Examples, context: Context) -> tuple[Pipeline, ...]:
+def _trees(examples: _Examples, context: Context) -> Pipeline | None:
     n_rows = len(np.unique(examples.asked.series * 10**6 + examples.asked.step))
     if n_rows < _FEWEST_ROWS_TO_LEARN:
-        return ()
-    y, weight = (examples.y - examples.base) / examples.scale, examples.weight * examples.scale**0.5
-    # One row may be the answer to several examples, and the rows of a step share their luck.
-    repeats, n_steps = len(y) / n_rows, len(np.unique(examples.asked.step))
-    ridge = Linear(l2=100 * repeats + 2 * len(y) / n_steps, scaling="standard")
+        return None
+    missed = (examples.y - examples.base) / examples.scale
+    widest, repeats = (
+        np.quantile(abs(missed), _SHARE_UNCUT),
+        len(missed) / n_rows,
+    )  # a row may answer several examples
     trees = RandomTrees(
-        n_trees=int(np.clip(n_rows**0.5, 10, 90)),
+        n_trees=int(np.clip(n_rows**0.5 * 1.5, 10, 110)),
         depth=6,
         learning_rate=0.08,
         l2=20 * repeats,
         column_share=0.4,
     )
-    pairs = ("ridge", ridge, for_ridge(examples.table)), ("trees", trees, examples.table)
-    return tuple(
-        Pipeline(label, one).fitted(examples.domains(table, y, weight), context.share(0.8))
-        for label, one, table in pairs
-    )
+    data = examples.domains(missed.clip(-widest, widest), examples.weight * examples.scale**0.4)
+    return Pipeline("trees", trees).fitted(data, context)
 
 
 def _weights(tried: np.ndarray, fold: _Examples, priors: np.ndarray) -> np.ndarray:
@@ -201,9 +199,7 @@ def _error_model(examples: _Examples, forecast: np.ndarray, context: Context) ->
         l2=60.0,
         column_share=0.4,
     )
-    size = Pipeline("size", trees).fitted(
-        examples.domains(examples.table, abs(errors), examples.weight), context
-    )
+    size = Pipeline("size", trees).fitted(examples.domains(abs(errors), examples.weight), context)
     least = 0.1 * float(abs(errors).mean()) + 1e-9
     sizes = size.predict(examples.table)[:, 0].clip(least)
     ratio, n_kinds = (

@@ -1,4 +1,4 @@
-"""Forecasts each series by a blend of smoothing, two learners of what that misses, and the table's model."""
+"""Forecasts each series by a blend of smoothing, trees that learn what that misses, and the table's model."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -14,7 +14,7 @@ from driftwise.methods.series.lags import Lags, Questions
 from driftwise.methods.series.panel import Panel
 from driftwise.methods.series.smoothing import smoothing_forecasts
 
-MEMBERS = ("smoothing", "ridge", "trees", "table", "naive")
+MEMBERS = ("smoothing", "trees", "table", "naive")
 LEVELS = np.r_[0.0005, 0.002, 0.005, np.linspace(0.01, 0.99, 99), 0.995, 0.998, 0.9995]
 KNOWN_SPAN = 12
 
@@ -53,7 +53,7 @@ class Forecaster:
         observed, panel: the series as they were, and with the effect of the columns that are `known` removed.
         smoothed: (series, step ahead) what exponential smoothing forecasts from the origin.
         usual: (series, column) the recent means of those columns.
-        learners: the ridge and the trees, if they have weight.
+        trees: None if they take no part, or the past is too short for them.
         weights: those of the `MEMBERS`.
     """
 
@@ -62,7 +62,7 @@ class Forecaster:
     smoothed: np.ndarray
     known: KnownAhead
     usual: np.ndarray
-    learners: tuple[Pipeline, ...]
+    trees: Pipeline | None
     weights: np.ndarray
     errors: ErrorModel
 
@@ -86,10 +86,10 @@ class Forecaster:
         found, base = by_table.copy(), self.smoothed[asked.series, asked.ahead - 1]
         later = rows.take(own)
         table, by_table = (
-            self._table(later, asked) if self.learners else None,
+            self._table(later, asked) if self.trees else None,
             self.known.removed(later, by_table[own]),
         )
-        members = members_of(self.lags, asked, base, table, self.learners, by_table)
+        members = members_of(self.lags, asked, base, table, self.trees, by_table)
         found[own] = self.known.restored(later, (self.weights[:, None] * members).sum(axis=0))
         return np.where(self._never_negative(rows, own, asked), found.clip(0), found)
 
@@ -161,29 +161,9 @@ def every_question(panel: Panel) -> Questions:
 
 
 def table_of(lags: Lags, asked: Questions, base: np.ndarray, known: np.ndarray, usual: np.ndarray) -> Rows:
-    """The columns whose effect is taken to be linear have the role "feature"."""
-    gaps, facts = lags.columns(asked, base)
     relative = (base / lags.panel.scale[asked.series, asked.origin]).clip(-3, 3)[:, None]
-    linear = np.hstack([gaps, (known - usual) * relative])
-    x, none = np.hstack([linear, facts, known]).astype(np.float32), np.zeros(len(base))
-    columns = tuple(
-        replace(column, role="feature") if at < linear.shape[1] else column
-        for at, column in enumerate(numbered_columns(x.shape[1]))
-    )
-    return Rows(
-        x=x,
-        columns=columns,
-        period=none.astype(np.int64),
-        time=asked.ahead.clip(max=lags.panel.horizon) / lags.panel.horizon,
-    )
-
-
-def for_ridge(table: Rows) -> Rows:
-    """A column may matter only at the first steps, or only at the last."""
-    linear, share = table.only("feature"), table.time[:, None].astype(np.float32)
-    x = np.nan_to_num(linear.x)
-    x = np.hstack([x, x * share, x * np.exp(-5 * share), share])
-    return replace(linear, x=x, columns=numbered_columns(x.shape[1]))
+    x = np.hstack([*lags.columns(asked, base), (known - usual) * relative, known]).astype(np.float32)
+    return Rows(x=x, columns=numbered_columns(x.shape[1]), period=0 * asked.ahead, time=np.zeros(len(x)))
 
 
 def members_of(
@@ -191,14 +171,11 @@ def members_of(
     asked: Questions,
     base: np.ndarray,
     table: Rows | None,
-    learners: tuple[Pipeline, ...],
+    trees: Pipeline | None,
     by_table: np.ndarray,
 ) -> np.ndarray:
     """(member, question)."""
-    scale, learned = lags.panel.scale[asked.series, asked.origin], [base, base]
-    if learners and table is not None:
-        learned = [
-            base + scale * one.predict(rows)[:, 0]
-            for one, rows in zip(learners, (for_ridge(table), table), strict=True)
-        ]
-    return np.array([base, *learned, by_table, lags.naive(asked)])
+    missed = trees.predict(table)[:, 0] if trees and table is not None else 0.0
+    return np.array(
+        [base, base + lags.panel.scale[asked.series, asked.origin] * missed, by_table, lags.naive(asked)]
+    )
