@@ -1,12 +1,9 @@
 """How often `auto` reports a cycle, a jump, a group or a movement in tables that have none.
 
-    python benchmarks/false_findings.py [RUNS]
-
 Each day of a table has luck of its own, which moves the target of all its rows, and may last for days.
 """
 
 import sys
-import warnings
 from collections.abc import Iterator
 from itertools import product
 
@@ -38,7 +35,7 @@ def still_table(size: float, lasting: float, seed: int) -> tuple[pd.DataFrame, n
     ).to_numpy()
 
 
-def cases(runs: int) -> Iterator[dict[str, object]]:
+def cases(runs: int = 10) -> Iterator[dict[str, object]]:
     for seed, ((luck, shape), of_numbers, _) in enumerate(product(LUCKS.items(), (False, True), range(runs))):
         rows, y = still_table(*shape, seed)
         kind = EvolvingRegressor if of_numbers else EvolvingClassifier
@@ -46,9 +43,3 @@ def cases(runs: int) -> Iterator[dict[str, object]]:
         claims = [line for line in model.describe()["findings"] if not line.startswith(_NO_CLAIMS)]
         print(*(f"{luck}: {claim}\n" for claim in claims), end="", file=sys.stderr)
         yield {"luck": luck, "claimed": bool(claims)}
-
-
-if __name__ == "__main__":
-    warnings.simplefilter("ignore")
-    found = pd.DataFrame(cases(int(sys.argv[1]) if sys.argv[1:] else 10))
-    print(found.groupby("luck", sort=False)["claimed"].agg(["sum", "size"]))

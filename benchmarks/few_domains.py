@@ -1,19 +1,14 @@
 """`auto` against default LightGBM on the test sets of Drift-Resilient TabPFN (Helli et al., 2024).
 
-    python benchmarks/few_domains.py [SET ...]
-
 It reads `few_domains/` under DRIFTWISE_DATA. Each figure is the mean of a set's three splits.
 """
 
-import sys
-import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 from peers import Past, as_categories, default_peer
-from printing import markdown
 from table_files import table_path, table_setups
 
 from driftwise import EvolvingClassifier
@@ -52,8 +47,3 @@ def results(names: list[str] | None = None, seed: int = 0) -> pd.DataFrame:
             found.append(row)
     means = pd.DataFrame(found).groupby("set", sort=False).mean()
     return pd.concat([means, means.mean().to_frame("mean").T])
-
-
-if __name__ == "__main__":
-    warnings.simplefilter("ignore")
-    print(markdown(results(sys.argv[1:]), "set", 3))

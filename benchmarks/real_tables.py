@@ -8,10 +8,10 @@ first three. AutoGluon is not run: its scores are read from `autogluon_scores.js
 
 import argparse
 import json
+import re
 import sys
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +28,7 @@ PEERS = ["dated default", "dated careful", "text peer"]
 AUTOGLUON = pd.Series(json.loads(Path(__file__).with_name("autogluon_scores.json").read_text()))
 # Each ablation takes members out of the fitted blend and scales the others' weights up.
 ABLATIONS: dict[str, Callable[[Pipeline], bool]] = {
-    "without transport": lambda member: "transport" not in member.label and "re-centred" not in member.label,
+    "without drift models": lambda member: not re.search("transport|re-centred|velocity|level", member.label),
     "trees only": lambda member: "trees" in member.label,
 }
 
@@ -40,7 +40,6 @@ def ablated(blend: Ensemble) -> Iterator[tuple[str, Ensemble]]:
     }
     for name, kept in (choices | {"heaviest alone": [int(blend.weights.argmax())]}).items():
         yield name, blend.only(kept) if kept else blend
-    yield "uncalibrated", replace(blend, calibration=None)
 
 
 def fitted_peers(split: Split, folder: str, seed: int) -> dict[str, Any]:
@@ -53,6 +52,20 @@ def fitted_peers(split: Split, folder: str, seed: int) -> dict[str, Any]:
     }
 
 
+def interval_scores(split: Split, model: Any, seed: int) -> dict[str, float]:
+    """Of 90% intervals, beside LightGBM's quantiles: the coverage, and Winkler's score."""
+    y, found = split.y[split.future], {}
+    peers = [default_peer(split.for_peers(), seed, objective="quantile", alpha=tail) for tail in (0.05, 0.95)]
+    for whose, (lower, upper) in (
+        ("", model.predict_interval(split.frame[split.future]).T),
+        ("peer's ", np.sort([split.predicted_by(peer) for peer in peers], axis=0)),
+    ):
+        misses = np.maximum(lower - y, 0) + np.maximum(y - upper, 0)
+        found[f"{whose}coverage"] = float(np.mean(misses == 0))
+        found[f"{whose}score"] = float(np.mean(upper - lower + 20 * misses))
+    return found
+
+
 def measure(split: Split, folder: str, seed: int, encoder: str | None) -> dict[str, float]:
     started = time.process_time()
     peers = fitted_peers(split, folder, seed)
@@ -61,7 +74,11 @@ def measure(split: Split, folder: str, seed: int, encoder: str | None) -> dict[s
     result = {"CPU s a fit": time.process_time() - between, "peers' CPU s": between - started}
     result |= {name: split.loss(split.predicted_by(peer)) for name, peer in peers.items()}
     result |= {"auto": split.loss_of(model), "rows": len(split.frame)}
-    print(split.setup["target"], split.origin, result, *model.method_.findings(), file=sys.stderr)
+    if split.of_numbers:
+        result |= interval_scores(split, model, seed)
+    print(split.setup["target"], split.origin, result, *model.describe()["findings"], file=sys.stderr)
+    if model.model_.series:  # then the blend is only a part of the forecast
+        return result
     for name, blend in list(ablated(model.method_.ensemble_)):
         model.method_.ensemble_ = blend
         result[f"ablated: {name}"] = split.loss_of(model)
@@ -77,19 +94,23 @@ def results(wanted: list[str], seed: int = 0, encoder: str | None = None) -> pd.
     }
     found = pd.DataFrame(means).T.assign(folder=pd.Series(folders), AutoGluon=AUTOGLUON)
     found["÷ better peer"] = found["auto"] / found.filter(PEERS).min(axis=1)
-    found["÷ best of all"] = found["auto"] / found.filter([*PEERS, "AutoGluon"]).min(axis=1)
     found["÷ peers' CPU"] = found["CPU s a fit"] / found["peers' CPU s"]
     return found
 
 
 def report(results: pd.DataFrame, ablate: bool = True) -> None:
     for folder, own in results.groupby("folder", sort=False):
-        losses = own.filter([*PEERS, "AutoGluon", "auto"]).dropna(axis=1)
-        ratios = own[["÷ better peer", *["÷ best of all"] * ("AutoGluon" in losses)]]
+        losses = own.filter([*PEERS, "AutoGluon", "auto"]).dropna(axis=1, how="all")
+        ratios = own[["÷ better peer"]]
         costs = own[["CPU s a fit", "÷ peers' CPU"]].map("{:.1f}".format)
-        losses = losses.map(lambda value: f"{value:,.0f}" if value > 1000 else f"{value:#.3g}")
+        losses = losses.map(lambda value: f"{value:,.0f}" if value > 1000 else f"{value:#.3g}", "ignore")
         shown = pd.concat([losses, _with_mean(ratios), costs], axis=1).fillna("")
         print(markdown(shown, str(folder), 3), end="\n\n", flush=True)
+        if folder == "regression":
+            intervals = own[["coverage", "peer's coverage"]].copy()
+            intervals["score ÷ peer's"] = own["score"] / own["peer's score"]
+            intervals.loc["mean"] = intervals.mean()
+            print(markdown(intervals, "90% intervals", 3), end="\n\n")
         if ablate:
             ablations = own.filter(regex="^(auto|ablated)").mul(own["÷ better peer"] / own["auto"], axis=0)
             ablations.columns = ablations.columns.str.removeprefix("ablated: ")
@@ -97,7 +118,8 @@ def report(results: pd.DataFrame, ablate: bool = True) -> None:
 
 
 def _with_mean(ratios: pd.DataFrame) -> pd.DataFrame:
-    return pd.concat([ratios, np.exp(np.log(ratios).mean()).to_frame("geometric mean").T])
+    summary = {"geometric mean": np.exp(np.log(ratios).mean()), "median": ratios.median()}
+    return pd.concat([ratios, pd.DataFrame(summary).T])
 
 
 def main() -> None:

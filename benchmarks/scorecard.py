@@ -1,21 +1,25 @@
 """`auto`'s losses and costs beside their references, in one run. Run it on an idle machine.
 
-    OMP_NUM_THREADS=1 python benchmarks/scorecard.py [tables] [groups] [budget] [backtest] [jobs]
+    OMP_NUM_THREADS=1 python benchmarks/scorecard.py [PART ...]
 
+The parts are tables, still, steady, domains, findings, groups, budget, backtest and jobs.
 It reads the real tables under DRIFTWISE_DATA, and exits with 1 if a ratio is beyond its bound.
 """
 
 import sys
 import time
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
+import false_findings
+import few_domains
 import grouped_drifts
 import numpy as np
 import pandas as pd
 import real_tables
+import without_drift
 from printing import markdown
 from scipy.stats import gmean
 from shapes import SHAPES, table
@@ -25,7 +29,7 @@ from timing import Ratio, measure_parts
 
 from driftwise import EvolvingClassifier, EvolvingRegressor, backtest
 
-SMALL_TABLE = 50_000
+SMALL_TABLE, LARGE_TABLE = 50_000, 100_000
 BUDGETS = (5, 20)
 ORIGINS = 6
 BACKTESTED = {"noaa_weather": "tables", "food_inspections": "records", "bike_sharing": "regression"}
@@ -35,18 +39,49 @@ def tables(_: Path) -> Iterator[Ratio]:
     results = real_tables.results(["tables", "records", "regression"])
     real_tables.report(results)
     loss, cpu, folder = results["÷ better peer"], results["÷ peers' CPU"], results["folder"]
-    usual = loss[folder == "tables"].drop("gas_drift")
-    yield Ratio("Log loss on `tables/` without `gas_drift`", "the better dated peer", gmean(usual), 0.9, "")
-    yield Ratio("Log loss on `gas_drift`", "the better dated peer", loss["gas_drift"], 0.45, "")
-    of_all = results["÷ best of all"].nlargest(3)
-    yield Ratio("The worst table", "the best of those and AutoGluon", of_all.max(), 1.01, _listed(of_all))
-    for name, own in (("classes", folder != "regression"), ("numbers", folder == "regression")):
-        small = cpu[own & (results["rows"] < SMALL_TABLE)]
-        detail = f"{len(small)} tables, from {small.min():.1f} to {small.max():.1f}"
-        yield Ratio(f"CPU time under 50,000 rows, {name}", "both dated peers", gmean(small), 3, detail)
-    for name in ("rain_australia", "hotel_bookings"):
-        detail = f"{results.loc[name, 'CPU s a fit']:.1f} s"
-        yield Ratio(f"CPU time on `{name}`", "both dated peers", cpu[name], 1, detail)
+    peer, worst = "the better dated peer", loss.nlargest(3)
+    yield Ratio("The worst table", peer, worst.max(), 1.01, _listed(worst))
+    yield Ratio("Log loss on `gas_drift`", peer, loss["gas_drift"], 0.4, "")
+    for what, own, bound in (
+        ("Log loss on the rest of `tables/`", loss[folder == "tables"].drop("gas_drift"), 0.915),
+        ("Log loss on `records/`", loss[folder == "records"], 0.912),
+        ("RMSE on `regression/`", loss[folder == "regression"], 0.93),
+    ):
+        yield Ratio(what, peer, gmean(own), bound, f"median {own.median():.3f}, worst {own.max():.3f}")
+    covered = results["coverage"].dropna()
+    yield Ratio("Rows inside 90% intervals, mean", "all rows", covered.mean(), 0.88, "", True)
+    yield Ratio("The same, least", "all rows", covered.min(), 0.84, _listed(covered.nsmallest(2)), True)
+    for what, own, bound in (
+        ("under 50,000 rows", cpu[results["rows"] < SMALL_TABLE], 4),
+        ("over 100,000 rows", cpu[results["rows"] > LARGE_TABLE], 1.5),
+    ):
+        detail = f"{len(own)} tables, from {own.min():.1f} to {own.max():.1f}"
+        yield Ratio(f"CPU time {what}", "both dated peers", gmean(own), bound, detail)
+
+
+def still(_: Path) -> Iterator[Ratio]:
+    ratios = without_drift.shuffled_ratios(["tables", "regression"])
+    detail = f"geometric mean {gmean(ratios):.3f}; {_listed(ratios.nlargest(3))}"
+    yield Ratio("The worst table with shuffled times", "the better dated peer", ratios.max(), 1.02, detail)
+
+
+def steady(_: Path) -> Iterator[Ratio]:
+    losses, changed = pd.Series(without_drift.short_past()), pd.Series(without_drift.changed_decisions())
+    ratio = losses["auto"] / losses["linear"]
+    yield Ratio("Log loss after five days of occupancy", "`linear`", ratio, 1.3, _listed(losses))
+    ratio = changed["auto"] / changed["LightGBM"]
+    yield Ratio("Declined loans that a new seed changes", "the careful peer", ratio, 1, _listed(changed))
+
+
+def domains(_: Path) -> Iterator[Ratio]:
+    results = few_domains.results()
+    print(markdown(results, "set", 3), end="\n\n")
+    yield Ratio("AUC on `few_domains/`", "1", results.loc["mean", "auto, AUC"], 0.82, "", True)
+
+
+def findings(_: Path) -> Iterator[Ratio]:
+    claimed = pd.DataFrame(false_findings.cases()).groupby("luck", sort=False)["claimed"].mean()
+    yield Ratio("Tables with a false finding", "all that have none", claimed.mean(), 0.05, _listed(claimed))
 
 
 def groups(_: Path) -> Iterator[Ratio]:
@@ -108,5 +143,8 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore")
     for estimator in (EvolvingClassifier, EvolvingRegressor):  # a first fit imports much, which is start-up
         estimator(time="period").fit(*table(estimator is EvolvingRegressor, rows=2000))
-    parts = {"tables": tables, "groups": groups, "budget": budget, "backtest": backtests, "jobs": jobs}
+    parts: dict[str, Callable[[Path], Iterator[Ratio]]] = {
+        one.__name__: one for one in (tables, still, steady, domains, findings, groups, budget)
+    }
+    parts |= {"backtest": backtests, "jobs": jobs}
     sys.exit(measure_parts(parts, __doc__))

@@ -11,12 +11,14 @@ if TYPE_CHECKING:
     from driftwise.estimators import EvolvingClassifier, EvolvingRegressor, load
     from driftwise.io.frames import read_table
     from driftwise.model import Model
+    from driftwise.model.events import Events
     from driftwise.model.settings import FitSettings
     from driftwise.validation.splitter import RollingOrigin
 
 __all__ = [
     "DriftwiseError",
     "DriftwiseWarning",
+    "Events",
     "EvolvingClassifier",
     "EvolvingRegressor",
     "FitSettings",
@@ -33,6 +35,7 @@ _HOMES = {
     "EvolvingRegressor": "driftwise.estimators",
     "load": "driftwise.estimators",
     "FitSettings": "driftwise.model.settings",
+    "Events": "driftwise.model.events",
     "Model": "driftwise.model",
     "backtest": "driftwise.backtesting",
     "read_table": "driftwise.io.frames",

@@ -8,10 +8,11 @@ from difflib import get_close_matches
 _SPELLED_ALIKE = (
     "bounds categorical cost coverage date-format decimal device encoder encoding gap horizon id image jobs "
     "keep known-at label-delay lean methods metric missing numeric origins period positive precision recall "
-    "retraining "
-    "scheduler sheet task text threshold time time-budget"
+    "retraining events query segment series scheduler sheet task text threshold time time-budget"
 )
 _ARGUMENTS = {f"--{flag}": flag.replace("-", "_") for flag in _SPELLED_ALIKE.split()} | {
+    "--increasing": "monotonic_cst",
+    "--decreasing": "monotonic_cst",
     "--seed": "random_state",
     "--weight": "sample_weight",
 }

@@ -32,12 +32,16 @@ class EvolvingEstimator(BaseEstimator):
     _task: ClassVar[str]
     model_: Model
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Learn from past rows. Those without a label, a time or any weight are left out."""
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, events: Any = None) -> Self:
+        """Learn from past rows. Those without a label, a time or any weight are left out.
+
+        With `events`, each row also gets features from its entity's earlier ones; see `Events`. Every method
+        that takes new rows then needs the logs too.
+        """
         started, settings = time.monotonic(), FitSettings(**self.get_params(deep=False), task=self._task)
         if y is None:
             raise DriftwiseError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
-        self.model_ = fit_model(settings, *encode(settings, X, y, sample_weight), started)
+        self.model_ = fit_model(settings, *encode(settings, X, y, sample_weight, events=events), started)
         return self
 
     def monitor(
@@ -48,9 +52,16 @@ class EvolvingEstimator(BaseEstimator):
         *,
         date_format: str | None = None,
         decimal: str | None = None,
+        events: Any = None,
+        segment: Any = None,
     ) -> MonitorResult:
-        """Compare new rows with what was forecast for their time and, given labels, check the score."""
-        return self._model.monitor(X, y, sample_weight, date_format=date_format, decimal=decimal)
+        """Compare new rows with what was forecast for their time and, given labels, check the score.
+
+        `segment` is a column, or a value for each row, by which the scores are also given.
+        """
+        return self._model.monitor(
+            X, y, sample_weight, date_format=date_format, decimal=decimal, events=events, segment=segment
+        )
 
     def update(
         self,
@@ -61,13 +72,20 @@ class EvolvingEstimator(BaseEstimator):
         date_format: str | None = None,
         decimal: str | None = None,
         label_delay: str | float | None = None,
+        events: Any = None,
     ) -> Self:
         """Learn from newly labelled rows.
 
         Those without a final label are passed over, and none counts twice.
         """
         self.model_ = self._model.update(
-            X, y, sample_weight, date_format=date_format, decimal=decimal, label_delay=label_delay
+            X,
+            y,
+            sample_weight,
+            date_format=date_format,
+            decimal=decimal,
+            label_delay=label_delay,
+            events=events,
         )
         return self
 
@@ -78,6 +96,12 @@ class EvolvingEstimator(BaseEstimator):
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as one file. If that fails, whatever was at `path` stays whole."""
         save_model(self._model, path)
+
+    def save_mlflow(self, folder: str | os.PathLike[str]) -> None:
+        """Write a new folder that MLflow can register and serve, as a pyfunc model with its signature."""
+        from driftwise.store.mlflow_model import save_pyfunc
+
+        save_pyfunc(self._model, folder)
 
     def set_params(self, **params: Any) -> Self:
         """As in scikit-learn; `method__steps` also works when `method` is a name."""
@@ -109,14 +133,14 @@ class EvolvingEstimator(BaseEstimator):
     @property
     def n_features_in_(self) -> int:
         """The number of input columns."""
-        return len(self.schema_.inputs)
+        return len(self.schema_.given)
 
     @property
     def feature_names_in_(self) -> np.ndarray:
         """Their names, if they had any."""
         if not self.schema_.named:
             raise UnavailableError("The model was fitted on columns without names.")
-        return np.array(self.schema_.inputs, dtype=object)
+        return np.array(self.schema_.given, dtype=object)
 
     @property
     def _model(self) -> Model:
@@ -164,29 +188,29 @@ class EvolvingClassifier(ClassifierMixin, EvolvingEstimator, ClassifierArguments
         """The probability of the positive class at which it is predicted; None if the likeliest class is."""
         return self._model.threshold
 
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: Any, events: Any = None) -> np.ndarray:
         """The probability of each class, with each row scored for its own time."""
-        return self._model.predict_raw(self._model.rows(X))
+        return self._model.predict_raw(self._model.rows(X, events))
 
-    def predict(self, X: Any, threshold: float | None = None) -> np.ndarray:
+    def predict(self, X: Any, threshold: float | None = None, events: Any = None) -> np.ndarray:
         """Each row's likeliest class or, if the model or the caller has a threshold, the one decided on."""
-        return self._model.with_threshold(threshold).predict(X)
+        return self._model.with_threshold(threshold).predict(X, events)
 
-    def predict_set(self, X: Any, coverage: float = COVERAGE) -> np.ndarray:
+    def predict_set(self, X: Any, coverage: float = COVERAGE, events: Any = None) -> np.ndarray:
         """Booleans (row, class): the classes, never none, that hold the true one in this share of rows."""
-        return self._model.class_sets(self.predict_proba(X), coverage)
+        return self._model.class_sets(self.predict_proba(X, events), coverage)
 
-    def explain(self, X: Any, label: Any = None) -> pd.DataFrame:
+    def explain(self, X: Any, label: Any = None, events: Any = None) -> pd.DataFrame:
         """Each input column's part in each row's probability, then the `drift`'s, then the `baseline`.
 
         A row adds up to the probability of `label`. Left out, that is the positive class if the model has
         one, the second of two classes, or else each row's likeliest.
         """
-        return self._model.explain(X, label)
+        return self._model.explain(X, label, events)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: Any, y: Any, sample_weight: Any = None, events: Any = None) -> float:
         """Accuracy, on the rows that have a label. One that training never saw counts as an error."""
-        chosen = self._model.chosen(self.predict_proba(X))
+        chosen = self._model.chosen(self.predict_proba(X, events))
         rows, values, index, weight = targets_to_score(self.schema_, X, y, sample_weight, self.decimal)
         codes = cast(ClassLabels, self.schema_.target).codes(values)
         return float(np.average(codes[index] == chosen[rows], weights=weight))
@@ -209,16 +233,16 @@ class EvolvingRegressor(RegressorMixin, EvolvingEstimator, RegressorArguments):
 
     _task = "regression"
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: Any, events: Any = None) -> np.ndarray:
         """The mean that each row is expected to have at its own time."""
-        return self._model.predict(X)
+        return self._model.predict(X, events)
 
-    def predict_interval(self, X: Any, coverage: float = COVERAGE) -> np.ndarray:
+    def predict_interval(self, X: Any, coverage: float = COVERAGE, events: Any = None) -> np.ndarray:
         """(row, 2): bounds, calibrated out of time, that hold this share of targets."""
-        model, rows = self._model, self._model.rows(X)
+        model, rows = self._model, self._model.rows(X, events)
         return np.column_stack([*model.intervals(rows, model.predict_raw(rows), coverage).values()])
 
-    def forecast(self, X: Any = None, coverage: float = COVERAGE) -> pd.DataFrame:
+    def forecast(self, X: Any = None, coverage: float = COVERAGE, events: Any = None) -> pd.DataFrame:
         """Every series at every step of the horizon, with its `prediction`, `lower` and `upper`.
 
         If the model uses columns that are known ahead, `X` gives the rows to forecast, with those columns.
@@ -230,26 +254,26 @@ class EvolvingRegressor(RegressorMixin, EvolvingEstimator, RegressorArguments):
             >>> regressor.fit(pd.DataFrame({"day": days}), sales).forecast()["prediction"].tolist()
             [20.0, 20.0, 20.0, 20.0, 20.0, 25.0, 20.0]
         """
-        return self._model.forecast(X, coverage)
+        return self._model.forecast(X, coverage, events)
 
-    def predict_quantiles(self, X: Any, quantiles: Any) -> np.ndarray:
+    def predict_quantiles(self, X: Any, quantiles: Any, events: Any = None) -> np.ndarray:
         """(row, quantile), in the order asked for. They never cross."""
         levels = np.ravel(quantiles)
         if levels.dtype.kind != "f" or not len(levels) or not ((levels > 0) & (levels < 1)).all():
             raise DriftwiseError(f"Quantiles must lie between 0 and 1, as in [0.1, 0.9], not {quantiles!r}.")
-        model, rows = self._model, self._model.rows(X)
+        model, rows = self._model, self._model.rows(X, events)
         return model.quantiles(rows, model.predict_raw(rows), levels.astype(np.float64))
 
-    def explain(self, X: Any) -> pd.DataFrame:
+    def explain(self, X: Any, events: Any = None) -> pd.DataFrame:
         """Each input column's part in each row's prediction, then the `drift`'s, then the `baseline`.
 
         A row adds up to its prediction. The time column's part is that of the hour, weekday and season.
         """
-        return self._model.explain(X)
+        return self._model.explain(X, events=events)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: Any, y: Any, sample_weight: Any = None, events: Any = None) -> float:
         """R² on the rows that have a target."""
-        predicted = self.predict(X)
+        predicted = self.predict(X, events)
         rows, values, index, weight = targets_to_score(self.schema_, X, y, sample_weight, self.decimal)
         return float(r2_score(values[index], predicted[rows], sample_weight=weight))
 

@@ -2,9 +2,14 @@
 
 import re
 from collections.abc import Sequence
+from urllib.parse import unquote
 
 # Control codes, line separators, overrides of the writing direction, and halves of surrogate pairs.
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_PASSWORDS = (
+    re.compile(r"(://[^:/@\s]*):(\S*)(?=@)"),
+    re.compile(r"(?i)(://\S*?[?&])(?:ssl)?password=([^&#\s]*)&?"),
+)
 
 
 def printable(text: str) -> str:
@@ -44,3 +49,19 @@ def words_of(name: str) -> list[str]:
     ['closed', 'at']
     """
     return re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+
+
+def passwords_in(text: str) -> list[str]:
+    """Those of the URLs in a text, as they are written and decoded."""
+    found = [match[2] for pattern in _PASSWORDS for match in pattern.finditer(text)]
+    return [*found, *map(unquote, found)]
+
+
+def without_passwords(text: str) -> str:
+    """
+    >>> without_passwords("postgresql://ann:s3cr@t@db/shop?password=x&sslmode=require")
+    'postgresql://ann@db/shop?sslmode=require'
+    """
+    for pattern in _PASSWORDS:
+        text = pattern.sub(r"\1", text)
+    return text

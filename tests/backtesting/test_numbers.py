@@ -99,7 +99,7 @@ def test_the_recommended_command_fits_what_the_backtest_did(result, sales, tmp_p
     [
         ({"metric": "bias"}, "cannot decide"),
         ({"metric": "coverage"}, "cannot decide"),
-        ({"metric": "accuracy"}, "Choose rmse or mae"),
+        ({"metric": "accuracy"}, "Choose rmse, mae"),
         ({"coverage": 90}, "between 0 and 1"),
         ({"task": "regresion"}, "Did you mean 'regression'"),
         ({"task": "classification"}, "EvolvingRegressor"),

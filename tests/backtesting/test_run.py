@@ -54,6 +54,7 @@ def test_corrupting_the_rows_after_an_origin_changes_nothing_fitted_there(table,
     later = X["date"] >= "2024-07"
     spoiled = X.assign(a=X["a"].mask(later, 1e6), b=X["b"].mask(later), shop=X["shop"].mask(later, "new"))
     settings = {**MONTHLY, "origins": 2, "keep_models": True, "methods": ["linear", LogisticRegression()]}
+    settings |= {"label_delay": 0}
     clean, dirty = backtest(X, y, **settings), backtest(spoiled, y.mask(later, "other"), **settings)
 
     def saved(result, *key):
@@ -108,7 +109,7 @@ def test_awkward_rows_are_counted_and_undefined_metrics_are_missing(table):
     X, y = X[X["date"].dt.month != 6].copy(), y[X["date"].dt.month != 6].copy()
     X.iloc[:3, 0], y.iloc[3:5] = pd.NaT, None
     with pytest.warns(DriftwiseWarning, match="2 with no label, 3 with no time"):
-        result = backtest(X, y, **MONTHLY, horizon=2, origins=2, methods=["linear"])
+        result = backtest(X, y, **MONTHLY, horizon=2, origins=2, methods=["linear"], label_delay=0)
     august = scores_of(result, "linear").iloc[-1]
     assert august["accuracy"] == 0 and np.isnan(august["roc_auc"]) and np.isfinite(august["log_loss"])
     assert "2024-06" not in set(result.scores["period"])

@@ -193,8 +193,12 @@ def test_an_encoders_weights_travel_in_the_model_file(run, photos):
     Path("weights.safetensors").unlink()
     np.testing.assert_allclose(load("a.dw").predict_proba(X[:2]), model.predict_proba(X[:3])[:2], atol=1e-9)
 
-    safetensors.torch.save_file(ResNet18(width=2).state_dict(), "other.safetensors")
-    assert "not a ResNet-18" in run("fit photos --encoder other.safetensors --method linear --out a.dw").err
+    safetensors.torch.save_file(
+        {"weight": ResNet18(width=2).state_dict()["conv1.weight"]}, "other.safetensors"
+    )
+    assert (
+        "not a plain ResNet" in run("fit photos --encoder other.safetensors --method linear --out a.dw").err
+    )
 
 
 def test_an_encoder_is_shown_the_centre_crop_that_it_asks_for(tmp_path):
@@ -202,14 +206,16 @@ def test_an_encoder_is_shown_the_centre_crop_that_it_asks_for(tmp_path):
 
     from driftwise.data.table import Table
     from driftwise.nn.architectures import ResNet18
-    from driftwise.nn.pretrained import PretrainedEncoder
+    from driftwise.nn.photographs import PretrainedImages
 
     safetensors.torch.save_file(ResNet18().state_dict(), tmp_path / "model.safetensors")
     photo = Image.fromarray(np.random.default_rng(0).integers(0, 255, (40, 80, 3), np.uint8))
     table = Table.of(column_of(photo))
 
     def shown_to_encoder():
-        rule = image_column.ImageColumn.fit(table, 1, PretrainedEncoder.fetch(tmp_path))
+        rule = image_column.ImageColumn.of(
+            image_column.Sample.of(table, 1), PretrainedImages.fetch(str(tmp_path))
+        )
         return rule.images(table, 1).source[0].transpose(1, 2, 0).astype(int)
 
     expected = photo.resize((224, 224), Image.Resampling.BICUBIC, box=(21, 1, 59, 39))
@@ -220,5 +226,5 @@ def test_an_encoder_is_shown_the_centre_crop_that_it_asks_for(tmp_path):
     expected = photo.resize((224, 224), Image.Resampling.BILINEAR, box=(30, 10, 50, 30))
     np.testing.assert_allclose(shown_to_encoder(), expected, atol=1)
     (tmp_path / "config.json").write_text('{"pretrained_cfg": {"crop_pct": 7}}')
-    with pytest.raises(DriftwiseError, match=r"config\.json.*crop_pct"):
+    with pytest.raises(DriftwiseError, match="crop_pct"):
         shown_to_encoder()

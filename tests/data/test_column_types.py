@@ -158,7 +158,9 @@ def test_a_guess_can_be_overruled_and_the_choice_is_stored(named, tmp_path):
 
 def test_an_overruled_column_is_not_left_out_as_an_identifier():
     assert encoded(frame(user_id=np.arange(N)), numeric=["user_id"])[0].name == "user_id"
-    assert len(encoded(frame(a=[f"k{row}" for row in range(N)]), categorical=["a"])[0].categories) == N
+    assert (
+        len(encoded(frame(a=[f"k{row % (N - 2)}" for row in range(N)]), categorical=["a"])[0].categories) == 2
+    )
     np.testing.assert_array_equal(encoded(frame(a=pd.Categorical(STEPS * 5)), numeric=["a"])[1], STEPS * 5)
 
 

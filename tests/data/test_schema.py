@@ -93,7 +93,7 @@ def test_stray_text_among_numbers_is_named():
 
 
 def test_categories_are_matched_loosely_and_unseen_ones_are_missing():
-    schema = fitted(table(code=["007", "007", "012", "7a"], town=["Rome", "Oslo", "Oslo", "Rome"]))
+    schema = fitted(table(code=["007", "007", "012", "7a"] * 2, town=["Rome", "Oslo", "Oslo", "Rome"] * 2))
     x = schema.rows(table(town=["ROME ", "Lima"], code=[12, 99], extra=[1, 2])).x
     np.testing.assert_array_equal(x, [[1, 1], [np.nan, np.nan]])
 
@@ -104,7 +104,7 @@ def test_na_beside_empty_cells_is_a_category():
 
 def test_only_the_commonest_categories_get_a_code():
     shops = [f"s{number}" for number in range(300)]
-    X = table(shop=[*shops, "s299"])
+    X = table(shop=[*shops, *shops, "s299"])
     schema = fitted(X, kinds={"categorical": "shop"})
     assert (schema.encoders[0].categories[0], np.nanmax(schema.rows(X).x)) == ("s299", 254)
     schema = fitted(table(shop=shops * 3 + ["s299"] * 40))  # entities, known by their history

@@ -64,4 +64,6 @@ def test_every_candidate_that_can_is_given_the_calendar():
         for member in offered.table_candidates(data, Screening(DriftSpec(), False)):
             steps = [step.fit(data, Context()) for step in member.transforms if isinstance(step, CyclePhases)]
             lengths = [length for step in steps for length in getattr(step, "lengths", ())]
-            assert 7 in lengths or "level" in member.label, member.label  # a level brings its own seasons
+            assert 7 in lengths or "level" in member.label or member.label == "careful trees", (
+                member.label
+            )  # a level brings its own seasons

@@ -1,10 +1,8 @@
-import json
 import pickle
 
 import numpy as np
 import pandas as pd
 import pytest
-import safetensors.numpy
 
 from driftwise import EvolvingClassifier, EvolvingRegressor, FitSettings, backtest, load
 from driftwise.errors import DriftwiseError
@@ -126,42 +124,22 @@ def test_the_report_names_the_words_that_rose_and_fell(tmp_path):
 @pytest.fixture
 def tiny_bert(tmp_path):
     """A random network in the layout of MiniLM's folder."""
-    rng, width = np.random.default_rng(0), 16
-    words = ["[UNK]", *FILLER, *TELLING.ravel(), "tablet", "pager"]
-    shapes = {
-        f"embeddings.{kind}_embeddings.weight": (128, width) for kind in ("word", "position", "token_type")
-    }
-    for part in (
-        "attention.self.query",
-        "attention.self.key",
-        "attention.self.value",
-        "attention.output.dense",
-        "intermediate.dense",
-        "output.dense",
-    ):
-        shapes |= {f"encoder.layer.0.{part}.weight": (width, width), f"encoder.layer.0.{part}.bias": (width,)}
-    for part in ("embeddings", "encoder.layer.0.attention.output", "encoder.layer.0.output"):
-        shapes |= {f"{part}.LayerNorm.{name}": (width,) for name in ("weight", "bias")}
-    safetensors.numpy.save_file(
-        {name: rng.normal(0, 0.5, shape) for name, shape in shapes.items()}, tmp_path / "model.safetensors"
-    )
-    (tmp_path / "config.json").write_text(
-        json.dumps({"model_type": "bert", "hidden_act": "gelu", "num_attention_heads": 2})
-    )
-    pieces = {
-        "type": "WordPiece",
-        "unk_token": "[UNK]",
-        "continuing_subword_prefix": "##",
-        "max_input_chars_per_word": 100,
-    }
-    pieces["vocab"] = {word: code for code, word in enumerate(words)}
-    tokenizer = {
-        "version": "1.0",
-        "added_tokens": [],
-        "pre_tokenizer": {"type": "BertPreTokenizer"},
-        "model": pieces,
-    }
-    (tmp_path / "tokenizer.json").write_text(json.dumps(tokenizer))
+    from transformers import BertConfig, BertModel, BertTokenizer
+
+    words = [
+        "[PAD]",
+        "[UNK]",
+        "[CLS]",
+        "[SEP]",
+        "[MASK]",
+        *FILLER,
+        *map(str, TELLING.ravel()),
+        "tablet",
+        "pager",
+    ]
+    sizes = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 16}
+    BertModel(BertConfig(vocab_size=len(words), initializer_range=0.5, **sizes)).save_pretrained(tmp_path)
+    BertTokenizer({word: code for code, word in enumerate(words)}).save_pretrained(tmp_path)
     return tmp_path
 
 
@@ -181,7 +159,7 @@ def test_a_sentence_encoder_needs_text_and_a_sound_folder(tiny_bert):
     with pytest.raises(DriftwiseError, match="no column holds any"):
         EvolvingClassifier(time="month", encoder=tiny_bert).fit(frame.assign(note=y), y)
     (tiny_bert / "config.json").write_text("{}")
-    with pytest.raises(DriftwiseError, match="Cannot read the sentence encoder"):
+    with pytest.raises(DriftwiseError, match="Cannot read the encoder"):
         EvolvingClassifier(time="month", encoder=tiny_bert).fit(frame, y)
 
 
@@ -191,7 +169,7 @@ def test_minilm_knows_what_sentences_mean():
     try:
         encoder = fetch_encoders("minilm", "cpu").text
     except DriftwiseError as error:
-        if "Cannot download" not in str(error):
+        if "Cannot get" not in str(error):
             raise
         pytest.skip("Hugging Face cannot be reached")
     features = encoder.features(
@@ -207,10 +185,10 @@ def test_a_sentence_encoder_is_pooled_as_its_folder_asks_and_may_be_in_bfloat16(
     from driftwise.nn.sentences import PretrainedSentences
 
     texts, path = ["late and broken", "fine thanks"], tiny_bert / "model.safetensors"
-    mean = PretrainedSentences.read(tiny_bert).features(texts)
+    mean = PretrainedSentences.fetch(str(tiny_bert)).features(texts)
     weights = {name: tensor.bfloat16() for name, tensor in safetensors.torch.load_file(path).items()}
     safetensors.torch.save_file(weights, path)
-    np.testing.assert_allclose(PretrainedSentences.read(tiny_bert).features(texts), mean, atol=0.05)
+    np.testing.assert_allclose(PretrainedSentences.fetch(str(tiny_bert)).features(texts), mean, atol=0.05)
     (tiny_bert / "1_Pooling").mkdir()
     (tiny_bert / "1_Pooling/config.json").write_text('{"pooling_mode_cls_token": true}')
     frame, y = notes(300)

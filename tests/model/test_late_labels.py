@@ -116,3 +116,22 @@ def test_the_commands_remember_the_delay_and_the_weights(tmp_path, monkeypatch, 
     assert "Learned from 400 new rows" in capsys.readouterr().out
     assert main(["update", "a.dw", "unweighted.csv", "--out", "c.dw"]) == 2
     assert "weights in 'w'" in capsys.readouterr().err
+
+
+def test_an_outcome_that_comes_in_bursts_may_rest_over_a_weekend():
+    time = pd.date_range("2024-01-03", "2024-01-07 23:50", freq="5min")
+    busy = (time.hour >= 9) & (time.hour < 17) & (time.day_of_week < 5)
+    light = 400 * busy + np.random.default_rng(0).normal(50, 100, len(time))
+    model = EvolvingClassifier("linear", time="time", period="day")
+    assert model.fit(pd.DataFrame({"time": time, "light": light}), busy).describe()["n_rows"] == len(time)
+
+
+def test_a_class_that_really_dies_out_is_no_open_case():
+    rng, month = np.random.default_rng(0), np.repeat(np.arange(20), 200)
+    y = rng.random(4000) < 0.4 * ((15 - month) / 7).clip(0, 1)
+    X = pd.DataFrame({"month": month, "size": rng.normal(3 * y)})
+    assert EvolvingClassifier("linear", time="month").fit(X, y).describe()["n_rows"] == 4000
+    with pytest.raises(DriftwiseError, match="fades to nothing"):
+        EvolvingClassifier("linear", time="month").fit(
+            X.assign(size=rng.normal(3 * (y | (month > 8) & (rng.random(4000) < 0.4)))), y
+        )

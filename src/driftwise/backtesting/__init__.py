@@ -18,7 +18,7 @@ from driftwise.backtesting.record import Setup
 from driftwise.backtesting.replay import replay_all
 from driftwise.backtesting.result import BacktestResult
 from driftwise.backtesting.retraining import Retraining
-from driftwise.backtesting.scoring import check_metric, period_name, ranked, score_replay
+from driftwise.backtesting.scoring import check_metric, period_name, ranked, review_tables, score_replay
 from driftwise.backtesting.verdict import Verdict, decide, staleness
 from driftwise.data.domains import Domains
 from driftwise.data.pairing import by_index
@@ -30,8 +30,9 @@ from driftwise.features.schema import Schema
 from driftwise.model import COVERAGE, check_coverage
 from driftwise.model.settings import FitSettings
 from driftwise.tasks import Classification, Task, guess_task, task_named, task_of
-from driftwise.tasks.class_metrics import DECISION_METRICS
+from driftwise.tasks.class_metrics import DECISION_METRICS, RANKING_METRICS
 from driftwise.tasks.regression import SERIES_METRICS
+from driftwise.tasks.review import segments_of
 
 
 def backtest(
@@ -44,6 +45,8 @@ def backtest(
     metric: str | None = None,
     coverage: float = COVERAGE,
     sample_weight: Any = None,
+    events: Any = None,
+    segment: Any = None,
     retraining: int | None = None,
     jobs: int = 1,
     scheduler: str | None = None,
@@ -59,10 +62,13 @@ def backtest(
         methods: names, configured methods and scikit-learn estimators, in a list or by name in a dictionary.
         origins, gap: as for `RollingOrigin`.
         metric: the one that decides. For classes, log_loss (the default), accuracy, balanced_accuracy,
-            brier, roc_auc or average_precision; for numbers, rmse (the default) or mae; for series also mase
+            brier, roc_auc, average_precision, gini or ks; for numbers, rmse (the default) or mae; for series
+            also mase
             or wape.
         coverage: for numbers, the share of targets that the intervals are meant to hold.
         sample_weight: weights rows in training and in scoring alike.
+        events: logs of `Events`, whose features every method is given.
+        segment: a column, or a value for each row, by which the results are also given in `by_segment`.
         retraining: also replay this many of the last periods with the recommended model frozen, updated
             each period, and fitted again each period.
         jobs: local processes, each taking an origin at a time; -1 for every core.
@@ -86,9 +92,20 @@ def backtest(
     candidates = candidates_for(methods, Baselines.of(settings.task_type))
     for candidate in candidates:
         candidate.check_suits(settings.task_type)
+        if settings.monotonic_cst and not candidate.external:
+            candidate.model.check_monotone()
+    segments = (
+        None
+        if segment is None
+        else segments_of(Table.of(X), by_index(X, segment, "segment") if np.ndim(segment) else segment)
+    )
 
     # Plan: place the folds, and look at the rows up to the last origin before the long wait.
-    history = History.of(X, y, weight, settings, origins, gap).with_positive(metric in DECISION_METRICS)
+    history = History.of(X, y, weight, settings, origins, gap, events).with_positive(
+        metric in DECISION_METRICS
+    )
+    if metric in RANKING_METRICS and len(history.classes) != 2:
+        raise DriftwiseError(f"The metric {metric!r} is for two classes. Choose roc_auc.")
     if retraining is not None:
         Retraining.periods(history, retraining, gap)
     table, gallery = history.table, Gallery.of(history)
@@ -111,12 +128,13 @@ def backtest(
     names = [candidate.name for candidate in candidates] + [baselines.once]
     score_table, predictions, calibration, failures = score_replay(history, task, replayed, names)
     verdict, chosen, own = _recommended(score_table, metric, candidates, baselines)
+    cut_offs, by_segment = review_tables(history, task, predictions, segments)
 
     clock, task_given = history.plan.clock, bool(arguments.get("task"))
     importances, over_time = replayed.importances.get(own.name, (pd.Series(dtype=float), pd.DataFrame()))
     to_fit = replace(settings, period=clock.period, time=history.time, horizon=history.settings.horizon)
     result = BacktestResult(
-        setup=Setup.of(history, gap, metric, coverage),
+        setup=Setup.of(history, gap, metric, coverage, None if segments is None else str(segments.name)),
         verdict=verdict,
         staleness=staleness(score_table, metric, baselines),
         diagnosis=diagnosis,
@@ -124,7 +142,11 @@ def backtest(
         failures=failures,
         predictions=predictions,
         calibration=calibration,
-        recipe=None if chosen.external else FitCommand.of(chosen, to_fit, table, history.target, task_given),
+        cut_offs=cut_offs,
+        by_segment=by_segment,
+        recipe=None
+        if chosen.external
+        else FitCommand.of(chosen, to_fit, table, history.target, task_given, history.events),
         models={(name, period_name(clock, at)): model for (name, at), model in replayed.models.items()},
         score_table=score_table,
         boundaries=boundaries and boundaries.with_predictions(replayed.probed),
@@ -173,7 +195,10 @@ def _checked_scoring(task: type[Task], metric: str | None, coverage: float) -> s
         )
     check_coverage(coverage)
     return (
-        check_metric(metric, task.metrics | (DECISION_METRICS if task is Classification else SERIES_METRICS))
+        check_metric(
+            metric,
+            task.metrics | (DECISION_METRICS | RANKING_METRICS if task is Classification else SERIES_METRICS),
+        )
         or task.loss_name
     )
 
@@ -183,7 +208,7 @@ def _flagged_columns(history: History, table: Table, schema: Schema, past: Domai
     kept = [table.names[at] for at in table.find_all(history.settings.keep, "--keep")]
     leaks = history.leaks | schema.leaks
     flagged = [ColumnWarning(name, "leak", about_a_leak(why)) for name, why in leaks.items()]
-    flagged += [one for one in check_columns(past, schema, kept) if one.column in table.names]
+    flagged += [one for one in check_columns(past, schema, kept) if one.column in schema.given]
     for one in flagged:
         warnings.warn(str(one), DriftwiseWarning, stacklevel=3)
     return flagged

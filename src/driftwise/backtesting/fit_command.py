@@ -12,13 +12,14 @@ from driftwise.data.periods import find_time
 from driftwise.data.table import Table
 from driftwise.estimators import ESTIMATORS
 from driftwise.features.labelled_table import name_of_column
-from driftwise.features.schema import KINDS
+from driftwise.features.schema import KINDS, EventColumns
 from driftwise.methods import Method
 from driftwise.methods.registry import SHIPPED, name_of
 from driftwise.model.pretrained import encoder_names
 from driftwise.model.settings import FitSettings
 from driftwise.tasks import Classification
 from driftwise.tasks.numeric_target import stated_bounds
+from driftwise.wording import without_passwords
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,13 @@ class FitCommand:
 
     @classmethod
     def of(
-        cls, candidate: Candidate, settings: FitSettings, table: Table, target: Any, task_given: bool
+        cls,
+        candidate: Candidate,
+        settings: FitSettings,
+        table: Table,
+        target: Any,
+        task_given: bool,
+        events: EventColumns,
     ) -> Self:
         estimator_type = ESTIMATORS[settings.task]
         defaults = estimator_type().get_params(deep=False) | {"method": settings.method, "horizon": None}
@@ -67,6 +74,9 @@ class FitCommand:
             "known_at": name_of_column(table, settings.known_at, "--known-at"),
             "id": name_of_column(table, settings.id, "--id"),
             "encoder": encoder_names(settings.encoder),
+            "increasing": [str(name) for name, sign in (settings.monotonic_cst or {}).items() if sign > 0],
+            "decreasing": [str(name) for name, sign in (settings.monotonic_cst or {}).items() if sign < 0],
+            "events": [(f"{one.source}.csv", ",".join(one.row_key), one.time) for one in events.encoders],
         }
         return cls(candidate.model, estimator_type.__name__, keywords, file_options)
 
@@ -96,8 +106,9 @@ class FitCommand:
         for key, given in options.items():
             flag = f"--{key.replace('_', '-')}"
             for value in given if isinstance(given, list) else [] if given is None else [given]:
-                words += [f"{flag}={value}"] if str(value).startswith("-") else [flag, str(value)]
-        return shlex.join(words)
+                several = value if isinstance(value, tuple) else [value]
+                words += [f"{flag}={value}"] if str(value).startswith("-") else [flag, *map(str, several)]
+        return shlex.join(map(without_passwords, words))
 
     @property
     def python(self) -> str:
@@ -107,7 +118,10 @@ class FitCommand:
             method = f"{kind.__name__}({', '.join(f'{key}={value!r}' for key, value in settings.items())})"
             imports += f"from driftwise.methods import {kind.__name__}\n" * (name_of(kind) in SHIPPED)
         arguments = ", ".join([method, *(f"{key}={value!r}" for key, value in self.keywords.items())])
-        return f"{imports}\nmodel = {self.estimator}({arguments}).fit(X, y)"
+        return (
+            f"{imports}\nmodel = {self.estimator}({arguments}).fit(X, "
+            f"y{', events=events' * bool(self.file_options.get('events'))})"
+        )
 
 
 def _typed(value: Any) -> str:

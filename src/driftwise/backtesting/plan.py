@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from sklearn.utils import _safe_indexing
 
 from driftwise.data.context import Cache
 from driftwise.data.domains import Domains
@@ -18,11 +19,14 @@ from driftwise.data.time_column import TimeColumn
 from driftwise.errors import DriftwiseError
 from driftwise.features.columns import DecimalClues
 from driftwise.features.fingerprints import latest_of_each
+from driftwise.features.image_column import EncodedImage, ImageColumn, Sample
 from driftwise.features.labelled_table import LabelledTable, TargetEncoder, about_a_leak, name_of_column
-from driftwise.features.schema import KINDS, Pretrained, Schema
-from driftwise.model.decisions import positive_class
+from driftwise.features.schema import EventColumns, Pretrained, Schema
+from driftwise.model.decisions import flagged_class
+from driftwise.model.events import fit_events
 from driftwise.model.fitting import encode
-from driftwise.model.pretrained import encoder_names, reads_text
+from driftwise.model.monotone import positive_of
+from driftwise.model.pretrained import encoder_names
 from driftwise.model.settings import FitSettings
 from driftwise.validation.splitter import FoldPlan, RollingOrigin
 
@@ -46,6 +50,7 @@ class History:
         series: the columns that name a series, if the rows are any.
         positive: the class whose average precision, recall and precision are scored, if any is.
         probe: made-up rows on which to draw decision boundaries.
+        events: those whose columns `table` has. The first origin's rows chose them.
         cache: what the fits at one origin leave for those at the next, within one process.
     """
 
@@ -67,11 +72,19 @@ class History:
     series: tuple[str, ...] | None = None
     positive: int | None = None
     probe: Table | None = None
+    events: EventColumns = EventColumns()
     cache: Cache = field(default_factory=Cache)
 
     @classmethod
     def of(
-        cls, X: Any, y: Any, weight: np.ndarray | None, settings: FitSettings, origins: Any, gap: int
+        cls,
+        X: Any,
+        y: Any,
+        weight: np.ndarray | None,
+        settings: FitSettings,
+        origins: Any,
+        gap: int,
+        events: Any = None,
     ) -> Self:
         timing = {
             name: getattr(settings, name)
@@ -106,20 +119,25 @@ class History:
         leaks = whole.leaks([at for at in whole.inputs if table.names[at] != id_name], by_dates_alone=True)
         targets = np.zeros(len(table), whole.context.y.dtype)
         targets[used] = whole.context.y
-        if leaks and len(leaks) == len(whole.inputs) and whole.image_at is None:
+        if leaks and len(leaks) == len(whole.inputs) and events is None and whole.image_at is None:
             column, evidence = next(iter(leaks.items()))
             raise DriftwiseError(f"There is no column to learn from: {column!r} {about_a_leak(evidence)}")
         empty = pa.nulls(len(table), pa.string())
         sources = (
             empty if one in leaks else cells for one, cells in zip(table.names, table.sources, strict=True)
         )
-        table = replace(table, sources=tuple(sources))
-        pretrained = settings.pretrained()
+        table, added = fit_events(
+            settings, replace(table, sources=tuple(sources)), events, plan.folds[0].train
+        )
+        pretrained = settings.pretrained(table.take(plan.folds[0].train))
+        if pretrained.images and pretrained.images.name not in (named := encoder_names(settings.encoder)):
+            settings = replace(settings, encoder=[*named, pretrained.images.name])
         if pretrained.text:
             pretrained.text.known = {}
         return cls(
             table=table,
             pretrained=pretrained,
+            events=added,
             X=X if hasattr(X, "shape") else np.asarray(X, object),
             leaks=leaks,
             encoder=whole.target,
@@ -154,13 +172,19 @@ class History:
         """The class that the user named or, if one is `wanted` or is rare, the rarer of two."""
         y = self.y[self.plan.folds[-1].train]
         sizes = np.bincount(y, minlength=len(self.classes)) if len(self.classes) else np.zeros(0, np.int64)
-        if not (wanted or self.settings.decides or (len(sizes) == 2 and sizes.min() < _RARE * len(y))):
+        rare = len(sizes) == 2 and (sizes.min() < _RARE * len(y) or self.settings.monotonic_cst)
+        if not (wanted or self.settings.decides or rare):
             return self
-        positive = positive_class(self.encoder, self.settings.positive, sizes.tolist())
+        positive = positive_of(self.settings, self.encoder, sizes.tolist())
         # Named, so that every origin takes the same class.
         return replace(
             self, positive=positive, settings=replace(self.settings, positive=self.classes[positive])
         )
+
+    @property
+    def flagged_class(self) -> int | None:
+        """The one that cut-offs are for."""
+        return flagged_class(self.classes, self.positive, self.y[self.plan.period >= 0])
 
     def with_series(self, schema: Schema) -> Self:
         """Named, so that every origin takes the same series."""
@@ -179,37 +203,17 @@ class History:
 
     def _with_images_read(self) -> Self:
         """Read each image once, so that workers need no files. The first origin's rows choose their size."""
-        schema = self.encode(self.plan.folds[0].train)[0]
-        assert schema.image is not None
-        at, used = self.table.find(schema.image.name, "image"), np.flatnonzero(self.plan.period >= 0)
+        assert self.settings.image is not None
+        at, used = self.table.find(self.settings.image, "image"), np.flatnonzero(self.plan.period >= 0)
         index = np.searchsorted(used, np.arange(len(self.table))).clip(max=len(used) - 1)
-        names, sources = self.table.names, list(self.table.sources)
-        if schema.image_encoder is None:
-            sources[at] = None
-            images = schema.image.images(self.table.take(used), at).take(index)
-            return replace(self, table=replace(self.table, sources=tuple(sources)), images=images)
-        # A pretrained encoder learns nothing from the rows, so its features serve every origin.
-        features = schema.image.features(self.table.take(used), at, schema.image_encoder)[index]
-        sources[at] = np.zeros(len(index))  # a constant, which no schema keeps
-        names += tuple(column.name for column in schema.columns[-schema.image_encoder.width :])
-        by_name: dict[str, Any] = {  # a place counted from the end would now be another column's
-            role: [names[at] for at in self.table.find_all(getattr(self.settings, role), role)]
-            for role in (*KINDS, "keep")
-        }
-        return replace(
-            self,
-            table=replace(self.table, names=names, sources=(*sources, *features.T)),
-            pretrained=self.pretrained._replace(images=None),
-            settings=replace(
-                self.settings,
-                image=None,
-                encoder=[*filter(reads_text, encoder_names(self.settings.encoder))] or None,
-                time=list(schema.time) or None,
-                known_at=schema.timing.known_at,
-                id=schema.id_name,
-                **by_name,
-            ),
-        )
+        sources, (encoder, _, column), images = list(self.table.sources), self.pretrained, None
+        if encoder and column:  # it learns nothing from the rows, so its features serve every origin
+            features = column.features(self.table.take(used), at, encoder)
+            sources[at] = [EncodedImage(features[row]) for row in index]
+        else:
+            column = ImageColumn.of(Sample.of(self.table.take(self.plan.folds[0].train), at))
+            sources[at], images = None, column.images(self.table.take(used), at).take(index)
+        return replace(self, table=replace(self.table, sources=tuple(sources)), images=images)
 
     def rows(self, rows: np.ndarray) -> Table:
         if self.images is None:
@@ -217,6 +221,16 @@ class History:
         pixels = [self.images.source[at].transpose(1, 2, 0) for at in self.images.index]
         sources = tuple(pixels if cells is None else cells for cells in self.table.sources)
         return replace(self.table, sources=sources).take(rows)
+
+    def given(self, rows: np.ndarray) -> Any:
+        """For the user's own estimators: the rows as they came, and then the columns of any events."""
+        X = _safe_indexing(self.X, rows)
+        if not self.events.names:
+            return X
+        table = self.table.take(rows)
+        added = {name: table.column(table.names.index(name)).to_pandas().array for name in self.events.names}
+        X = X.to_pandas() if hasattr(X, "to_pandas") else X
+        return pd.concat([X, pd.DataFrame(added, X.index)], axis=1)
 
     def labels(self, rows: np.ndarray) -> np.ndarray:
         return self.values[self.index[rows]]
@@ -230,4 +244,4 @@ class History:
         settings = replace(self.settings, time_budget=None)  # the baselines get every row
         delay = 0 if self.plan.delay is None else self.plan.delay[rows]
         timing = replace(self.plan.timing, now=float((self.plan.time[rows] + delay).max()))
-        return encode(settings, self.rows(rows), y, self.weights(rows), self.pretrained, timing)
+        return encode(settings, self.rows(rows), y, self.weights(rows), self.pretrained, timing, self.events)

@@ -13,7 +13,7 @@ from driftwise.data.parsing.dates import DAY
 from driftwise.data.periods import Clock
 from driftwise.data.table import Table
 from driftwise.drift.target import TargetModel
-from driftwise.features.image_column import ImageColumn
+from driftwise.features.image_column import ImageColumn, Sample
 from driftwise.features.number_column import NumberEncoder
 from driftwise.features.schema import Schema
 
@@ -115,7 +115,7 @@ class Gallery:
         present = np.unique(period[period >= 0])
         periods = present[np.unique(np.linspace(0, len(present) - 1, _GALLERY_PERIODS).astype(int))].tolist()
         classes = np.sort(pd.Series(history.y[period >= 0]).value_counts().index[:_GALLERY_CLASSES])
-        reader = ImageColumn.fit(history.table.take(history.plan.folds[0].train), column, encoder=None)
+        reader = ImageColumn.of(Sample.of(history.table.take(history.plan.folds[0].train), column))
 
         def first(rows: np.ndarray) -> np.ndarray | None:
             if not rows.any():

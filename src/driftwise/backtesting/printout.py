@@ -31,6 +31,8 @@ def printout(result: BacktestRecord) -> str:
     for key in ["steps_ahead"] * (setup.horizon > 1) + ["period"]:
         for metric in metrics:
             lines += ["", f"By {key.replace('_', ' ')} ({METRICS[metric].title}):", *_by(result, key, metric)]
+    for table in result.review:
+        lines += ["", f"{table.title}:", *aligned([table.header, *table.rows], table.n_labels)]
     lines += [
         "",
         f"Tested on {counted(result.score_table['period'].nunique(), 'period')} (period: {setup.period}) "

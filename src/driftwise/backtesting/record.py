@@ -16,6 +16,8 @@ from driftwise.backtesting.scoring import average, error_size, period_name, rank
 from driftwise.backtesting.verdict import Verdict, next_step
 from driftwise.drift.diagnosis import Diagnosis
 from driftwise.tasks import METRICS, TASKS
+from driftwise.tasks.review import cut_off_table, segment_table
+from driftwise.text_tables import TextTable
 from driftwise.wording import shown
 
 
@@ -25,7 +27,8 @@ class Setup:
 
     `coverage` is the share of targets that intervals were meant to hold; None where there are none.
     `positive` is the class whose recall and precision were scored, at a threshold chosen for `threshold_for`.
-    `series` are the columns that name a series, if the rows are any.
+    `series` are the columns that name a series, if the rows are any. `flagged` is the class that cut-offs are
+    for.
     """
 
     target: str | None
@@ -44,9 +47,11 @@ class Setup:
     positive: str | None = None
     threshold_for: str | None = None
     series: tuple[str, ...] | None = None
+    flagged: str | None = None
+    segment: str | None = None
 
     @classmethod
-    def of(cls, history: History, gap: int, metric: str, coverage: float) -> Self:
+    def of(cls, history: History, gap: int, metric: str, coverage: float, segment: str | None) -> Self:
         settings, plan, clock = history.settings, history.plan, history.plan.clock
         return cls(
             target=None if history.target is None else str(history.target),
@@ -64,6 +69,8 @@ class Setup:
             coverage=float(coverage) if "coverage" in settings.task_type.metrics else None,
             positive=None if history.positive is None else str(history.classes[history.positive]),
             series=history.series,
+            flagged=None if (flagged := history.flagged_class) is None else str(history.classes[flagged]),
+            segment=segment,
             threshold_for=settings.goal.describe() if settings.goal.given else None,
         )
 
@@ -78,6 +85,9 @@ class BacktestRecord:
         failures: the `method`, `origin` and `reason` of each fit that failed.
         predictions: for each method, origin and test `row`, its `label` and the task's prediction columns.
         calibration: for each method, `predicted` against `observed` frequency; empty for numbers.
+        cut_offs: for each method and `cut_off`, the share `flagged`, the `precision`, the `recall`, and the
+            rate in the `rest`. It is empty without a positive class.
+        by_segment: each method's scores in each `segment`, if those were asked for.
         level: for numbers, the target's level in each period, and its forecast from the last origin.
         recipe: how to fit the recommended model; None if that is one of the user's own estimators.
         models: with `keep_models`, what was fitted, by method and origin.
@@ -94,6 +104,8 @@ class BacktestRecord:
     failures: pd.DataFrame
     predictions: pd.DataFrame
     calibration: pd.DataFrame
+    cut_offs: pd.DataFrame
+    by_segment: pd.DataFrame
     recipe: FitCommand | None
     models: dict[tuple[str, Any], Any]
     score_table: pd.DataFrame
@@ -157,6 +169,19 @@ class BacktestRecord:
         misses = (bins["predicted"] - bins["observed"]).abs() * bins["n_rows"]
         means = misses.groupby(bins["method"]).sum() / bins.groupby("method")["n_rows"].sum()
         return means.sort_values().to_dict()
+
+    @property
+    def review(self) -> list[TextTable]:
+        """The cut-offs of the method to fit, and its scores by segment beside the best baseline's."""
+        cuts, parts, found = self.cut_offs, self.by_segment, []
+        if len(cuts):
+            title = f"Cut-offs of {self.explained} for {shown(self.setup.flagged)}"
+            found.append(cut_off_table(cuts[cuts["method"] == self.explained], title))
+        if len(parts):
+            parts = parts[parts["method"].isin([self.explained, self.verdict.baseline])]
+            in_order = parts.iloc[parts.groupby("segment", sort=False).ngroup().argsort(kind="stable")]
+            found.append(segment_table(in_order, str(self.setup.segment)))
+        return found
 
     @property
     def command(self) -> str | None:

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.utils import _safe_indexing
 
 from driftwise.backtesting.candidates import Candidate
 from driftwise.backtesting.plan import History
@@ -110,7 +109,7 @@ def replay(history: History, job: Job) -> Replayed:
                 )
             for name, tested in duties:
                 if candidate.external:
-                    predictions = model.predictions(_safe_indexing(history.X, tested.test), history.classes)
+                    predictions = model.predictions(history.given(tested.test), history.classes)
                 else:
                     rows = encoded(model, history.rows(tested.test))
                     predictions = predicted(model, rows, history.classes)
@@ -144,7 +143,7 @@ def _fit(
 ) -> Any:
     if candidate.external:
         return SklearnAdapter(candidate.model, schema, data, history.seed, history.leaks).fit(
-            _safe_indexing(history.X, fold.train), history.labels(fold.train), history.weights(fold.train)
+            history.given(fold.train), history.labels(fold.train), history.weights(fold.train)
         )
     # A win over trees that were cut short would be no win.
     budget = None if candidate.is_baseline else history.settings.time_budget

@@ -13,7 +13,17 @@ from driftwise.io.strict_json import json_ready
 from driftwise.version import __version__
 
 JSON_FORMAT_VERSION = 1
-_FRAMES = ("overall", "by_period", "by_steps_ahead", "worst_period", "scores", "calibration", "failures")
+_FRAMES = (
+    "overall",
+    "by_period",
+    "by_steps_ahead",
+    "worst_period",
+    "scores",
+    "calibration",
+    "failures",
+    "cut_offs",
+    "by_segment",
+)
 
 
 class BacktestResult(BacktestRecord):

@@ -14,8 +14,9 @@ from driftwise.data.periods import Clock
 from driftwise.errors import DriftwiseError, suggest
 from driftwise.model.decisions import Decision
 from driftwise.tasks import METRICS, Metric, Task
-from driftwise.tasks.class_metrics import DECISION_METRICS, decision_scores
+from driftwise.tasks.class_metrics import DECISION_METRICS, decision_scores, ranking_scores
 from driftwise.tasks.regression import series_scores
+from driftwise.tasks.review import cut_offs, segment_scores
 from driftwise.wording import listed
 
 _FEWEST_ROWS_TO_BE_WORST, _SHARE_TO_BE_WORST = 30, 0.2
@@ -83,6 +84,27 @@ def score_replay(
     )
 
 
+def review_tables(
+    history: History, task: Task, predictions: pd.DataFrame, segments: pd.Series | None
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Each method's cut-offs and scores by segment, over all its test rows."""
+    positive, cuts, parts = history.flagged_class, [], []
+    for method, own in predictions.groupby("method", sort=False):
+        rows = own["row"].to_numpy()
+        predicted = own[
+            [*task.prediction_columns(np.zeros((1, max(1, len(history.classes)))), history.classes)]
+        ].to_numpy()
+        y, weight = history.y[rows], np.ones(len(rows)) if history.weight is None else history.weight[rows]
+        if positive is not None:
+            cuts.append(cut_offs(y == positive, predicted[:, positive], weight).assign(method=method))
+        if segments is not None:
+            found = segment_scores(task, segments.iloc[rows], y, predicted, weight, positive)
+            parts.append(found.assign(method=method))
+    return pd.concat(cuts or [pd.DataFrame()], ignore_index=True), pd.concat(
+        parts or [pd.DataFrame()], ignore_index=True
+    )
+
+
 def period_scores(
     history: History,
     task: Task,
@@ -94,7 +116,7 @@ def period_scores(
     """Every metric of some rows' predictions, and the weights that the metrics are pooled by."""
     y, weight = history.y[rows], np.ones(len(rows)) if history.weight is None else history.weight[rows]
     scores = {"n_rows": len(rows), "weight": weight.sum()} | task.scores(y, predicted, weight)
-    scores |= task.interval_scores(y, bounds, weight)
+    scores |= task.interval_scores(y, bounds, weight) | ranking_scores(y, predicted, weight)
     if (positive := history.positive) is None:
         return scores
     if threshold is None:  # a user's own estimator has no out-of-time record to choose one by

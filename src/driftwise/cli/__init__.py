@@ -12,6 +12,7 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
 from contextvars import copy_context
+from itertools import takewhile
 from typing import Any
 
 from cyclopts import App, CycloptsError, Parameter
@@ -19,7 +20,7 @@ from cyclopts import App, CycloptsError, Parameter
 from driftwise.errors import DriftwiseError, DriftwiseWarning, output_error
 from driftwise.progress import show_progress
 from driftwise.version import __version__
-from driftwise.wording import printable
+from driftwise.wording import printable, without_passwords
 
 COMMANDS = {
     "demo": "Make drifting classes and prices, and compare methods on their future.",
@@ -28,6 +29,7 @@ COMMANDS = {
     "forecast": "Carry every series forward over the horizon.",
     "monitor": "Compare new rows with what the model forecast for them.",
     "update": "Learn from newly labelled rows, without the old ones.",
+    "export": "Save a model for MLflow to serve.",
     "backtest": "Replay the past to see whether a method beats retraining.",
     "inspect": "Show what a model learned from, and what it found.",
     "bench": "Run methods on the field's benchmarks.",
@@ -42,7 +44,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     with forgiving_streams() as check_output:
         try:
             with _plain_warnings(), _orderly_termination(), show_progress():
-                status = copy_context().run(_app(), sys.argv[1:] if argv is None else list(argv))
+                status = copy_context().run(
+                    _app(), _with_whole_events(sys.argv[1:] if argv is None else argv)
+                )
             check_output()
         except (DriftwiseError, CycloptsError) as error:
             _say("error", error.message if isinstance(error, DriftwiseError) else error)
@@ -58,10 +62,19 @@ def main(argv: Sequence[str] | None = None) -> int:
     return status if isinstance(status, int) else 0
 
 
+def _with_whole_events(words: Sequence[str]) -> list[str]:
+    """A model remembers each log's KEY and TIME, so they may be left out after its FILE."""
+    whole = list(words)
+    for at in reversed([at for at, word in enumerate(words) if word == "--events"]):
+        if len([*takewhile(lambda word: not word.startswith("--"), words[at + 1 :])]) == 1:
+            whole[at + 2 : at + 2] = ["", ""]
+    return whole
+
+
 def _say(kind: str, message: object) -> None:
     """Messages quote names and cells from files, which must reach the terminal as text."""
     lines = str(message).splitlines() if isinstance(message, CycloptsError) else [str(message)]
-    print(f"{kind}:", "\n".join(map(printable, lines)), file=sys.stderr)
+    print(f"{kind}:", without_passwords("\n".join(map(printable, lines))), file=sys.stderr)
 
 
 def _app() -> App:

@@ -15,6 +15,7 @@ from driftwise.cli.options import (
     guard_output,
     parse_settings,
 )
+from driftwise.cli.source_options import SourceOptions
 from driftwise.errors import DriftwiseError, suggest
 
 
@@ -23,11 +24,13 @@ def backtest(
     /,
     *,
     options: DataOptions | None = None,
+    sources: SourceOptions | None = None,
     methods: str = "auto",
     origins: int | None = None,
     gap: int = 0,
     metric: str | None = None,
     coverage: float = 0.9,
+    segment: str | None = None,
     retraining: int | None = None,
     fitting: FittingOptions | None = None,
     jobs: int = 1,
@@ -43,7 +46,7 @@ def backtest(
     Parameters
     ----------
     data
-        A table, a folder of images laid out period/class/, or - for standard input.
+        A table, a database, a folder of images laid out period/class/, or - for standard input.
         Several files, or a pattern such as '2024-*.csv', are read as one table.
     methods
         The challengers, with commas between: names from `driftwise methods`, or file.py:Class.
@@ -52,10 +55,12 @@ def backtest(
     gap
         Periods to skip between training and testing.
     metric
-        The one that decides: log_loss (the default), accuracy, balanced_accuracy, brier, roc_auc or
-        average_precision. For numbers, rmse (the default) or mae.
+        The one that decides: log_loss (the default), accuracy, balanced_accuracy, brier, roc_auc,
+        average_precision, gini or ks. For numbers, rmse (the default) or mae; for series also mase or wape.
     coverage
         For numbers, the share of targets that the intervals are meant to hold.
+    segment
+        A column for each of whose values the results are also given. It may be one that is dropped.
     retraining
         Also replay this many of the last periods with the recommended model frozen, updated each period,
         and fitted again each period.
@@ -70,25 +75,32 @@ def backtest(
     """
     from driftwise import backtesting
     from driftwise.backtesting.scoring import check_metric
+    from driftwise.model.events import read_logs
 
     options, fitting = options or DataOptions(), fitting or FittingOptions()
     names = list(dict.fromkeys(filter(None, map(str.strip, methods.split(",")))))
     check_writable(report)
-    files = Files(data)
+    sources = sources or SourceOptions()
+    files = Files(data, sources.query)
     guard_output(
-        report, "report", *files.paths, *options.encoder, *(name.rsplit(":", 1)[0] for name in names)
+        report,
+        "report",
+        *sources.inputs(files),
+        *options.encoder,
+        *(name.rsplit(":", 1)[0] for name in names),
     )
     challengers, metric = (
         _configure(names, parse_settings(fitting.settings)),
         check_metric(metric),
     )
-    X, y, keywords = options.read(files)
+    X, y, keywords = options.read(files, segment)
     with files.naming():
         result = backtesting.backtest(
             X,
             y,
             **keywords,
             **fitting.keywords,
+            events=read_logs(sources.logs(files), options.missing, options.encoding) or None,
             methods=challengers,
             origins=origins,
             gap=gap,
@@ -102,7 +114,9 @@ def backtest(
     task = options.task or (keywords["task"] if keywords["task"] == "regression" else None)
     given = str(data[0]) if len(data) == 1 else list(map(str, data))
     fit = replace(
-        result.recipe, data=given, file_options=vars(options) | {"task": task, "time": keywords["time"]}
+        result.recipe,
+        data=given,
+        file_options=vars(sources) | vars(options) | {"task": task, "time": keywords["time"]},
     )
     result = replace(result, recipe=fit)
     if options.period is None:

@@ -59,6 +59,10 @@ class DataOptions:
         A column of the times at which the labels became known.
     id
         A column that names each row, so that update can replace a label that was wrong.
+    increasing
+        A column with which the prediction, or the positive class's probability, never falls. May be repeated.
+    decreasing
+        A column with which it never rises, likewise.
     weight
         A column of weights, 0 or more: how much each row counts, in training and in scores.
     date_format
@@ -70,8 +74,8 @@ class DataOptions:
     sheet
         The sheet of a workbook, by name or by number from 1.
     encoder
-        A pretrained network that turns text or images into columns: minilm for text, and
-        timm/resnet18.a1_in1k or a safetensors file for images. May be given once for each.
+        A pretrained network that turns text or images into columns: a name on Hugging Face, a folder, or
+        minilm. May be given once for each. Photographs get facebook/dinov2-small, unless this is none.
     """
 
     target: str | None = None
@@ -93,6 +97,8 @@ class DataOptions:
     label_delay: str | None = None
     known_at: str | None = None
     id: str | None = None
+    increasing: ColumnNames = field(default_factory=list)
+    decreasing: ColumnNames = field(default_factory=list)
     weight: str | None = None
     date_format: str | None = None
     decimal: str | None = None
@@ -100,8 +106,8 @@ class DataOptions:
     sheet: str | None = None
     encoder: ColumnNames = field(default_factory=list)
 
-    def read(self, files: Files) -> tuple[Any, Any, dict[str, Any]]:
-        """A pandas frame, its labels, and the keywords of `FitSettings`, with any `sample_weight`."""
+    def read(self, files: Files, segment: str | None = None) -> tuple[Any, Any, dict[str, Any]]:
+        """A frame, its labels, and the keywords of `FitSettings`, with any `sample_weight` and `segment`."""
         import pandas as pd
 
         from driftwise.data.parsing.codes import missing_codes
@@ -167,7 +173,19 @@ class DataOptions:
         keywords = {name: getattr(options, name) for name in names} | {"task": task}
         keywords |= {kind: [table.names[at] for at in named[kind]] or None for kind in KINDS}
         keywords["encoder"] = self.encoder if len(self.encoder) > 1 else next(iter(self.encoder), None)
-        kept = [table.names[at] for names in self.keep for at in table.find_all(names, "--keep")]
+        kept = [name for names in self.keep for name in _own_or_of_events(table, names, "--keep")]
+        rising, falling = (
+            [name for names in getattr(self, way) for name in _own_or_of_events(table, names, f"--{way}")]
+            for way in ("increasing", "decreasing")
+        )
+        for name in set(rising) & set(falling):
+            raise DriftwiseError(
+                f"The column {name!r} is named by --increasing and --decreasing. Give it one."
+            )
+        keywords["monotonic_cst"] = dict.fromkeys(rising, 1) | dict.fromkeys(falling, -1) or None
+        if segment is not None:
+            at = table.find(segment, "--segment")
+            keywords["segment"] = as_frame({table.names[at]: table.sources[at]}, None).iloc[:, 0]
         keywords |= {"keep": kept or None, "missing": self.missing or None, "bounds": self.bounds}
         naming_series = [table.names[at] for names in self.series for at in table.find_all(names, "--series")]
         keywords["series"] = naming_series or None
@@ -181,6 +199,11 @@ class DataOptions:
                     X.drop(columns=[table.names[at] for at in others if at is not None])
                 )
         return X, y, keywords
+
+
+def _own_or_of_events(table: Any, names: str, role: str) -> list[str]:
+    """A feature of events, such as "calls: count, ever", is not in the table yet."""
+    return [names] if ": " in names else [table.names[at] for at in table.find_all(names, role)]
 
 
 def _chosen_time(X: Any) -> str | None:

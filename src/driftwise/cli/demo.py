@@ -109,7 +109,7 @@ class DemoFiles(NamedTuple):
         fit = replace(result.recipe, data=str(self.past))
         replace(result, recipe=fit).to_html(self.report)
         models[fit.method.name].save(self.model)
-        predict(self.model, self.future, out=self.predictions)
+        predict(self.model, str(self.future), out=self.predictions)
         print(f"\nWrote {', '.join(path.name for path in self)} in {self.past.parent}.")
         print(f"Open {self.report} in a browser, or do it yourself:\n  {fit.command}")
         print(f"  driftwise predict model.dw {shlex.quote(str(self.future))}")

@@ -12,19 +12,20 @@ from driftwise.errors import DriftwiseError
 if TYPE_CHECKING:
     import pyarrow as pa
 
+    from driftwise.io.databases import Location
     from driftwise.io.readers import Reading
 
 
 class Files:
     """`paths` are the files that the user's paths and patterns name."""
 
-    def __init__(self, given: list[Path]) -> None:
+    def __init__(self, given: list[str], query: str | None = None) -> None:
         from driftwise.io.several import expanded
 
-        if flags := [path for path in given if re.match(r"--?[a-z]", str(path)) and not path.exists()]:
+        if flags := [path for path in given if re.match(r"--?[a-z]", str(path)) and not Path(path).exists()]:
             raise DriftwiseError(f"Unknown option: {flags[0]}. --help lists the options.")
-        self.paths = expanded(given)
-        self._sizes: dict[Path, int] = {}
+        self.paths = expanded(given, query)
+        self._sizes: dict[Location, int] = {}
         self._kept: Any = ()  # where files overlap, each row's place among all their rows
 
     def read(
@@ -42,7 +43,7 @@ class Files:
         from driftwise.io.readers import read_whole, split_weights
         from driftwise.io.several import stacked
 
-        def read_one(path: Path) -> pa.Table:
+        def read_one(path: "Location") -> pa.Table:
             with naming(path):
                 whole = read_whole(path, reading, verbatim)
                 table, self._sizes[path] = Table.of(whole), whole.num_rows

@@ -14,6 +14,7 @@ from driftwise.cli.options import (
     guard_output,
     parse_settings,
 )
+from driftwise.cli.source_options import SourceOptions
 
 
 def fit(
@@ -22,6 +23,7 @@ def fit(
     *,
     out: Path,
     options: DataOptions | None = None,
+    sources: SourceOptions | None = None,
     method: str = "auto",
     fitting: FittingOptions | None = None,
     lean: bool = False,
@@ -31,7 +33,8 @@ def fit(
     Parameters
     ----------
     data
-        A table, a folder of Parquet files or of images laid out period/class/, or - for standard input.
+        A table, a database, a folder of Parquet files or of images laid out period/class/, or - for standard
+        input.
         Several files, or a pattern such as '2024-*.csv', are read as one table.
     out
         The model file to write.
@@ -46,13 +49,15 @@ def fit(
 
     from driftwise.cli.inspect import summary
     from driftwise.estimators import as_estimator
+    from driftwise.model.events import read_logs
     from driftwise.model.fitting import encode, fit_model
     from driftwise.model.settings import FitSettings
 
     options, fitting = options or DataOptions(), fitting or FittingOptions()
     check_writable(out)
-    files = Files(data)
-    guard_output(out, "model", *files.paths, *options.encoder, method.rsplit(":", 1)[0])
+    sources = sources or SourceOptions()
+    files = Files(data, sources.query)
+    guard_output(out, "model", *sources.inputs(files), *options.encoder, method.rsplit(":", 1)[0])
     chosen = configured(method, parse_settings(fitting.settings))
     # What is wrong whatever the task is refused before a large file has been read.
     FitSettings(
@@ -62,7 +67,9 @@ def fit(
     with files.naming():
         weights = keywords.pop("sample_weight", None)
         settings = FitSettings(chosen, **keywords, **fitting.keywords, lean=lean)
-        schema, domains = encode(settings, X, y, weights)
+        schema, domains = encode(
+            settings, X, y, weights, events=read_logs(sources.logs(files), options.missing, options.encoding)
+        )
         del X, y
         pa.default_memory_pool().release_unused()  # training may need what the table took
         if options.period is None:

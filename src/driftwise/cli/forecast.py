@@ -7,6 +7,7 @@ from driftwise.cli.files import Files
 from driftwise.cli.inspect import load_with_plugins
 from driftwise.cli.new_rows import NewRowOptions
 from driftwise.cli.options import DataPath, check_writable, guard_output
+from driftwise.cli.source_options import SourceOptions
 from driftwise.errors import DriftwiseError
 
 
@@ -16,6 +17,7 @@ def forecast(
     /,
     *,
     out: Path | None = None,
+    sources: SourceOptions | None = None,
     coverage: float = 0.9,
     report: Path | None = None,
     date_format: str | None = None,
@@ -51,22 +53,25 @@ def forecast(
 
     from driftwise.data.parsing.spellings import Spellings
     from driftwise.io.writers import write_batches
+    from driftwise.model.events import with_events
 
-    out, files = None if str(out) == "-" else out, Files([data]) if data else None
+    out, sources = None if str(out) == "-" else out, sources or SourceOptions()
+    files = Files([data], sources.query) if data else None
     if out and report and out.resolve() == report.resolve():
         raise DriftwiseError("--out and --report name one file. Give each its own.")
     check_writable(out, streamed=True)
     check_writable(report)
     for path, kind in ((out, "table of predictions"), (report, "report")):
-        guard_output(path, kind, model, *(files.paths if files else ()))
+        guard_output(path, kind, model, *(sources.inputs(files) if files else ()))
     fitted = load_with_plugins(model, None).model_
     if files is None:
         frame, rows = fitted.forecast_rows(None, coverage)
     else:
         options = NewRowOptions(date_format=date_format, decimal=decimal, encoding=encoding, sheet=sheet)
-        X = options.read(fitted, files)["X"]
+        given, spellings = options.read(fitted, files, sources), Spellings(date_format, decimal)
         with files.naming():
-            frame, rows = fitted.forecast_rows(X, coverage, Spellings(date_format, decimal))
+            X = with_events(fitted.schema, given["X"], given["events"], spellings)
+            frame, rows = fitted.forecast_rows(X, coverage, spellings)
     time = frame.iloc[:, 0]
     if pd.api.types.is_datetime64_dtype(time) and time.equals(time.dt.normalize()):
         frame = frame.assign(**{frame.columns[0]: time.dt.date})

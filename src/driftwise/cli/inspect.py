@@ -88,6 +88,8 @@ def summary(description: dict[str, Any], more: dict[str, str] | None = None) -> 
                 ("Text", "text_columns"),
             )
         },
+        "Events": "; ".join(f"{name} ({how})" for name, how in description["events"].items()),
+        "Monotone": description["monotone"],
         "Series": description["series"],
         "Calendar": ", ".join(description["special_days"]),
         "Images": image and "{name}, as {channels} x {height} x {width}".format(**image),

@@ -16,12 +16,13 @@ def methods(name: str | None = None, /) -> None:
 
     from driftwise.methods import make_method, method_class
     from driftwise.methods.limits import search_space
-    from driftwise.methods.registry import FAMILIES
+    from driftwise.methods.registry import FAMILIES, FOR_SERIES
     from driftwise.tasks import TASKS
 
     if name is None:
         rows = [["method", "family", "predicts", "what it does"]]
-        for known, family in ((known, family) for family, names in FAMILIES.items() for known in names):
+        families = FAMILIES | {"series": FOR_SERIES}
+        for known, family in ((known, family) for family, names in families.items() for known in names):
             kind = method_class(known)
             summary = " ".join((getdoc(kind) or "").split("\n\n")[0].split())
             predicts = ", ".join(TASKS[task].predicts for task in kind.tasks)

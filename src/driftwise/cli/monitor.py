@@ -7,6 +7,7 @@ from driftwise.cli.files import Files
 from driftwise.cli.inspect import load_with_plugins
 from driftwise.cli.new_rows import NewRowOptions
 from driftwise.cli.options import DataPaths, check_writable, guard_output
+from driftwise.cli.source_options import SourceOptions
 
 NEEDS_ATTENTION = 3
 
@@ -17,6 +18,8 @@ def monitor(
     /,
     *,
     options: NewRowOptions | None = None,
+    sources: SourceOptions | None = None,
+    segment: str | None = None,
     report: Path | None = None,
     json: bool = False,
 ) -> int:
@@ -30,19 +33,22 @@ def monitor(
         A file that `driftwise fit` or `update` wrote.
     data
         One or more tables, or a pattern. If they have labels, the score is checked too.
+    segment
+        A column for each of whose values the results are also given.
     report
         An HTML file to write the page with charts to.
     json
         Print the result as JSON.
     """
-    options, files = options or NewRowOptions(), Files(data)
+    options, sources = options or NewRowOptions(), sources or SourceOptions()
+    files = Files(data, sources.query)
     check_writable(report)
-    guard_output(report, "report", model, *files.paths, *(options.plugin or []))
+    guard_output(report, "report", model, *sources.inputs(files), *(options.plugin or []))
     fitted = load_with_plugins(model, options.plugin).model_
     fitted.reference_for("monitor")
-    arguments = options.read(fitted, files)
+    arguments = options.read(fitted, files, sources)
     with files.naming():
-        result = fitted.monitor(**arguments)
+        result = fitted.monitor(**arguments, segment=segment)
     print(result.to_json() if json else result, flush=True)
     if report is not None:
         result.to_html(report)

@@ -7,6 +7,7 @@ from cyclopts import Parameter
 
 from driftwise.cli.data_options import read_target, row_weights, with_parts
 from driftwise.cli.files import Files
+from driftwise.cli.source_options import SourceOptions
 from driftwise.errors import DriftwiseError
 
 if TYPE_CHECKING:
@@ -44,11 +45,14 @@ class NewRowOptions:
     sheet: str | None = None
     plugin: list[str] | None = None
 
-    def read(self, model: "Model", files: Files, learning: bool = False) -> dict[str, Any]:
+    def read(
+        self, model: "Model", files: Files, sources: SourceOptions, learning: bool = False
+    ) -> dict[str, Any]:
         """The arguments of `monitor` and of `update`. `y` is None if the files have no labels."""
         from driftwise.data.table import Table
         from driftwise.io import folders
         from driftwise.io.readers import Reading
+        from driftwise.model.events import read_logs
 
         schema, name = model.schema, self.target or model.schema.target_name
         of_images = folders.holds_images(files.paths[0])
@@ -56,13 +60,18 @@ class NewRowOptions:
             raise DriftwiseError("This is a folder, but the model reads a table. Name the table's file.")
         image = folders.IMAGE if of_images else schema.image.name if schema.image else None
         reading = Reading(
-            encoding=self.encoding, sheet=self.sheet, time=schema.time, target=name, needed=schema.used
+            encoding=self.encoding, sheet=self.sheet, time=schema.time, target=name, needed=schema.needed
         )
         labels = [folders.TARGET if of_images else name or ""]
         verbatim = [*labels, *with_parts(list(schema.time)), *(encoder.name for encoder in schema.derived)]
         verbatim += [encoder.name for encoder in schema.encoders if encoder.columns[0].categorical]
-        verbatim += filter(None, (schema.id_name, schema.timing.known_at))
-        whole, weights = files.read(reading, verbatim, image, [*filter(None, labels), *schema.left_out])
+        verbatim += filter(None, (*schema.events.keys, schema.id_name, schema.timing.known_at))
+        whole, weights = files.read(
+            reading,
+            verbatim,
+            image,
+            [*filter(None, labels), *(name for name in schema.left_out if name not in schema.events.names)],
+        )
         table = replace(Table.of(whole), missing=schema.missing)
         with files.naming():
             at = table.find(self.target, "target") if self.target else table.position(labels[0])
@@ -85,4 +94,10 @@ class NewRowOptions:
             )
             table = replace(table, names=tuple(renamed.get(one, one) for one in table.names))
         spellings = {"date_format": self.date_format, "decimal": self.decimal}
-        return {"X": table, "y": y, "sample_weight": weights, **spellings}
+        return {
+            "X": table,
+            "y": y,
+            "sample_weight": weights,
+            "events": read_logs(sources.logs(files), schema.missing, self.encoding),
+            **spellings,
+        }

@@ -21,9 +21,9 @@ if TYPE_CHECKING:
 
 _LEARNERS = ("classifier", "candidates")
 
-DataPath = Annotated[Path, Parameter(allow_leading_hyphen=True)]
-"""A file, a folder of images or of Parquet files, or `-` for standard input."""
-DataPaths = Annotated[list[Path], Parameter(allow_leading_hyphen=True)]
+DataPath = Annotated[str, Parameter(allow_leading_hyphen=True)]
+"""A file, a folder of images or of Parquet files, a database, or `-` for standard input."""
+DataPaths = Annotated[list[str], Parameter(allow_leading_hyphen=True)]
 """One or more of them, or patterns such as `2024-*.csv`."""
 
 
@@ -176,7 +176,7 @@ def check_writable(output: Path | None, *, streamed: bool = False) -> None:
 
 
 @contextmanager
-def naming(path: Path) -> Iterator[None]:
+def naming(path: os.PathLike[str]) -> Iterator[None]:
     """Put the file's name before any complaint about its contents."""
     try:
         yield

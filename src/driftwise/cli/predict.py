@@ -4,8 +4,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from driftwise.cli.files import Files
 from driftwise.cli.inspect import load_with_plugins
-from driftwise.cli.options import DataPath, check_writable, guard_output, naming
+from driftwise.cli.options import DataPath, check_writable, guard_output
+from driftwise.cli.source_options import SourceOptions
 from driftwise.errors import DriftwiseError
 
 _MOST_REASONS = 50
@@ -17,6 +19,7 @@ def predict(
     /,
     *,
     out: Path | None = None,
+    sources: SourceOptions | None = None,
     coverage: float | None = None,
     threshold: float | None = None,
     reasons: int = 0,
@@ -33,7 +36,8 @@ def predict(
     model
         A file that `driftwise fit` wrote.
     data
-        A table, a folder of Parquet files or of images (period/ or period/class/), or - for standard input.
+        A table, a database, a folder of Parquet files or of images (period/ or period/class/), or - for
+        standard input.
     out
         A .csv, .tsv, .csv.gz, .parquet, .xlsx or .jsonl file. Left out, CSV goes to standard output.
     coverage
@@ -62,7 +66,11 @@ def predict(
 
     out = None if str(out) == "-" else out
     check_writable(out, streamed=True)
-    guard_output(out, "table of predictions", model, data, *(plugin or []))
+    sources = sources or SourceOptions()
+    files = Files([data], sources.query)
+    if len(files.paths) > 1:
+        raise DriftwiseError(f"{data} matches {len(files.paths)} files, and predict scores one. Name it.")
+    guard_output(out, "table of predictions", model, *sources.inputs(files), *(plugin or []))
     fitted = load_with_plugins(model, plugin).model_.with_threshold(threshold)
     output_columns(
         fitted, fitted.schema.trial_rows(), coverage
@@ -71,12 +79,18 @@ def predict(
         raise DriftwiseError(f"--reasons must be from 0 to {_MOST_REASONS}, not {reasons}.")
     if reasons:
         fitted.reference_for("--reasons")
-    reading = Reading(encoding=encoding, sheet=sheet, time=fitted.schema.time, needed=fitted.schema.used)
+    reading = Reading(encoding=encoding, sheet=sheet, time=fitted.schema.time, needed=fitted.schema.needed)
 
     def batches() -> Iterator[Any]:
-        with naming(data):
+        with files.naming():
             yield from scored_batches(
-                fitted, data, reading, Spellings(date_format, decimal), coverage, reasons
+                fitted,
+                files.paths[0],
+                reading,
+                Spellings(date_format, decimal),
+                coverage,
+                reasons,
+                sources.logs(files),
             )
 
     with tallied():

@@ -6,6 +6,7 @@ from driftwise.cli.files import Files
 from driftwise.cli.inspect import load_with_plugins, update_line
 from driftwise.cli.new_rows import NewRowOptions
 from driftwise.cli.options import DataPaths, check_writable, guard_output
+from driftwise.cli.source_options import SourceOptions
 from driftwise.wording import counted, printable
 
 
@@ -17,6 +18,7 @@ def update(
     out: Path,
     label_delay: str | None = None,
     options: NewRowOptions | None = None,
+    sources: SourceOptions | None = None,
 ) -> None:
     """Learn from newly labelled rows, without the old ones.
 
@@ -31,12 +33,13 @@ def update(
     label_delay
         As for fit, for these rows alone. 0 says that all their labels are final.
     """
-    options, files = options or NewRowOptions(), Files(data)
+    options, sources = options or NewRowOptions(), sources or SourceOptions()
+    files = Files(data, sources.query)
     check_writable(out)
-    guard_output(out, "model", model, *files.paths, *(options.plugin or []))
+    guard_output(out, "model", model, *sources.inputs(files), *(options.plugin or []))
     fitted = load_with_plugins(model, options.plugin)
     before = fitted.model_.reference_for("update").n_updated
-    arguments = options.read(fitted.model_, files, learning=True)
+    arguments = options.read(fitted.model_, files, sources, learning=True)
     with files.naming():
         fitted.update(**arguments, label_delay=label_delay)
     fitted.save(out)

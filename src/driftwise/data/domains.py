@@ -23,6 +23,7 @@ class Column:
         role: what it holds: a value of the row's own, part of an entity's history, one of a text's topics,
             a pretrained encoder's feature, or the row's place in a cycle.
         categories: what each code stands for, where that is known.
+        direction: 1 if the last output may only rise with it, and -1 if it may only fall.
     """
 
     name: str
@@ -30,6 +31,7 @@ class Column:
     source: str = ""
     role: Role = "value"
     categories: tuple[str, ...] = field(default=(), compare=False, repr=False)
+    direction: int = field(default=0, repr=False)
 
     @property
     def input_name(self) -> str:
@@ -109,6 +111,22 @@ class Rows:
         if len(kept) == len(self.columns):
             return replace(self, texts=()) if self.texts else self
         return replace(self, x=self.x[:, kept], columns=tuple(self.columns[at] for at in kept), texts=())
+
+    @property
+    def of_photographs(self) -> bool:
+        """Whether it has the features that a pretrained encoder made of images."""
+        of_text = {column.source for column in self.columns if column.role == "topic"}
+        return any(column.role == "feature" and column.source not in of_text for column in self.columns)
+
+    @property
+    def directions(self) -> np.ndarray:
+        return np.array([column.direction for column in self.columns], np.int8)
+
+    def without_constrained(self) -> Self:
+        """With 0 in each column that has a direction, for a part that could not keep to it."""
+        if not any(column.direction for column in self.columns):
+            return self
+        return replace(self, x=np.where(self.directions != 0, 0, self.x))
 
     def with_columns(self, values: np.ndarray, names: list[str], role: Role = "value") -> Self:
         """The same rows with numeric columns added."""

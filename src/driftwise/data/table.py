@@ -130,6 +130,15 @@ class Table:
         added = {name: index.get_level_values(at) for name, at in levels.items() if name not in self.names}
         return replace(self, names=(*self.names, *added), sources=(*self.sources, *added.values()))
 
+    def with_columns(self, added: Mapping[str, pa.Array]) -> Self:
+        """They take the place of any that have their names."""
+        if self.rows is not None:
+            places = np.zeros(self.length, np.int64)
+            places[self.rows] = np.arange(len(self.rows))
+            added = {name: cells.take(places) for name, cells in added.items()}
+        columns = dict(zip(self.names, self.sources, strict=True)) | dict(added)
+        return replace(self, names=tuple(columns), sources=tuple(columns.values()))
+
     def objects(self, at: int) -> list[Any]:
         """A column as Python objects, for what Arrow cannot hold."""
         source = self.sources[at]

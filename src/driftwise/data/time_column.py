@@ -124,9 +124,7 @@ def date_columns(table: Table) -> list[str]:
         named_so = _TIME_NAME.search(name)
         if getattr(getattr(table.sources[at], "dtype", None), "kind", "O") in "fiub" and not named_so:
             continue
-        if not isinstance(table.sources[at], pa.Array | pa.ChunkedArray) and _holds_objects(
-            table.sources[at]
-        ):
+        if holds_objects(table.sources[at]):
             continue
         column = few.raw(at)
         kind, text = column.cells.type, column.distinct[0].filter(~is_missing(column.distinct[0]))
@@ -138,9 +136,11 @@ def date_columns(table: Table) -> list[str]:
     return found
 
 
-def _holds_objects(cells: Any) -> bool:
+def holds_objects(cells: Any) -> bool:
     """Such as images, which would be slow to spell out."""
-    return not pd.api.types.is_scalar(next(iter(cells), None))
+    return not (
+        isinstance(cells, pa.Array | pa.ChunkedArray) or pd.api.types.is_scalar(next(iter(cells), None))
+    )
 
 
 def time_in_columns(table: Table) -> str | None:

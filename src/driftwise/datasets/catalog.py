@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from driftwise.data.domains import Domains
-from driftwise.datasets import digits, paper_tables, photos, synthetic
+from driftwise.datasets import digits, encoded_photos, paper_tables, photos, synthetic
 from driftwise.datasets.benchmark import Benchmark, Split
 from driftwise.datasets.files import data_path
 from driftwise.errors import DriftwiseError, suggest
@@ -93,6 +93,24 @@ CATALOG = {
         "Hoffman, Darrell and Saenko (2014)",
         "by hand, from its authors",
         ("caltran",),
+    ),
+    "congress": Entry(
+        encoded_photos.CONGRESS.domains,
+        19,
+        Split(2, 5),
+        "A member's gender, from DINOv2's features of a portrait",
+        "Voteview (UCLA), with labels from congress-legislators",
+        "by hand",
+        (encoded_photos.CONGRESS.file,),
+    ),
+    "mars_rover": Entry(
+        encoded_photos.MARS_ROVER.domains,
+        22,
+        Split(2, 10),
+        "What Curiosity's cameras show, from DINOv2's features",
+        "Stanboli and Wagstaff (JPL)",
+        "by hand, from DOI 10.5281/zenodo.1049137",
+        (encoded_photos.MARS_ROVER.file,),
     ),
     "evolcircle": Entry(synthetic.circle, 30, Split(), "circle, one domain ahead", _CIDA),
     "rplate": Entry(synthetic.rplate, 30, Split(), "A boundary that turns", "Wang et al. (2022)"),

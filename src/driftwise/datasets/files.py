@@ -4,6 +4,7 @@ import os
 import sys
 import tarfile
 import tempfile
+import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -59,6 +60,7 @@ def reading(path: Path) -> Iterator[None]:
         TypeError,
         MatReadError,
         zlib.error,
+        zipfile.BadZipFile,
     ) as error:
         raise DriftwiseError(
             f"{path} is damaged or has another layout ({type(error).__name__}: {error}). Fetch it again."

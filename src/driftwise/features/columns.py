@@ -46,7 +46,7 @@ def fit_encoders(
 
 def _treatment(column: RawColumn, context: ColumnContext, chosen: Any) -> Treatment:
     declared = chosen or (CategoryEncoder if column.categorical else None)
-    kind = declared or _guessed_kind(column, context)
+    kind = declared or guessed_kind(column, context)
     if isinstance(kind, str):
         return Treatment(kind)
     if kind in (DateEncoder, TextEncoder):
@@ -97,7 +97,7 @@ def has_codes(cells: pa.Array) -> bool:
     return bool(matches(cells.unique(), rf"\s*{CODE}\s*").any())
 
 
-def _guessed_kind(column: RawColumn, context: ColumnContext) -> Any:
+def guessed_kind(column: RawColumn, context: ColumnContext) -> Any:
     """The class of an encoder, or the reason for none."""
     if pa.types.is_nested(column.cells.type):
         return "lists or records"

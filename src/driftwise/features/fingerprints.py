@@ -35,7 +35,9 @@ def of_bytes(cells: Iterable[bytes]) -> np.ndarray:
 def of_images(cells: list[Any]) -> np.ndarray:
     """By their content, since a file may be moved, and a name may be used again."""
     return of_bytes(
-        Path(cell).read_bytes() if isinstance(cell, str | os.PathLike) else np.asarray(cell).tobytes()
+        Path(cell).read_bytes()
+        if isinstance(cell, str | os.PathLike)
+        else np.asarray(getattr(cell, "features", cell)).tobytes()
         for cell in cells
     )
 

@@ -19,7 +19,8 @@ from driftwise.errors import DriftwiseError, require
 from driftwise.progress import track
 
 LONGEST_SIDE = 96
-_IMAGES_SAMPLED = 200
+_IMAGES_SAMPLED, _SIDE_SAMPLED = 200, 128
+_SMALLEST_PHOTOGRAPH, _SMALL_PHOTOGRAPH = 32, 128
 _MOST_BYTES_IN_MEMORY = 128 << 20
 _IMAGES_IN_A_BATCH = 16
 _FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM")
@@ -34,13 +35,80 @@ class ImageEncoder(Protocol):
     `crop` and `interpolation` say how its training images were prepared, as in `ImageColumn`.
     """
 
-    side: int
-    width: int
-    crop: float | None
-    interpolation: str
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def side(self) -> int: ...
+
+    @property
+    def width(self) -> int: ...
+
+    @property
+    def crop(self) -> float | None: ...
+
+    @property
+    def interpolation(self) -> str: ...
 
     def features(self, pixels: np.ndarray) -> np.ndarray:
         """float32 (image, feature) from uint8 (image, 3, side, side)."""
+
+
+@dataclass(frozen=True)
+class EncodedImage:
+    """A cell that stands for an image whose features are known already."""
+
+    features: np.ndarray
+
+
+@dataclass(frozen=True)
+class Sample:
+    """What some of a column's images are like.
+
+    Attributes:
+        column: one that reads their levels.
+        size: the median width and height.
+        background: the median share of an image's pixels that have its commonest level.
+    """
+
+    column: "ImageColumn"
+    size: np.ndarray
+    coloured: bool
+    background: float
+
+    @classmethod
+    def of(cls, table: Table, at: int) -> Self:
+        cells = table.objects(at)
+        present = np.flatnonzero([not is_null(cell) for cell in cells])
+        if not len(present):
+            raise DriftwiseError(f"The column {table.names[at]!r} names no image. Check --image.")
+        sample = np.unique(present[np.linspace(0, len(present) - 1, _IMAGES_SAMPLED).astype(int)])
+        white = _white_for(max(_brightest_of_array(cells[row]) for row in sample))
+        column = ImageColumn(table.names[at], 3, 1, 1, white)
+        sizes, plain, coloured, brightest = [], [], False, defaultdict[str, float](float)
+        for row in sample:
+            with _naming(cells[row], table, row):
+                image = column._open(cells[row], _SIDE_SAMPLED)
+                if depth := _depth(image):
+                    brightest[depth] = max(brightest[depth], _brightest(image))
+                levels = np.atleast_3d(np.asarray(image if depth else _in_8_bits(image)))
+            coloured = coloured or bool(np.ptp(levels, axis=2).any())
+            plain.append(np.histogram(np.nan_to_num(levels[..., 0]), 16)[0].max() / levels[..., 0].size)
+            sizes.append(image.size)
+        column = replace(
+            column, deep_whites={depth: _white_for(top) for depth, top in brightest.items() if top}
+        )
+        return cls(column, np.median(sizes, axis=0), coloured, float(np.median(plain)))
+
+    @property
+    def small(self) -> bool:
+        return bool(self.size.max() <= _SMALL_PHOTOGRAPH)
+
+    @property
+    def of_photographs(self) -> bool:
+        """Not tiny images, nor small grey marks on a plain ground, such as digits."""
+        marks = not self.coloured and self.background > 0.5 and self.size.max() <= LONGEST_SIDE
+        return bool(self.size.min() >= _SMALLEST_PHOTOGRAPH and not marks)
 
 
 @dataclass(frozen=True)
@@ -68,38 +136,22 @@ class ImageColumn:
     def __post_init__(self) -> None:
         sound = (
             self.channels in (1, 3)
-            and 0 < min(self.height, self.width) <= max(self.height, self.width) <= 256
+            and 0 < min(self.height, self.width) <= max(self.height, self.width) <= 1024
         )
         require(sound and min([self.white, *self.deep_whites.values()]) >= 1, "the size of the images")
         require(self.interpolation in INTERPOLATIONS and 0 < (self.crop or 1) <= 1, "the images' preparation")
 
     @classmethod
-    def fit(cls, table: Table, at: int, encoder: ImageEncoder | None) -> Self:
-        """The median size of a sample, shrunk to `LONGEST_SIDE`; grey if the whole sample is."""
-        cells = table.objects(at)
-        sample = np.unique(np.linspace(0, len(cells) - 1, _IMAGES_SAMPLED).astype(int))
-        white = _white_for(max(_brightest_of_array(cells[row]) for row in sample))
-        column = cls(table.names[at], 3, 1, 1, white)
-        sizes, coloured, brightest = [], False, defaultdict[str, float](float)
-        for row in sample:
-            with _naming(cells[row], table, row):
-                image = column._open(cells[row], encoder.side if encoder else None)
-                if depth := _depth(image):
-                    brightest[depth] = max(brightest[depth], _brightest(image))
-                elif not coloured:
-                    coloured = bool(np.ptp(np.atleast_3d(np.asarray(_in_8_bits(image))), axis=2).any())
-            sizes.append(image.size)
-        column = replace(
-            column, deep_whites={depth: _white_for(top) for depth, top in brightest.items() if top}
-        )
+    def of(cls, sample: Sample, encoder: ImageEncoder | None = None) -> "ImageColumn":
+        """As the encoder asks. Without one, the median size, shrunk to `LONGEST_SIDE`; grey if all are."""
         if encoder:
             side = encoder.side
             return replace(
-                column, height=side, width=side, crop=encoder.crop, interpolation=encoder.interpolation
+                sample.column, height=side, width=side, crop=encoder.crop, interpolation=encoder.interpolation
             )
-        size = np.median(sizes, axis=0)
-        width, height = np.maximum(1, size * min(1, LONGEST_SIDE / size.max())).round().astype(int).tolist()
-        return replace(column, channels=3 if coloured else 1, height=height, width=width)
+        size = sample.size * min(1, LONGEST_SIDE / sample.size.max())
+        width, height = np.maximum(1, size).round().astype(int).tolist()
+        return replace(sample.column, channels=3 if sample.coloured else 1, height=height, width=width)
 
     def describe(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in ("name", "channels", "height", "width", "white")}
@@ -124,8 +176,23 @@ class ImageColumn:
 
     @tallied()
     def features(self, table: Table, at: int, encoder: ImageEncoder) -> np.ndarray:
-        empty = np.empty((0, encoder.width), np.float32)
-        return np.concatenate([empty, *map(encoder.features, self._batches(table, at))])
+        """An image that several rows name is encoded once."""
+        cells, places = list(table.objects(at)), dict[Any, int]()
+        first = [
+            places.setdefault(cell if isinstance(cell, str | os.PathLike) else id(cell), row)
+            for row, cell in enumerate(cells)
+        ]
+        found = np.empty((len(cells), encoder.width), np.float32)
+        new = []
+        for row in places.values():
+            if isinstance(cells[row], EncodedImage):
+                found[row] = cells[row].features
+            else:
+                new.append(row)
+        for start in track(range(0, len(new), _IMAGES_IN_A_BATCH), "Encoding batches of images"):
+            rows = new[start : start + _IMAGES_IN_A_BATCH]
+            found[rows] = encoder.features(np.stack([self._pixels(cells[row], table, row) for row in rows]))
+        return found if len(places) == len(cells) else found[first]
 
     def _batches(self, table: Table, at: int) -> Iterator[np.ndarray]:
         cells = table.objects(at)

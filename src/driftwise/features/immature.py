@@ -8,6 +8,8 @@ _MOST_CLASSES = 20
 _FEWEST_EXPECTED = 10
 # A real fall leaves at least this share of the old rate. An outcome that has had no time to show leaves none.
 _FLOORS = np.array([0.0, 0.2, 0.4, 0.7, 1.0])
+_EMPTY_AMONG_BURSTS = 0.25
+_ROWS_LEARNED = 5000
 _SURE = 3.0  # in units of log likelihood
 
 
@@ -59,8 +61,12 @@ def fading_after(time: np.ndarray, index: np.ndarray) -> float | None:
     usual = index[order] == np.bincount(index).argmax()
     if len(np.unique(index)) > _MOST_CLASSES and usual.mean() < 0.5:
         return None
-    ages = [_age_of_fading(time.max() - time[order], event) for event in (~usual, usual)]
-    return next((float(time.max() - age) for age in ages if age is not None), None)
+    age = time.max() - time[order]
+    if (found := _age_of_fading(age, ~usual)) is None and (found := _age_of_fading(age, usual)) is not None:
+        # Open cases are all written one way. A target that has moved on takes several new values.
+        others = index[order][~usual & (age < found)]
+        found = found if np.bincount(others).max(initial=0) >= 0.9 * len(others) else None
+    return None if found is None else float(time.max() - found)
 
 
 def _age_of_fading(age: np.ndarray, event: np.ndarray) -> float | None:
@@ -91,6 +97,10 @@ def _age_of_fading(age: np.ndarray, event: np.ndarray) -> float | None:
     if older.mean() * n_faded < _FEWEST_EXPECTED or event[:n_faded].mean() > 0.15 * older.mean():
         return None
     # An outcome that has stayed away as long before comes in seasons or in bursts.
+    span = int(np.ceil(_FEWEST_EXPECTED / older.mean()))
+    runs = older[: len(older) // span * span].reshape(-1, span)
+    if len(runs) >= _FEWEST_ROWS and np.mean(~runs.any(axis=1)) > _EMPTY_AMONG_BURSTS:
+        return None
     width, totals = min(n_faded, len(older) // 2), np.append(0, older.cumsum())
     rates = (totals[width:] - totals[:-width]) / width
     return (
@@ -98,3 +108,20 @@ def _age_of_fading(age: np.ndarray, event: np.ndarray) -> float | None:
         if np.mean(rates <= max(event[:n_faded].mean(), 0.1 * older.mean())) < 0.01
         else None
     )
+
+
+def columns_foretell(x: np.ndarray, index: np.ndarray, time: np.ndarray, last: float) -> bool:
+    """Whether the newest rows look like the outcome that they have, by what the rows up to `last` teach.
+
+    Open cases look like any others. A column that is mostly one value may be filled in late, and is no guide.
+    """
+    from sklearn.ensemble import ExtraTreesRegressor
+
+    x = np.nan_to_num(x, nan=-1e30).clip(-1e30, 1e30)
+    x = x[:, [np.unique(one, return_counts=True)[1].max() < len(one) / 2 for one in x.T]]
+    older, newest = np.flatnonzero(time <= last)[-_ROWS_LEARNED:], time >= np.quantile(time[time > last], 0.7)
+    if not x.shape[1] or len(older) < _FEWEST_ROWS:
+        return False
+    other = index != np.bincount(index[newest]).argmax()
+    trees = ExtraTreesRegressor(20, min_samples_leaf=3, random_state=0).fit(x[older], other[older])
+    return bool(trees.predict(x[newest][-_ROWS_LEARNED:]).mean() < 0.5 * other[older].mean())

@@ -1,6 +1,7 @@
 """When each label is final: as the user says, or as the table shows."""
 
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -13,14 +14,14 @@ from driftwise.data.notices import warn_about_rows
 from driftwise.data.parsing.spellings import Spellings
 from driftwise.data.periods import Clock, Places, parse_period
 from driftwise.data.table import Table
-from driftwise.data.time_column import TimeColumn
+from driftwise.data.time_column import TimeColumn, holds_objects
 from driftwise.errors import DriftwiseError, DriftwiseWarning, require
-from driftwise.features.immature import fading_after, open_after, outcome_groups
+from driftwise.features.immature import columns_foretell, fading_after, open_after, outcome_groups
 
 HOW_TO_SAY = (
     "Say when labels are final with --label-delay or --known-at, or give --label-delay 0 if they all are."
 )
-_NEARLY_ALL = 0.98
+_NEARLY_ALL, _MOST_COLUMNS = 0.98, 250
 
 
 def stated_delay(delay: str | float | None) -> tuple[str, float] | None:
@@ -94,7 +95,7 @@ class LabelTiming:
                 timing, maturity=_maturity(self._waits(table, clock, places), places.time, index)
             )
         elif not self.settled:
-            timing = timing._with_signs(places.time, index, clock)
+            timing = timing._with_signs(table, places.time, index, clock)
         if timing.late and (index < 0).any():  # one mistyped year would make every label final
             Clock.fit(times, **clock.settings())
         final = as_of(places.time.max(), places.time, timing.delays(table, clock, places))
@@ -107,7 +108,7 @@ class LabelTiming:
         mature = final & (places.time <= places.time[index >= 0].max())
         return replace(timing, unlabelled=float(np.mean(index[mature] < 0))), immature
 
-    def _with_signs(self, time: np.ndarray, index: np.ndarray, clock: Clock) -> Self:
+    def _with_signs(self, table: Table, time: np.ndarray, index: np.ndarray, clock: Clock) -> Self:
         if (index < 0).any() and (last := open_after(time, index)) is not None:
             warnings.warn(
                 f"After {clock.label(int(last // 1))} many labels are empty, and those that have come are of "
@@ -117,7 +118,7 @@ class LabelTiming:
                 stacklevel=2,
             )
             return replace(self, maturity=float(time.max() - last))
-        refuse_fading(time[index >= 0], index[index >= 0], clock)
+        refuse_fading(time[index >= 0], index[index >= 0], clock, lambda: _numbers(table)[index >= 0])
         return self
 
     def delays(self, table: Table, clock: Clock, places: Places) -> np.ndarray | None:
@@ -153,12 +154,20 @@ class LabelTiming:
         return ", ".join(said) or None
 
 
-def refuse_fading(time: np.ndarray, index: np.ndarray, clock: Clock) -> None:
-    if (last := fading_after(time, index)) is not None:
+def refuse_fading(
+    time: np.ndarray, index: np.ndarray, clock: Clock, numbers: Callable[[], np.ndarray]
+) -> None:
+    """`numbers` gives the rows' numeric inputs."""
+    if (last := fading_after(time, index)) is not None and not columns_foretell(numbers(), index, time, last):
         raise DriftwiseError(
             f"After {clock.label(int(last // 1))} an outcome fades to nothing, as it does when the newest "
             f"cases are still open, for about {clock.lasting(time.max() - last)} or more. {HOW_TO_SAY}"
         )
+
+
+def _numbers(table: Table) -> np.ndarray:
+    plain = [at for at, cells in enumerate(table.sources[:_MOST_COLUMNS]) if not holds_objects(cells)]
+    return np.column_stack([np.zeros(len(table)), *(table.raw(at).numbers.read()[0] for at in plain)])
 
 
 def warn_of_immature(count: int, now: float, clock: Clock) -> None:

@@ -1,6 +1,7 @@
 """Everything that is decided about the input at `fit`, stored, and replayed on new rows."""
 
-from collections.abc import Mapping
+import warnings
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple, Self
@@ -16,14 +17,15 @@ from driftwise.data.periods import Clock, Places
 from driftwise.data.plain_cells import few_cells
 from driftwise.data.table import Columns, RawColumn, Table
 from driftwise.data.time_column import TimeColumn
-from driftwise.errors import DriftwiseError, require, suggest
+from driftwise.errors import DriftwiseError, DriftwiseWarning, require, suggest
 from driftwise.features.budget import budget_subsample
 from driftwise.features.category_column import CategoryEncoder
 from driftwise.features.column_encoder import ColumnEncoder, DerivedEncoder, Encoded
 from driftwise.features.columns import fit_encoders
+from driftwise.features.events import EventEncoder
 from driftwise.features.fingerprints import mixed, of_ids, of_images
 from driftwise.features.history_column import entity_keys
-from driftwise.features.image_column import ImageColumn, ImageEncoder
+from driftwise.features.image_column import ImageColumn, ImageEncoder, Sample
 from driftwise.features.label_timing import LabelTiming
 from driftwise.features.labelled_table import NOT_KNOWN, LabelledTable, TargetEncoder, check_decimal
 from driftwise.features.number_column import NumberEncoder
@@ -32,7 +34,7 @@ from driftwise.features.series_index import SeriesIndex, keys_of
 from driftwise.features.series_sizes import SeriesSizes
 from driftwise.features.text_column import SentenceEncoder, TextEncoder, distinct_texts
 from driftwise.features.tokens import Tokens
-from driftwise.wording import counted
+from driftwise.wording import counted, listed
 
 _NOT_BESIDE_IMAGES = "used beside images only with --encoder, or by a method such as auto"
 _NO_TIME = "more than the time budget allowed"
@@ -40,8 +42,30 @@ KINDS = {"categorical": CategoryEncoder, "numeric": NumberEncoder, "text": TextE
 
 
 class Pretrained(NamedTuple):
+    """`image_column` says how images are prepared for their encoder."""
+
     images: ImageEncoder | None = None
     text: SentenceEncoder | None = None
+    image_column: ImageColumn | None = None
+
+
+@dataclass(frozen=True)
+class EventColumns:
+    """The encoders of the logs of events, the columns that they add to a table, and the numeric ones."""
+
+    encoders: tuple[EventEncoder, ...] = ()
+    names: tuple[str, ...] = ()
+    numeric: tuple[str, ...] = ()
+
+    @property
+    def keys(self) -> list[str]:
+        return [*dict.fromkeys(name for encoder in self.encoders for name in encoder.row_key)]
+
+    def doubted(self, name: str) -> bool:
+        """Whether a column might tell the outcome. One of events that came before their rows cannot."""
+        return name not in self.names or any(
+            one.tied and name.startswith(f"{one.name}: ") for one in self.encoders
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,6 +86,8 @@ class Schema:
         id_name, weight_name: the columns that name a row and that weigh it, if any do.
         series: if the rows are series, what names them and when they have values.
         constants: the one value of each column that never changed.
+        events: the last of the `inputs` are made from these.
+        directions: 1 or -1 for each column with which the last output may only rise, or only fall.
     """
 
     inputs: tuple[str, ...]
@@ -85,6 +111,8 @@ class Schema:
     id_name: str | None = None
     weight_name: str | None = None
     constants: dict[str, str] = field(default_factory=dict)
+    events: EventColumns = EventColumns()
+    directions: dict[str, int] = field(default_factory=dict)
 
     def check(self) -> None:
         """Raise ValueError if `fit` could not have made this schema."""
@@ -112,6 +140,8 @@ class Schema:
         beside_images: bool = True,
         budget: float | None = None,
         series: Columns = None,
+        events: EventColumns = EventColumns(),
+        monotone: Callable[[LabelledTable], dict[str, int]] = lambda _: {},
         **reading: Any,
     ) -> tuple[Self, Domains]:
         """Learn every encoder from the rows that have a label, a time and some weight; and encode those rows.
@@ -121,26 +151,37 @@ class Schema:
             beside_images: whether the method can use other columns together with raw images.
             budget: the seconds of the whole fit, which may leave time for only a part of the table.
             series: the columns that the user said name a series.
+            events: those whose columns `X` has.
+            monotone: gives the `directions` of the rows.
             reading: the keywords of `LabelledTable.of`.
         """
         past = LabelledTable.of(X, y, sample_weight, **reading)
         table, context, weight, image_at = past.table, past.context, past.weight, past.image_at
         chosen = _chosen_encoders(table, kinds or {}, past.inputs)
         reason, read, labels = _NO_TIME, past.inputs, past.labels
-        index = _series_in(past, series)
+        directions = monotone(past)
+        chosen = (
+            dict.fromkeys(events.numeric, NumberEncoder) | chosen | dict.fromkeys(directions, NumberEncoder)
+        )
+        # A row's own events tell more than its series' lags would, and a constrained column names nothing.
+        free = [at for at in read if table.names[at] not in {*events.names, *directions}]
+        index = None if events.names and series is None else _series_in(replace(past, inputs=free), series)
         chosen = dict.fromkeys(index.names if index else (), CategoryEncoder) | chosen  # shop 7 is no amount
         if image_at is not None and pretrained.images is None and not beside_images:
             reason, read = _NOT_BESIDE_IMAGES, []
         elif budget is not None and index is None:  # a series with most of its rows gone would be none
             kept, read = budget_subsample(table, past.inputs, chosen, context, budget)
             table, weight, context, labels = table.take(kept), weight[kept], context.take(kept), labels[kept]
-        left_out = {table.names[at]: reason for at in sorted({*past.inputs} - {*read})} | past.leaks(read)
+        left_out = {table.names[at]: reason for at in sorted({*past.inputs} - {*read})}
+        left_out |= _leaks(past, read, events)
         read, places = [at for at in read if table.names[at] not in left_out], context.places
 
         special_days: tuple[int, ...] = ()
         targets, sizes, logs = context.y, None, np.zeros(len(table), np.float32)
         if not context.n_classes:
-            naming = [at for at in read if chosen.get(table.names[at]) in (None, CategoryEncoder)]
+            naming = [
+                at for at in read if at in free and chosen.get(table.names[at]) in (None, CategoryEncoder)
+            ]
             if found := SeriesSizes.fit(table, naming, context):
                 sizes, logs = found
                 context = replace(context, y=context.y / np.exp(logs, dtype=np.float64))
@@ -170,10 +211,10 @@ class Schema:
         if sizes:
             plain = Rows(
                 x=_matrix(encoded, len(table)),
-                columns=tuple(encoder.columns[0] for encoder in encoders),
+                columns=_directed([encoder.columns[0] for encoder in encoders], directions),
                 **places.take(order)._asdict(),
             )
-            sizes = sizes.with_fallback(plain, logs[order])
+            sizes = sizes.with_fallback(plain.without_constrained(), logs[order])
         needed = {*(sizes.names if sizes else ()), *(index.names if index else ())}
         left_out = {name: reason for name, reason in left_out.items() if name not in needed}
         if index:
@@ -189,7 +230,9 @@ class Schema:
             encoders=tuple(encoders),
             left_out=left_out | past.roles,
             target=past.target,
-            image=None if image_at is None else ImageColumn.fit(table, image_at, pretrained.images),
+            image=None
+            if image_at is None
+            else pretrained.image_column or ImageColumn.of(Sample.of(table, image_at)),
             image_encoder=pretrained.images,
             derived=tuple(derived),
             sentences=pretrained.text,
@@ -206,8 +249,10 @@ class Schema:
                 if why == "constant"
                 else ""
                 for name, why in left_out.items()
-                if why in ("constant", "empty")
+                if why in ("constant", "empty") and name not in events.names
             },
+            events=events,
+            directions=directions,
         )
         table = table.take(order)
         rows = schema._assembled(table, encoded, [*derived.values()], places.take(order), logs[order])
@@ -232,17 +277,21 @@ class Schema:
         if self.id_name:
             parts = [of_ids(table, self.id_name)]
         else:
-            parts = [rows.x[:, at] for at, column in enumerate(rows.columns) if column.role == "value"]
+            own = [one.role == "value" and one.input_name not in self.events.names for one in rows.columns]
+            parts = [*rows.x[:, own].T]  # a log may be completed later
             parts += [rows.time] if self.time else []
-            names = [one.name for one in self.derived if one.kind != "date"]
+            names = [
+                one.name for one in self.derived if one.kind != "date" and one.name not in self.events.names
+            ]
+            names += self.events.keys
             parts += [
                 entity_keys(self.column(table, name))
                 for name in (*names, *(self.sizes.names if self.sizes else ()))
             ]
             parts += [of_images(table.objects(self._find(table, self.image.name)))] if self.image else []
-        own = mixed(parts, len(rows))
+        of_rows = mixed(parts, len(rows))
         return np.column_stack(
-            [own, mixed([own, np.frexp(labels)[0].round(6), np.frexp(labels)[1]], len(rows))]
+            [of_rows, mixed([of_rows, np.frexp(labels)[0].round(6), np.frexp(labels)[1]], len(rows))]
         )
 
     @cached_property
@@ -256,7 +305,11 @@ class Schema:
         if self.image:
             columns += _features(self.image.name, "image feature ", self.image_encoder)
         # A lone series has nothing but its time, and every learner needs a column.
-        return tuple(columns) if columns or self.image else (Column("constant", 0, self.time[0], "calendar"),)
+        return (
+            _directed(columns, self.directions)
+            if columns or self.image
+            else (Column("constant", 0, self.time[0], "calendar"),)
+        )
 
     def size_of(self, rows: Rows) -> np.ndarray:
         """What each row's target is learned as a multiple of."""
@@ -304,6 +357,16 @@ class Schema:
         )
         names |= {*(self.sizes.names if self.sizes else ()), *(self.series.names if self.series else ())}
         return sorted(names, key=lambda name: self._places.get(name, -1))
+
+    @property
+    def given(self) -> list[str]:
+        """The inputs that the user gave, in their own order."""
+        return [name for name in self.inputs if name not in self.events.names]
+
+    @property
+    def needed(self) -> list[str]:
+        """Those of them that new rows must have, besides the time."""
+        return [name for name in self.given if name in {*self.used, *self.events.keys}]
 
     @cached_property
     def _places(self) -> dict[str, int]:
@@ -367,7 +430,7 @@ class Schema:
         simple = len(self.time) == 1 and not spellings.date_format
         if simple and (places := self.clock.place_plain(few_cells(table, self._find(table, self.time[0])))):
             return places
-        times = self._times(table)
+        times = self.times(table)
         if spellings.strict and not times.present.all():
             raise DriftwiseError(
                 f"The time column {times.name!r} is empty in {counted(int((~times.present).sum()), 'row')}, "
@@ -378,9 +441,9 @@ class Schema:
 
     def timed(self, table: Table) -> np.ndarray:
         """Which rows of an `aligned` table have a time, or need none."""
-        return self._times(table).present if self.time else np.ones(len(table), bool)
+        return self.times(table).present if self.time else np.ones(len(table), bool)
 
-    def _times(self, table: Table) -> TimeColumn:
+    def times(self, table: Table) -> TimeColumn:
         return TimeColumn.of(table, [self._find(table, name) for name in self.time])
 
     def column(self, table: Table, name: str) -> RawColumn:
@@ -406,9 +469,18 @@ class Schema:
             x=x, columns=self.columns, images=images, texts=texts, **places._asdict() | (on_grid or {})
         )
 
-    def aligned(self, X: Any) -> Table:
-        """The input with the names used at `fit`: by position, if either side has no names."""
+    def aligned(self, X: Any, joined: bool = True) -> Table:
+        """The input with the names used at `fit`: by position, if either side has no names.
+
+        Unless it is yet to be `joined`, it must have the columns of any events.
+        """
         table = replace(Table.of(X), missing=self.missing) if self.missing else Table.of(X)
+        if joined and self.events.names and table.position(self.events.names[0]) is None:
+            raise DriftwiseError(
+                "The model makes features from the events "
+                f"{listed([one.name for one in self.events.encoders])}. "
+                "Give each log with --events."
+            )
         if table.named and (self.named or set(self.inputs) <= set(table.names)):
             return table.with_index()
         if len(table.names) != len(self.inputs):
@@ -471,6 +543,26 @@ class Schema:
             entities=entities,
             **places._asdict() | (on_grid or {}),
         )
+
+
+def _directed(columns: list[Column], directions: dict[str, int]) -> tuple[Column, ...]:
+    return tuple(
+        replace(one, direction=directions[one.name]) if one.name in directions else one for one in columns
+    )
+
+
+def _leaks(past: LabelledTable, read: list[int], events: EventColumns) -> dict[str, str]:
+    names = past.table.names
+    of_events = [at for at in read if names[at] in events.names and events.doubted(names[at])]
+    with warnings.catch_warnings(action="ignore", category=DriftwiseWarning):
+        found = past.leaks(of_events) if of_events else {}
+    for name, why in (one for one in found.items() if ": last " in one[0]):
+        raise DriftwiseError(
+            f"Events at their row's very time give the target away: {name!r} is {why}. Date each event by "
+            "when "
+            "it became known. If they are known in time, give --keep for that column."
+        )
+    return past.leaks([at for at in read if names[at] not in events.names])
 
 
 def _series_in(past: LabelledTable, stated: Columns) -> SeriesIndex | None:

@@ -43,6 +43,39 @@ class Transform:
 
 
 @dataclass(frozen=True)
+class HideConstrained(Transform):
+    """A learner that never sees a column cannot go against its direction."""
+
+    def apply(self, rows: R) -> R:
+        return rows.without_constrained()
+
+
+@dataclass(frozen=True)
+class EvenClasses(Transform):
+    """Weighs a class's rows by its size to the minus `power`, since its share may be another later."""
+
+    power: float = 0.5
+
+    def apply(self, rows: R) -> R:
+        if not isinstance(rows, Domains):
+            return rows
+        weight = rows.weight * np.bincount(rows.y, rows.weight)[rows.y] ** -self.power
+        return replace(rows, weight=weight / weight.mean())  # type: ignore[return-value]
+
+
+@dataclass(frozen=True)
+class LastFeatures(Transform):
+    """Of a pretrained encoder's features, only those that it made last."""
+
+    count: int = 768
+
+    def apply(self, rows: R) -> R:
+        features = [at for at, column in enumerate(rows.columns) if column.role == "feature"]
+        kept = np.delete(np.arange(len(rows.columns)), np.array(features[: -self.count], int))
+        return replace(rows, x=rows.x[:, kept], columns=tuple(rows.columns[at] for at in kept))
+
+
+@dataclass(frozen=True)
 class TimeAsColumn(Transform):
     """Time itself, which trees take to mean "as in the newest rows"."""
 

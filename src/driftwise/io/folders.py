@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from driftwise.data.parsing.cells import distinct
 from driftwise.errors import DriftwiseError
+from driftwise.io.databases import Location
 from driftwise.io.sources import open_source
 from driftwise.wording import shown
 
@@ -36,8 +37,8 @@ def parquet_parts(path: Path) -> list[Path]:
     return found
 
 
-def holds_images(path: Path) -> bool:
-    return str(path) != "-" and path.is_dir() and not parquet_parts(path)
+def holds_images(path: Location) -> bool:
+    return isinstance(path, Path) and str(path) != "-" and path.is_dir() and not parquet_parts(path)
 
 
 def _is_record(name: str) -> bool:
@@ -85,8 +86,9 @@ def read_folder(folder: Path) -> pa.Table:
         raise DriftwiseError(f"A file's name is not valid Unicode ({error}). Rename it.") from error
 
 
-def located(paths: pa.Array, data: Path) -> pa.Array:
+def located(paths: pa.Array, data: Location) -> pa.Array:
     """Image paths from the table or folder `data`, made absolute."""
+    data = data if isinstance(data, Path) else Path(data) if os.path.isfile(data) else Path()
     base = (data if data.is_dir() else data.parent).absolute()
 
     def locate(path: str) -> str:

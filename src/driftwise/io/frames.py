@@ -1,23 +1,25 @@
 """Table files as pandas frames."""
 
-from pathlib import Path
-
 import pandas as pd
 import pyarrow as pa
 
 from driftwise.data.table import distinct_names
 from driftwise.io import folders
+from driftwise.io.databases import Location
 from driftwise.io.readers import Reading, read_batches
 from driftwise.io.several import Paths, expanded, stacked
 
 
-def read_table(path: Paths, *, encoding: str | None = None, sheet: str | int | None = None) -> pd.DataFrame:
-    """Read a file or a folder as the command line does; or a list of files or a pattern, as one table.
+def read_table(
+    path: Paths, *, query: str | None = None, encoding: str | None = None, sheet: str | int | None = None
+) -> pd.DataFrame:
+    """Read a file, a folder or a database as the command line does; or several files, as one table.
 
     Cells of text files stay text, for the estimator to decide how each column is spelled. Types that a
     file declares are kept, and an ARFF file's row weights are the column `sample_weight`.
 
     Args:
+        query: for a database's file or URL, a SELECT or the name of a table.
         encoding: of a text file, such as `windows-1250`. UTF-8, UTF-16 and UTF-32 need none.
         sheet: of a workbook, by name or by number from 1.
 
@@ -30,14 +32,14 @@ def read_table(path: Paths, *, encoding: str | None = None, sheet: str | int | N
     """
     reading = Reading(encoding=encoding, sheet=None if sheet is None else str(sheet))
 
-    def read_one(file: Path) -> pa.Table:
+    def read_one(file: Location) -> pa.Table:
         table = pa.concat_tables(read_batches(file, reading))
         if not folders.holds_images(file):
             return table
         paths = folders.located(table[folders.IMAGE].combine_chunks(), file)
         return table.set_column(table.column_names.index(folders.IMAGE), folders.IMAGE, paths)
 
-    table = stacked({str(file): read_one(file) for file in expanded(path)})
+    table = stacked({str(file): read_one(file) for file in expanded(path, query)})
     columns = dict(zip(distinct_names(table.column_names), table.columns, strict=True))
     return as_frame(columns, (table.schema.metadata or {}).get(b"separator", b"").decode() or None)
 

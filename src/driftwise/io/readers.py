@@ -5,7 +5,6 @@ import warnings
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from itertools import chain
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -19,6 +18,7 @@ from driftwise.errors import DriftwiseError, DriftwiseWarning
 from driftwise.features.columns import has_codes
 from driftwise.io import folders
 from driftwise.io.arff import read_arff
+from driftwise.io.databases import Database, Location
 from driftwise.io.delimited import read_delimited
 from driftwise.io.json_lines import read_json_lines
 from driftwise.io.layout import tidied
@@ -65,14 +65,17 @@ class Reading:
             ) from error
 
 
-def read_batches(path: Path, reading: Reading | None = None) -> Iterator[pa.Table]:
-    """The rows of a file, of a folder or of standard input (`-`), in at least one batch.
+def read_batches(path: Location, reading: Reading | None = None) -> Iterator[pa.Table]:
+    """The rows of a file, a folder, a database or standard input (`-`), in at least one batch.
 
     Columns keep their names, blank or repeated. They have the type that the file declares, or are text as
     it was written. The schema's metadata may give the `separator`, the count of `rows`, and the name of a
     last column that holds `weights`.
     """
     reading = reading or Reading()
+    if isinstance(path, Database):
+        yield from path.batches()
+        return
     if str(path) != "-" and path.is_dir():
         parts = folders.parquet_parts(path)
         yield from read_partitioned(path, parts) if parts else [folders.read_folder(path)]
@@ -95,7 +98,7 @@ def read_batches(path: Path, reading: Reading | None = None) -> Iterator[pa.Tabl
                 yield stacked(sheets, reading.time, reading.target)
 
 
-def read_whole(path: Path, reading: Reading | None = None, verbatim: Collection[str] = ()) -> pa.Table:
+def read_whole(path: Location, reading: Reading | None = None, verbatim: Collection[str] = ()) -> pa.Table:
     """A file to train on. In a large one, numbers outside the `verbatim` columns are stored compactly."""
     batches = read_batches(path, reading)
     first = next(batches)

@@ -18,6 +18,7 @@ from driftwise.data.table import Table, distinct_names, fold_name
 from driftwise.data.time_column import TimeColumn, date_columns
 from driftwise.errors import DriftwiseError
 from driftwise.features.columns import marks_shown
+from driftwise.io.databases import Database, Location
 from driftwise.wording import listed
 
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
@@ -92,18 +93,25 @@ def _keys(table: Table, places: Collection[int | None]) -> np.ndarray:
     return keys
 
 
-def expanded(given: Paths) -> list[Path]:
-    """The files that paths and patterns name, each once. A pattern's come in the order of their numbers."""
-    found: dict[str, Path] = {}
-    for path in map(str, [given] if isinstance(given, str | os.PathLike) else given):
+def expanded(given: Paths, query: str | None = None) -> list[Location]:
+    """The files and databases that are named, each once. A pattern's come in the order of their numbers."""
+    found: dict[object, Location] = {}
+    for source in [given] if isinstance(given, str | os.PathLike) else given:
+        if database := Database.at(source, query):
+            found[database] = database
+            continue
+        path = os.fspath(source)
         pattern = not os.path.lexists(path) and re.search(r"[*?]|\[.+\]", path)
         matched = sorted(glob.glob(path, recursive=True), key=_in_natural_order) if pattern else [path]
         if not matched:
             raise DriftwiseError(f"No file matches {path}. Check the pattern and the folder.")
         for one in matched:
-            found.setdefault(os.path.realpath(one), Path(one))
+            found.setdefault(os.path.realpath(one), Database.at(one, query) or Path(one))
     if not found:
         raise DriftwiseError("Name a file to read.")
+    if query is not None and not any(isinstance(one, Database) for one in found.values()):
+        cause = "is no database" if os.path.exists(first := next(iter(found.values()))) else "does not exist"
+        raise DriftwiseError(f"{first} {cause}. --query is for SQLite, DuckDB and PostgreSQL.")
     return list(found.values())
 
 

@@ -26,6 +26,7 @@ class Method(BaseEstimator):
         tasks: the names of the tasks that it takes.
         forecasts_level: whether its numbers follow the forecast of the target's drift.
         reads_both: whether it uses a table's columns together with raw images.
+        monotone: whether it keeps to each column's `direction`.
         series_members: if the rows are series, the forecasts that are blended. "table" is its own.
     """
 
@@ -34,6 +35,7 @@ class Method(BaseEstimator):
     tasks: ClassVar[tuple[str, ...]] = ("classification",)
     forecasts_level: ClassVar[bool] = False
     reads_both: ClassVar[bool] = False
+    monotone: ClassVar[bool] = False
     series_members: ClassVar[tuple[str, ...]] = ()
 
     def fit(self, data: Domains, context: Context) -> Self:
@@ -71,6 +73,12 @@ class Method(BaseEstimator):
             raise DriftwiseError(
                 f"{self.name} does not do {task.name}. Choose a method that predicts {task.predicts}, "
                 "such as auto; `driftwise methods` lists them."
+            )
+
+    def check_monotone(self) -> None:
+        if not self.monotone:
+            raise DriftwiseError(
+                f"{self.name} cannot keep to --increasing or --decreasing. Choose auto, trees or linear."
             )
 
     def check_periods(self, data: Domains) -> None:

@@ -26,6 +26,7 @@ FAMILIES = {
         "lssae": "papers.lssae:LSSAE",
         "dpnets": "papers.prototypes:DPNets",
         "mmd-lsae": "papers.mmd_lsae:MMDLSAE",
+        "sync": "papers.sync:SYNC",
         "sde-edg": "papers.sde_edg:SDEEDG",
         "evos": "papers.evos:EvoS",
         "gi": "papers.gi:GI",

@@ -9,7 +9,15 @@ from driftwise.methods.records import Added, Array, Evidence, Number, Record, Re
 Link = Literal["identity", "log"]
 METHOD, DENSE, TASK = one("method"), one("dense-encoder"), one("classification", "regression")
 TRANSFORM = one(
-    "time-as-column", "components", "kernel-features", "cycle-phases", "class-densities", "detrend"
+    "time-as-column",
+    "components",
+    "kernel-features",
+    "cycle-phases",
+    "class-densities",
+    "detrend",
+    "hide-constrained",
+    "even-classes",
+    "last-features",
 )
 PATHS, TARGET_MODEL = one("trajectories"), one("target-model")
 _FLOW = {"span": Number, "p": Array, "q": Array, "push": Array, "glide": Array, "glides": bool}
@@ -30,6 +38,9 @@ METHOD_RECORDS = Records({
         "column": Array, "low": Array, "high": Array,
     }),
     "time-as-column": Record("features.transforms:TimeAsColumn", {}),
+    "hide-constrained": Record("features.transforms:HideConstrained", {}),
+    "even-classes": Record("features.transforms:EvenClasses", {"power": Number}),
+    "last-features": Record("features.transforms:LastFeatures", {"count": int}),
     "components": Record("features.transforms:Components", {"encoder": DENSE, "axes": Array}),
     "kernel-features": Record("features.transforms:KernelFeatures", {
         "encoder": DENSE, "landmarks": Array, "precision": Number, "whitener": Array,

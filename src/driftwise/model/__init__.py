@@ -18,7 +18,15 @@ from driftwise.features.schema import Schema
 from driftwise.io.outputs import OPEN
 from driftwise.methods import Method
 from driftwise.methods.series.forecaster import Forecaster
-from driftwise.model.decisions import Decision, Goal, class_index, positive_class, prediction_sets
+from driftwise.model.decisions import (
+    Decision,
+    Goal,
+    class_index,
+    flagged_class,
+    positive_class,
+    prediction_sets,
+)
+from driftwise.model.events import with_events
 from driftwise.model.explain import attribution_of, parts_frame
 from driftwise.model.forecasting import future_rows, steps_ahead, with_steady_columns
 from driftwise.model.intervals import Bounds
@@ -31,7 +39,7 @@ from driftwise.model.update import Members
 from driftwise.model.update.learning import Lesson, learned
 from driftwise.model.update.new_labels import NewLabels, refuse_absurd_targets
 from driftwise.tasks import Task
-from driftwise.tasks.class_metrics import DECISION_METRICS, decision_scores
+from driftwise.tasks.class_metrics import DECISION_METRICS, decision_scores, ranking_scores
 from driftwise.tasks.numeric_target import NumericTarget
 from driftwise.wording import counted
 
@@ -94,16 +102,16 @@ class Model:
     def __repr__(self) -> str:
         return f"<Model of {self.task.predicts}: {self.method.name}, {counted(self.training.n_rows, 'row')}>"
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: Any, events: Any = None) -> np.ndarray:
         """Each row's class, or the mean that it is expected to have, at its own time."""
-        return self.answers(self.predict_raw(self.rows(X)))
+        return self.answers(self.predict_raw(self.rows(X, events)))
 
-    def forecast(self, X: Any = None, coverage: float = COVERAGE) -> pd.DataFrame:
+    def forecast(self, X: Any = None, coverage: float = COVERAGE, events: Any = None) -> pd.DataFrame:
         """Every series at every step of the horizon, with its `prediction`, `lower` and `upper`.
 
         If the model uses columns that are known ahead, `X` gives the rows to forecast, with those columns.
         """
-        return self.forecast_rows(X, coverage)[0]
+        return self.forecast_rows(X if X is None else with_events(self.schema, X, events), coverage)[0]
 
     def forecast_rows(
         self, X: Any, coverage: float, spellings: Spellings | None = None
@@ -113,8 +121,7 @@ class Model:
         if self.series is None or schema.series is None:
             raise DriftwiseError(
                 "This model holds no series, so it has nothing to carry forward. Use predict, or fit auto "
-                "with "
-                "--series."
+                "with --series."
             )
         if X is None:
             last = max(self.last_period_covered, self._newest_period + self.training.horizon)
@@ -131,9 +138,9 @@ class Model:
         added = distinct_names([*frame.columns, *outputs])[-len(outputs) :]
         return frame.assign(**dict(zip(added, outputs.values(), strict=True))), rows
 
-    def explain(self, X: Any, label: Any = None) -> pd.DataFrame:
+    def explain(self, X: Any, label: Any = None, events: Any = None) -> pd.DataFrame:
         """Each input column's part in each row's prediction, then the `drift`'s, then the `baseline`."""
-        rows = self.rows(X)
+        rows = self.rows(X, events)
         output = None if label is None else np.full(len(rows), class_index(self.schema.target, label))
         parts, index = self.contributions(rows, output)[0], Table.of(X).index
         return parts if index is None else parts.set_axis(index)
@@ -146,11 +153,15 @@ class Model:
         *,
         date_format: str | None = None,
         decimal: str | None = None,
+        events: Any = None,
+        segment: Any = None,
     ) -> MonitorResult:
         """Compare new rows with what was forecast for their time and, given labels, check the score."""
+        segment = by_index(X, segment, "segment") if np.ndim(segment) else segment
         y, sample_weight = by_index(X, y), by_index(X, sample_weight, "sample_weight")
         spellings = Spellings(date_format, decimal, strict=False)
-        return self._monitor.run(X, y, sample_weight, spellings, decimal or self.settings.decimal)
+        X = with_events(self.schema, X, events, spellings)
+        return self._monitor.run(X, y, sample_weight, spellings, decimal or self.settings.decimal, segment)
 
     def update(
         self,
@@ -161,6 +172,7 @@ class Model:
         date_format: str | None = None,
         decimal: str | None = None,
         label_delay: str | float | None = None,
+        events: Any = None,
     ) -> Self:
         """The model after it has learned from newly labelled rows. It counts none twice.
 
@@ -169,6 +181,7 @@ class Model:
         reference, schema = self.reference_for("update"), self.schema
         y, sample_weight = by_index(X, y), by_index(X, sample_weight, "sample_weight")
         spellings, mark = Spellings(date_format, decimal), decimal or self.settings.decimal
+        X = with_events(schema, X, events, spellings)
         given = NewLabels.read(schema, X, y, sample_weight, spellings, mark, label_delay, self._now)
         self.refuse_out_of_reach(given.rows.period)
         lesson = Lesson.of(schema, reference, given.final)
@@ -222,9 +235,9 @@ class Model:
         )
         return replace(self, decision=decision.at(threshold))
 
-    def rows(self, X: Any) -> Rows:
+    def rows(self, X: Any, events: Any = None) -> Rows:
         """The input encoded, once its times have been found within the model's reach."""
-        rows = self.schema.rows(X)
+        rows = self.schema.rows(with_events(self.schema, X, events))
         self.refuse_out_of_reach(rows.period)
         self.warn_beyond_horizon(rows.period)
         return rows
@@ -297,6 +310,15 @@ class Model:
             output = np.full(len(rows), self.decision.positive if self.decision else self.task.n_outputs - 1)
         parts = attribution_of(self.schema, background, self.predict_raw).parts(rows, output)
         return parts_frame(self.schema, parts), output
+
+    @property
+    def positive(self) -> int | None:
+        """The class that decisions, cut-offs and constraints are about, if any is."""
+        sizes = self.training.class_rows
+        rare = np.array(sizes[-1:]) / max(1, sum(sizes))
+        return flagged_class(
+            self.schema.target.classes, self.decision.positive if self.decision else None, rare
+        )
 
     @property
     def threshold(self) -> float | None:
@@ -394,6 +416,7 @@ class Model:
             tested=reference.tested,
             horizon=self.training.horizon + schema.now - schema.clock.last,
             now=self._now,
+            positive=self.positive,
             last_period_covered=self.last_period_covered,
             effects=dict(zip(schema.used, effects.tolist(), strict=True)),
             predict=self.predict_raw,
@@ -402,15 +425,20 @@ class Model:
         )
 
     def _further_scores(self, data: Domains, predictions: np.ndarray) -> dict[str, float]:
-        """Those of the decision, or of the intervals."""
+        """Those of the ranking and the decision, or of the intervals."""
+        ranking = ranking_scores(data.y, predictions, data.weight)
         if (decision := self.decision) is None:
-            return self.task.interval_scores(data.y, self.intervals(data, predictions, COVERAGE), data.weight)
+            return ranking | self.task.interval_scores(
+                data.y, self.intervals(data, predictions, COVERAGE), data.weight
+            )
         hit, chance = data.y == decision.positive, predictions[:, decision.positive]
         scores = decision_scores(hit, chance, decision.threshold, data.weight)
         decided = self.task.scores(data.y, np.eye(self.task.n_outputs)[self.chosen(predictions)], data.weight)
-        return {name: scores[name] for name in DECISION_METRICS} | {
-            name: decided[name] for name in ("accuracy", "balanced_accuracy")
-        }
+        return (
+            ranking
+            | {name: scores[name] for name in DECISION_METRICS}
+            | {name: decided[name] for name in ("accuracy", "balanced_accuracy")}
+        )
 
 
 def check_coverage(coverage: float) -> None:

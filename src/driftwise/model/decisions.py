@@ -169,6 +169,20 @@ def _for_precision(chance: np.ndarray, hit: np.ndarray, weight: np.ndarray, want
     return float(-cuts[np.flatnonzero(precision >= min(wanted, precision.max()))[-1]])
 
 
+def affirmative_class(classes: np.ndarray) -> int | None:
+    """Of two classes that say no and yes, the one that says yes."""
+    words = [str(label).strip().lower().removesuffix(".0") for label in classes]
+    pairs = (("0", "1"), ("-1", "1"), ("false", "true"), ("no", "yes"), ("n", "y"))
+    return next((words.index(yes) for no, yes in pairs if sorted(words) == [no, yes]), None)
+
+
+def flagged_class(classes: np.ndarray, positive: int | None, y: np.ndarray) -> int | None:
+    """The positive class, if there is one. Otherwise, of two, the one that says yes, or else the rarer."""
+    if positive is not None or len(classes) != 2:
+        return positive
+    return int(np.mean(y) <= 0.5) if (usual := affirmative_class(classes)) is None else usual
+
+
 def positive_class(target: TargetEncoder, named: Any, class_rows: Sequence[int]) -> int:
     """The class that was named, or else the rarer of two."""
     if named is not None:

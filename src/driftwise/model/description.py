@@ -37,10 +37,11 @@ def describe(model: Model) -> dict[str, Any]:
         "last_period": clock.label(clock.last),
         **asdict(model.training),
         **_columns(schema),
-        "encoder": model.settings.plain()["encoder"],
+        "encoder": model.settings.plain()["encoder"] or (schema.image_encoder and schema.image_encoder.name),
         "findings": method.findings(),
         "evidence": method.evidence(),
         "labels": schema.timing.describe(clock),
+        "monotone": _monotone(model),
         "private": model.private_parts,
         **_reference_data(model),
         **(_of_numbers if model.uncertainty else _of_classes)(model),
@@ -48,10 +49,13 @@ def describe(model: Model) -> dict[str, Any]:
 
 
 def _columns(schema: Schema) -> dict[str, Any]:
+    own = [one for one in schema.encoders if one.name not in schema.events.names]
     return {
-        "numeric_columns": [one.name for one in schema.encoders if not one.columns[0].categorical],
-        "categorical_columns": [one.name for one in schema.encoders if one.columns[0].categorical],
-        "column_notes": {one.name: one.describe() for one in schema.encoders if one.describe()},
+        "numeric_columns": [one.name for one in own if not one.columns[0].categorical],
+        "categorical_columns": [one.name for one in own if one.columns[0].categorical],
+        "column_notes": {one.name: one.describe() for one in own if one.describe()},
+        "events": {one.name: one.describe() for one in schema.events.encoders},
+        "event_columns": [name for name in schema.used if name in schema.events.names],
         **{
             f"{kind}_columns": {one.name: one.describe() for one in schema.derived if one.kind == kind}
             for kind in ("date", "entity", "text")
@@ -59,9 +63,24 @@ def _columns(schema: Schema) -> dict[str, Any]:
         "series": (series := schema.series or schema.sizes) and series.describe(),
         "series_columns": series and list(series.names),
         "special_days": [*map(day_name, schema.special_days)],
-        "left_out": dict(schema.left_out),
+        "left_out": {
+            name: why
+            for name, why in schema.left_out.items()
+            if name not in (*schema.events.names, *schema.events.keys)
+        },
         "image": schema.image and schema.image.describe(),
     }
+
+
+def _monotone(model: Model) -> str | None:
+    positive, schema = model.positive, model.schema
+    subject = "the prediction" if positive is None else f"the chance of {schema.target.classes[positive]}"
+    ways = {"falls": 1 if positive != 0 else -1, "rises": -1 if positive != 0 else 1}
+    named = {
+        way: [name for name, own in schema.directions.items() if own == sign] for way, sign in ways.items()
+    }
+    said = [f"never {way} with {listed(names, 50)}" for way, names in named.items() if names]
+    return f"{subject} {', and '.join(said)}" if said else None
 
 
 def _reference_data(model: Model) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 import math
 import time
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,14 +13,16 @@ from driftwise.data.domains import Domains
 from driftwise.data.pairing import as_column, by_index
 from driftwise.errors import DriftwiseError
 from driftwise.features.label_timing import LabelTiming
-from driftwise.features.schema import KINDS, Pretrained, Schema
+from driftwise.features.schema import KINDS, EventColumns, Pretrained, Schema
 from driftwise.methods.base import Method
 from driftwise.methods.ensemble import Pipeline
 from driftwise.methods.registry import make_method
 from driftwise.methods.series.fitting import fit_forecaster
 from driftwise.model import Model, TrainingFacts
-from driftwise.model.decisions import Decision, positive_class
+from driftwise.model.decisions import Decision
+from driftwise.model.events import fit_events
 from driftwise.model.forecasting import steps_ahead
+from driftwise.model.monotone import directions_for, positive_of
 from driftwise.model.reference import ReferenceData
 from driftwise.model.settings import FitSettings
 from driftwise.model.uncertainty import Uncertainty
@@ -39,13 +42,17 @@ def encode(
     sample_weight: Any = None,
     pretrained: Pretrained | None = None,
     timing: LabelTiming | None = None,
+    events: Any = None,
 ) -> tuple[Schema, Domains]:
     """The first half of a fit. After it, a large `X` can be freed.
 
-    Rows that come with a `timing` are part of a table that has been checked as a whole.
+    Rows that come with a `timing` are part of a table that has been checked as a whole. `events` are the
+    user's
+    logs, or else the `EventColumns` that `X` has already.
     """
     method = settings.new_method()
     y, sample_weight = by_index(X, y), by_index(X, sample_weight, "sample_weight")
+    X, events = (X, events) if isinstance(events, EventColumns) else fit_events(settings, X, events)
     return Schema.fit(
         X,
         as_column(y),
@@ -53,11 +60,13 @@ def encode(
         **settings.table_keywords,
         vetted=timing is not None,
         timing=timing,
-        pretrained=pretrained or settings.pretrained(),
+        pretrained=pretrained or settings.pretrained(X),
         kinds={kind: getattr(settings, kind) for kind in KINDS},
         beside_images=method.reads_both,
         budget=settings.time_budget,
         series=settings.series,
+        events=events,
+        monotone=partial(directions_for, settings),
     )
 
 
@@ -75,7 +84,7 @@ def fit_model(
     # Series need every row, and the table's model beside them only the newest.
     whole, data = data, data.take(slice(-_MOST_ROWS_BESIDE_SERIES, None)) if schema.series else data
     class_rows = tuple(int((data.y == code).sum()) for code in range(data.n_classes))
-    positive = positive_class(schema.target, settings.positive, class_rows) if settings.decides else None
+    positive = positive_of(settings, schema.target, class_rows) if settings.decides else None
     context = Context(
         seed=settings.seed(),
         device=settings.device,
@@ -146,6 +155,7 @@ def _with_series(
 def _uncertainty(
     settings: FitSettings, schema: Schema, data: Domains, tested: OutOfTime | None, context: Context
 ) -> Uncertainty:
+    data = replace(data, columns=tuple(replace(column, direction=0) for column in data.columns))
     if schema.sizes:  # a small series' interval is to hold as often as a large one's
         data = schema.with_own_weights(data)
         tested = tested and replace(tested, rows=tested.rows and schema.with_own_weights(tested.rows))

@@ -9,6 +9,8 @@ from scipy.special import ndtri
 _MOST_SCORES = 2000
 _ROWS_TO_TELL_A_BIAS = 30
 _TAIL = 0.25
+# The level's error is known from a few periods, the same that chose the model, and so is understated.
+_LEVEL_MARGIN = 1.35
 
 
 @dataclass(frozen=True)
@@ -50,11 +52,13 @@ class Intervals:
         scores: sorted errors, less their period's mean, as multiples of each row's usual error.
         excess: how far the periods' mean errors were beyond the level's forecast error, in `ErrorScale.unit`.
         steps: how many periods ahead that was, on average.
+        margin: by which the error that a period's rows share is multiplied.
     """
 
     scores: np.ndarray
     excess: float
     steps: float
+    margin: float = 1.0
 
     @classmethod
     def fit(
@@ -78,7 +82,7 @@ class Intervals:
             totals = weight[order].cumsum()
             scores = scores[order][np.searchsorted(totals, (np.arange(count) + 0.5) * totals[-1] / count)]
         excess = np.sqrt(max(0.0, unforeseen.mean())) if told.any() else 0.0
-        return cls(np.sort(scores), float(excess), max(1.0, float(ahead.mean())))
+        return cls(np.sort(scores), float(excess), max(1.0, float(ahead.mean())), _LEVEL_MARGIN)
 
     def offsets(self, levels: np.ndarray, ahead: np.ndarray, scale: ErrorScale) -> np.ndarray:
         """(row, level): each quantile less the prediction. Rows may each have `levels` of their own."""
@@ -86,7 +90,9 @@ class Intervals:
         scores = self._scores_at(np.column_stack([levels, np.full(len(ahead), 0.5)]))
         own = scores * scale.of_side(scores)
         growth = (ahead.clip(0) + self.steps) / (2 * self.steps)
-        shared = np.hypot(scale.level, self.excess * growth * scale.unit)[:, None] * ndtri(levels)
+        shared = (
+            self.margin * np.hypot(scale.level, self.excess * growth * scale.unit)[:, None] * ndtri(levels)
+        )
         if scale.multiplies:  # then it moves a row's low values less than its high ones
             reach = 2 * np.sign(shared) * scale.of_side(shared) / scale.unit[:, None]
             shared *= np.sqrt((1 + reach).clip(0.1, 3))

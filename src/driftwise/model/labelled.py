@@ -79,7 +79,7 @@ def targets_to_score(
     schema: Schema, X: Any, y: Any, sample_weight: Any, decimal: str | None
 ) -> tuple[np.ndarray, ...]:
     """The rows that have a target and weight; the distinct targets; and those rows' indices and weights."""
-    table, y = schema.aligned(X), by_index(X, y)
+    table, y = schema.aligned(X, joined=False), by_index(X, y)
     values, index = _read_targets(schema, table, y, decimal)
     weight = read_weights(by_index(X, sample_weight, "sample_weight"), len(table))
     rows = usable_rows(table, None, index, weight)

@@ -1,16 +1,18 @@
-"""The pretrained encoders that `encoder` names: one for images, one for text, or both."""
+"""The pretrained encoders of a fit: those that `encoder` names, and the one that photographs get unasked."""
 
 import os
 from collections.abc import Sequence
-from functools import cache
-from pathlib import Path
 
+from driftwise.data.table import Table
 from driftwise.errors import DriftwiseError
+from driftwise.features.image_column import ImageColumn, Sample
 from driftwise.features.schema import Pretrained
 
 EncoderNames = str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | None
 
+FOR_PHOTOGRAPHS, NONE = "facebook/dinov2-small", "none"
 _SHORT_NAMES = {"minilm": "sentence-transformers/all-MiniLM-L6-v2"}
+_TOKENIZER_FILES = ("tokenizer.json", "tokenizer_config.json", "vocab.txt")
 
 
 def encoder_names(encoder: EncoderNames) -> list[str]:
@@ -18,38 +20,56 @@ def encoder_names(encoder: EncoderNames) -> list[str]:
     return [os.fspath(one) for one in several]
 
 
-def reads_text(name: str) -> bool:
-    """A model for text has a tokenizer. One that is named is downloaded to see."""
-    return name.lower() in _SHORT_NAMES or (_located(name) / "tokenizer.json").is_file()
-
-
-@cache
-def _downloaded(name: str) -> Path:
-    from driftwise.nn import pretrained, sentences
-
-    return pretrained.download(name, [*sentences.FILES[1:], sentences.POOLING_FILE]).parent
-
-
-def _located(name: str) -> Path:
-    return (
-        Path(name)
-        if os.path.exists(name) or name.endswith(".safetensors")
-        else _downloaded(_SHORT_NAMES.get(name.lower(), name))
-    )
-
-
-def fetch_encoders(encoder: EncoderNames, device: str) -> Pretrained:
-    """From files and folders, or by name from Hugging Face."""
-    names = encoder_names(encoder)
-    if not names:
-        return Pretrained()
-    from driftwise.nn import pretrained, sentences
-
-    of_text = [name for name in names if reads_text(name)]
-    of_images = [name for name in names if name not in of_text]
+def fetch_encoders(
+    encoder: EncoderNames,
+    device: str,
+    table: Table | None = None,
+    image: int | None = None,
+    unasked: bool = False,
+) -> Pretrained:
+    """`image` is the place of the images in `table`. If `unasked`, photographs get an encoder by default."""
+    names = [_SHORT_NAMES.get(name.lower(), name) for name in encoder_names(encoder)]
+    of_text = [name for name in names if name != NONE and _reads_text(name)]
+    of_images = [name for name in names if name not in (*of_text, NONE)]
     if max(len(of_text), len(of_images)) > 1:
         raise DriftwiseError("Give --encoder at most once for images, and once for text.")
-    found = Pretrained(images=pretrained.PretrainedEncoder.fetch(of_images[0], device) if of_images else None)
+    if of_images and image is None:
+        raise DriftwiseError(
+            "This --encoder turns images into features. Name their column with --image, or give minilm for "
+            "text."
+        )
+    found = Pretrained()
+    if table is not None and image is not None and (of_images or (unasked and NONE not in names)):
+        sample = Sample.of(table, image)
+        if of_images or sample.of_photographs:
+            found = _for_images(next(iter(of_images), None), device, sample)
     for name in of_text:
-        found = found._replace(text=sentences.PretrainedSentences.read(_located(name), device))
+        from driftwise.nn.sentences import PretrainedSentences
+
+        found = found._replace(text=PretrainedSentences.fetch(name, device))
     return found
+
+
+def _for_images(name: str | None, device: str, sample: Sample) -> Pretrained:
+    from driftwise.nn.photographs import PretrainedImages
+
+    try:
+        encoder = PretrainedImages.fetch(name or FOR_PHOTOGRAPHS, device, sample.small)
+    except DriftwiseError as error:
+        if name:
+            raise
+        raise DriftwiseError(
+            f"These are photographs, which are read by {FOR_PHOTOGRAPHS}. {error.message} With --encoder "
+            "none, "
+            "a far weaker model is learned from the pixels alone."
+        ) from error
+    return Pretrained(encoder, image_column=ImageColumn.of(sample, encoder))
+
+
+def _reads_text(name: str) -> bool:
+    """A model for text has a tokenizer, and no way to prepare images."""
+    from driftwise.nn.pretrained import file_of
+
+    return any(file_of(name, one) for one in _TOKENIZER_FILES) and not file_of(
+        name, "preprocessor_config.json"
+    )

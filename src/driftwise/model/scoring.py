@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -15,13 +15,15 @@ from driftwise.errors import DriftwiseError, DriftwiseWarning
 from driftwise.features.labelled_table import warn_about
 from driftwise.features.schema import Schema
 from driftwise.io import folders
+from driftwise.io.databases import Location
 from driftwise.io.readers import Reading, read_batches, split_weights
 from driftwise.model import COVERAGE, Model
+from driftwise.model.events import read_logs, with_events
 from driftwise.model.explain.reasons import reasons
 from driftwise.progress import track
 from driftwise.text_tables import amount_cell
 
-_SLOW_ROWS_IN_A_BATCH = 1024
+_SLOW_ROWS_IN_A_BATCH, _ROWS_WITH_EVENTS = 1024, 200_000
 
 
 def output_columns(model: Model, rows: Rows, coverage: float | None = None) -> dict[str, np.ndarray]:
@@ -39,11 +41,12 @@ def output_columns(model: Model, rows: Rows, coverage: float | None = None) -> d
 
 def scored_batches(
     model: Model,
-    data: Path,
+    data: Location,
     reading: Reading,
     spellings: Spellings,
     coverage: float | None,
     n_reasons: int = 0,
+    events: Any = None,
 ) -> Iterator[pa.Table]:
     """The rows of `data`, each followed by its `output_columns` and by its reasons."""
     schema, added = model.schema, None
@@ -51,9 +54,10 @@ def scored_batches(
     types = {"prediction": pa.array(schema.target.classes.tolist() or [0.0]).type}
     rows_before, newest = 0, 0
     of_images = folders.holds_images(data)
+    logs = read_logs(events, schema.missing, reading.encoding)
     for batch in track(_batches(schema, data, reading, n_reasons), "Scoring batches"):
         table = replace(_as_input(schema, batch, data, of_images), rows_before=rows_before)
-        timed = schema.timed(table := schema.aligned(table))
+        timed = schema.timed(table := schema.aligned(with_events(schema, table, logs, spellings)))
         if not timed.all() and (timed.any() or rows_before):
             warn_about(~timed, table, "Left {rows} with no time without a prediction")
             table = table.take(np.flatnonzero(timed))
@@ -93,18 +97,30 @@ def _extended(batch: pa.Table, added: dict[str, pa.Array]) -> pa.Table:
     return pa.Table.from_arrays([*batch.columns, *added.values()], schema=schema)
 
 
-def _batches(schema: Schema, data: Path, reading: Reading, n_reasons: int) -> Iterator[pa.Table]:
-    for batch, _ in map(split_weights, read_batches(data, reading)):
+def _batches(schema: Schema, data: Location, reading: Reading, n_reasons: int) -> Iterator[pa.Table]:
+    batches = read_batches(data, reading)
+    for batch, _ in map(split_weights, _gathered(batches) if schema.events.names else batches):
         size = (
             _SLOW_ROWS_IN_A_BATCH
-            if schema.image or n_reasons
+            if schema.image or (n_reasons and not schema.events.names)
             else max(1, 4_000_000 // max(1, len(schema.target.classes)))
         )
         for start in range(0, max(1, batch.num_rows), size):
             yield batch.slice(start, size)
 
 
-def _as_input(schema: Schema, batch: pa.Table, data: Path, of_images: bool) -> Table:
+def _gathered(batches: Iterator[pa.Table]) -> Iterator[pa.Table]:
+    """Large ones, since the logs are gone through for each."""
+    waiting = [next(batches)]
+    for batch in batches:
+        if sum(map(len, waiting)) >= _ROWS_WITH_EVENTS:
+            yield pa.concat_tables(waiting)
+            waiting = []
+        waiting.append(batch)
+    yield pa.concat_tables(waiting)
+
+
+def _as_input(schema: Schema, batch: pa.Table, data: Location, of_images: bool) -> Table:
     """A batch as the model reads it: a folder's columns under the model's names, and whole image paths."""
     if of_images:
         if schema.image is None or len(schema.time) > 1:

@@ -1,7 +1,7 @@
 """The arguments of a fit. They are declared here, and nowhere else."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import KW_ONLY, FrozenInstanceError, dataclass
 from numbers import Integral, Real
 from typing import Any
@@ -10,14 +10,15 @@ import numpy as np
 
 from driftwise.data.capacity import MOST_PERIODS
 from driftwise.data.parsing.codes import missing_codes
-from driftwise.data.table import Columns
+from driftwise.data.table import Columns, Table
 from driftwise.errors import DriftwiseError
 from driftwise.features.label_timing import stated_delay
 from driftwise.features.schema import KINDS, Pretrained
 from driftwise.methods import Method, make_method
 from driftwise.methods.limits import check_settings
+from driftwise.methods.registry import SHIPPED
 from driftwise.model.decisions import Goal
-from driftwise.model.pretrained import EncoderNames, encoder_names, fetch_encoders, reads_text
+from driftwise.model.pretrained import EncoderNames, encoder_names, fetch_encoders
 from driftwise.tasks import Regression, Task, task_named
 from driftwise.tasks.labels import ClassLabels
 from driftwise.tasks.numeric_target import NumericTarget, stated_bounds
@@ -47,6 +48,7 @@ class SharedArguments:
     label_delay: str | float | None = None
     known_at: str | int | None = None
     id: str | int | None = None
+    monotonic_cst: Mapping[Any, int] | None = None
     lean: bool = False
 
 
@@ -82,8 +84,8 @@ class FitSettings(ClassifierArguments, RegressorArguments):
         device: `auto`, `cpu`, `cuda`, `cuda:N` or `mps`, for neural methods.
         date_format: a `strptime` format, or `day-first`, `month-first`, `year-first`, `epoch`, `excel`.
         decimal: `.` or `,`, where numbers in text do not show which is the decimal mark.
-        encoder: a pretrained network, or a list of two: `minilm` or a folder for text, and
-            `timm/resnet18.a1_in1k` or a safetensors file for images.
+        encoder: a pretrained network for text or for images, or one for each: a name on Hugging Face, a
+            folder, or `minilm`. Photographs get `facebook/dinov2-small` unless this is `"none"`.
         categorical, numeric, text: columns, by name or index, to read as categories, as numbers or as free
             text, whatever they look like.
         keep: columns that are known at the row's time, though they look as if they were filled in later.
@@ -93,6 +95,8 @@ class FitSettings(ClassifierArguments, RegressorArguments):
         known_at: a column of the times at which the labels became known. It is never a feature.
         id: a column that names each row, so that `update` can replace a label that was wrong. It is never a
             feature.
+        monotonic_cst: 1 or -1 by column. The prediction, or the positive class's probability, then never
+            falls, or never rises, as that column rises.
         lean: fit only what `predict` needs. That spares a method other than `auto` a second fit, and gives
             up `monitor`, `update`, `explain` and `predict_set`.
         positive: for classes, the one that a threshold is for. Of two classes, None is the rarer.
@@ -122,6 +126,9 @@ class FitSettings(ClassifierArguments, RegressorArguments):
             isinstance(seed, Integral) and 0 <= int(seed) < 2**32
         ):
             raise DriftwiseError(f"The seed must be a whole number from 0 to {2**32 - 1}, not {seed!r}.")
+        signs = {} if self.monotonic_cst is None else self.monotonic_cst
+        if not (isinstance(signs, Mapping) and all(sign in (-1, 0, 1) for sign in signs.values())):
+            raise DriftwiseError(f"monotonic_cst gives columns 1 or -1, as in {{'debt': 1}}, not {signs!r}.")
         missing_codes(self.missing)
         stated_delay(self.label_delay)
         self._check_task()
@@ -190,16 +197,17 @@ class FitSettings(ClassifierArguments, RegressorArguments):
         """An unfitted method, whose own settings are sound and which takes the task."""
         check_settings(method := make_method(self.method))
         method.check_task(self.task_type)
+        if any((self.monotonic_cst or {}).values()):
+            method.check_monotone()
         return method
 
-    def pretrained(self) -> Pretrained:
-        """The networks that `encoder` names. Only a fit looks for them, since a model holds its own."""
-        if self.image is None and not all(map(reads_text, encoder_names(self.encoder))):
-            raise DriftwiseError(
-                "This --encoder turns images into features. Name their column with --image, or give "
-                "minilm for text."
-            )
-        return fetch_encoders(self.encoder, self.device)
+    def pretrained(self, X: Any) -> Pretrained:
+        """The networks that read this input. Only a fit looks for them, since a model holds its own."""
+        if self.image is None:
+            return fetch_encoders(self.encoder, self.device)
+        table, method = Table.of(X), make_method(self.method)
+        unasked = method.reads_both and method.name in SHIPPED  # the others learn from pixels by design
+        return fetch_encoders(self.encoder, self.device, table, table.find(self.image, "image"), unasked)
 
     def plain(self) -> dict[str, Any]:
         """All but the method and the task, as values that a file can hold and any machine can use."""
@@ -210,6 +218,8 @@ class FitSettings(ClassifierArguments, RegressorArguments):
         encoders = encoder_names(self.encoder)
         return plain | {
             "device": "auto",
+            "monotonic_cst": self.monotonic_cst
+            and {str(name): int(one) for name, one in self.monotonic_cst.items()},
             "encoder": encoders if len(encoders) > 1 else next(iter(encoders), None),
             "bounds": stated_bounds(self.bounds),
             "cost": self.goal.cost,

@@ -1,129 +1,164 @@
-"""A frozen, pretrained ResNet-18 that turns photographs into table columns."""
+"""A frozen network that `transformers` builds, kept as its configuration and weights."""
 
 import json
 import os
-from collections.abc import Sequence
-from contextlib import suppress
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-import safetensors.torch
+import safetensors.numpy
 import torch
 
 from driftwise.errors import DriftwiseError, require
-from driftwise.features.image_column import INTERPOLATIONS
-from driftwise.nn.architectures import ResNet18
-from driftwise.nn.device import image_layout, resolve_device
+from driftwise.nn.device import resolve_device
 
-# ImageNet's channel statistics, by which the network's inputs were scaled in its training.
-_MEAN, _DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
-_DEFAULT = "timm/resnet18.a1_in1k"
+# A stranger's file must not name code, kernels or other models to fetch.
+_NOT_KEPT = ("auto_map", "implementation", "quantization", "backbone", "label", "architectures", "dtype")
+_LARGEST_SETTING = 5_000_000
 
 
-class PretrainedEncoder:
-    """The 512 features before a ResNet-18's last layer. Its weights have the names that timm gives them."""
+@dataclass(frozen=True, eq=False)
+class FrozenNetwork:
+    """It is built when it is first used.
 
-    side = 224
-    width = 512
-    # As the default model was trained, for weights that come without a config.json.
-    crop: float | None = 0.95
-    interpolation = "bicubic"
+    Attributes:
+        config: the text of its `config.json`.
+        weights: under the names that its makers publish, which every release of `transformers` reads.
+    """
 
-    def __init__(self, weights: dict[str, np.ndarray], device: str = "cpu") -> None:
-        with torch.device("meta"):  # no initial weights, so the caller's random state is left alone
-            net = ResNet18()
-        tensors = {}
-        for name, blank in net.state_dict().items():
-            weight = np.zeros(()) if name.endswith("num_batches_tracked") else weights.get(name)
-            if weight is None or weight.shape != blank.shape or not np.isfinite(weight).all():
-                raise DriftwiseError(
-                    f"The encoder is not a ResNet-18: it lacks a sound {name}. Try {_DEFAULT}."
-                )
-            tensors[name] = torch.tensor(weight, dtype=blank.dtype)
-        net.load_state_dict(tensors, assign=True)
-        self._device = resolve_device(device)
-        self._net = net.eval().to(self._device, memory_format=image_layout(self._device))  # type: ignore[call-overload]
+    config: str
+    weights: dict[str, np.ndarray]
+    device: str = "cpu"
 
     @classmethod
-    def fetch(cls, source: str | os.PathLike[str], device: str = "cpu") -> Self:
-        """From a safetensors file, a folder with `model.safetensors`, or a model's name on Hugging Face."""
-        path = Path(source, "model.safetensors") if Path(source).is_dir() else Path(source)
-        if not path.exists():
-            path = download(os.fspath(source), ["config.json"])
-        try:
+    def fetch(cls, source: str, device: str) -> Self:
+        """From a folder, or by name from Hugging Face. Its matrices are kept in half precision."""
+        with fetching(source) as transformers, tempfile.TemporaryDirectory() as folder:
+            model, loaded = transformers.AutoModel.from_pretrained(
+                source, dtype=torch.float32, trust_remote_code=False, output_loading_info=True
+            )
+            _check_whole(loaded)
+            model.save_pretrained(folder)
             weights = {
-                name: tensor.float().numpy() for name, tensor in safetensors.torch.load_file(path).items()
+                name: array.astype(np.float16) if array.ndim > 1 and array.dtype.kind == "f" else array
+                for path in Path(folder).glob("*.safetensors")
+                for name, array in safetensors.numpy.load_file(path).items()
+                if name not in loaded["missing_keys"]
             }
-        except (OSError, safetensors.SafetensorError) as error:
-            raise DriftwiseError(
-                f"Cannot read the encoder {source}: {error}. Give a ResNet-18 as a safetensors file, or "
-                f"{_DEFAULT}."
-            ) from error
-        encoder = cls(weights, device)
-        if (config := path.with_name("config.json")).is_file():
-            encoder._follow(config)
-        return encoder
-
-    def _follow(self, config: Path) -> None:
-        """Prepare images as timm's `config.json` asks."""
-        try:
-            asked = json.loads(config.read_bytes()).get("pretrained_cfg", {})
-            crop = float(asked.get("crop_pct", self.crop))
-            interpolation = asked.get("interpolation", self.interpolation)
-            require(0 < crop <= 1 and interpolation in INTERPOLATIONS, "its crop_pct or interpolation")
-        except (OSError, ValueError, TypeError, AttributeError) as error:
-            raise DriftwiseError(
-                f"Cannot follow the encoder's {config}: {error}. Correct or remove it."
-            ) from error
-        self.crop, self.interpolation = crop, interpolation
+            return cls(json.dumps(_plain(model.config.to_dict())), weights, device)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """The machine that opens it may lack this one's GPU."""
-        arguments = self.weights, "cpu" if self._device.type == "cpu" else "auto"
-        return type(self), arguments, {"crop": self.crop, "interpolation": self.interpolation}
+        return type(self), (self.config, self.weights, "cpu" if self.device == "cpu" else "auto")
 
-    def features(self, pixels: np.ndarray) -> np.ndarray:
-        """float32 (image, feature) from uint8 (image, 3, side, side)."""
-        mean, deviation = (torch.tensor(values).view(3, 1, 1) for values in (_MEAN, _DEVIATION))
-        scaled = (torch.tensor(pixels) / 255 - mean) / deviation
-        # One at a time: a batch's size changes the rounding, and a tree may split on the difference.
-        with torch.inference_mode():
-            features = [
-                self._net(image.to(self._device, memory_format=image_layout(self._device)))
-                for image in scaled.split(1)
-            ]
-        return torch.cat(features).nan_to_num().cpu().numpy()
+    @cached_property
+    def module(self) -> Any:
+        with _library() as transformers:
+            try:
+                settings = json.loads(self.config, object_hook=self._checked)
+                require(not settings["model_type"].startswith("timm"), "a network of timm")
+                config = transformers.AutoConfig.for_model(**_plain(settings))
+                with torch.device("meta"):
+                    blank = transformers.AutoModel.from_config(config)
+                held = sum(array.size for array in self.weights.values())
+                require(blank.num_parameters() <= 2 * held, "a network larger than its weights")
+                tensors = {name: torch.tensor(array) for name, array in self.weights.items()}
+                model, loaded = type(blank).from_pretrained(
+                    None, config=config, state_dict=tensors, dtype=torch.float32, output_loading_info=True
+                )
+                _check_whole(loaded)
+            except Exception as error:  # each architecture has errors of its own
+                raise DriftwiseError(f"Cannot build the pretrained encoder: {_first_line(error)}") from error
+        return model.eval().to(resolve_device(self.device))
 
-    @property
-    def weights(self) -> dict[str, np.ndarray]:
-        return {name: tensor.cpu().numpy() for name, tensor in self._net.state_dict().items()}
+    def _checked(self, settings: dict[str, Any]) -> dict[str, Any]:
+        """Counts that would take forever to build are refused."""
+        for name, value in settings.items():
+            most = len(self.weights) if "layers" in name or "depth" in name else _LARGEST_SETTING
+            counts = [one for one in (value if isinstance(value, list) else [value]) if isinstance(one, int)]
+            require(max(counts, default=0) <= most, f"its {name}")
+        return settings
 
 
-def download(name: str, beside: Sequence[str]) -> Path:
-    """A model's weights from Hugging Face, in one folder with those of the files `beside` that it has."""
-    like_a_file = name.startswith((".", "/")) or name.endswith((".safetensors", ".pt", ".pth", ".bin"))
-    if like_a_file or name.count("/") != 1:
-        raise DriftwiseError(
-            f"There is no encoder file {name}. Give minilm for text; for images, a safetensors file "
-            f"or {_DEFAULT}."
-        )
+def file_of(source: str, name: str) -> Path | None:
+    """One of a model's files, which is downloaded if need be; None if it has none."""
+    if os.path.exists(source):
+        return path if (path := Path(source, name)).is_file() else None
+    if source.startswith((".", "/")) or source.endswith((".safetensors", ".pt", ".pth", ".bin")):
+        raise DriftwiseError(f"There is no encoder at {source}. Name a folder, or a model on Hugging Face.")
+    with fetching(source) as transformers:
+        found = transformers.utils.cached_file(source, name, _raise_exceptions_for_missing_entries=False)
+    return Path(found) if found else None
+
+
+def settings_in(source: str, name: str) -> dict[str, Any]:
+    """Those of one of a model's JSON files; none if it lacks the file."""
+    path = file_of(source, name)
+    with fetching(source):
+        return dict(json.loads(path.read_bytes())) if path else {}
+
+
+@contextmanager
+def fetching(source: str) -> Iterator[Any]:
+    """Gives `transformers`, and turns whatever goes wrong with it into one message."""
+    with _library() as transformers:
+        try:
+            yield transformers
+        except DriftwiseError:
+            raise
+        except Exception as error:  # the hub's client has errors for each way that a network fails
+            if os.path.exists(source):
+                raise DriftwiseError(
+                    f"Cannot read the encoder in {source}: {_first_line(error)} Give a folder that "
+                    "transformers can load."
+                ) from error
+            raise DriftwiseError(
+                f"Cannot get {source} from Hugging Face: {_first_line(error)} Check the name and the "
+                "network. "
+                f"Or run `hf download {source} --local-dir FOLDER` elsewhere, and give --encoder FOLDER."
+            ) from error
+
+
+@contextmanager
+def _library() -> Iterator[Any]:
+    """Quiet, and with the caller's random state left alone."""
     try:
-        from huggingface_hub import hf_hub_download
-        from huggingface_hub.errors import EntryNotFoundError
+        import transformers
     except ImportError as error:
         raise DriftwiseError(
-            f"Downloading {name} needs an extra: in a checkout, pip install '.[pretrained]'. Or give a "
-            "local file."
+            "A pretrained encoder needs an extra: in a checkout, pip install '.[pretrained]'."
         ) from error
+    logging: Any = transformers.logging
+    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
     try:
-        weights = Path(hf_hub_download(name, "model.safetensors"))
-        for file in beside:
-            with suppress(EntryNotFoundError):
-                hf_hub_download(name, file)
-        return weights
-    except Exception as error:  # the hub's client has errors for each way that a network fails
-        raise DriftwiseError(
-            f"Cannot download {name} from Hugging Face ({type(error).__name__}). Check the name and the "
-            "network, or give a local safetensors file."
-        ) from error
+        with torch.random.fork_rng([]):
+            yield transformers
+    finally:
+        logging.set_verbosity(verbosity)
+        if bars:
+            logging.enable_progress_bar()
+
+
+def _plain(settings: dict[str, Any]) -> dict[str, Any]:
+    return {
+        name: _plain(value) if isinstance(value, dict) else value
+        for name, value in settings.items()
+        if not str(name).startswith("_") and not any(part in str(name) for part in _NOT_KEPT)
+    }
+
+
+def _check_whole(loaded: dict[str, Any]) -> None:
+    """A weight that is missing would be made up at random. The pooler is not used."""
+    if lacking := sorted(name for name in loaded["missing_keys"] if "pooler" not in name):
+        raise ValueError(f"it lacks the weight {lacking[0]}.")
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0][:200].rstrip(".") + "."

@@ -97,6 +97,11 @@ _DRAIN_TABLE_1 = _by_dataset_and_method(
 MAE = _by_dataset_and_method(["house"], {"erm": (11.0,), "gi": (9.6,), "drain": (9.3,)})
 # MMD-LSAE's are from its authors' logs of one seed, and SDE-EDG's from a summary of the SYNC paper's table 1.
 _SECOND_HAND = {("circle", "mmd-lsae"): 80.3, ("rmnist", "mmd-lsae"): 49.0, ("circle", "sde-edg"): 81.5}
+# SYNC's first two are from that summary, and the others from its authors' logs of one seed.
+_SECOND_HAND |= _by_dataset_and_method(
+    ["circle", "rmnist", "sine", "portraits", "caltran", "powersupply"],
+    {"sync": (84.7, 50.8, 76.1, 90.8, 72.2, 71.7)},
+)
 
 ACCURACY = (
     _LSSAE_TABLE_1

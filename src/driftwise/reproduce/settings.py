@@ -25,6 +25,16 @@ _LSSAE_TABLE_11 = {
     "caltran": (5e-5, 24, 1.0, 1.0, 1.0, 0.1),
     "powersupply": (1e-5, 48, 2.0, 1.0, 1.0, 0.1),
 }
+# From the SYNC authors' program: the loss's weights, and then the schedule.
+_SYNC_SETTINGS = ("autoencoder_weight", "dependence_weight", "contrast_weight", "lr", "batch_size", "steps")
+_SYNC = {
+    "circle": (0.01, 1.0, 0.02, 5e-6, 64, 6000),
+    "sine": (0.001, 1.0, 0.001, 1e-5, 64, 10_000),
+    "rmnist": (0.005, 0.005, 0.001, 5e-4, 48, 24_000),
+    "portraits": (0.001, 0.05, 0.002, 5e-5, 24, 20_000),
+    "caltran": (0.005, 0.005, 0.002, 1e-5, 24, 20_000),
+    "powersupply": (0.002, 0.001, 0.01, 5e-6, 64, 10_000),
+}
 
 
 def benchmark_settings(method: Method, dataset: str, preset: str) -> dict[str, Any]:
@@ -41,6 +51,8 @@ def benchmark_settings(method: Method, dataset: str, preset: str) -> dict[str, A
         settings["encoder"] = "linear"
     if dataset in _LSSAE_TABLE_11 and preset == "paper" and method.name == "lssae":
         settings.update(zip(_LSSAE_SETTINGS, _LSSAE_TABLE_11[dataset], strict=True))
+    if dataset in _SYNC and method.name == "sync":
+        settings.update(zip(_SYNC_SETTINGS[: None if preset == "paper" else 3], _SYNC[dataset], strict=False))
     return settings
 
 

@@ -4,6 +4,7 @@ Format 1 did not say what each dictionary stood for, so parts are known by their
 state of a built-in method inside a user's own, which may subclass or wrap one and add keys to it.
 """
 
+import json
 from typing import Any
 
 import numpy as np
@@ -19,19 +20,46 @@ _IMAGE_PREPARATION = {
 
 
 def from_format_2(value: Any) -> Any:
-    """The trees of `auto` were grown with a setting that they no longer have.
-
-    It plays no part in predicting.
-    """
+    """Pretrained encoders are now built by `transformers`, and `auto`'s trees have lost a setting."""
     if isinstance(value, list | tuple):
         return type(value)(map(from_format_2, value))
     if not isinstance(value, dict):
         return value
+    if value.get("record") in ("resnet-18", "sentence-bert"):
+        return (_image_encoder if value["record"] == "resnet-18" else _text_encoder)(value)
     if value.get("name") == "auto/trees" and "settings" in value:
         value = value | {
             "settings": {key: one for key, one in value["settings"].items() if key != "cut_share"}
         }
     return {key: from_format_2(item) for key, item in value.items()}
+
+
+def _image_encoder(old: Record) -> Record:
+    from driftwise.nn.resnet_names import as_transformers
+
+    config, weights = as_transformers(old["weights"])
+    network = _record("network", {}, config=config, weights=weights)
+    scaling = {"mean": (0.485, 0.456, 0.406), "deviation": (0.229, 0.224, 0.225)}
+    return _record(
+        "image-encoder", scaling, network=network, name="ResNet-18", side=224, width=512, blocks=()
+    )
+
+
+def _text_encoder(old: Record) -> Record:
+    weights = old["weights"]
+    n_words, width = weights["embeddings.word_embeddings.weight"].shape
+    config = {
+        "model_type": "bert",
+        "vocab_size": n_words,
+        "hidden_size": width,
+        "num_attention_heads": old["heads"],
+        "num_hidden_layers": sum(name.endswith("attention.self.query.weight") for name in weights),
+        "intermediate_size": len(weights["encoder.layer.0.intermediate.dense.weight"]),
+        "max_position_embeddings": len(weights["embeddings.position_embeddings.weight"]),
+        "type_vocab_size": len(weights["embeddings.token_type_embeddings.weight"]),
+    }
+    network = _record("network", {}, config=json.dumps(config), weights=weights)
+    return _record("text-encoder", {"pooling": "mean"} | old, network=network, width=width)
 
 
 def from_format_1(content: Record) -> Record:

@@ -25,11 +25,14 @@ from driftwise.methods.stored import DENSE, METHOD, METHOD_RECORDS, TARGET_MODEL
 FORMAT_VERSION = 3
 Names = tuple[str, ...]
 Range = tuple[float, float]
+Colour = tuple[Number, Number, Number]
+Width = Annotated[int, Meta(ge=1, le=50_000)]
 
 # fmt: off
 _NO_TIMING = {
     "record": "label-timing", "delay": None, "known_at": None, "maturity": 0, "now": None, "unlabelled": 0,
 }
+_NO_EVENTS = {"record": "event-columns", "encoders": [], "names": (), "numeric": ()}
 _NONE_SEEN = {
     "record": "seen-groups", "groups": np.zeros((0, 5), np.int64), "sums": np.zeros(0, np.uint64),
     "prints": np.zeros(0, np.uint64),
@@ -51,15 +54,27 @@ RECORDS = Records(METHOD_RECORDS | {
         "inputs": Names, "named": bool, "separator": str | None, "time": Names, "clock": one("clock"),
         "rules": Renamed(many(one("number-column", "category-column")), "encoders"),
         "left_out": dict[str, str], "target": one("class-labels", "numeric-target"),
-        "image": one("image-column", None), "encoder": Renamed(one("resnet-18", None), "image_encoder"),
+        "image": one("image-column", None), "encoder": Renamed(one("image-encoder", None), "image_encoder"),
         "derived": Added(many(one("date-column", "history-column", "text-column")), absent=[]),
-        "sentences": Added(one("sentence-bert", None), absent=None),
+        "sentences": Added(one("text-encoder", None), absent=None),
         "target_name": Added(str | None, absent=None), "missing": Added(Names, absent=()),
         "sizes": Added(one("series-sizes", None), absent=None),
         "special_days": Added(tuple[Annotated[int, Meta(ge=1, le=11_246)], ...], absent=()),
         "timing": Added(one("label-timing"), absent=_NO_TIMING), "id_name": Added(str | None, absent=None),
         "weight_name": Added(str | None, absent=None), "constants": Added(dict[str, str], absent={}),
         "series": Added(one("series-index", None), absent=None),
+        "events": Added(one("event-columns"), absent=_NO_EVENTS),
+        "directions": Added(dict[str, Literal[-1, 1]], absent={}),
+    }),
+    "event-columns": Record("features.schema:EventColumns", {
+        "encoders": many(one("event-log")), "names": Names, "numeric": Names,
+    }),
+    "event-log": Record("features.events:EventEncoder", {
+        "source": str, "name": str, "row_key": Names, "key": Names, "time": str,
+        "spelling": one("time-spelling"), "lag": Number, "windows": tuple[Number, ...],
+        "numbers": many(one("number-column")), "categories": many(one("category-column")),
+        "common": tuple[tuple[str, float], ...], "varied": Names, "start": Number, "n_entities": int,
+        "matched": Number, "tied": bool,
     }),
     "label-timing": Record("features.label_timing:LabelTiming", {
         "delay": str | Number | None, "known_at": str | None, "maturity": Number, "now": Number | None,
@@ -99,15 +114,18 @@ RECORDS = Records(METHOD_RECORDS | {
         "name": str, "vocabulary": one("vocabulary"), "common": Array, "axes": Array,
     }),
     "vocabulary": Record("features.text_column:Vocabulary", {"terms": Array, "runs": Array, "rarity": Array}),
-    "sentence-bert": Record("nn.sentences:PretrainedSentences", {
-        "weights": dict[str, Array], "tokenizer": str, "heads": int,
-        "pooling": Added(Literal["mean", "cls", "max"], absent="mean"),
+    "network": Record("nn.pretrained:FrozenNetwork", {"config": str, "weights": dict[str, Array]}),
+    "text-encoder": Record("nn.sentences:PretrainedSentences", {
+        "network": one("network"), "tokenizer": str, "width": Width, "pooling": Literal["mean", "cls", "max"],
     }),
     "image-column": Record("features.image_column:ImageColumn", {
         "name": str, "channels": int, "height": int, "width": int, "white": Number,
         "deep_whites": dict[str, Number], "turns_objects": bool, "crop": Number | None, "interpolation": str,
     }),
-    "resnet-18": Record("nn.pretrained:PretrainedEncoder", {"weights": dict[str, Array]}),
+    "image-encoder": Record("nn.photographs:PretrainedImages", {
+        "network": one("network"), "name": str, "side": int, "width": Width, "mean": Colour,
+        "deviation": Colour, "blocks": tuple[int, ...],
+    }),
     "class-labels": Record("tasks.labels:ClassLabels", {"labels": tuple[Any, ...], "dtype": str}),
     "numeric-target": Record("tasks.numeric_target:NumericTarget", {
         "name": str | None, "low": Number, "high": Number, "bounds": Added(Range | None, absent=None),
@@ -125,7 +143,9 @@ RECORDS = Records(METHOD_RECORDS | {
         "power": Number, "floor": Number, "size": TARGET_MODEL, "sides": many(one("pipeline")),
         "most": Added(float, absent=np.inf),
     }),
-    "intervals": Record("model.intervals:Intervals", {"scores": Array, "excess": Number, "steps": Number}),
+    "intervals": Record("model.intervals:Intervals", {
+        "scores": Array, "excess": Number, "steps": Number, "margin": Added(Number, absent=1.0),
+    }),
     "bounds": Record("model.intervals:Bounds", {"low": float, "high": float}),
     # Series.
     "series-index": Record("features.series_index:SeriesIndex", {
@@ -138,8 +158,7 @@ RECORDS = Records(METHOD_RECORDS | {
     }),
     "forecaster": Record("methods.series.forecaster:Forecaster", {
         "observed": one("panel"), "panel": one("panel"), "smoothed": Array, "known": one("known-ahead"),
-        "usual": Array,
-        "trees": one("pipeline", None), "weights": Array, "errors": one("error-model"),
+        "usual": Array, "trees": one("pipeline", None), "weights": Array, "errors": one("error-model"),
     }),
     "known-ahead": Record("methods.series.known_ahead:KnownAhead", {
         "columns": Array, "slopes": Array, "multiplies": bool, "keys": Array, "centres": Array,

@@ -10,7 +10,7 @@ from driftwise.data.parsing.cells import CODE, as_text, matches
 from driftwise.data.table import as_arrow
 from driftwise.errors import DriftwiseError, suggest
 from driftwise.tasks.base import Metric, Task
-from driftwise.tasks.class_metrics import DECISION_METRICS
+from driftwise.tasks.class_metrics import DECISION_METRICS, RANKING_METRICS
 from driftwise.tasks.classification import Classification
 from driftwise.tasks.labels import are_continuous, as_numbers, read_labels
 from driftwise.tasks.regression import SERIES_METRICS, Regression
@@ -18,7 +18,9 @@ from driftwise.wording import the_target, words_of
 
 __all__ = ["METRICS", "Classification", "Metric", "Regression", "Task", "task_of"]
 
-METRICS: dict[str, Metric] = Classification.metrics | DECISION_METRICS | Regression.metrics | SERIES_METRICS
+METRICS: dict[str, Metric] = (
+    Classification.metrics | RANKING_METRICS | DECISION_METRICS | Regression.metrics | SERIES_METRICS
+)
 """The metrics of every task, by the names under which results hold them."""
 TASKS: dict[str, type[Task]] = {task.name: task for task in (Classification, Regression)}
 

@@ -3,7 +3,7 @@
 import math
 
 import numpy as np
-from sklearn.metrics import average_precision_score, roc_auc_score
+from sklearn.metrics import auc, average_precision_score, roc_auc_score, roc_curve
 
 from driftwise.tasks.base import Metric
 
@@ -21,6 +21,7 @@ DECISION_METRICS = {
     "recall": Metric("recall", "recall", False, "share", decides=False, pooled_by="positives"),
     "precision": Metric("precision", "precision", False, "share", decides=False, pooled_by="flagged"),
 }
+RANKING_METRICS = {"gini": Metric("Gini", "Gini", False), "ks": Metric("KS", "KS", False)}
 
 
 def row_losses(y: np.ndarray, proba: np.ndarray) -> np.ndarray:
@@ -52,6 +53,16 @@ def score(y: np.ndarray, proba: np.ndarray, weight: np.ndarray | None = None) ->
         areas = [roc_auc_score(y == k, proba[:, k], sample_weight=weight) for k in present]
         scores["roc_auc"] = float(np.mean(areas))
     return scores
+
+
+def ranking_scores(y: np.ndarray, proba: np.ndarray, weight: np.ndarray) -> dict[str, float]:
+    """Gini and Kolmogorov-Smirnov for two classes, which are the same whichever is taken as positive."""
+    if proba.shape[1] != 2:
+        return {}
+    if not (weight[y == 0].any() and weight[y == 1].any()):
+        return dict.fromkeys(RANKING_METRICS, math.nan)
+    false, true, _ = roc_curve(y, proba[:, 1], sample_weight=weight)
+    return {"gini": 2 * float(auc(false, true)) - 1, "ks": float(abs(true - false).max())}
 
 
 def decision_scores(

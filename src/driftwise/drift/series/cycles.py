@@ -153,3 +153,9 @@ def _snapped(length: float, span: float, spacing: float, dated: bool) -> float:
         if abs(1 / candidate - 1 / length) * span < 0.15:
             return float(candidate)
     return float(length)
+
+
+def echoes_the_week(length: float, dated: bool) -> bool:
+    """Whether a short cycle may be no more than the way in which the days of the week differ."""
+    turns = CALENDAR["week"] / length
+    return dated and length != CALENDAR["day"] and turns > 1.5 and abs(turns - round(turns)) < 0.02

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from driftwise.data.domains import Domains
-from driftwise.drift.series.cycles import clock_of
+from driftwise.drift.series.cycles import clock_of, echoes_the_week
 from driftwise.drift.series.evidence import block_means, cycle_holds, jump_holds, level_lasts, trend_holds
 from driftwise.drift.target import TargetModel, Varying
 
@@ -42,6 +42,8 @@ def _claims(model: TargetModel, data: Domains) -> Iterator[str]:
         if jump_holds(times, of_like_rows, when, size) and _moved(times, plain, when) / size > 0.4:
             yield f"jump {at}"
     for at, season in enumerate(model.seasons):
+        if echoes_the_week(season.length, data.days is not None) and len(model.seasons) > 1:
+            continue
         wave = replace(model, seasons=(season,)).common(data) - own
         if cycle_holds(clock_of(data), (left + wave + own)[:, None], weight, season.length):
             yield f"season {at}"

@@ -29,6 +29,7 @@ class Detrend(Transform):
     model: TargetModel | None = None
 
     def fit(self, data: Domains, context: Context) -> Self:
+        data = data.without_constrained()
         can_multiply = data.y.min() >= 0 and np.ptp(data.y) > 0
         link = self.link if can_multiply else "identity"
 
@@ -64,4 +65,4 @@ class Detrend(Transform):
         return predictions + base if self.fitted.link == "identity" else predictions.clip(0) * base
 
     def _base(self, rows: Rows) -> np.ndarray:
-        return self.fitted.mean(rows.as_table(), self.additive)
+        return self.fitted.mean(rows.as_table().without_constrained(), self.additive)

@@ -34,6 +34,7 @@ class Auto(RecordedMethod):
     forecasts_level = True
     record = "auto-state"
     reads_both = True
+    monotone = True
     series_members = ("smoothing", "trees", "table")
 
     candidates: str | list[Any] | None = None
@@ -49,6 +50,10 @@ class Auto(RecordedMethod):
             data, context.caching(), named, with_baselines
         )
         return self
+
+    def check_monotone(self) -> None:
+        for member in self._named()[0]:
+            member.learner.check_monotone()
 
     def _named(self) -> tuple[list[Pipeline], bool]:
         """The candidates that the user named, and whether the usual ones join them."""

@@ -6,7 +6,7 @@ from driftwise.data.domains import Domains
 from driftwise.drift.maps.concept import shares_vary
 from driftwise.drift.maps.pipeline import DriftSpec
 from driftwise.drift.series.phases import CyclePhases
-from driftwise.features.transforms import Components, TimeAsColumn, Transform
+from driftwise.features.transforms import Components, EvenClasses, LastFeatures, TimeAsColumn, Transform
 from driftwise.methods.ensemble import Pipeline
 from driftwise.methods.tabular.careful_trees import CarefulTrees
 from driftwise.methods.tabular.linear import Linear
@@ -101,3 +101,26 @@ def untested_candidates(data: Domains) -> list[Pipeline]:
     if data.images is not None:
         return [Pipeline("transport", Transport(family="none"))]
     return [Pipeline("trees", RandomTrees(n_trees=50, cuts=2)), Pipeline("linear", Linear(l2=1.0))]
+
+
+def monotone_candidates() -> list[Pipeline]:
+    shallow = CarefulTrees(max_leaves=4, learning_rate=0.08, column_share=0.3)
+    return [
+        *careful_baselines(),
+        Pipeline("linear", Linear(scaling="log"), (CALENDAR,)),
+        Pipeline("recent linear", Linear(scaling="log"), (CALENDAR,), memory=1 / 4),
+        Pipeline("recent shallow trees", shallow, (PHASES, TimeAsColumn()), memory=1 / 2),
+    ]
+
+
+def photo_candidates(data: Domains) -> list[Pipeline]:
+    """For a pretrained encoder's features."""
+    shifting = len(data.periods) > 2 and shares_vary(data)
+    even, flat = ((EvenClasses(power),) * shifting for power in (0.5, 1.0))
+    network = TabM(ramps=False, weight_decay=0.1, steps=300, width=96)
+    return [
+        Pipeline("linear", Linear(scaling="standard"), even, memory=1),
+        Pipeline("linear on the last block", Linear(scaling="standard"), (LastFeatures(), *even)),
+        Pipeline("recent linear", Linear(scaling="standard", l2=50.0), flat, memory=1 / 3),
+        Pipeline("network", network, even, memory=1),
+    ]

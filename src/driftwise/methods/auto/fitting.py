@@ -14,12 +14,14 @@ from driftwise.data.domains import MEASURED, Domains
 from driftwise.drift.maps.groups import find_groups
 from driftwise.drift.maps.pipeline import DriftSpec
 from driftwise.drift.series.change_points import abrupt_change
+from driftwise.drift.series.cycles import echoes_the_week
 from driftwise.drift.series.phases import describe_cycles, found_cycles
+from driftwise.features.transforms import HideConstrained
 from driftwise.methods.auto import candidates, number_candidates
 from driftwise.methods.auto.by_group import ByGroup
 from driftwise.methods.auto.stack import Stack
 from driftwise.methods.auto.threads import Runner, side_by_side
-from driftwise.methods.auto.weights import borne_out, hedged, with_floors
+from driftwise.methods.auto.weights import borne_out, hedged, toward_equal, with_floors
 from driftwise.methods.ensemble import Ensemble, Pipeline
 from driftwise.methods.transport import Screening, Transport
 from driftwise.methods.transport.particles import Particles, carried_by_a_field
@@ -95,9 +97,11 @@ class _CandidateSearch:
         folds, task = self._folds(), task_of(self.data)
         if not folds:
             self.notes.append("The past is too short to backtest on, so the candidates count alike.")
-            members = _joined(self._untested_candidates() if with_baselines else [], named)
+            members = self._constrained(_joined(self._untested_candidates() if with_baselines else [], named))
             return self._refit(Ensemble(tuple(members), np.ones(len(members)), task.calibration([], 0)))
-        members = _joined(self._baseline_candidates(folds[0]) if with_baselines else [], named)
+        members = self._constrained(
+            _joined(self._baseline_candidates(folds[0]) if with_baselines else [], named)
+        )
         # A group is known by its codes, so those must be the same in every fold.
         if self.context.validation is None and not any(isinstance(one.learner, ByGroup) for one in members):
             folds = [ValidationFold(*as_known_then(fold.past, fold.newest), fold.rows) for fold in folds]
@@ -105,7 +109,9 @@ class _CandidateSearch:
         weights = tested.weights(np.array([member.prior for member in members]))
         calibration = tested.calibration(weights)
         confirmed = {}
-        if with_baselines and self.data.images is None:
+        if with_baselines and self.data.of_photographs:
+            weights, calibration = toward_equal(weights, tested), None
+        elif with_baselines and self.data.images is None:
             weights = with_floors(hedged(weights, members, tested, len(self.data.periods)), members, tested)
             confirmed = borne_out(members, tested, self.clear)
         labels = [member.label for member in members]
@@ -121,29 +127,36 @@ class _CandidateSearch:
             return blend
         return self._refit(replace(blend, members=tuple(member.tuned() for member in blend.members)))
 
+    def _constrained(self, members: list[Pipeline]) -> list[Pipeline]:
+        if not self.data.directions.any():
+            return members
+        return [
+            one if one.learner.monotone else replace(one, transforms=(HideConstrained(), *one.transforms))
+            for one in members
+        ]
+
     def _folds(self) -> list[ValidationFold]:
         data = self.data
         if self.context.validation is not None:
             return [ValidationFold(data, self.context.validation, self.context.validation)]
         if len(data) < _FEWEST_ROWS_TO_BACKTEST:
             return []
-        self.regime = regime = abrupt_change(data) if data.images is None and data.series is None else None
+        plain = data.images is None and data.series is None and not data.of_photographs
+        self.regime = regime = abrupt_change(data) if plain else None
         if regime is not None and regime < data.period.max():  # no later period has borne out the newest
             age = counted(int(data.period.max()) - regime + 1, "period")
             self.notes.append(
                 f"The data changed abruptly {age} ago, so only later rows judged the candidates."
             )
         folds = list(recent_folds(data.sample(_MOST_BACKTEST_ROWS), self.context.horizon, 2, regime))
-        if folds and (
-            data.images is not None
-            or data.series is not None
-            or len(folds[0][1]) >= _ROWS_OF_A_SURE_FOLD[task_of(data).name]
-        ):
+        if folds and (not plain or len(folds[0][1]) >= _ROWS_OF_A_SURE_FOLD[task_of(data).name]):
             folds = folds[:1]
         return [ValidationFold(past, rows := newest.sample(_MOST_FOLD_ROWS), rows) for past, newest in folds]
 
     def _untested_candidates(self) -> list[Pipeline]:
         data, offered = self.data, _CANDIDATES[task_of(self.data).name]
+        if data.of_photographs:
+            return offered.photo_candidates(data)
         beside = (
             offered.untested_candidates(data.as_table()) if data.images is not None and data.columns else []
         )
@@ -161,6 +174,12 @@ class _CandidateSearch:
             members = offered.image_candidates()
             if data.columns:
                 members[0] = Pipeline("images and table", Stack(reads="images"), offered.around_a_stack(data))
+        elif data.of_photographs:
+            members = offered.photo_candidates(data) + (offered.text_candidates(data) if data.texts else [])
+            if has_table:
+                members.append(
+                    Pipeline("photographs and table", Stack(reads="features"), offered.around_a_stack(data))
+                )
         else:
             members = offered.text_candidates(data) if data.texts else []
             if has_table and data.texts:
@@ -171,6 +190,8 @@ class _CandidateSearch:
 
     def _table_candidates(self, fold: ValidationFold) -> list[Pipeline]:
         data, context = self.data, self.context.share(_BUDGET_FOR_DIAGNOSIS)
+        if data.directions.any():
+            return _CANDIDATES[task_of(data).name].monotone_candidates()
         if _is_a_panel(data):
             return number_candidates.beside_series()
         past, newest = fold.past.only(*MEASURED), fold.newest.only(*MEASURED)
@@ -184,6 +205,7 @@ class _CandidateSearch:
         ]
         screening, by_group, judged, carried = self.run(jobs, "Looking for drift")
         cycles = [length for length, held in judged.items() if held]
+        cycles = cycles[:1] + [one for one in cycles[1:] if not echoes_the_week(one, data.days is not None)]
         self.notes += [describe_cycles(cycles, data.days is not None)] * bool(cycles)
         first, *others = _CANDIDATES[task_of(data).name].table_candidates(data, screening)
         self.clear = screening.clear

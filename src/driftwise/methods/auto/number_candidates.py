@@ -2,7 +2,7 @@
 
 from driftwise.data.domains import Domains
 from driftwise.drift.target.detrending import Detrend
-from driftwise.features.transforms import Transform
+from driftwise.features.transforms import LastFeatures, TimeAsColumn, Transform
 from driftwise.methods.auto.candidates import PHASES, careful_baselines
 from driftwise.methods.ensemble import Pipeline
 from driftwise.methods.tabular.careful_trees import CarefulTrees
@@ -59,4 +59,23 @@ def untested_candidates(data: Domains) -> list[Pipeline]:
     return [
         Pipeline("level and trees", RandomTrees(n_trees=50, cuts=2), (Detrend(),)),
         Pipeline("level and linear", Linear(l2=1.0), (Detrend(),)),
+    ]
+
+
+def monotone_candidates() -> list[Pipeline]:
+    shallow = CarefulTrees(max_leaves=6, learning_rate=0.15)
+    return [
+        Pipeline("level and trees", CarefulTrees(), (Detrend(),), prior=2.5),
+        *careful_baselines(prior=0.6),
+        Pipeline("level, additive and trees", shallow, (Detrend(additive=True),), prior=2.0),
+        Pipeline("level and linear", Linear(), (Detrend(),), prior=1.5),
+    ]
+
+
+def photo_candidates(data: Domains) -> list[Pipeline]:
+    """For a pretrained encoder's features."""
+    return [
+        Pipeline("linear", Linear(scaling="standard"), (TimeAsColumn(),), memory=1),
+        Pipeline("level and linear", Linear(scaling="standard"), (LastFeatures(), Detrend())),
+        Pipeline("network", TabM(ramps=False, weight_decay=0.1), (LastFeatures(),), memory=1 / 2),
     ]

@@ -5,7 +5,7 @@ from typing import ClassVar, Literal, Self
 
 import numpy as np
 
-from driftwise.features.transforms import R, TimeAsColumn
+from driftwise.features.transforms import LastFeatures, R, TimeAsColumn
 from driftwise.methods import Context, Domains, Rows
 from driftwise.methods.base import EVERY_TASK
 from driftwise.methods.ensemble import Ensemble, Pipeline
@@ -17,7 +17,7 @@ from driftwise.methods.transport import Transport
 from driftwise.tasks import task_of
 from driftwise.validation.out_of_time import OutOfTime
 
-_FOLDS = {"texts": 3, "images": 2}
+_FOLDS = {"texts": 3, "images": 2, "features": 3}
 _MOST_SCORES = 32
 
 
@@ -30,7 +30,7 @@ class Stack(RecordedMethod):
     record = "stack-state"
     reads_both = True
 
-    reads: Literal["texts", "images"] = "texts"
+    reads: Literal["texts", "images", "features"] = "texts"
     tree_share: float = 0.5
 
     def fit(self, data: Domains, context: Context) -> Self:
@@ -70,9 +70,13 @@ class Stack(RecordedMethod):
     def _reader(self, data: Domains) -> Pipeline:
         if self.reads == "texts":
             return Pipeline("words", WordModel(focus=0.5))
+        if self.reads == "features":
+            return Pipeline("linear", Linear(scaling="standard", l2=100.0), (LastFeatures(),))
         return Pipeline("transport", Transport(family=None if len(data.periods) > 1 else "none"))
 
     def _for_reader(self, rows: R) -> R:
+        if self.reads == "features":
+            return rows.only("feature")
         return replace(rows.only("feature"), texts=rows.texts) if self.reads == "texts" else rows.only()
 
     def _scored(self, rows: R) -> R:
@@ -81,6 +85,6 @@ class Stack(RecordedMethod):
     def _with(self, rows: R, predictions: np.ndarray) -> R:
         scores = self.task_.unlink(predictions)[:, self.outputs_].round(4)
         table = replace(rows, images=None).only(
-            "value", "history", "calendar", *["topic"] * (self.reads == "images")
+            "value", "history", "calendar", *["topic"] * (self.reads != "texts")
         )
         return table.with_columns(scores, [f"score {at + 1}" for at in range(scores.shape[1])])

@@ -11,6 +11,7 @@ from driftwise.validation.out_of_time import OutOfTime
 _CLEAR_LEAD, _MOST_WITHOUT_A_LEAD = 0.9, 0.3
 _PERIODS_FOR_TRUST, _MOST_ON_A_SHORT_PAST = 8, 0.7
 _LEAST_OF_A_BASELINE, _LEAST_OF_A_FIELD = 0.04, 0.6
+_KEEPING_UP = 1.4
 _LEAST_LEAD, _SURE, _LEVEL_WITH = 0.03, 2.5, 1.05
 
 
@@ -29,6 +30,12 @@ def hedged(weights: np.ndarray, members: list[Pipeline], tested: OutOfTime, n_pe
     priors = np.array([members[at].prior for at in others])
     limited[others] = (1 - most) * tested.of_candidates(others).weights(priors)
     return limited
+
+
+def toward_equal(weights: np.ndarray, tested: OutOfTime) -> np.ndarray:
+    """Later photographs are often unlike any that were tested on, so all candidates that kept up count."""
+    near = tested.losses() <= _KEEPING_UP * tested.losses().min() + tested.task.negligible_loss
+    return (weights + 2 * near / near.sum()) / 3
 
 
 def with_floors(weights: np.ndarray, members: list[Pipeline], tested: OutOfTime) -> np.ndarray:

@@ -106,7 +106,7 @@ def _changing(data: Domains) -> np.ndarray:
     changes, scores = np.sign(data.y[after] - data.y[before]), {}
     for at, column in enumerate(data.columns):
         own = np.nan_to_num(data.x[after, at].astype(np.float64) - data.x[before, at])
-        if column.role in ("value", "calendar") and own.any():
+        if column.role in ("value", "calendar") and own.any() and not column.direction:
             scores[at] = abs(own @ changes) / np.linalg.norm(own)
     return np.array(sorted(sorted(scores, key=lambda at: -scores[at])[:_MOST_COLUMNS]), np.int64)
 

@@ -78,6 +78,7 @@ def grow_trees(
         return BoostedTrees.constant(task.constant(data), bins.n_columns)
     booster = task.booster(
         categorical_features=list(range(bins.n_categorical)) or None,
+        monotonic_cst=data.directions[bins.columns] if data.directions.any() else None,
         early_stopping=False,
         n_iter_no_change=patience,
         random_state=context.seed % 2**32,

@@ -25,6 +25,7 @@ class CarefulTrees(SelfTuningMethod):
     tasks = EVERY_TASK
     record = "careful-trees-state"
     reads_both = True
+    monotone = True
 
     n_trees: Count | None = None
     learning_rate: Positive = 0.1

@@ -16,6 +16,8 @@ from driftwise.methods.limits import Count, Positive, Weight
 from driftwise.methods.tuning import SelfTuningMethod, favour_recent
 
 _PENALTIES = (100.0, 10.0, 1.0, 0.1, 0.003)
+# A pretrained encoder's features repeat one another, so they bear far more.
+_PENALTIES_OF_FEATURES = (3000.0, 300.0, 100.0, 30.0, 10.0)
 _MOST_CELLS = 6_000_000
 _AUGMENTED_ROWS = 8000
 
@@ -35,6 +37,7 @@ class Linear(SelfTuningMethod):
     tasks = EVERY_TASK
     record = "linear-state"
     reads_both = True
+    monotone = True
 
     l2: Positive | None = None
     jitter: Weight = 0.0
@@ -49,7 +52,7 @@ class Linear(SelfTuningMethod):
         past, x = self._encode(past, context)
         x_newest = self.encoder_.transform(newest.as_table().x)
         solver, best = None, np.inf
-        for penalty in _PENALTIES:
+        for penalty in _PENALTIES_OF_FEATURES if past.of_photographs else _PENALTIES:
             solver = self.task_.linear_model(penalty, self.iterations, solver)
             coefficients = self._solve(solver, x, past)
             loss = self.task_.loss(newest.y, self._predict(x_newest, coefficients), newest.weight)
@@ -60,7 +63,10 @@ class Linear(SelfTuningMethod):
                 break
 
     def learn(self, data: Domains, context: Context) -> None:
-        (rows, x), l2 = self._encode(data, context), self.setting("l2") or 1.0
+        (rows, x), l2 = (
+            self._encode(data, context),
+            self.setting("l2") or (100.0 if data.of_photographs else 1.0),
+        )
         solve = partial(self._solve, self.task_.linear_model(l2, self.iterations), x, rows)
         self.coefficients_ = context.cached(data.as_table(), (repr(self.task_), repr(self), l2), solve)
 
@@ -78,7 +84,21 @@ class Linear(SelfTuningMethod):
         return replace(data, weight=weight / copies).take(rows), x[rows] + jitter.astype(np.float32)
 
     def _solve(self, solver: Any, x: np.ndarray, data: Domains) -> np.ndarray:
-        """Weights shaped (column, output), with the intercepts as the last row."""
+        """Weights shaped (column, output), with the intercepts as the last row.
+
+        A column whose weight goes against its direction is taken out, and the others are fitted again.
+        """
+        directions, out = data.directions[self.encoder_.numeric], np.zeros(x.shape[1], bool)
+        while True:
+            coefficients = self._unconstrained(solver, x * ~out if out.any() else x, data)
+            coefficients[:-1][out] = 0
+            slopes = coefficients[: len(directions)]
+            against = directions * (slopes[:, -1] - (slopes[:, 0] if data.classes else 0))
+            if against.min(initial=0) >= 0:
+                return coefficients
+            out[against.argmin()] = True
+
+    def _unconstrained(self, solver: Any, x: np.ndarray, data: Domains) -> np.ndarray:
         coefficients = np.zeros((x.shape[1] + 1, self.task_.n_outputs))
         coefficients[-1] = self.task_.constant(data)
         if np.ptp(data.y):

@@ -17,6 +17,7 @@ from driftwise.tasks import task_of
 
 _MOST_ROUNDS = 600
 _MOST_TREES = 1500
+_MOST_FEATURES = 128
 _TREES_WITHOUT_VALIDATION = 100
 
 
@@ -33,6 +34,7 @@ class Trees(SelfTuningMethod):
     tasks = EVERY_TASK
     record = "trees-state"
     reads_both = True
+    monotone = True
 
     n_trees: Count | None = None
     learning_rate: Positive = tunable(0.08, LogUniform(0.02, 0.2))
@@ -70,6 +72,10 @@ class Trees(SelfTuningMethod):
 
     def _grow(self, data: Domains, context: Context, rounds: int, half_life: float | None) -> BoostedTrees:
         data = favour_recent(data, half_life)
+        if data.of_photographs:  # thousands of features, which repeat one another, would take hours
+            features = np.flatnonzero([column.role == "feature" for column in data.columns])
+            unused = np.isin(np.arange(data.x.shape[1]), features[:-_MOST_FEATURES])
+            data = replace(data, x=np.where(unused, 0, data.x))
         return grow_trees(
             self.task_,
             data,

@@ -31,6 +31,7 @@ from driftwise.model.monitor.statistics import SHARES as SHARES
 from driftwise.model.monitor.statistics import Watched as Watched
 from driftwise.model.monitor.watch import Watch
 from driftwise.tasks import Task
+from driftwise.tasks.review import cut_offs, segment_scores, segments_of
 from driftwise.validation.out_of_time import OutOfTime
 from driftwise.wording import counted, shown
 
@@ -48,6 +49,7 @@ class Monitor:
         tested: its predictions of periods that it had not seen.
         score_profile: the past of its `frozen` predictions, which are those without any update.
         now: the newest time that it knows of.
+        positive: the class that cut-offs are for, if any.
         effects: how far each input column moves a prediction, on average.
         further_scores: those of its decision, or of its intervals.
     """
@@ -60,17 +62,27 @@ class Monitor:
     last_period_covered: int
     score_profile: Profile | None
     now: float
+    positive: int | None
     effects: dict[str, float]
     frozen: Callable[[Rows], np.ndarray]
     predict: Callable[[Rows], np.ndarray]
     further_scores: Callable[[Domains, np.ndarray], dict[str, float]]
 
     def run(
-        self, X: Any, y: Any, sample_weight: Any, spellings: Spellings, decimal: str | None
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        spellings: Spellings,
+        decimal: str | None,
+        segment: Any = None,
     ) -> MonitorResult:
         schema = self.schema
         table, absent = _completed(schema, schema.aligned(X))
-        rows = schema.rows(table, spellings)
+        rows, segments = (
+            schema.rows(table, spellings),
+            None if segment is None else segments_of(table, segment),
+        )
         if not len(rows):
             raise DriftwiseError("There are no rows to monitor. Check that the data is not just a header.")
         watch = Watch(schema=schema, profile=self.profile, horizon=self.horizon, table=table, rows=rows)
@@ -95,8 +107,10 @@ class Monitor:
             found += (
                 [Alert(None, "new_class", labelled.about_unseen_labels)] if labelled.unseen_labels else []
             )
-            if len(data := self._final(labelled, table, rows)):
-                result, of_labels = self._with_scores(result, data)
+            if len(data := (final := self._final(labelled, table, rows)).data):
+                result, of_labels = self._with_scores(
+                    result, data, None if segments is None else segments.iloc[final.rows]
+                )
                 found += of_labels
                 # Labels clear a change only if they are of the rows that have it.
                 recent = (data.period >= rows.period[watch.groups[-1]].min()).sum()
@@ -105,6 +119,10 @@ class Monitor:
                     and "high" in result.scores
                     and recent >= min(_FEWEST_TO_CLEAR, len(watch.groups[-1]) / 2)
                 )
+        if segments is not None and not result.scores:
+            result = replace(
+                result, by_segment=self._unlabelled_segments(segments, rows), segment=str(segments.name)
+            )
         harmless = [alert for alert in found if self._harmless(alert, cleared)]
         alerts = sorted(
             (alert for alert in found if alert not in harmless), key=lambda alert: not alert.broken
@@ -127,7 +145,28 @@ class Monitor:
     def _of_columns(self, watch: Watch) -> list[Alert]:
         alerts = {name: alert for name, (alert, _) in watch.troubles.items()}
         alerts |= {str(alert.column): alert for alert in rescaled_among_zeros(self.schema, watch.rows)}
-        return list(alerts.values())
+        return [*self._of_events(alerts), *alerts.values()]
+
+    def _of_events(self, alerts: dict[str, Alert]) -> list[Alert]:
+        """Takes out those about each log's features, which move together, and gives the weightiest of them.
+
+        A window may rightly be empty or constant, so only numbers of another size show a broken log.
+        """
+        found = []
+        for encoder in self.schema.events.encoders:
+            own = [
+                alerts.pop(name)
+                for name in self.schema.events.names
+                if name.startswith(f"{encoder.name}: ") and name in alerts
+            ]
+            own = [
+                one if one.kind == "units" else replace(one, broken=False, shift=min(one.shift, 1.0))
+                for one in own
+            ]
+            found += sorted(
+                own, key=lambda one: (not one.broken, -one.shift * self.effects.get(str(one.column), 0))
+            )[:1]
+        return found
 
     def _harmless(self, alert: Alert, cleared: bool) -> bool:
         if alert.broken and np.isinf(alert.shift):
@@ -150,19 +189,39 @@ class Monitor:
         likeliest = np.average(predicted.max(axis=1), weights=self.tested.weight)
         return float(effect**2 / (2 * likeliest * (1 - likeliest) + 1e-9) / loss)
 
-    def _final(self, labelled: Labelled, table: Table, rows: Rows) -> Domains:
+    def _final(self, labelled: Labelled, table: Table, rows: Rows) -> Labelled:
         """The rows whose labels are final.
 
         A file that is all labelled and has no such row was saved later.
         """
         data = labelled.with_delays(self.schema, self.schema.timing, table).data
         final = as_of(max(self.now, rows.time.max()), data.time, data.delay)
-        return data if not final.any() and (labelled.index >= 0).all() else data.take(final)
+        labelled = replace(labelled, data=data)
+        return labelled if not final.any() and (labelled.index >= 0).all() else labelled.take(final)
 
-    def _with_scores(self, result: MonitorResult, data: Domains) -> tuple[MonitorResult, list[Alert]]:
+    def _unlabelled_segments(self, segments: pd.Series, rows: Rows) -> pd.DataFrame:
+        groups = pd.Series(self.predict(rows)[:, self.positive or 0]).groupby(
+            segments.rename("segment"), observed=True
+        )
+        found = groups.agg(n_rows="size", predicted="mean").reset_index()
+        return (
+            found
+            if self.positive is not None or self.task.n_outputs == 1
+            else found.drop(columns="predicted")
+        )
+
+    def _with_scores(
+        self, result: MonitorResult, data: Domains, segments: pd.Series | None
+    ) -> tuple[MonitorResult, list[Alert]]:
         predictions = self.predict(data)
         scores, by_period = self._scored(data, predictions)
         result = replace(result, scores=scores, by_period=by_period)
+        if (positive := self.positive) is not None:
+            cuts = cut_offs(data.y == positive, predictions[:, positive], data.weight)
+            result = replace(result, cut_offs=cuts, flagged=data.classes[positive])
+        if segments is not None:
+            parts = segment_scores(self.task, segments, data.y, predictions, data.weight, positive)
+            result = replace(result, by_segment=parts, segment=str(segments.name))
         worse = scores[scores["metric"]] > scores.get("high", np.inf)
         alerts = [Alert(None, "score", result.score_line)] * worse
         relative = predictions / self.schema.size_of(data)[:, None]

@@ -2,7 +2,7 @@
 
 import json
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import pandas as pd
@@ -11,6 +11,8 @@ from driftwise.io.outputs import written_to
 from driftwise.io.strict_json import json_ready
 from driftwise.model.monitor.column_alerts import Alert
 from driftwise.tasks import METRICS
+from driftwise.tasks.review import cut_off_table, segment_table
+from driftwise.text_tables import TextTable, aligned, score_cell
 from driftwise.version import __version__
 from driftwise.wording import counted, listed, printable, shown
 
@@ -39,6 +41,7 @@ class MonitorResult:
         scores: empty without labels. With them, each metric, and the range of the one named by `metric`.
         by_period: that metric and its range in each period that has labels.
         traces: of the columns that have alerts, and of the most important others.
+        cut_offs, by_segment: as a backtest's; the first are for the class `flagged`, the others by `segment`.
     """
 
     alerts: tuple[Alert, ...]
@@ -50,6 +53,19 @@ class MonitorResult:
     last_period: str
     by_period: pd.DataFrame
     traces: tuple[Trace, ...]
+    cut_offs: pd.DataFrame = field(default_factory=pd.DataFrame)
+    by_segment: pd.DataFrame = field(default_factory=pd.DataFrame)
+    flagged: str | None = None
+    segment: str | None = None
+
+    @property
+    def review(self) -> list[TextTable]:
+        found = (
+            [cut_off_table(self.cut_offs, f"Cut-offs for {shown(self.flagged)}")]
+            if len(self.cut_offs)
+            else []
+        )
+        return found + ([segment_table(self.by_segment, str(self.segment))] if len(self.by_segment) else [])
 
     @property
     def advice(self) -> Advice:
@@ -123,6 +139,7 @@ class MonitorResult:
             {"format_version": 1, "driftwise_version": __version__, "alerts": alerts, "notes": notes}
             | {name: getattr(self, name) for name in names}
             | {"by_period": self.by_period.drop(columns="index").to_dict("records")}
+            | {name: getattr(self, name).to_dict("records") for name in ("cut_offs", "by_segment")}
         )
 
     def to_json(self) -> str:
@@ -153,6 +170,14 @@ class MonitorResult:
         lines = [
             self.extent,
             self.score_line,
+            "Gini {}, KS {}.".format(*(score_cell(self.scores[one]) for one in ("gini", "ks")))
+            if "gini" in self.scores
+            else "",
+            *(
+                line
+                for one in self.review
+                for line in (f"{one.title}:", *aligned([one.header, *one.rows], 1))
+            ),
             *(alerts or ["No alerts."]),
             *(f"Harmless: {note}" for note in self.notes),
             f"Advice: {self.advice}. {self.reason}",

@@ -215,7 +215,8 @@ class Adaptation:
                 newest=max(start.newest, earlier.newest),
                 span=max(span, earlier.span + max(0, start.newest - earlier.newest)),
             )
-        start = replace(start, trust=float(trust))
+        # Rows that were easier than usual teach a confidence that the next ones will not bear.
+        start = replace(start, trust=float(trust * (min(1.0, surprise) if data.classes else 1.0)))
         if len(data) >= FEWEST_ROWS:
             return start._improved(model, data, predicted)
         level = _PARTS["level"].fit(

@@ -87,6 +87,7 @@ class LinearCorrection:
         return _has_a_table(data) or (len(data) >= 100 and bool(data.texts) and not self.curved)
 
     def fit(self, task: Task, data: Domains, raw: np.ndarray) -> Self:
+        data = data.without_constrained()
         if self.curved:
             ready = replace(self, kernel=KernelFeatures().fit(data, Context()))
         else:
@@ -98,7 +99,7 @@ class LinearCorrection:
 
     def change(self, task: Task, rows: Rows, raw: np.ndarray) -> np.ndarray:
         assert self.weights is not None
-        return self._design(rows).times(self.weights, np.float64)
+        return self._design(rows.without_constrained()).times(self.weights, np.float64)
 
     def _design(self, rows: Rows) -> Design:
         if self.kernel is not None:
@@ -115,7 +116,7 @@ class ForestCorrection:
     forest: ArrayCopy | None = None
 
     def suits(self, task: Task, data: Domains) -> bool:
-        return _has_a_table(data) and task.n_outputs <= _MOST_OUTPUTS
+        return _has_a_table(data) and task.n_outputs <= _MOST_OUTPUTS and not data.directions.any()
 
     def fit(self, task: Task, data: Domains, raw: np.ndarray) -> Self:
         from sklearn.ensemble import ExtraTreesRegressor

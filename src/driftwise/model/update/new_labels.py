@@ -124,7 +124,7 @@ class NewLabels:
                 f"{len(data) - expected[counts.argmax()]:,.0f} others, as when cases are still open. "
                 f"{HOW_TO_SAY}"
             )
-        refuse_fading(data.time, np.unique(data.y, return_inverse=True)[1], schema.clock)
+        refuse_fading(data.time, np.unique(data.y, return_inverse=True)[1], schema.clock, lambda: data.x)
 
 
 def refuse_absurd_targets(target: NumericTarget, data: Domains, predicted: np.ndarray) -> None:

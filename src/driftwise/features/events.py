@@ -1,0 +1,359 @@
+"""Turns a log of events into columns of the rows: what each row's entity had done by the row's time."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from driftwise.data.parsing.dates import DAY
+from driftwise.data.parsing.spellings import Spellings
+from driftwise.data.parsing.times import TimeSpelling
+from driftwise.data.periods import Places
+from driftwise.data.table import RawColumn, Table
+from driftwise.data.time_column import TimeColumn
+from driftwise.errors import DriftwiseError, require
+from driftwise.features.category_column import CategoryEncoder
+from driftwise.features.column_encoder import ColumnContext
+from driftwise.features.columns import guessed_kind, marks_shown
+from driftwise.features.event_log import NO_KEY, EventLog, in_parts, key_names, keys_in, refuse_other_keys
+from driftwise.features.event_sums import Spans, Timeline
+from driftwise.features.number_column import NumberEncoder
+from driftwise.features.respelling import encode_new_numbers
+from driftwise.wording import counted
+
+_HOUR = DAY / 24
+_LENGTHS = (
+    1,
+    10,
+    60,
+    600,
+    _HOUR,
+    6 * _HOUR,
+    *(DAY * days for days in (1, 3, 7, 14, 30, 90, 365, 1095, 3650)),
+)
+_MOST_WINDOWS, _SPAN_OF_THE_SHORTEST = 5, 3000
+_EVER, _LATEST, _LATEST_VISITS = "ever", "last 5 times", 5
+_ROWS_SAMPLED = 50_000
+_MOST_VALUES, _FEW_COLUMNS = 6, 4
+_FEWEST_ENTITIES, _FEWEST_MOMENTS = 20, 10
+_AN_IDENTIFIER = re.compile(r"(?i:(.*[\W_])?(id|key|uuid))|.*[a-z]I[dD]")
+
+
+class RowTimes(NamedTuple):
+    """The rows' time column, and how it is spelled."""
+
+    column: TimeColumn
+    spelling: TimeSpelling
+
+
+class _Read(NamedTuple):
+    """Of the events that have a key and are no later than the newest row, which are those at `kept`."""
+
+    kept: np.ndarray
+    keys: np.ndarray
+    times: np.ndarray
+    row_keys: np.ndarray
+    row_times: np.ndarray
+
+
+@dataclass(frozen=True, kw_only=True)
+class EventEncoder:
+    """It holds no event. Times are in seconds, or in the units of a numeric time.
+
+    Attributes:
+        source, name: what the log was called, and what its columns are called after.
+        row_key, key, time: the names of the key's columns in the rows, and of those of the log.
+        lag: how long after its time an event is known. One that has only a date may be of that day's end.
+        windows: the lengths over which events are summed, the shortest first.
+        numbers, categories: the encoders of the log's other columns.
+        common: for a column of numbers, the value that a good part of the events have, or NaN for empty.
+        varied: the columns with many values, of which the new ones are counted.
+        start, n_entities, matched: the first event's time, the log's entities, and the rows' share in them.
+        tied: whether events often have their row's very time, and so might tell its outcome.
+    """
+
+    source: str
+    name: str
+    row_key: tuple[str, ...]
+    key: tuple[str, ...]
+    time: str
+    spelling: TimeSpelling
+    lag: float = 0.0
+    windows: tuple[float, ...] = (1.0,)
+    numbers: tuple[NumberEncoder, ...] = ()
+    categories: tuple[CategoryEncoder, ...] = ()
+    common: tuple[tuple[str, float], ...] = ()
+    varied: tuple[str, ...] = ()
+    start: float = 0.0
+    n_entities: int = 0
+    matched: float = 0.0
+    tied: bool = False
+
+    def __post_init__(self) -> None:
+        require(0 < len(self.windows) <= 20 and len(self.key) == len(self.row_key) > 0, "the events")
+
+    @classmethod
+    def fit(cls, log: EventLog, name: str, rows: Table, times: RowTimes, decimal: str | None) -> Self:
+        """From the events up to the newest row's time."""
+        if not (log.key and log.time and len(log.table)):
+            raise DriftwiseError("It must have events, and --events must name their FILE, KEY and TIME.")
+        table, (row_key, key) = log.table, key_names(log.key, rows, log.table)
+        sample = table.take(np.arange(0, len(table), 1 + len(table) // _ROWS_SAMPLED))
+        column = TimeColumn.of(sample, [table.find(log.time, "time")])
+        spelling = _spelling_beside(column, times.spelling)
+        own = cls(source=log.name, name=name, row_key=row_key, key=key, time=column.name, spelling=spelling)
+        read = own._read(log, rows, times, None)
+        if spelling.dated and not (read.times % DAY).any() and (np.nan_to_num(read.row_times) % DAY).any():
+            read = (own := replace(own, lag=DAY))._read(log, rows, times, None)
+        if not len(read.kept):
+            raise DriftwiseError("Every event is later than the newest row. Check the TIME of --events.")
+        own._refuse_other_keys(table, rows, read, None)
+        timeline = Timeline.of(*read[1:])
+        first, end = timeline.end(np.inf), timeline.end()
+        since = read.row_times - Spans(timeline, first, {}, end).latest(timeline.time)
+        if np.isnan(since).all():
+            raise DriftwiseError("No row has an event at or before its time. Check the TIME of --events.")
+        own = replace(
+            own,
+            windows=_windows(timeline, since, spelling.dated),
+            start=float(timeline.moments[0]),
+            n_entities=int(timeline.entity[-1]) + 1,
+            matched=float(np.isin(np.unique(read.row_keys), read.keys).mean()),
+            tied=bool(np.mean(since == 0) > 0.25 * np.mean(since >= 0)),
+        )
+        # By their content, so that the order of the events changes nothing.
+        order = np.lexsort((read.keys, read.times))
+        return own._with_columns(table.take(read.kept[order[:: 1 + len(order) // _ROWS_SAMPLED]]), decimal)
+
+    def _with_columns(self, sample: Table, decimal: str | None) -> Self:
+        """Other dates may have been filled in later, and are left out with text and the events' own ids."""
+        columns = [
+            sample.raw(at) for at, name in enumerate(sample.names) if name not in (*self.key, self.time)
+        ]
+        marks, usual = ({}, decimal) if decimal else marks_shown(columns)
+        numbers, categories, common, varied, blank = [], [], [], [], np.zeros(len(sample))
+        for column in columns:
+            context = ColumnContext(blank, Places.at(blank), decimal=marks.get(column.name, usual))
+            kind = CategoryEncoder if column.categorical else guessed_kind(column, context)
+            kind = (
+                CategoryEncoder if kind is NumberEncoder and _AN_IDENTIFIER.fullmatch(column.name) else kind
+            )
+            encoder: object = kind.fit(column, context) if kind in (NumberEncoder, CategoryEncoder) else None
+            if isinstance(encoder, CategoryEncoder):
+                categories.append(encoder)
+                varied += [encoder.name] * (len(encoder.categories) > 2 * _MOST_VALUES)
+            elif isinstance(encoder, NumberEncoder):
+                numbers.append(encoder)
+                shares = pd.Series(_in_units(encoder, encoder.encode(column))).value_counts(
+                    True, dropna=False
+                )
+                often = shares[shares.between(0.1, 0.95) & (len(shares) > 2)]
+                common += [
+                    (column.name, float(value))
+                    for value in often.index
+                    if np.isnan(value) or often[value] > 0.3
+                ]
+        parts = {"numbers": numbers, "categories": categories, "common": common, "varied": varied}
+        return replace(self, **{name: tuple(part) for name, part in parts.items()})  # type: ignore[arg-type]
+
+    @property
+    def needed(self) -> list[str]:
+        """The columns that a log must have."""
+        return [*self.key, self.time, *(one.name for one in (*self.numbers, *self.categories))]
+
+    def describe(self) -> str:
+        return f"by {', '.join(self.row_key)}, over {', '.join(map(self._lasting, self.windows))}"
+
+    def features(
+        self, log: EventLog, rows: Table, times: RowTimes, spellings: Spellings, whole: bool = True
+    ) -> dict[str, pa.Array]:
+        """The rows' new columns.
+
+        A log that is not `whole` has only these rows' events, and is not checked.
+        """
+        for name in self.needed:
+            log.table.find(name, "event")
+        read = self._read(log, rows, times, spellings, whole)
+        if whole:
+            self._refuse_other_keys(log.table, rows, read, self.matched)
+        timeline = Timeline.of(*read[1:])
+        first, end = timeline.end(np.inf), timeline.end()
+        starts = {f"last {self._lasting(length)}": timeline.end(length) for length in self.windows}
+        spans = Spans(
+            timeline, first, starts | {_EVER: first, _LATEST: np.maximum(first, end - _LATEST_VISITS)}, end
+        )
+        found = [*self._of_times(spans), *self._of_values(spans, log.table, read.kept, spellings)]
+        return {
+            f"{self.name}: {name}": pa.array(values.astype(np.float32), from_pandas=True)
+            if isinstance(values, np.ndarray)
+            else values
+            for name, values in found
+        }
+
+    def _of_times(self, spans: Spans) -> Iterator[tuple[str, np.ndarray]]:
+        timeline, (unit, size) = spans.timeline, ("days", DAY) if self.spelling.dated else ("time", 1.0)
+        for span, counts in spans.sums(timeline.by_visit()).items():
+            yield f"count, {span}", counts
+        for span in [*spans.starts][1:-1:2]:
+            yield f"distinct times, {span}", spans.end - spans.starts[span]
+        last, earliest = spans.latest(timeline.time), np.append(timeline.time, 0.0)[spans.first]
+        yield f"{unit} since the last", (timeline.row_time - last) / size
+        yield f"{unit} since the first", np.where(np.isnan(last), np.nan, timeline.row_time - earliest) / size
+        yield f"{unit} between the last two", (last - spans.latest(timeline.time, 2)) / size
+        n_gaps = spans.end - spans.first - 1
+        yield f"usual {unit} between", (last - earliest) / np.where(n_gaps > 0, n_gaps, np.nan) / size
+
+    def _of_values(
+        self, spans: Spans, table: Table, kept: np.ndarray, spellings: Spellings
+    ) -> Iterator[tuple[str, np.ndarray | pa.Array]]:
+        timeline, names = spans.timeline, [*spans.starts]
+        # A wide log gets fewer spans for each column, and no column goes without.
+        some = [*dict.fromkeys([names[len(self.windows) // 3], names[len(self.windows) - 1], _LATEST])]
+        summed = names[:-1] if len(self.numbers) <= _FEW_COLUMNS else some[:-1]
+        averaged = names if len(self.numbers) <= 3 * _FEW_COLUMNS else some
+        counts = spans.sums(timeline.by_visit())
+
+        def shares(what: str, marked: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
+            sums = spans.sums(timeline.by_visit(marked))
+            yield from ((f"share with {what}, {span}", _ratio(sums[span], counts[span])) for span in some)
+
+        for number in self.numbers:
+            parts = (
+                encode_new_numbers({number: part.raw(0)}, spellings, False)
+                for part in in_parts(table, number.name)
+            )
+            values = np.concatenate([_in_units(number, part[number.name]) for part in parts])[kept]
+            totals, sizes = timeline.by_visit(np.nan_to_num(values)), timeline.by_visit(~np.isnan(values))
+            sums, present = spans.sums(totals), spans.sums(sizes)
+            yield f"last {number.name}", spans.latest(_ratio(totals, sizes))
+            yield from ((f"sum of {number.name}, {span}", sums[span]) for span in summed)
+            yield from (
+                (f"mean of {number.name}, {span}", _ratio(sums[span], present[span])) for span in averaged
+            )
+            for value in (value for name, value in self.common if name == number.name):
+                what = f"no {number.name}" if np.isnan(value) else f"{number.name} {value:g}"
+                yield from shares(what, np.isnan(values) if np.isnan(value) else values == value)
+        for category in self.categories:
+            codes = np.concatenate(
+                [category.encode(part.raw(0))[0] for part in in_parts(table, category.name)]
+            )[kept]
+            rarest = np.full(len(timeline.time), np.nan)  # of one visit's values, whatever their order
+            np.fmax.at(rarest, timeline.visit, codes)
+            last = pa.array(spans.latest(rarest), from_pandas=True).cast(pa.int32())
+            yield f"last {category.name}", pa.array(category.categories).take(last)
+            for code, word in enumerate(category.categories[: 2 * _MOST_VALUES]):
+                if category.name not in self.varied:
+                    sums = spans.sums(timeline.by_visit(codes == code))
+                    yield from (
+                        (f"count with {category.name} {word}, {span}", sums[span]) for span in names[:-1]
+                    )
+                if code < (2 if category.name in self.varied else _MOST_VALUES):
+                    yield from shares(f"{category.name} {word}", codes == code)
+            if category.name in self.varied:
+                sums = spans.sums(_firsts(timeline, keys_in(table, (category.name,))[kept]))
+                yield f"distinct values of {category.name}", sums[_EVER]
+                yield f"new values of {category.name}, {some[0]}", sums[some[0]]
+
+    def _read(
+        self, log: EventLog, rows: Table, times: RowTimes, spellings: Spellings | None, whole: bool = True
+    ) -> _Read:
+        """`spellings` is None at `fit`, where the rows may be the oldest of a backtest."""
+        found, zoned = [], times.spelling.zoned and bool(times.spelling.zone)
+
+        def seconds(column: TimeColumn, spelling: TimeSpelling) -> np.ndarray:
+            wall = spelling.read(column)  # which repeats an hour where clocks go back
+            return np.where(np.isnan(wall), wall, spelling.instants(column)) if zoned else wall
+
+        for part in in_parts(log.table, self.time):
+            column = TimeColumn.of(part, [0])
+            spelling = self.spelling.adapted(column, spellings) if spellings and len(part) else self.spelling
+            found.append(seconds(column, spelling) if len(part) else np.zeros(0))
+        moments, row_times = np.concatenate(found) + self.lag, seconds(*times)
+        keys, row_keys = keys_in(log.table, self.key), keys_in(rows, self.row_key)
+        if (untimed := np.isnan(moments) & (keys != NO_KEY)).any():
+            raise DriftwiseError(
+                f"{counted(int(untimed.sum()), 'event')} from row {untimed.argmax() + 1} on lack a time, so "
+                "it "
+                "is not known which rows may use them. Fill it in, or remove them."
+            )
+        if log.until is not None:
+            until = TimeColumn.from_values("--events-until", [log.until])
+            row_times = np.minimum(row_times, seconds(until, _spelling_beside(until, times.spelling))[0])
+        if spellings and whole and not np.isnan(row_times).all():
+            self._refuse_other_span(
+                moments[keys != NO_KEY], len(pd.unique(keys)), row_times, times, log.until
+            )
+        kept = np.flatnonzero((moments <= np.nanmax(row_times, initial=-np.inf)) & (keys != NO_KEY))
+        return _Read(kept, keys[kept], moments[kept], row_keys, row_times)
+
+    def _refuse_other_span(
+        self, moments: np.ndarray, n_entities: int, row_times: np.ndarray, times: RowTimes, until: object
+    ) -> None:
+        """The events of a few entities may rightly start late, or have stopped long ago."""
+        moments = np.unique(moments)
+        if n_entities < min(_FEWEST_ENTITIES, self.n_entities) or len(moments) < _FEWEST_MOMENTS:
+            return
+        allowed = max(2 * np.diff(moments[len(moments) // 2 :]).max(), self.windows[0])
+        if until is None and (silence := np.nanmax(row_times) - moments[-1]) > allowed:
+            raise DriftwiseError(
+                f"The log ends {self._lasting(silence)} before "
+                f"{times.column.quote(int(np.nanargmax(row_times)))}, "
+                "so every entity would look idle. Give a newer log, or say up to when this one is complete "
+                "with --events-until."
+            )
+        late = moments[0] - self.start
+        if late > max(allowed, 0.1 * (moments[-1] - self.start)) and 2 * n_entities >= self.n_entities:
+            raise DriftwiseError(
+                f"The log starts {self._lasting(late)} later than the one of the fit, so every entity's past "
+                "would look shorter. Give the log from its start."
+            )
+
+    def _refuse_other_keys(self, table: Table, rows: Table, read: _Read, usual: float | None) -> None:
+        own: RawColumn = rows.raw(rows.find(self.row_key[0], "key"))
+        refuse_other_keys(own, table.raw(table.find(self.key[0], "key")), read.row_keys, read.keys, usual)
+
+    def _lasting(self, length: float) -> str:
+        if not self.spelling.dated:
+            return f"{length:g}"
+        units = {"year": 365 * DAY + 1, "day": DAY + 1, "hour": _HOUR, "minute": 60, "second": 0}
+        unit = next(unit for unit, least in units.items() if length >= least)
+        return counted(round(length / (units[unit] // 60 * 60 or 1)), unit)
+
+
+def _spelling_beside(column: TimeColumn, of_rows: TimeSpelling) -> TimeSpelling:
+    if not of_rows.dated:
+        if not column.numeric:
+            raise DriftwiseError(
+                f"The rows' times are numbers, and {column.name!r} is not. Write them alike."
+            )
+        return of_rows
+    return of_rows.for_other_dates(column, Spellings())
+
+
+def _windows(timeline: Timeline, since: np.ndarray, dated: bool) -> tuple[float, ...]:
+    """Round lengths, from one that often holds a row's latest event up to about the span of the log."""
+    gaps = np.diff(timeline.time)[np.diff(timeline.entity) == 0]
+    span = float(np.nanmax(timeline.row_time) - timeline.moments[0]) or 1.0
+    usual = [np.quantile(one, 0.25) for one in (since[since > 0], gaps) if len(one)]
+    shortest = max(np.mean(usual or [span]), span / _SPAN_OF_THE_SHORTEST)
+    lengths = np.array(_LENGTHS) if dated else np.outer(10.0 ** np.arange(-9, 16), [1, 3]).ravel()
+    lengths = lengths[max(0, lengths.searchsorted(shortest, "right") - 1) :]
+    return tuple(lengths[: np.clip(lengths.searchsorted(span), 1, _MOST_WINDOWS)].astype(float).tolist())
+
+
+def _in_units(encoder: NumberEncoder, encoded: np.ndarray) -> np.ndarray:
+    return encoded[0].astype(np.float64) * encoder.scale + encoder.offset
+
+
+def _ratio(sums: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    return sums / np.where(counts > 0, counts, np.nan)
+
+
+def _firsts(timeline: Timeline, values: np.ndarray) -> np.ndarray:
+    """By visit, how many values its entity had never had before."""
+    pairs = pd.Series(timeline.visit).groupby([timeline.entity[timeline.visit], values], sort=False).min()
+    return np.bincount(pairs, minlength=len(timeline.time)).astype(np.float64)

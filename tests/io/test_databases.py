@@ -1,0 +1,173 @@
+import glob
+import io
+import os
+import shutil
+import socket
+import sqlite3
+import subprocess
+import tempfile
+import traceback
+from contextlib import closing
+from pathlib import Path
+
+import duckdb
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+from adbc_driver_postgresql import dbapi
+
+from driftwise import DriftwiseError, read_table
+from driftwise.cli import main
+from driftwise.io import databases
+
+PASSWORD = "s3cret-Pa55"
+ODD_NAME = 'odd "name"; DROP TABLE cases'
+rng = np.random.default_rng(0)
+CASES = pd.DataFrame(
+    {
+        "day": pd.date_range("2024-02-01", periods=150).repeat(4).date,
+        "customer": rng.integers(40, size=600),
+        "size": np.where(rng.random(600) < 0.1, np.nan, rng.normal(3, 1, 600).round(3)),
+        "town": rng.choice(["Oslo", "=Rome", "Łódź", None], 600),
+        "late": rng.integers(2, size=600),
+    }
+)
+CALLS = pd.DataFrame(
+    {
+        "customer": rng.integers(40, size=2000),
+        "time": pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(182 * 24, size=2000), "h"),
+        "minutes": rng.integers(60, size=2000),
+    }
+)
+TABLES = {"cases": CASES, "calls": CALLS, ODD_NAME: CALLS[:3]}
+
+
+@pytest.fixture(scope="module")
+def postgresql():
+    initdb = shutil.which("initdb") or max(glob.glob("/usr/lib/postgresql/*/bin/initdb"), default=None)
+    if initdb is None:
+        pytest.skip("PostgreSQL's server is not installed")
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "password").write_text(PASSWORD)
+        user = "postgres" if os.getuid() == 0 else None  # the server refuses to run as root
+        if user:
+            shutil.chown(folder, user)
+
+        def run(program, *words):
+            command = [Path(initdb).with_name(program), "-D", "data", *words]
+            subprocess.run(command, cwd=folder, user=user, check=True, stdout=subprocess.DEVNULL)
+
+        run("initdb", "-U", "ann", "--pwfile", "password", "-A", "scram-sha-256", "-E", "UTF8", "--no-sync")
+        run("pg_ctl", "-w", "-l", "log", "-o", f"-h 127.0.0.1 -p {port} -k {folder} -F", "start")
+        try:
+            url = f"postgresql://ann:{PASSWORD}@127.0.0.1:{port}/postgres"
+            with dbapi.connect(url, autocommit=True) as connection, connection.cursor() as cursor:
+                for name, frame in TABLES.items():
+                    cursor.adbc_ingest(name, pa.Table.from_pandas(frame))
+                cursor.execute("CREATE SEQUENCE counter")
+            yield url
+        finally:
+            run("pg_ctl", "-w", "-m", "immediate", "stop")
+
+
+@pytest.fixture(params=["sqlite", "duckdb", "postgresql"])
+def database(request, tmp_path):
+    path = str(tmp_path / "shop.db")
+    if request.param == "postgresql":
+        return request.getfixturevalue("postgresql")
+    with closing((sqlite3 if request.param == "sqlite" else duckdb).connect(path)) as connection:
+        for name, frame in TABLES.items():
+            if request.param == "sqlite":
+                frame.to_sql(name, connection, index=False)
+            else:
+                connection.from_df(frame).create('"' + name.replace('"', '""') + '"')
+    return path
+
+
+def test_a_database_gives_what_a_file_of_the_same_rows_does(database, run, capsys, monkeypatch):
+    monkeypatch.setattr(databases, "_ROWS_IN_A_BATCH", 250)
+    CASES.to_csv("cases.csv", index=False)
+    CALLS.to_csv("calls.csv", index=False)
+    options = "--target late --time day --period month --method linear"
+    assert run(f"fit cases.csv {options} --events calls.csv customer time --out file.dw").status == 0
+    expected = pd.read_csv(io.StringIO(run("predict file.dw cases.csv --events calls.csv").out))
+    source = [
+        database,
+        "--query",
+        "SELECT * FROM cases;",
+        "--events",
+        "SELECT * FROM calls",
+        "customer",
+        "time",
+    ]
+    assert main(["fit", *source, *options.split(), "--out", "base.dw"]) == 0
+    capsys.readouterr()
+    for line in (
+        f"base.dw {database} --query cases --events calls",
+        f"file.dw {database}#cases --events {database}#calls",
+    ):
+        found = pd.read_csv(io.StringIO(run(f"predict {line}").out))
+        np.testing.assert_allclose(found["proba_1"], expected["proba_1"], atol=1e-9)
+        assert "'=Rome" in set(found["town"])
+    said = run(
+        f"backtest {database} --query cases --target late --period month --methods linear --origins 1 "
+        "--report r.html"
+    )
+    assert said.status == 0 and "--query cases" in said.out
+    assert PASSWORD not in said.out + said.err + Path("r.html").read_text() + Path("base.dw").read_text(
+        "latin-1"
+    )
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "DELETE FROM cases",
+        "SELECT 1; DELETE FROM cases",
+        "SELECT 1) TO STDOUT; COMMIT; DELETE FROM cases; COPY (SELECT 1",
+        "WITH gone AS (DELETE FROM cases RETURNING *) SELECT * FROM gone",
+        "WITH one AS (SELECT 1) DELETE FROM cases",
+        "SELECT nextval('counter')",
+        "cases; DROP TABLE cases",
+    ],
+)
+def test_nothing_can_be_written(database, query):
+    with pytest.raises(DriftwiseError):
+        read_table(database, query=query)
+    assert len(read_table(database, query="cases")) == len(CASES)
+
+
+def test_tables_are_named_or_listed_and_no_rows_keep_their_columns(database):
+    assert len(read_table(database, query=ODD_NAME)) == 3
+    assert list(read_table(database, query="SELECT * FROM calls WHERE minutes < 0")) == list(CALLS)
+    with pytest.raises(DriftwiseError, match=r"--query.*calls"):
+        read_table(database)
+    with pytest.raises(DriftwiseError, match="Did you mean 'cases'"):
+        read_table(database, query="casse")
+
+
+def test_the_types_of_postgresql(postgresql):
+    cells = "1.234::numeric AS a, 'a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11'::uuid AS b, true AS c"
+    [row] = read_table(postgresql, query=f"SELECT {cells}").to_dict("records")
+    assert row == {"a": "1.234", "b": "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11", "c": True}
+
+
+@pytest.mark.parametrize("wrong", ["hunter2x", "hun@ter2x", "hun%zzter2x", "hun#ter2x", "hun/ter2x"])
+def test_no_password_reaches_a_message(postgresql, run, wrong):
+    url = postgresql.replace(PASSWORD, wrong)
+    with pytest.raises(DriftwiseError) as caught:
+        read_table(url + "?hostaddr=127.0.0.1", query="cases")
+    assert "ter2x" not in "".join(traceback.format_exception(caught.value))
+    for line in (f"inspect m.dw {url}", f"fit {url}?hostaddr=127.0.0.1 --target late --out m.dw"):
+        status, out, err = run(line)
+        assert status == 2 and "ter2x" not in out + err
+
+
+def test_a_query_needs_a_database(run):
+    CASES.to_csv("cases.csv")
+    assert "is no database" in run("fit cases.csv --query cases --target late --out m.dw").err
+    assert "no database lost.db" in run("fit sqlite:///lost.db --target late --out m.dw").err
+    assert not Path("lost.db").exists()
