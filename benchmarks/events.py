@@ -40,7 +40,9 @@ def task_of(name: str) -> tuple[list[Split], list[Events]]:
 
 def by_hand(keys: pd.Series, times: pd.Series, log: Events, delay: pd.Timedelta) -> pd.DataFrame:
     """Counts, recency and age; and each number's last value, sums and means."""
-    events = log.source.assign(at=pd.to_datetime(log.source[log.time]).dt.as_unit("s"), one=1)
+    events = log.source.assign(
+        at=pd.to_datetime(log.source[log.time], format="ISO8601").dt.as_unit("s"), one=1
+    )
     events = events.dropna(subset=log.key).sort_values("at", kind="stable")
     values, groups = events.select_dtypes("number"), events[log.key]
     totals = pd.concat([values.fillna(0).groupby(groups).cumsum(), values.add_prefix("last ")], axis=1)

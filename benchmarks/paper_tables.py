@@ -25,6 +25,7 @@ from driftwise.text_tables import TextTable, as_markdown, cell
 DOCS = Path(__file__).parents[1] / "docs"
 KEYS = ["preset", "dataset", "method", "seed"]
 MOST_SEEDS_IN_THE_MAIN_TABLES = 5
+ENCODED = ["congress", "mars_rover"]
 
 
 benchmark_of = cache(load_benchmark)
@@ -91,7 +92,7 @@ def cost_table(runs: pd.DataFrame) -> TextTable:
     groups = {"2-D sets": planar} | {
         f"`{name}`": [name]
         for name in CATALOG
-        if name in set(runs.dataset) - set(planar) and not CATALOG[name].from_gi
+        if name in set(runs.dataset) - {*planar, *ENCODED} and not CATALOG[name].from_gi
     }
     rows = []
     for method in BUILT_IN:
@@ -109,10 +110,15 @@ def tables(runs: pd.DataFrame) -> dict[str, TextTable]:
     paper = runs[runs.preset == "paper"]
     return {
         protocol: accuracy_table(
-            main, [name for name in measured if CATALOG[name].protocol == protocol], [*BUILT_IN]
+            main,
+            [name for name in measured if CATALOG[name].protocol == protocol and name not in ENCODED],
+            [*BUILT_IN],
         )
         for protocol in ("lssae", "dpnets")
     } | {
+        "photographs": accuracy_table(
+            main, ENCODED, [one for one in BUILT_IN if one in set(main.method[main.dataset.isin(ENCODED)])]
+        ),
         "gi": gi_table(main),
         "absent": published_table(absent, ["erm", "lssae", "dpnets"]),
         "ten-seeds": accuracy_table(compact, ["circle", "sine"], ["erm", "lssae"]),

@@ -59,7 +59,8 @@ def peer(rows: pd.DataFrame, y: np.ndarray, n_past: int, _: PhotoSet) -> np.ndar
 def auto(rows: pd.DataFrame, y: np.ndarray, n_past: int, setup: PhotoSet) -> np.ndarray:
     X, proba = rows[["time", "image"]], np.zeros((len(y) - n_past, y.max() + 1))
     model = EvolvingClassifier(time="time", period=setup.period, horizon=setup.horizon, image="image")
-    proba[:, model.fit(X[:n_past], y[:n_past]).classes_] = model.predict_proba(X[n_past:])
+    model.fit(X[:n_past], y[:n_past])
+    proba[:, model.classes_] = model.predict_proba(X[n_past:])
     print(*model.describe()["findings"], file=sys.stderr)
     return proba
 

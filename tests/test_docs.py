@@ -124,6 +124,11 @@ CLAIMS = {
     "backtest": lambda printed: "Use transport." in read(Path("report.html")) and "ours today" in printed,
     "decide-at-a-threshold": lambda printed: "healthy|worn" in read(Path("sets.csv")),
     "explain-a-prediction": lambda printed: "raises the chance of worn" in read(Path("reasons.csv")),
+    "forecast-series": lambda printed: len(pd.read_csv("forecast.csv")) == 36,
+    "use-photographs": lambda printed: (
+        pd.read_csv("labels.csv")["prediction"].tolist() == ["green"] * 3 + ["ripe"] * 3
+    ),
+    "from-a-database-to-a-served-model": lambda printed: "purchases: " in printed and "proba_1" in printed,
     "update-the-model": updates_pay,
 }
 
@@ -192,7 +197,7 @@ def test_the_api_page_is_up_to_date():
 
 def test_every_method_is_described():
     text = read(REFERENCE / "methods.md") + read(REFERENCE / "paper-methods.md")
-    assert [name for name in registry.BUILT_IN if f"`{name}`" not in text] == []
+    assert [name for name in registry.SHIPPED if f"`{name}`" not in text] == []
 
 
 @pytest.mark.parametrize("command", cli.COMMANDS)

@@ -109,7 +109,7 @@ def test_the_list_says_what_is_present(tmp_path, monkeypatch, capsys):
     (tmp_path / "papers" / "powersupply.arff").write_text("@data\n1,2\n")
     assert main(["datasets", "--json"]) == 0
     present = {row["name"]: row["present"] for row in json.loads(capsys.readouterr().out)}
-    assert len(present) == 18
+    assert len(present) == 20
     assert (present["circle"], present["powersupply"], present["covertype"]) == (True, True, False)
     assert main(["datasets"]) == 0
     assert "covtype-15120.csv.gz" in capsys.readouterr().out

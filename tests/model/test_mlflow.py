@@ -29,11 +29,6 @@ CALLS = pd.DataFrame({"customer": rng.integers(38, size=900), "minutes": rng.int
 )
 
 
-@pytest.fixture(autouse=True)
-def no_telemetry(monkeypatch):
-    monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
-
-
 def post(port, rows):
     body = json.dumps({"dataframe_records": rows}).encode()
     request = urllib.request.Request(

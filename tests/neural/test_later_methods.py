@@ -212,3 +212,30 @@ def test_koodos_lets_a_predictor_of_a_few_weights_turn(fitted, accuracy):
 @pytest.mark.parametrize("name", ["gi", "drain", "koodos"])
 def test_it_passes_the_checks_for_numbers(name):
     check_method(make_method(name, steps=300 if name == "drain" else 100), task="regression")
+
+
+def test_sync_terms_worked_out_on_paper():
+    from torch.distributions import Normal
+
+    from driftwise.methods.papers.sync import Mask, contrast, dependence
+
+    codes, y = 0.07**0.5 * torch.tensor([[[1.0, 0], [1, 0], [0, 1]]]), torch.tensor([[0, 0, 1]])
+    assert contrast(codes, y, codes, y).item() == pytest.approx(2 / 3 * np.log(1 + np.exp(-1)), abs=1e-4)
+    apart = Normal(100 * torch.arange(4.0).view(1, 4, 1), torch.ones(1, 4, 1))
+    alike = Normal(torch.zeros(1, 4, 1), torch.ones(1, 4, 1))
+    assert dependence(apart, apart).item() == pytest.approx(np.log(4), abs=1e-4)
+    assert dependence(apart, alike).item() == pytest.approx(0, abs=1e-4)
+    masks = Mask(10)(torch.ones(50, 10))
+    assert masks.max() <= 1 and 4 < masks.sum(dim=1).mean() < 7
+
+
+def test_sync_classifies_by_both_codes_and_its_contrast_trains_the_masks_alone():
+    _, net, batch = first_step("sync")
+
+    def trained_by(term):
+        net.zero_grad()
+        net.terms(batch)[term].backward()
+        return {name.split(".")[0] for name, one in net.named_parameters() if one.grad is not None}
+
+    assert trained_by("contrast") == {"static_mask", "dynamic_mask"}
+    assert {"static_encoder", "covariate", "concept", "dynamic_mask"} < trained_by("classification")

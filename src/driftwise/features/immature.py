@@ -115,13 +115,19 @@ def columns_foretell(x: np.ndarray, index: np.ndarray, time: np.ndarray, last: f
 
     Open cases look like any others. A column that is mostly one value may be filled in late, and is no guide.
     """
-    from sklearn.ensemble import ExtraTreesRegressor
-
-    x = np.nan_to_num(x, nan=-1e30).clip(-1e30, 1e30)
-    x = x[:, [np.unique(one, return_counts=True)[1].max() < len(one) / 2 for one in x.T]]
     older, newest = np.flatnonzero(time <= last)[-_ROWS_LEARNED:], time >= np.quantile(time[time > last], 0.7)
-    if not x.shape[1] or len(older) < _FEWEST_ROWS:
+    x = np.nan_to_num(x, nan=-np.inf)
+    varied = [one for one in x.T if np.unique(one, return_counts=True)[1].max() < len(one) / 2]
+    left = (index == np.bincount(index[newest]).argmax())[older]
+    if not varied or min(left.sum(), (~left).sum()) < _FEWEST_EXPECTED:
         return False
-    other = index != np.bincount(index[newest]).argmax()
-    trees = ExtraTreesRegressor(20, min_samples_leaf=3, random_state=0).fit(x[older], other[older])
-    return bool(trees.predict(x[newest][-_ROWS_LEARNED:]).mean() < 0.5 * other[older].mean())
+    # Ranks among the older rows, so that a column which grows with time cannot run away.
+    ranks = np.column_stack([np.sort(one[older]).searchsorted(one) for one in varied]) / len(older) - 0.5
+    own, new, moved, apart = ranks[older], ranks[newest].mean(axis=0), 0.0, []
+    half = np.argsort(np.argsort(left, kind="stable")) % 2 == 0
+    for taught in (half, ~half):
+        gap = own[taught & left].mean(axis=0) - own[taught & ~left].mean(axis=0)
+        direction = gap * abs(gap)
+        moved += (new - own.mean(axis=0)) @ direction / 2
+        apart += ((own[~taught & left] - own.mean(axis=0)) @ direction).tolist()
+    return bool(np.mean(apart) > _SURE * np.std(apart) / np.sqrt(len(apart)) and moved > 0.5 * np.mean(apart))

@@ -161,6 +161,7 @@ _CHANGES = (
     _descends_from("sde-edg", "evos", "koodos"),  # its rate, its units, and its terms for few weights
     _descends_from("auto", "transport"),  # their trees and candidates
     _tunes_itself_on_categories,  # a fold numbers them as a fit at its origin would
+    _descends_from("auto", "transport"),  # scikit-learn's trees, and the careful baselines
 )
 
 

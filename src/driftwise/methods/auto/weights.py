@@ -58,13 +58,16 @@ def borne_out(members: list[Pipeline], tested: OutOfTime, clear: bool) -> dict[s
     forecasting = np.array([isinstance(one.learner, Transport | ByGroup | Particles) for one in members])
     if forecasting.all():
         return {}
-    gap, error, _ = tested.behind(int(np.where(forecasting, np.inf, tested.losses()).argmin()))
+    losses = tested.losses() + tested.task.negligible_loss
+    rival = int(np.where(forecasting, np.inf, losses).argmin())
     found = {}
     for at in np.flatnonzero(forecasting):
         learner = members[at].learner
         mapped = isinstance(learner, Particles) or (
             clear and getattr(learner, "family", "none") not in ("none", "wander")
         )
-        ahead = -gap[at] > max(_LEAST_LEAD, _SURE * error[at])
-        found[members[at].label] = bool(ahead or (mapped and gap[at] < np.log(_LEVEL_WITH)))
+        lead, error, _ = (each[rival] for each in tested.behind(int(at)))
+        held = lead > max(_LEAST_LEAD, _SURE * error) or (mapped and -lead < np.log(_LEVEL_WITH))
+        # Far behind another drift model, it has told only a part of the story, or a wrong one.
+        found[members[at].label] = bool(held and losses[at] < _KEEPING_UP * losses.min())
     return found
