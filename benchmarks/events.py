@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from peers import Past, as_categories, default_peer
+from peers import Past, as_categories, careful_peer, default_peer
 from printing import markdown
 from scipy.stats import gmean
 from sklearn.metrics import roc_auc_score
@@ -75,8 +75,9 @@ def peer_losses(split: Split, cutoff: str, logs: list[Events]) -> dict[str, floa
         parts = [split.dated, *(by_hand(frame[log.key], times, log, delay) for log in sources)]
         x = pd.concat(parts, axis=1).drop(columns=[log.key for log in logs if frame[log.key].nunique() > 20])
         x = as_categories(x.set_axis([f"x{at}" for at in range(x.shape[1])], axis=1))
-        peer = default_peer(Past(x[known], split.y[known], split.period[known], setup["horizon"]))
-        found[name] = split.loss(split.predicted(peer, x[split.future]))
+        past = Past(x[known], split.y[known], split.period[known], setup["horizon"])
+        for kind, peer in (("default", default_peer), ("careful", careful_peer)):
+            found[f"{kind}, {name}"] = split.loss(split.predicted(peer(past), x[split.future]))
     return found
 
 
@@ -105,7 +106,7 @@ def tasks(_: Path) -> Iterator[Ratio]:
             | {"auto": split.loss(predicted(fitted(name, at), split, logs))}
             for at, split in enumerate(all_splits)
         ).mean()
-        print(name, dict(means[name]), file=sys.stderr, flush=True)
+        print(name, means[name].round(3).to_dict(), file=sys.stderr, flush=True)
     table = pd.DataFrame(means).T
     table["÷ better peer"] = ratios = table["auto"] / table.drop(columns="auto").min(axis=1)
     print(markdown(table, "task", 3), end="\n\n", flush=True)

@@ -40,7 +40,10 @@ def test_a_method_imports_by_its_class_name(name):
 
 def test_each_estimator_has_only_its_own_arguments():
     classes, numbers = (set(kind().get_params()) for kind in (EvolvingClassifier, EvolvingRegressor))
-    assert (classes - numbers, numbers - classes) == ({"positive", "cost", "recall", "precision"}, {"bounds"})
+    assert (classes - numbers, numbers - classes) == (
+        {"positive", "cost", "recall", "precision"},
+        {"bounds", "series"},
+    )
     assert classes | numbers | {"task"} == set(vars(FitSettings()))
 
 

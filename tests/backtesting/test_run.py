@@ -28,7 +28,7 @@ def test_scores_are_those_of_a_model_fitted_by_hand(table):
     X, y = table
     result = backtest(X, y, **MONTHLY, horizon=2, gap=1, origins=2, methods=["linear"])
     assert " ".join(result.scores) == (
-        "method origin period steps_ahead n_rows accuracy balanced_accuracy log_loss brier roc_auc"
+        "method origin period steps_ahead n_rows accuracy balanced_accuracy log_loss brier roc_auc gini ks"
     )
     assert set(result.scores["method"]) == {"linear", "trees", "recent-trees", "trees-once"}
     for method, fitted, cutoff in (("linear", "linear", "2024-06"), ("trees-once", "trees", "2024-04")):

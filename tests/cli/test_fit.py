@@ -250,7 +250,7 @@ def test_inspect(run, model):
 
 def test_methods(run):
     listed = [line.split()[0] for line in run("methods").out.splitlines()[1:]]
-    assert listed == list(registry.BUILT_IN)
+    assert listed == list(registry.SHIPPED)
     assert "steps" in run("methods erm").out
 
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from driftwise import DriftwiseError, DriftwiseWarning
 from driftwise.data.parsing.numbers import read_numbers
-from driftwise.features.schema import Schema
+from driftwise.features.fit_schema import fit_schema
 from driftwise.tasks.labels import ClassLabels, labels_from_file, read_labels
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -21,7 +21,7 @@ def table(separator=None, **columns):
 
 
 def fitted(X, **options):
-    return Schema.fit(X, np.arange(len(X)) % 2, target=ClassLabels, time="t", **options)[0]
+    return fit_schema(X, np.arange(len(X)) % 2, target=ClassLabels, time="t", **options)[0]
 
 
 @given(
@@ -104,7 +104,7 @@ def test_na_beside_empty_cells_is_a_category():
 
 def test_only_the_commonest_categories_get_a_code():
     shops = [f"s{number}" for number in range(300)]
-    X = table(shop=[*shops, *shops, "s299"])
+    X = table(shop=[*shops * 41, "s299"])
     schema = fitted(X, kinds={"categorical": "shop"})
     assert (schema.encoders[0].categories[0], np.nanmax(schema.rows(X).x)) == ("s299", 254)
     schema = fitted(table(shop=shops * 3 + ["s299"] * 40))  # entities, known by their history
@@ -134,7 +134,7 @@ def test_rows_without_a_label_or_a_time_are_counted():
     X = pd.DataFrame({"t": ["1", "2", "", "NA", "3", "4"], "a": range(6)})
     y = ["x", None, "x", "y", "y", " "]
     with pytest.warns(DriftwiseWarning) as caught:
-        schema, data = Schema.fit(X, y, target=ClassLabels, time="t")
+        schema, data = fit_schema(X, y, target=ClassLabels, time="t")
     assert [str(warning.message) for warning in caught] == [
         "Left out 2 rows with no label (first: row 2).",
         "Left out 2 rows with no time (first: row 3).",
@@ -146,8 +146,8 @@ def test_rows_without_a_label_or_a_time_are_counted():
 
 def test_rows_of_no_weight_teach_nothing():
     X = pd.DataFrame({"t": [0, 5, 6, 7], "a": ["z", "p", "q", "p"]})
-    weighted, _ = Schema.fit(X, ["c", "a", "b", "a"], [0, 1, 1, 1], target=ClassLabels, time="t")
-    assert weighted == Schema.fit(X[1:], ["a", "b", "a"], target=ClassLabels, time="t")[0]
+    weighted, _ = fit_schema(X, ["c", "a", "b", "a"], [0, 1, 1, 1], target=ClassLabels, time="t")
+    assert weighted == fit_schema(X[1:], ["a", "b", "a"], target=ClassLabels, time="t")[0]
 
 
 @pytest.mark.parametrize(
@@ -180,4 +180,4 @@ def test_labels_in_a_file(cells, classes, index):
 )
 def test_a_target_that_cannot_be_learned(y, message):
     with pytest.raises(DriftwiseError, match=message):
-        Schema.fit(table(a=np.arange(4000) % 5), y, target=ClassLabels, time="t")
+        fit_schema(table(a=np.arange(4000) % 5), y, target=ClassLabels, time="t")

@@ -47,6 +47,8 @@ def rows_for(path):
 
 
 def predicted(model, rows):
+    if model.describe().get("events"):
+        return model.predict_proba(rows, events=pd.read_csv(FIXTURES / "format-3/events/purchases.csv"))
     if hasattr(model, "predict_proba"):
         return model.predict_proba(rows)
     return np.column_stack([model.predict(rows), model.predict_interval(rows)])

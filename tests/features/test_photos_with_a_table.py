@@ -41,4 +41,4 @@ def test_photos_are_monitored_explained_and_learned_from():
     np.testing.assert_allclose(
         model.explain(new[:3]).sum(axis=1), model.predict_proba(new[:3]).max(axis=1), atol=1e-6
     )
-    assert (model.update(new, np.zeros(100, int)).predict(new) == 0).mean() > 0.8
+    assert (model.update(new, np.zeros(100, int), label_delay=0).predict(new) == 0).mean() > 0.8

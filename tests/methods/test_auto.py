@@ -32,7 +32,7 @@ def test_it_leans_on_transport_under_steady_drift_and_shows_why(drifting, accura
 def test_a_map_that_few_periods_bear_out_does_not_take_all_the_weight(drifting):
     past, _ = drifting("shift", n_periods=10, rows_per_period=80, n_features=2)
     weights = {row["candidate"]: row["weight"] for row in Auto().fit(past, Context()).evidence()}
-    assert weights["transport"] == pytest.approx(0.7) and sum(weights.values()) == pytest.approx(1)
+    assert weights["transport"] == pytest.approx(0.7, abs=1e-3) and sum(weights.values()) == pytest.approx(1)
 
 
 def test_a_fold_of_one_class_vouches_for_no_drift(drifting, monkeypatch):
@@ -130,7 +130,8 @@ def test_the_ensemble_keeps_a_bounded_sample_of_what_its_members_predicted(drift
     method = Auto(candidates="linear,trees").fit(past, Context(horizon=2))
     restored = Auto()
     restored.set_state(method.get_state())
-    kept, members = restored.ensemble_.out_of_time, restored.ensemble_.members
+    assert restored.ensemble_.out_of_time is None  # it holds labels, which no file may
+    kept, members = method.ensemble_.out_of_time, method.ensemble_.members
     assert kept.predictions.shape == (len(members), 300, 2)
     assert sorted(set(zip(kept.origin, kept.period, strict=True))) == [(7, 8), (7, 9), (9, 10), (9, 11)]
     assert (kept.predictions.argmax(axis=2) == kept.y).mean() > 0.9

@@ -74,7 +74,9 @@ def test_it_may_join_the_baseline_candidates():
     model = EvolvingClassifier(Auto(candidates=["usual", svm.SVC(), svm.SVC(C=3)]), time="period").fit(
         X, LABELS
     )
-    assert {"trees with time", "SVC", "SVC.1"} <= {row["candidate"] for row in model.describe()["evidence"]}
+    assert {"careful trees with time", "SVC", "SVC.1"} <= {
+        row["candidate"] for row in model.describe()["evidence"]
+    }
 
 
 def test_one_for_the_other_task_is_refused():

@@ -46,10 +46,9 @@ def test_it_learns_a_product_of_a_number_and_many_categories_and_what_a_gap_mean
 def test_a_rows_target_statistic_does_not_give_its_own_label_away():
     rng = np.random.default_rng(0)
     data = encoded(rng.integers(2, size=2000), shop=[f"s{at}" for at in rng.integers(200, size=2000)])
-    binning, binned, unordered = Binning.fit(data, 0)
-    [statistic] = np.flatnonzero(~unordered)
+    binning, binned = Binning.fit(data, 0, only_statistics=True)
     learned_from, of_all_rows = (
-        np.corrcoef(bins[statistic], data.y)[0, 1] for bins in (binned, binning.apply(data.x))
+        np.corrcoef(statistic, data.y)[0, 1] for [statistic] in (binned, binning.apply(data.x))
     )
     assert abs(learned_from) < 0.08 and of_all_rows > 0.2
 

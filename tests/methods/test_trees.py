@@ -38,7 +38,7 @@ def test_the_stored_form_predicts_as_the_live_booster_does(n_classes, leaves, ro
     trees = extract_trees(Classification(n_classes), booster, bins, rounds)
     assert (trees.category_set >= 0).any() or leaves == 2
     np.testing.assert_allclose(
-        softmax(trees.raw(future.x), axis=1), booster.predict_raw(bins.apply(future.x)), atol=1e-12
+        softmax(trees.raw(future.x), axis=1), booster.predict_proba(bins.apply(future.x)), atol=1e-12
     )
 
 

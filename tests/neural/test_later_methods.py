@@ -229,7 +229,7 @@ def test_sync_terms_worked_out_on_paper():
     assert masks.max() <= 1 and 4 < masks.sum(dim=1).mean() < 7
 
 
-def test_sync_classifies_by_both_codes_and_its_contrast_trains_the_masks_alone():
+def test_sync_classifies_by_both_codes_and_its_contrast_trains_the_masks_alone(first_step):
     _, net, batch = first_step("sync")
 
     def trained_by(term):

@@ -121,7 +121,7 @@ def test_the_metrics_and_prediction_columns_are_the_tasks(monkeypatch):
     X = make_drift("turn", n_periods=8, rows_per_period=60, n_features=2)
     y = X.pop("label")
     result = backtest(X, y, time="period", origins=3, methods=[])
-    assert list(result.overall) == ["method", "n_rows", "miss"]
+    assert list(result.overall) == ["method", "n_rows", "gini", "ks", "miss"]
     assert result.overall["miss"].is_monotonic_increasing
     assert list(result.predictions)[-2:] == ["label", "guess"]
     text, page = str(result), Page(result.to_html()).text

@@ -62,9 +62,8 @@ def backtest(
         methods: names, configured methods and scikit-learn estimators, in a list or by name in a dictionary.
         origins, gap: as for `RollingOrigin`.
         metric: the one that decides. For classes, log_loss (the default), accuracy, balanced_accuracy,
-            brier, roc_auc, average_precision, gini or ks; for numbers, rmse (the default) or mae; for series
-            also mase
-            or wape.
+            brier, roc_auc, average_precision, gini or ks; for numbers, rmse (the default) or mae; for
+            series also mase or wape.
         coverage: for numbers, the share of targets that the intervals are meant to hold.
         sample_weight: weights rows in training and in scoring alike.
         events: logs of `Events`, whose features every method is given.
@@ -128,11 +127,17 @@ def backtest(
     names = [candidate.name for candidate in candidates] + [baselines.once]
     score_table, predictions, calibration, failures = score_replay(history, task, replayed, names)
     verdict, chosen, own = _recommended(score_table, metric, candidates, baselines)
-    cut_offs, by_segment = review_tables(history, task, predictions, segments)
+    cut_offs, by_segment = review_tables(history, task, replayed, names, segments)
 
     clock, task_given = history.plan.clock, bool(arguments.get("task"))
     importances, over_time = replayed.importances.get(own.name, (pd.Series(dtype=float), pd.DataFrame()))
-    to_fit = replace(settings, period=clock.period, time=history.time, horizon=history.settings.horizon)
+    to_fit = replace(
+        settings,
+        period=clock.period,
+        time=history.time,
+        horizon=history.settings.horizon,
+        encoder=history.settings.encoder,
+    )
     result = BacktestResult(
         setup=Setup.of(history, gap, metric, coverage, None if segments is None else str(segments.name)),
         verdict=verdict,

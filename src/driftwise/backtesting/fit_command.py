@@ -11,8 +11,9 @@ from driftwise.data.parsing.codes import missing_codes
 from driftwise.data.periods import find_time
 from driftwise.data.table import Table
 from driftwise.estimators import ESTIMATORS
+from driftwise.features.fit_schema import KINDS
 from driftwise.features.labelled_table import name_of_column
-from driftwise.features.schema import KINDS, EventColumns
+from driftwise.features.schema import EventColumns
 from driftwise.methods import Method
 from driftwise.methods.registry import SHIPPED, name_of
 from driftwise.model.pretrained import encoder_names

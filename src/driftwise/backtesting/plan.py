@@ -19,9 +19,10 @@ from driftwise.data.time_column import TimeColumn
 from driftwise.errors import DriftwiseError
 from driftwise.features.columns import DecimalClues
 from driftwise.features.fingerprints import latest_of_each
+from driftwise.features.fit_schema import Pretrained
 from driftwise.features.image_column import EncodedImage, ImageColumn, Sample
 from driftwise.features.labelled_table import LabelledTable, TargetEncoder, about_a_leak, name_of_column
-from driftwise.features.schema import EventColumns, Pretrained, Schema
+from driftwise.features.schema import EventColumns, Schema
 from driftwise.model.decisions import flagged_class
 from driftwise.model.events import fit_events
 from driftwise.model.fitting import encode

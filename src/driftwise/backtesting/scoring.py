@@ -85,15 +85,16 @@ def score_replay(
 
 
 def review_tables(
-    history: History, task: Task, predictions: pd.DataFrame, segments: pd.Series | None
+    history: History, task: Task, outcome: Replayed, names: list[str], segments: pd.Series | None
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Each method's cut-offs and scores by segment, over all its test rows."""
     positive, cuts, parts = history.flagged_class, [], []
-    for method, own in predictions.groupby("method", sort=False):
-        rows = own["row"].to_numpy()
-        predicted = own[
-            [*task.prediction_columns(np.zeros((1, max(1, len(history.classes)))), history.classes)]
-        ].to_numpy()
+    for method in names:
+        folds = [fold for fold in history.plan.folds if (method, fold.origin) in outcome.predictions]
+        if not folds:
+            continue
+        rows = np.concatenate([fold.test for fold in folds])
+        predicted = np.concatenate([outcome.predictions[method, fold.origin] for fold in folds])
         y, weight = history.y[rows], np.ones(len(rows)) if history.weight is None else history.weight[rows]
         if positive is not None:
             cuts.append(cut_offs(y == positive, predicted[:, positive], weight).assign(method=method))

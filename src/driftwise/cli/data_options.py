@@ -112,7 +112,7 @@ class DataOptions:
 
         from driftwise.data.parsing.codes import missing_codes
         from driftwise.data.table import Table
-        from driftwise.features.schema import KINDS
+        from driftwise.features.fit_schema import KINDS
         from driftwise.io import folders
         from driftwise.io.frames import as_frame
         from driftwise.io.readers import Reading

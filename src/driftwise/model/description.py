@@ -14,6 +14,7 @@ from driftwise.model import Model
 from driftwise.model.explain import importance_history, importance_series
 from driftwise.wording import listed
 
+_UNNAMED = "the target"
 _SERIES_MEMBERS = (
     "exponential smoothing",
     "trees on their lags",
@@ -117,6 +118,7 @@ def _of_numbers(model: Model) -> dict[str, Any]:
     if drift and not (model.method.forecasts_level or model.series):
         drift.append(f"{model.method.name} does not forecast this drift; auto and transport do.")
     drift += describe_spread(uncertainty.spread.size, names)
+    drift = ["T" + line[1:] if line.startswith(_UNNAMED) else line for line in drift]
     ends = model.stated_bounds.clip(np.array(astuple(uncertainty.bounds))).tolist()
     own = [line for line in model.method.findings() if line != NO_DRIFT]
     if model.series:
@@ -134,7 +136,7 @@ def _of_numbers(model: Model) -> dict[str, Any]:
 
 def names_of(schema: Schema, target: object) -> Names:
     return Names(
-        target="the target" if target in (None, "") else str(target),
+        target=_UNNAMED if target in (None, "") else str(target),
         columns=[column.name for column in schema.trial_rows().as_table().columns],  # images as pixels
         categories={one.name: getattr(one, "categories", ()) for one in schema.encoders},
         clock=schema.clock,

@@ -12,8 +12,9 @@ from driftwise.data.context import Cache, Context
 from driftwise.data.domains import Domains
 from driftwise.data.pairing import as_column, by_index
 from driftwise.errors import DriftwiseError
+from driftwise.features.fit_schema import KINDS, Pretrained, fit_schema
 from driftwise.features.label_timing import LabelTiming
-from driftwise.features.schema import KINDS, EventColumns, Pretrained, Schema
+from driftwise.features.schema import EventColumns, Schema
 from driftwise.methods.base import Method
 from driftwise.methods.ensemble import Pipeline
 from driftwise.methods.registry import make_method
@@ -53,7 +54,7 @@ def encode(
     method = settings.new_method()
     y, sample_weight = by_index(X, y), by_index(X, sample_weight, "sample_weight")
     X, events = (X, events) if isinstance(events, EventColumns) else fit_events(settings, X, events)
-    return Schema.fit(
+    return fit_schema(
         X,
         as_column(y),
         sample_weight,

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from driftwise.data.table import Table
 from driftwise.errors import DriftwiseError
+from driftwise.features.fit_schema import Pretrained
 from driftwise.features.image_column import ImageColumn, Sample
-from driftwise.features.schema import Pretrained
 
 EncoderNames = str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | None
 

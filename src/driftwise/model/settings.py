@@ -12,8 +12,8 @@ from driftwise.data.capacity import MOST_PERIODS
 from driftwise.data.parsing.codes import missing_codes
 from driftwise.data.table import Columns, Table
 from driftwise.errors import DriftwiseError
+from driftwise.features.fit_schema import KINDS, Pretrained
 from driftwise.features.label_timing import stated_delay
-from driftwise.features.schema import KINDS, Pretrained
 from driftwise.methods import Method, make_method
 from driftwise.methods.limits import check_settings
 from driftwise.methods.registry import SHIPPED
