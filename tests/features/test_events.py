@@ -110,6 +110,19 @@ def test_an_event_with_only_a_date_is_not_known_during_that_day():
     np.testing.assert_allclose(features(fitted, rows, log)["events: sum of amount, ever"], before, rtol=1e-5)
 
 
+def test_a_log_that_ends_a_day_early_serves_rows_of_which_few_are_later():
+    hours = pd.date_range("2023-01-01", periods=24 * 200, freq="h")
+    readings = pd.DataFrame({"site": "a", "time": hours, "wind": np.sin(np.arange(len(hours)) / 9)})
+    rows = pd.DataFrame({"site": "a", "date": hours + pd.Timedelta("30min")})
+    model = EvolvingClassifier("linear", time="date", period="week", horizon=2)
+    model.fit(rows[:-240], readings["wind"][:-240] > 0, events=(readings, "site", "time"))
+    assert (model.predict(rows[-240:], events=readings[:-26]) == (readings["wind"][-240:] > 0))[
+        :-26
+    ].mean() > 0.9
+    with pytest.raises(DriftwiseError, match="ends 1 day before"):
+        model.predict(rows[-24:], events=readings[:-26])
+
+
 @pytest.mark.parametrize(
     ("log", "message"),
     [

@@ -77,9 +77,8 @@ def refuse_other_keys(
         ours, others = (listed([*map(shown, cells[:2])]) or "none" for cells in examples)
         raise DriftwiseError(
             f"The keys do not match: {shared:,} of the rows' {len(row_keys):,} have an event up to the "
-            "newest "
-            f"row's time. The rows' {own.name!r} has {ours}, and the events' has {others}. Check the KEY of "
-            "--events, and write it alike in both."
+            f"newest row's time. The rows' {own.name!r} has {ours}, and the events' has {others}. Check the "
+            "KEY of --events, and write it alike in both."
         )
 
 

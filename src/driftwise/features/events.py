@@ -277,8 +277,7 @@ class EventEncoder:
         if (untimed := np.isnan(moments) & (keys != NO_KEY)).any():
             raise DriftwiseError(
                 f"{counted(int(untimed.sum()), 'event')} from row {untimed.argmax() + 1} on lack a time, so "
-                "it "
-                "is not known which rows may use them. Fill it in, or remove them."
+                "it is not known which rows may use them. Fill it in, or remove them."
             )
         if log.until is not None:
             until = TimeColumn.from_values("--events-until", [log.until])
@@ -298,7 +297,10 @@ class EventEncoder:
         if n_entities < min(_FEWEST_ENTITIES, self.n_entities) or len(moments) < _FEWEST_MOMENTS:
             return
         allowed = max(2 * np.diff(moments[len(moments) // 2 :]).max(), self.windows[0])
-        if until is None and (silence := np.nanmax(row_times) - moments[-1]) > allowed:
+        silence = np.nanmax(row_times) - moments[-1]
+        # Logs that are exported together seldom end on the same day.
+        slight = silence <= 0.01 * np.ptp(moments) and np.mean(row_times > moments[-1] + allowed) <= 0.25
+        if until is None and silence > allowed and not slight:
             raise DriftwiseError(
                 f"The log ends {self._lasting(silence)} before "
                 f"{times.column.quote(int(np.nanargmax(row_times)))}, "

@@ -34,8 +34,7 @@ def directions_for(settings: FitSettings, past: LabelledTable) -> dict[str, int]
         if direction and not (at in past.inputs and ordered):
             raise DriftwiseError(
                 f"--increasing and --decreasing are for inputs that are numbers, and {column.name!r} is "
-                "none. "
-                "Write its values as numbers in their order."
+                "none. Write its values as numbers in their order."
             )
         found |= {column.name: sign * int(direction)} if direction else {}
     return found

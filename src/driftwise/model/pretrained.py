@@ -60,8 +60,7 @@ def _for_images(name: str | None, device: str, sample: Sample) -> Pretrained:
             raise
         raise DriftwiseError(
             f"These are photographs, which are read by {FOR_PHOTOGRAPHS}. {error.message} With --encoder "
-            "none, "
-            "a far weaker model is learned from the pixels alone."
+            "none, a far weaker model is learned from the pixels alone."
         ) from error
     return Pretrained(encoder, image_column=ImageColumn.of(sample, encoder))
 

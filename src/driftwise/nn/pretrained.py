@@ -119,8 +119,8 @@ def fetching(source: str) -> Iterator[Any]:
                 ) from error
             raise DriftwiseError(
                 f"Cannot get {source} from Hugging Face: {_first_line(error)} Check the name and the "
-                "network. "
-                f"Or run `hf download {source} --local-dir FOLDER` elsewhere, and give --encoder FOLDER."
+                f"network. Or run `hf download {source} --local-dir FOLDER` elsewhere, and give --encoder "
+                "FOLDER."
             ) from error
 
 

@@ -55,8 +55,7 @@ def save_pyfunc(model: Model, folder: str | os.PathLike[str]) -> None:
     if model.schema.image or model.method.name not in SHIPPED or not model.schema.named:
         raise DriftwiseError(
             "Only a built-in method on a table with named columns can be exported. Serve this model from "
-            "your "
-            "own service, with `load`."
+            "your own service, with `load`."
         )
     try:
         target.parent.mkdir(parents=True, exist_ok=True)

@@ -138,8 +138,7 @@ class Monitor:
             if alert.broken and not new_entities and not self._harmless(alert, cleared=False):
                 raise DriftwiseError(
                     f"The feed looks broken, so nothing was learned. {alert} Mend it or, if the change is "
-                    "meant "
-                    "to stay, fit again on rows that all have it."
+                    "meant to stay, fit again on rows that all have it."
                 )
 
     def _of_columns(self, watch: Watch) -> list[Alert]:

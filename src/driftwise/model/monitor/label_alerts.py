@@ -30,8 +30,7 @@ def label_alerts(data: Domains, predictions: np.ndarray, tested: OutOfTime | Non
     if slope < _LEAST_SLOPE * usual and usual - slope > _SURE * error:
         message = (
             f"The predictions no longer rank the rows: the labels bear out {max(0, slope):.0%} of the "
-            "differences "
-            "between them. Check that each label is with its own row."
+            "differences between them. Check that each label is with its own row."
         )
         yield Alert(None, "ranking", message)
     yield from _rate(data, outcomes, predictions, weight, tested)

@@ -58,9 +58,8 @@ class Lesson:
         if not (schema.id_name or schema.series) and (wrong := changed & (batch > FIT) & ~again).any():
             raise DriftwiseError(
                 f"Labels of {schema.clock.label(data.period[wrong][0])} differ from those that an earlier "
-                "update "
-                "learned, which this model cannot unlearn. Update the model from before that one, or fit "
-                "with --id."
+                "update learned, which this model cannot unlearn. Update the model from before that one, "
+                "or fit with --id."
             )
         if not schema.series:
             _check_labels_of_the_fit(schema, data.period[changed & (batch == FIT)], sizes[FIT])

@@ -78,10 +78,8 @@ class NewLabels:
         if not final.any():
             raise DriftwiseError(
                 f"None of these labels is final by {schema.clock.label(int(now // 1))}, the time of the "
-                "newest row "
-                f"that the model has seen (labels are {timing.describe(schema.clock)}). Add the newer rows, "
-                "whose "
-                "labels may be empty, or give --label-delay 0 if these are all final."
+                f"newest row that the model has seen (labels are {timing.describe(schema.clock)}). Add the "
+                "newer rows, whose labels may be empty, or give --label-delay 0 if these are all final."
             )
         warn_of_immature(int((~final).sum()), now, schema.clock)
         labelled = labelled.take(final)
@@ -110,9 +108,8 @@ class NewLabels:
             else open_after(time, index) is not None
         ):
             raise DriftwiseError(
-                "Many labels are empty, and those that have come are of another mix than the model expects, "
-                "as "
-                f"when one outcome shows first. {HOW_TO_SAY}"
+                "Many labels are empty, and those that have come are of another mix than the model "
+                f"expects, as when one outcome shows first. {HOW_TO_SAY}"
             )
         if (
             data.classes
@@ -133,9 +130,8 @@ def refuse_absurd_targets(target: NumericTarget, data: Domains, predicted: np.nd
     doubted = ((y < target.low) & np.isinf(low)) | ((y > target.high) & np.isinf(high))
     if (codes := look_like_codes(np.append(y, [target.low, target.high]))[:-2] & doubted).any():
         raise DriftwiseError(
-            f"{name} is {y[codes][0]:.12g} in {counted(int(codes.sum()), 'row')}, far from its other values. "
-            "If "
-            "that stands for no value, leave those cells empty."
+            f"{name} is {y[codes][0]:.12g} in {counted(int(codes.sum()), 'row')}, far from its other "
+            "values. If that stands for no value, leave those cells empty."
         )
     span, usual = target.high - target.low, ~outliers(y)
     far = doubted & (abs(y - y.clip(target.low, target.high)) > _RANGES_AWAY * (span or np.inf))

@@ -107,8 +107,7 @@ class SeenRows:
             if (self.groups[their_group, 3] < self.groups[their_group, 2]).any():
                 raise DriftwiseError(
                     "Some of these rows have been learned from, and they are too old for the model to tell "
-                    "which. "
-                    "Give only the new rows, or whole periods."
+                    "which. Give only the new rows, or whole periods."
                 )
             found.batch[matched] = self.groups[their_group, 0]
         return found
