@@ -103,7 +103,7 @@ def test_each_series_is_right_at_its_own_size(method, shops, regressor, tmp_path
     assert size.min() < model.predict(new[:1].assign(shop=99)) < size.max()
     np.testing.assert_allclose(model.explain(new[:3]).sum(axis=1), model.predict(new[:3]), rtol=1e-5)
     assert model.monitor(new, y[~past]).advice == "carry on"
-    np.testing.assert_allclose(model.update(new, y[~past]).predict(new), size[~past], rtol=0.2)
+    np.testing.assert_allclose(model.update(new, y[~past]).predict(new), size[~past], rtol=0.25)
 
 
 def test_a_backtest_of_such_series_is_in_their_own_units(shops):

@@ -113,7 +113,7 @@ def test_without_a_time_column_new_rows_come_next():
         ({"time": "dat"}, "Did you mean 'date'"),
         ({"time": 9}, "there are 5 columns"),
         ({"date_format": "dmy"}, "neither a format"),
-        ({"encoder": "weights.safetensors"}, "--image"),
+        ({"encoder": "weights.safetensors"}, "no encoder at weights"),
     ],
 )
 def test_settings_that_cannot_work(settings, message, dated):

@@ -103,7 +103,11 @@ def test_times_in_a_sheet_match_the_categories_of_a_model(saved):
             "took": ["1:00:00", "2:00:00"],
         }
     )
-    schema, _ = fitting.encode(FitSettings("linear", time="day", categorical=["start", "took"]), X, [0, 1])
+    schema, _ = fitting.encode(
+        FitSettings("linear", time="day", categorical=["start", "took"]),
+        pd.concat([X, X], ignore_index=True),
+        [0, 1] * 2,
+    )
     assert schema.rows(read_table(saved(workbook(fill)))).x.tolist() == [[0, 0], [1, 1]]
 
 
@@ -150,8 +154,10 @@ def test_the_types_of_pandas_come_back_from_parquet(saved, monkeypatch):
 
 
 def test_categories_of_arrow_may_be_floats_with_gaps(tmp_path, encode):
-    grades = pa.array([1.5, float("nan"), 2.5, 1.5]).dictionary_encode()
-    pq.write_table(pa.table({"date": [1, 2, 3, 4], "grade": grades, "label": list("abab")}), tmp_path / "t")
+    grades = pa.array([1.5, float("nan"), 2.5, 1.5, 2.5]).dictionary_encode()
+    pq.write_table(
+        pa.table({"date": [1, 2, 3, 4, 5], "grade": grades, "label": list("ababa")}), tmp_path / "t"
+    )
     assert encode(tmp_path / "t")[0].encoders[0].categories == ("1.5", "2.5")
 
 
@@ -224,7 +230,7 @@ ARFF = """@relation r
 @data
 1,2,007,a,{5}
 {0 2, 2 8, 3 b}, {0.5} % light
-3,3,9,b
+3,2,9,b
 """
 
 

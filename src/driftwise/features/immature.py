@@ -57,7 +57,8 @@ def could_be_open(counts: np.ndarray, shares: np.ndarray, n_before: float, n_ope
 
 def fading_after(time: np.ndarray, index: np.ndarray) -> float | None:
     """The time after which the usual outcome, or all the others together, fade to nothing."""
-    order = np.lexsort((np.random.default_rng(0).random(len(time)), -time))
+    # A seed of its own, since generated labels are often the first draws from seed 0.
+    order = np.lexsort((np.random.default_rng(7919).random(len(time)), -time))
     usual = index[order] == np.bincount(index).argmax()
     if len(np.unique(index)) > _MOST_CLASSES and usual.mean() < 0.5:
         return None

@@ -171,10 +171,10 @@ def _read_duckdb(database: Database) -> Iterator[pa.Table]:
             statements = connection.extract_statements(database.query)
             if [one.type for one in statements] != [duckdb.StatementType.SELECT]:
                 raise DriftwiseError("--query must be one SELECT, and nothing else is run.")
-            found = connection.execute(statements[0])
+            found = connection.sql(statements[0])
         else:
             name = database.table_among([name for (name,) in connection.execute("SHOW TABLES").fetchall()])
-            found = connection.execute("""FROM query_table('"' || replace(?, '"', '""') || '"')""", [name])
+            found = connection.sql("""FROM query_table('"' || replace(?, '"', '""') || '"')""", params=[name])
         yield from _tables(found.to_arrow_reader(_ROWS_IN_A_BATCH))
 
 

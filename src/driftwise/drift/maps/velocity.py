@@ -58,7 +58,7 @@ class VelocityField:
 
     def carried(self, x: np.ndarray, y: np.ndarray, steps: np.ndarray | float) -> np.ndarray:
         """Each row after so many steps."""
-        moved, labels = torch.from_numpy(x).float(), torch.from_numpy(y)
+        moved, labels = torch.tensor(x, dtype=torch.float32), torch.tensor(y)
         n_parts = max(1, int(np.ceil(2 * np.max(np.abs(steps)))))
         size = torch.as_tensor(steps / n_parts).float().reshape(-1, 1)
         for _ in range(n_parts):

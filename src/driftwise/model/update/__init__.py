@@ -186,7 +186,7 @@ class Adaptation:
         The rows of an `earlier` adaptation are gone, so it is built on, as far as these bear it out.
         """
         task, frozen, n_periods = model.task, model.blend(predicted, model.weights), len(data.periods)
-        surprise = 1.0
+        data, surprise = replace(data, images=None), 1.0  # the members' predictions stand for the images
         if usual_loss is not None and len(data) >= FEWEST_ROWS:
             surprise = task.loss(data.y, frozen, data.weight) / (usual_loss + task.negligible_loss)
         trust, span = (
