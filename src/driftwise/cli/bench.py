@@ -119,6 +119,7 @@ def exit_status(sweep: "Sweep") -> int:
 def _expand(datasets: list[str]) -> list[str]:
     from driftwise.datasets import CATALOG
 
+    datasets = [name for names in datasets for name in names.split(",") if name]  # as --methods is written
     present = [name for name, entry in CATALOG.items() if entry.present]
     if "all" in datasets and (absent := [name for name in CATALOG if name not in present + datasets]):
         message = f"Not measured, for lack of data: {', '.join(absent)}. See `driftwise datasets`."

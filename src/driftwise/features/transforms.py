@@ -76,6 +76,15 @@ class LastFeatures(Transform):
 
 
 @dataclass(frozen=True)
+class WithoutHistories(Transform):
+    """An entity's history fills up as time passes, and so tells the time."""
+
+    def apply(self, rows: R) -> R:
+        roles = {column.role for column in rows.columns} - {"history"}
+        return rows.only(*roles) if roles else rows
+
+
+@dataclass(frozen=True)
 class TimeAsColumn(Transform):
     """Time itself, which trees take to mean "as in the newest rows"."""
 

@@ -41,6 +41,7 @@ METHOD_RECORDS = Records({
     "hide-constrained": Record("features.transforms:HideConstrained", {}),
     "even-classes": Record("features.transforms:EvenClasses", {"power": Number}),
     "last-features": Record("features.transforms:LastFeatures", {"count": int}),
+    "without-histories": Record("features.transforms:WithoutHistories", {}),
     "components": Record("features.transforms:Components", {"encoder": DENSE, "axes": Array}),
     "kernel-features": Record("features.transforms:KernelFeatures", {
         "encoder": DENSE, "landmarks": Array, "precision": Number, "whitener": Array,

@@ -6,7 +6,14 @@ from driftwise.data.domains import Domains
 from driftwise.drift.maps.concept import shares_vary
 from driftwise.drift.maps.pipeline import DriftSpec
 from driftwise.drift.series.phases import CyclePhases
-from driftwise.features.transforms import Components, EvenClasses, LastFeatures, TimeAsColumn, Transform
+from driftwise.features.transforms import (
+    Components,
+    EvenClasses,
+    LastFeatures,
+    TimeAsColumn,
+    Transform,
+    WithoutHistories,
+)
 from driftwise.methods.ensemble import Pipeline
 from driftwise.methods.tabular.careful_trees import CarefulTrees
 from driftwise.methods.tabular.linear import Linear
@@ -32,7 +39,7 @@ def careful_baselines(prior: float = 1.0) -> list[Pipeline]:
     fine = CarefulTrees(max_leaves=80, learning_rate=0.08, column_share=0.35)
     return [
         Pipeline("careful trees with time", CarefulTrees(), dated, prior=prior),
-        Pipeline("careful trees", fine, prior=prior),
+        Pipeline("careful trees", fine, (WithoutHistories(),), prior=prior),
     ]
 
 
