@@ -114,6 +114,7 @@ def report(results: pd.DataFrame, ablate: bool = True) -> None:
         if ablate:
             ablations = own.filter(regex="^(auto|ablated)").mul(own["÷ better peer"] / own["auto"], axis=0)
             ablations.columns = ablations.columns.str.removeprefix("ablated: ")
+            ablations = ablations.dropna()  # a table of series has another blend
             print(markdown(_with_mean(ablations), "÷ better peer", 3), end="\n\n")
 
 

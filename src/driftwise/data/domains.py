@@ -164,7 +164,7 @@ class Domains(Rows):
             x=table,
             columns=numbered_columns(table.shape[1]),
             images=x if isinstance(x, Images) else None,
-            period=np.floor(time).astype(np.int64),
+            period=np.floor(np.asarray(time)).astype(np.int64),
             time=np.asarray(time, np.float64),
             y=np.asarray(y, np.int64),
             weight=np.ones(len(y)),
