@@ -110,6 +110,12 @@ def test_an_event_with_only_a_date_is_not_known_during_that_day():
     np.testing.assert_allclose(features(fitted, rows, log)["events: sum of amount, ever"], before, rtol=1e-5)
 
 
+def test_an_empty_log_serves_a_newcomer_but_not_everyone(model):
+    assert not model.predict(X[-1:], events=LOG[:0]).any()
+    with pytest.raises(DriftwiseError, match="log is empty"):
+        model.predict(X[~PAST], events=LOG[:0])
+
+
 def test_a_log_that_ends_a_day_early_serves_rows_of_which_few_are_later():
     hours = pd.date_range("2023-01-01", periods=24 * 200, freq="h")
     readings = pd.DataFrame({"site": "a", "time": hours, "wind": np.sin(np.arange(len(hours)) / 9)})

@@ -40,6 +40,7 @@ _EVER, _LATEST, _LATEST_VISITS = "ever", "last 5 times", 5
 _ROWS_SAMPLED = 50_000
 _MOST_VALUES, _FEW_COLUMNS = 6, 4
 _FEWEST_ENTITIES, _FEWEST_MOMENTS = 20, 10
+_MOST_NEWCOMERS = 10
 _AN_IDENTIFIER = re.compile(r"(?i:(.*[\W_])?(id|key|uuid))|.*[a-z]I[dD]")
 
 
@@ -178,6 +179,8 @@ class EventEncoder:
         for name in self.needed:
             log.table.find(name, "event")
         read = self._read(log, rows, times, spellings, whole)
+        if whole and not len(log.table) and len(pd.unique(read.row_keys)) > _MOST_NEWCOMERS:
+            raise DriftwiseError("The log is empty, so every entity would look new. Check its export.")
         if whole:
             self._refuse_other_keys(log.table, rows, read, self.matched)
         timeline = Timeline.of(*read[1:])
