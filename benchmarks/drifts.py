@@ -59,7 +59,7 @@ def generate(kind: str, seed: int) -> tuple[Domains, Domains, Domains]:
 
 
 def accuracy(method: Method, training: Domains, scored: Domains, seed: int) -> float:
-    proba = method.fit(training, Context(seed=seed, horizon=HORIZON)).predict_proba(scored)
+    proba = method.fit(training, Context(seed=seed, horizon=HORIZON)).predict_raw(scored)
     return 100 * float(np.mean(proba.argmax(axis=1) == scored.y))
 
 

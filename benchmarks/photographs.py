@@ -69,7 +69,7 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore")
     results = {}
     for setup in (one for one in (CONGRESS, MARS_ROVER) if one.name in (sys.argv[1:] or [one.name])):
-        rows, own = setup.rows(), {}
+        rows, own = setup.rows(), dict[str, float]()
         y, n_past = rows["label"].factorize(True)[0], int((rows["time"] < setup.future).sum())
         for method in (auto, peer):
             started, name = time.process_time(), method.__name__

@@ -30,7 +30,7 @@ def main() -> None:
     first, second, third = figure.subplots(1, 3)
     scatter(first, past, f"1. {len(past.periods)} past periods")
     scatter(second, method.carry(past), "2. All carried to the newest")
-    right = np.mean(method.predict_proba(future).argmax(axis=1) == future.y)
+    right = np.mean(method.predict_raw(future).argmax(axis=1) == future.y)
     scatter(third, future, f"3. {len(future.periods)} unseen periods: {right:.1%} right")
     third.scatter(past.x[:, 0], past.x[:, 1], s=4, color="#bbbbbb", linewidths=0)
     offsets = np.stack(np.meshgrid(*[np.linspace(-0.6, 0.6, 30)] * 2), axis=-1)
@@ -38,7 +38,7 @@ def main() -> None:
         own = future.take(future.period == period)
         cells = own.x.mean(axis=0) + offsets
         grid = replace(own.take(np.zeros(30 * 30, int)), x=cells.reshape(-1, 2).astype(np.float32))
-        proba = method.predict_proba(grid)[:, 1].reshape(30, 30)
+        proba = method.predict_raw(grid)[:, 1].reshape(30, 30)
         third.contour(cells[..., 0], cells[..., 1], proba, levels=[0.5], colors="black", linewidths=1)
     figure.suptitle(" ".join(method.findings()))
     figure.savefig(Path(__file__).parents[1] / "docs" / "figures" / "transport.png", dpi=110)

@@ -164,7 +164,12 @@ class EventEncoder:
     @property
     def needed(self) -> list[str]:
         """The columns that a log must have."""
-        return [*self.key, self.time, *(one.name for one in (*self.numbers, *self.categories))]
+        return [
+            *self.key,
+            self.time,
+            *(one.name for one in self.numbers),
+            *(one.name for one in self.categories),
+        ]
 
     def describe(self) -> str:
         return f"by {', '.join(self.row_key)}, over {', '.join(map(self._lasting, self.windows))}"

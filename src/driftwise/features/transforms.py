@@ -60,7 +60,7 @@ class EvenClasses(Transform):
         if not isinstance(rows, Domains):
             return rows
         weight = rows.weight * np.bincount(rows.y, rows.weight)[rows.y] ** -self.power
-        return replace(rows, weight=weight / weight.mean())  # type: ignore[return-value]
+        return replace(rows, weight=weight / weight.mean())
 
 
 @dataclass(frozen=True)
