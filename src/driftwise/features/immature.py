@@ -9,7 +9,7 @@ _FEWEST_EXPECTED = 10
 # A real fall leaves at least this share of the old rate. An outcome that has had no time to show leaves none.
 _FLOORS = np.array([0.0, 0.2, 0.4, 0.7, 1.0])
 _EMPTY_AMONG_BURSTS = 0.25
-_ROWS_LEARNED = 5000
+_MOST_ROWS, _ROWS_LEARNED = 500_000, 5000
 _SURE = 3.0  # in units of log likelihood
 
 
@@ -57,11 +57,13 @@ def could_be_open(counts: np.ndarray, shares: np.ndarray, n_before: float, n_ope
 
 def fading_after(time: np.ndarray, index: np.ndarray) -> float | None:
     """The time after which the usual outcome, or all the others together, fade to nothing."""
-    # A seed of its own, since generated labels are often the first draws from seed 0.
-    order = np.lexsort((np.random.default_rng(7919).random(len(time)), -time))
-    usual = index[order] == np.bincount(index).argmax()
-    if len(np.unique(index)) > _MOST_CLASSES and usual.mean() < 0.5:
+    sizes = np.bincount(index)
+    if np.count_nonzero(sizes) > _MOST_CLASSES and sizes.max() < len(index) / 2:
         return None
+    # A seed of its own, since generated labels are often the first draws from seed 0.
+    order = np.random.default_rng(7919).choice(len(time), min(len(time), _MOST_ROWS), replace=False)
+    order = order[np.argsort(-time[order], kind="stable")]
+    usual = index[order] == sizes.argmax()
     age = time.max() - time[order]
     if (found := _age_of_fading(age, ~usual)) is None and (found := _age_of_fading(age, usual)) is not None:
         # Open cases are all written one way. A target that has moved on takes several new values.

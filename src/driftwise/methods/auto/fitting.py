@@ -39,6 +39,7 @@ _MOST_FINAL_CELLS = 50_000_000
 _ROWS_OF_A_SURE_FOLD = {"classification": 10_000, "regression": 2000}
 _FAR_BEHIND, _SLACK = 2.0, 17
 _PERIODS_TO_DISMISS = 3
+_FEW_CLASSES, _CLASSES_A_SECOND = 20, 5
 _BUDGET_FOR_DIAGNOSIS, _BUDGET_FOR_NEWEST_FOLD = 0.15, 0.45
 _PRIOR_OF_GROUPS = 2.0
 _PERIODS_FOR_A_MAP = 8
@@ -207,7 +208,12 @@ class _CandidateSearch:
         cycles = [length for length, held in judged.items() if held]
         cycles = cycles[:1] + [one for one in cycles[1:] if not echoes_the_week(one, data.days is not None)]
         self.notes += [describe_cycles(cycles, data.days is not None)] * bool(cycles)
-        first, *others = _CANDIDATES[task_of(data).name].table_candidates(data, screening)
+        offered = _CANDIDATES[task_of(data).name].table_candidates(data, screening)
+        # Careful trees grow a tree for each class in each round, which a short budget cannot pay for.
+        if data.n_classes > max(_FEW_CLASSES, _CLASSES_A_SECOND * self.context.seconds_left):
+            offered = [one for one in offered if not one.label.startswith("careful trees")]
+            offered.sort(key=lambda one: one.label != "recent trees")
+        first, *others = offered
         self.clear = screening.clear
         # A map that was clear on a long past is the surer guide, and says what the drift is.
         carried &= not (

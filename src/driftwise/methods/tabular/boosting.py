@@ -14,7 +14,7 @@ from driftwise.methods import Context, Domains, Rows
 from driftwise.methods.tabular.boosted_trees import BoostedTrees
 from driftwise.tasks import Task
 
-_PILOT_ROUNDS = 5
+_PILOT_ROUNDS, _PILOT_TREES = 5, 40
 _MOST_BINS = 254
 _ROWS_FOR_EDGES = 100_000
 _ROWS_DRAWN, _FEWEST_DRAWN = 200_000, 20
@@ -96,7 +96,9 @@ def grow_trees(
         inputs["X"][:, drawn < _FEWEST_DRAWN] = 0
     if np.isfinite(context.deadline):
         started = time.monotonic()
-        booster.set_params(max_iter=min(rounds, _PILOT_ROUNDS)).fit(**inputs)
+        booster.set_params(max_iter=min(rounds, _PILOT_ROUNDS, 1 + _PILOT_TREES // task.n_outputs)).fit(
+            **inputs
+        )
         affordable = booster.n_iter_ * context.seconds_left / max(time.monotonic() - started, 1e-6)
         if affordable < 2 * booster.n_iter_:
             return extract_trees(task, booster, bins, booster.n_iter_)
