@@ -135,3 +135,12 @@ def test_the_ensemble_keeps_a_bounded_sample_of_what_its_members_predicted(drift
     assert kept.predictions.shape == (len(members), 300, 2)
     assert sorted(set(zip(kept.origin, kept.period, strict=True))) == [(7, 8), (7, 9), (9, 10), (9, 11)]
     assert (kept.predictions.argmax(axis=2) == kept.y).mean() > 0.9
+
+
+def test_a_short_budget_spares_many_classes_the_candidates_that_cannot_stop():
+    y = np.arange(1200) % 60
+    past = Domains.from_arrays(
+        np.random.default_rng(0).normal(y[:, None], 1, (1200, 2)), y, np.arange(1200) // 120
+    )
+    tried = [row["candidate"] for row in Auto().fit(past, Context(deadline=0.0)).evidence()]
+    assert tried == ["recent trees"]

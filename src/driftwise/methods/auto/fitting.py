@@ -209,9 +209,9 @@ class _CandidateSearch:
         cycles = cycles[:1] + [one for one in cycles[1:] if not echoes_the_week(one, data.days is not None)]
         self.notes += [describe_cycles(cycles, data.days is not None)] * bool(cycles)
         offered = _CANDIDATES[task_of(data).name].table_candidates(data, screening)
-        # Careful trees grow a tree for each class in each round, which a short budget cannot pay for.
+        # These take time for each class and cannot stop midway, which a short budget cannot pay for.
         if data.n_classes > max(_FEW_CLASSES, _CLASSES_A_SECOND * self.context.seconds_left):
-            offered = [one for one in offered if not one.label.startswith("careful trees")]
+            offered = [one for one in offered if not one.label.startswith(("careful trees", "linear"))]
             offered.sort(key=lambda one: one.label != "recent trees")
         first, *others = offered
         self.clear = screening.clear
