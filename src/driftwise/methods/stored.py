@@ -18,6 +18,7 @@ TRANSFORM = one(
     "hide-constrained",
     "even-classes",
     "last-features",
+    "without-histories",
 )
 PATHS, TARGET_MODEL = one("trajectories"), one("target-model")
 _FLOW = {"span": Number, "p": Array, "q": Array, "push": Array, "glide": Array, "glides": bool}
