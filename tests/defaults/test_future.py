@@ -73,6 +73,21 @@ def test_leaks_of_a_number(year, regressor, rng):
     assert set(regressor(lean=True).fit(X, y).describe()["left_out"]) == {"sales_with_tax", "visitors"}
 
 
+def test_columns_that_only_go_along_with_a_number_are_kept(regressor, rng):
+    games = rng.integers(60, size=4000) * (rng.random(4000) < 0.9)
+    X = pd.DataFrame(
+        {"date": pd.date_range("2020-01-01", periods=4000, freq="6h"), "hits": rng.poisson(games)}
+    )
+    y = rng.poisson(games) + (games > 0) * (rng.random(4000) < 0.7)
+    assert not regressor(lean=True).fit(X.assign(games=games), y).describe()["left_out"]
+
+    growing = np.arange(4000.0)
+    X = X.assign(people=np.exp(growing / 900), hits=growing + rng.normal(0, 500, 4000))
+    assert (
+        not regressor(lean=True).fit(X, pd.Series(growing + 0.5, name="people_served")).describe()["left_out"]
+    )
+
+
 def test_keep_on_the_command_line(year, run, rng):
     year.X.assign(y=year.chance, fee=LEAKS["fee"](year.X, year.chance, rng)).to_csv("t.csv", index=False)
     _, out, err = run("fit t.csv --target y --method linear --out m.dw")

@@ -155,6 +155,11 @@ def test_an_interval_reaches_past_the_largest_error_that_was_seen(regressor):
         ),
         (lambda rng: rng.integers(6, size=900), "units", "regression"),
         (lambda rng: rng.integers(10, size=900), "y", "classification"),
+        (lambda rng: rng.integers(18, 70, size=900), "customer_age", "regression"),
+        (lambda rng: rng.integers(40, size=900), "Calls", "regression"),
+        (lambda rng: rng.integers(40, size=900), "group_size", "regression"),
+        (lambda rng: rng.integers(40, size=900), "age_group", "classification"),
+        (lambda rng: rng.poisson(rng.choice([20, 45], 3000, p=[0.7, 0.3])), "y", "regression"),
         (lambda rng: rng.poisson(5, 900), "fault_code", "classification"),
     ],
 )
@@ -162,6 +167,8 @@ def test_a_count_is_a_number(values, name, task, rng):
     assert guess_task(pd.Series(values(rng), name=name)).name == task
 
 
-def test_numbers_that_may_be_either_ask_for_the_task(rng):
+@pytest.mark.parametrize("name", ["y", "status", "species", "labels"])
+def test_numbers_that_may_be_either_ask_for_the_task(name, rng):
+    uneven = rng.choice(60, 3000, p=rng.dirichlet(np.ones(60)))
     with pytest.raises(DriftwiseError, match="--task regression or --task classification"):
-        guess_task(rng.integers(30, size=2000))
+        guess_task(pd.Series(uneven, name=name))

@@ -116,6 +116,20 @@ def test_a_table_of_only_a_time_and_a_target(times, following, period):
     assert forecast["prediction"][0] == pytest.approx(y[-1] + 0.5, abs=1)
 
 
+@pytest.mark.parametrize("even", [True, False])
+def test_a_time_and_a_target_alone_can_be_monitored_and_updated(even):
+    rng = np.random.default_rng(0)
+    days = np.arange(400.0) if even else np.sort(rng.uniform(0, 400, 400))
+    X = pd.DataFrame({"when": pd.Timestamp("2020-01-01") + pd.to_timedelta(days, "D")})
+    y, past = 50 + 0.1 * days + rng.normal(size=400), days < 350
+    model = EvolvingRegressor(time="when", period="month", horizon=2).fit(X[past], y[past])
+    assert abs(model.predict(X[~past]) - y[~past]).mean() < 1.5
+    assert model.monitor(X[~past], y[~past]).advice == "carry on"
+    assert model.monitor(X[~past], y[~past] + 30).advice != "carry on"
+    model.update(X[~past], y[~past])
+    assert model.predict({"when": "2021-02-10"}) == pytest.approx(90.6, abs=2)
+
+
 def test_a_missing_row_is_not_a_zero_and_zeros_are_a_floor():
     rows = sales(n_shops=3).assign(
         sales=lambda rows: np.random.default_rng(0).poisson(np.where(rows["shop"], 0.3, 50))

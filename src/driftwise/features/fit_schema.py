@@ -100,7 +100,8 @@ def fit_schema(
             left_out[column.name] = treatment.plain or treatment.derived
     if pretrained.text and not any(encoder.kind == "text" for encoder in derived):
         raise DriftwiseError("This --encoder reads text, and no column holds any. Name one with --text.")
-    if not encoders and not derived and image_at is None and index is None:
+    by_time_alone = not (context.n_classes or past.inputs) and np.ptp(places.time) > 0
+    if not (encoders or derived or by_time_alone) and image_at is None and index is None:
         reasons = "".join(f" {name!r} is {reason}." for name, reason in list(left_out.items())[:5])
         reasons += " If a column is known at its row's time, give --keep." * (NOT_KNOWN in reasons)
         raise DriftwiseError(

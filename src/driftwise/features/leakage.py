@@ -190,7 +190,9 @@ class _Audit:
         # Against each row's own period, since an outcome and a column may both be new.
         usual = (self._outcome == one) - centred(1.0 * (self._outcome == one), self._period)
         chance = np.log(usual[rows & (self._outcome == one)]).sum()
-        plain = found[one] >= _PURE * rows.sum() and found[one] >= least_covered * sizes[one]
+        # Amounts are often 0 together, so where few targets are 0, only a strict rule is a sign.
+        strays = (1 - _PURE) * (1 if self.context.n_classes else min(1, 1 - sizes[one] / len(rows)))
+        plain = found[one] >= (1 - strays) * rows.sum() and found[one] >= least_covered * sizes[one]
         return bool(plain and sizes[one] < 0.95 * len(rows) and chance < np.log(_CHANCE))
 
     @cached_property
@@ -214,14 +216,18 @@ class _Audit:
             left = (len(y) - counts.max(axis=1).sum()) / (len(y) - counts.sum(axis=0).max())
             exact = left <= (0.2 if _words(column) & _OUTCOMES else 1 - _PURE)
         else:
-            known = np.zeros(0, int) if numbers is None else np.flatnonzero(np.isfinite(numbers))[:2000]
+            known = np.zeros(0, int) if numbers is None else np.flatnonzero(np.isfinite(numbers))
+            known = known[:: 1 + len(known) // 2000]
             if (
                 numbers is None
                 or len(known) < _FEWEST_ROWS
                 or not (np.ptp(numbers[known]) and np.ptp(y[known]))
             ):
                 return None
-            exact = abs(np.corrcoef(pd.DataFrame({0: numbers[known], 1: y[known]}).rank().T)[0, 1]) > 0.99999
+            trio = pd.DataFrame([y[known], numbers[known], self._now[known]]).T
+            by_rank = abs(trio.corr("spearman")[0])
+            # Any two that only ever grow have the same ranks.
+            exact = (abs(trio.corr()[0]) if by_rank[2] > _PURE else by_rank)[1] > 0.99999
         named_so = _words(column) & (_OUTCOMES | {one for one in self.target_words if len(one) > 2})
         if exact and (named_so or any(self._tells(other) for other in self.columns if other != at)):
             return "the target in other words"

@@ -136,11 +136,11 @@ def _naming_columns(table: Table, columns: Sequence[int], step: np.ndarray) -> l
     moment, few = moment[rows], table.take(rows)
 
     def told_apart(series: np.ndarray) -> int:
-        n_cells, times = (
-            len(pd.unique(moment * (series.max() + 1) + series)),
-            pd.Series(moment).groupby(series),
-        )
-        spans = times.max() - times.min() + 1
+        n_series = series.max() + 1
+        first, last = np.full(n_series, moment.max()), np.full(n_series, moment.min())
+        np.minimum.at(first, series, moment)
+        np.maximum.at(last, series, moment)
+        n_cells, spans = len(pd.unique(moment * n_series + series)), last - first + 1
         runs_on = n_cells >= _LEAST_FILLED * spans.sum() and n_cells >= _FEWEST_STEPS / 2 * len(spans)
         return n_cells if runs_on else 0
 
@@ -169,7 +169,7 @@ def _naming_columns(table: Table, columns: Sequence[int], step: np.ndarray) -> l
 
 
 def _may_name(column: RawColumn) -> bool:
-    if mostly_numbers(column) and (np.nan_to_num(column.numbers.read()[0], posinf=0, neginf=0) % 1).any():
+    if mostly_numbers(column) and (np.floor(values := column.numbers.read()[0]) < values).any():
         return False
     return 1 < len(column.distinct[0]) <= 2 * len(column.cells) / _FEWEST_STEPS
 

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from typing import Any
 
 import numpy as np
+from scipy.stats import spearmanr
 
 from driftwise.data.domains import Domains
 from driftwise.data.parsing.cells import CODE, as_text, matches
@@ -38,6 +39,12 @@ _NAMES_OF_COUNTS = {
     "amount",
     "total",
 }
+# These settle only what would be refused, since a few ages or scores may well be classes.
+_NAMES_OF_AMOUNTS = {
+    *("age", "price", "cost", "income", "revenue", "profit", "salary", "wage", "spend", "value", "score"),
+    *("demand", "volume", "size", "weight", "height", "length", "distance", "duration", "delay", "load"),
+    *("temp", "temperature", "pressure", "speed", "rate", "percent", "balance", "stock", "population"),
+}
 _FEWEST_COUNTS = 4
 _MOST_NUMBERED_CLASSES = 20
 # The largest count is this many times rarer than the average one, where numbered classes are alike.
@@ -65,7 +72,10 @@ def guess_task(y: Any, weight: np.ndarray | None = None, missing: Collection[str
     name = getattr(y, "name", None)
     if len(present) < 3 or (numbers := as_numbers(values[present])) is None:
         return Classification
+    *_, head = "", *words_of(str(name))
     words = set(words_of(str(name)))
+    if head in _NAMES_OF_COUNTS | _NAMES_OF_AMOUNTS:  # a group_size is no group
+        words -= _NAMES_OF_CLASSES
     if words & _NAMES_OF_CLASSES or matches(as_text(as_arrow(values[present])), CODE).any():
         return Classification
     order = np.argsort(np.nan_to_num(numbers, nan=-np.inf))
@@ -81,6 +91,8 @@ def guess_task(y: Any, weight: np.ndarray | None = None, missing: Collection[str
     ):
         return Regression
     if len(sizes) > _MOST_NUMBERED_CLASSES or (thins_out and len(sizes) > _FEWEST_COUNTS):
+        if words & _NAMES_OF_AMOUNTS or _is_a_plural(head) or _thins_toward_the_ends(sizes):
+            return Regression
         raise DriftwiseError(
             f"{the_target(name)} has {len(sizes):,} different numbers, which may be amounts or may name "
             "classes. Say which, with --task regression or --task classification."
@@ -94,3 +106,24 @@ def _has_one_peak(sizes: np.ndarray) -> bool:
     peak = int(roots.argmax())
     sides = roots[peak:], roots[peak::-1]
     return all((side - np.minimum.accumulate(side) < 2.5 + 0.1 * side).all() for side in sides)
+
+
+def _is_a_plural(word: str) -> bool:
+    """As in calls or deaths, which are counted."""
+    singular = word.removesuffix("s")
+    return (
+        len(word) > 3
+        and singular != word
+        and not word.endswith(("ss", "us", "is", "species", "classes", "categories", "targets"))
+        and singular not in _NAMES_OF_CLASSES
+    )
+
+
+def _thins_toward_the_ends(sizes: np.ndarray) -> bool:
+    """Whether values get rarer away from the median.
+
+    How rare a class is has nothing to do with its number.
+    """
+    away = abs(np.arange(len(sizes)) - sizes.cumsum().searchsorted(sizes.sum() / 2))
+    rare_top = 3 * np.median(sizes[-max(3, len(sizes) // 10) :]) <= np.median(sizes.repeat(sizes))
+    return bool(rare_top and spearmanr(sizes, away).statistic * len(sizes) ** 0.5 < -2.5)

@@ -74,10 +74,10 @@ class Forecast:
 
 def _curves(profile: Profile, values: np.ndarray, n_known: int) -> list[Curve]:
     time, values = profile.time[:n_known], values[:n_known]
-    count = profile.counts[:n_known].max(axis=1).astype(np.float64)
+    count = profile.counts[:n_known].max(axis=1, initial=1).astype(np.float64)
     mean, last = np.average(values, axis=0, weights=count), values[-1]
     flat = [Curve(np.zeros(0), np.array([level, 0 * level])) for level in (mean, last)]
-    if n_known < _FEWEST_BLOCKS_FOR_A_CURVE:
+    if n_known < _FEWEST_BLOCKS_FOR_A_CURVE or not values.size:
         return [*flat, *flat]
     recent = slice(-max(_FEWEST_BLOCKS_FOR_A_CURVE, n_known // 4), None)
     slope, level = np.polyfit(time[recent] - time[-1], values[recent], 1, w=np.sqrt(count[recent]))

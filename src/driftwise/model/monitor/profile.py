@@ -206,7 +206,7 @@ class Profile:
                 share = count / (count + before).clip(1)
                 mean = np.where(before > 0, old + share * np.nan_to_num(mean - old), mean)
                 moment, count = (
-                    np.average([time.pop(), moment], weights=[before.max(), len(own)]),
+                    np.average([time.pop(), moment], weights=[before.max(initial=1), len(own)]),
                     count + before,
                 )
             time.append(moment), counts.append(count), means.append(mean)  # type: ignore[func-returns-value]

@@ -60,7 +60,9 @@ class Watch:
         forecast, found = Forecast.of(profile, self.horizon), []
         for group in self.groups:
             watched = watch(self.rows.take(group))
-            chance = _CHANCE / len(self.groups) / (len(watched.statistics) + len(profile.correlated.pairs))
+            chance = (
+                _CHANCE / len(self.groups) / max(1, len(watched.statistics) + len(profile.correlated.pairs))
+            )
             found.append(BatchCheck.of(watched, self.rows.time[group], profile, forecast, chance))
         return found
 
