@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from driftwise import EvolvingClassifier
+from driftwise import EvolvingClassifier, EvolvingRegressor
 from driftwise.datasets import make_drift
 from driftwise.errors import DriftwiseError
 
@@ -214,3 +214,13 @@ def test_accuracy_is_that_of_the_decisions(classify, orders):
     result = model.monitor(rows, rows["status"])
     right = np.mean(model.predict(rows) == rows["status"])
     assert (result.scores["accuracy"], result.by_period["accuracy"].item()) == pytest.approx((right, right))
+
+
+def test_a_column_that_the_rows_of_one_day_share_is_stuck_only_over_many_days():
+    rng, (day, shop) = np.random.default_rng(0), np.divmod(np.arange(60 * 240), 60)
+    X = pd.DataFrame({"date": pd.Timestamp("2024-01-01") + pd.to_timedelta(day, "D")})
+    X = X.assign(fuel=rng.normal(3, 0.3, 240)[day], size=rng.normal(size=len(day)))
+    y, past = X["fuel"] + X["size"] + rng.normal(size=len(shop)), X["date"] < "2024-08"
+    model = EvolvingRegressor("linear", time="date", period="month").fit(X[past], y[past])
+    assert not model.monitor(X[X["date"] == "2024-08-01"].assign(fuel=3.1)).alerts
+    assert [alert.column for alert in model.monitor(X[~past].assign(fuel=3.1)).alerts] == ["fuel"]

@@ -153,7 +153,8 @@ class BatchCheck:
         high = np.where(seen, np.fmax(high, most_seen + np.minimum(least, noise)), high)
         if profile.peaks is not None:
             high = np.where(share, np.maximum(high, profile.peaks), high)
-            others = (measures == "same") * (1 - np.maximum(profile.peaks, expected))
+            # Rows of one moment may share a value, so a part of a period can be all alike.
+            others = (measures == "same") * (1 - np.maximum(profile.peaks, expected + 2 * variability))
             high = np.where(counts * others >= _FEWEST_MISSED, np.minimum(high, 1 - others / 10), high)
         return cls(
             watched,

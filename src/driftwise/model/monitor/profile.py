@@ -71,7 +71,10 @@ class CorrelatedColumns:
             self.correlation
         )
         fall = np.arctanh(abs(self.correlation).clip(max=0.99)) - np.arctanh(now.clip(-0.99, 0.99))
-        turned = (now < -abs(self.correlation) / 2) & (fall * np.sqrt(max(0, len(numbers) - 3)) > z)
+        # Two columns that change slowly go together by chance, as if the rows were fewer (Bartlett).
+        slow = ((scaled[1:] * scaled[:-1]).sum(axis=0) / len(scaled)).clip(0, 1)[self.pairs].prod(axis=1)
+        n_rows = len(numbers) * (1 - slow) / (1 + slow)
+        turned = (now < -abs(self.correlation) / 2) & (fall * np.sqrt((n_rows - 3).clip(0)) > z)
         found = []
         while turned.any():
             against = np.bincount(self.pairs.ravel(), np.repeat(-now, 2))
