@@ -184,3 +184,15 @@ def test_the_backtest_has_the_classic_baselines_and_their_metrics():
     assert scores.loc["ets", "mase"] < scores.loc["seasonal-naive", "mase"] == pytest.approx(1, abs=0.25)
     assert (result.verdict.baseline, "By steps ahead (MASE)" in str(result)) == ("ets", True)
     assert "exponential smoothing" in result.to_html()
+
+
+def test_random_walks_are_forecast_near_their_last_values():
+    rng, (day, name) = np.random.default_rng(0), np.divmod(np.arange(6 * 600), 6)
+    walks = 100 + rng.normal(size=(600, 6)).cumsum(axis=0)
+    X = pd.DataFrame(
+        {"day": pd.Timestamp("2022-01-01") + pd.to_timedelta(day, "D"), "name": name.astype(str)}
+    )
+    model = EvolvingRegressor(time="day", period="day", horizon=20, lean=True).fit(X, walks.ravel())
+    forecast = model.forecast()
+    # A walk moves by about 3 in this time, and none of that can be foreseen.
+    assert abs(forecast["prediction"] - walks[-1][forecast["name"].astype(int)]).mean() < 1

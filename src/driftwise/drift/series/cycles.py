@@ -23,7 +23,7 @@ _NEIGHBOURS = 41
 _MOST_SHAPE = 2.5
 _SHORT_SERIES = 60
 _PURE_TONE = 0.9
-_OLDER, _TURNS_TO_FIND = 0.7, 6
+_OLDER, _TURNS_TO_FIND, _TURNS_BESIDE_THE_CALENDAR = 0.7, 6, 3
 
 
 def clock_of(rows: Rows) -> np.ndarray:
@@ -98,6 +98,8 @@ def judged_cycles(data: Domains) -> dict[float, bool | None]:
     judged = {length: cycle_holds(clock, signals, np.ones(len(data)), length) for length in found}
     # A length that was searched for in all the rows must be there to be found in the older ones alone.
     searched = [one for one in found if judged[one] and (data.days is None or one not in CALENDAR.values())]
+    if data.days is not None:  # two holidays, some way apart, look like a cycle of their own
+        judged |= {one: None for one in searched if np.ptp(clock) < _TURNS_BESIDE_THE_CALENDAR * one}
     older = clock <= clock.min() + _OLDER * np.ptp(clock)
     if searched := [one for one in searched if np.ptp(clock[older]) > _TURNS_TO_FIND * one]:
         early = np.array(find_cycles(data.take(older)))

@@ -35,7 +35,7 @@ class Auto(RecordedMethod):
     record = "auto-state"
     reads_both = True
     monotone = True
-    series_members = ("smoothing", "trees", "table")
+    series_members = ("smoothing", "trees", "table", "naive")
 
     candidates: str | list[Any] | None = None
 

@@ -28,7 +28,7 @@ from driftwise.validation.out_of_time import OutOfTime
 
 _MOST_EXAMPLES, _EXAMPLES_A_ROW = 40_000, 6
 _FEWEST_ROWS_TO_LEARN = 60
-_PRIORS = np.array([1.0, 6.0, 1.5, 1.0])
+_SHARE_OF_EARLIER, _TRUST_IN_THE_BEST_BLEND, _ODDS_OF_THE_TABLE = 0.6, 0.6, 0.17
 _STEEPNESS, _MOST_TRUST, _SERIES_FOR_HALF_TRUST = 5, 0.25, 30
 _KINDS, _EXAMPLES_A_KIND = 6, 1500
 _WIDEST, _SHARE_UNCUT = 10.0, 0.985
@@ -92,23 +92,22 @@ def fit_forecaster(
     def predicted(own: _Examples, trees: Pipeline | None, by_table: np.ndarray) -> np.ndarray:
         return members_of(lags, own.asked, own.base, own.table, trees, by_table)
 
+    # Trees from an earlier time meet many origins that they have not seen, which shows what they are worth.
+    cut = min(cut, int(np.quantile(np.append(examples.asked.step, cut), _SHARE_OF_EARLIER)))
     earlier = _trees(examples.take(examples.asked.step <= cut), context.share(0.3)) if learning else None
     trees = _trees(examples, context.share(0.5)) if earlier else None
-    weights, out_of_time = _PRIORS * np.isin(MEMBERS, members), None
+    tried, unseen = predicted(examples, earlier, examples.base), examples.asked.origin >= cut
+    own = (
+        _own_weights(tried[:, unseen], examples.take(unseen)) if learning else 1.0 * np.isin(MEMBERS, members)
+    )
+    errors, weights, out_of_time = _error_model(examples, own @ tried, context), own, None
     if len(held) and tested and tested.rows:
-        later = tested.rows.take(held)
-        tried, out_of_time = (
-            predicted(fold, earlier, effects.removed(later, tested.predictions[0, held, 0])),
-            tested.predictions[0, :, 0].copy(),
-        )
-        weights = _weights(tried, fold, weights)
+        later, out_of_time = tested.rows.take(held), tested.predictions[0, :, 0].copy()
+        tried = predicted(fold, earlier, effects.removed(later, out_of_time[held]))
+        if "table" in members:
+            share = _share_of_the_table(np.array([own @ tried, tried[MEMBERS.index("table")]]), fold)
+            weights = (1 - share) * own + share * (np.array(MEMBERS) == "table")
         out_of_time[held] = effects.restored(later, weights @ tried)
-    elif len(members) > 1:
-        weights[MEMBERS.index("table")] = 0
-    weights /= weights.sum()
-    # The trees from before the fold have seen fewer of these answers, so their errors are the more honest.
-    own = weights * (np.array(MEMBERS) != "table") + 1e-9 * (np.array(MEMBERS) == "smoothing")
-    errors = _error_model(examples, own / own.sum() @ predicted(examples, earlier, examples.base), context)
     newest = np.array([one[:, -1] for one in usual], np.float32).reshape(len(known), len(panel.keys)).T
     return Forecaster(
         panel=panel,
@@ -174,20 +173,26 @@ def _trees(examples: _Examples, context: Context) -> Pipeline | None:
     return Pipeline("trees", trees).fitted(data, context)
 
 
-def _weights(tried: np.ndarray, fold: _Examples, priors: np.ndarray) -> np.ndarray:
-    """Mostly by each member's own loss, since one origin is thin evidence of how they go together."""
-    task, kept = Regression(0.0, float(fold.scale.mean())), np.flatnonzero(priors)
-    predictions, weight = tried[kept, :, None], 1 / fold.scale
-    losses = np.array([task.loss(fold.y, one, weight) for one in predictions]) + 1e-6 * task.scale
-    # Only the table's model is judged by the fold alone. The others have met many origins, and this is one
-    # more.
-    safe = priors[kept] * (losses.min() / losses) ** np.where(kept == MEMBERS.index("table"), _STEEPNESS, 1)
-    n_series = len(np.unique(fold.asked.series))
-    trust, weights = _MOST_TRUST * n_series / (n_series + _SERIES_FOR_HALF_TRUST), np.zeros(len(priors))
-    weights[kept] = (
-        trust * task.pooling_weights(fold.y, predictions, weight) + (1 - trust) * safe / safe.sum()
-    )
+def _own_weights(tried: np.ndarray, unseen: _Examples) -> np.ndarray:
+    """Of the members that read the series' own pasts: part of the way from the trees to the best blend."""
+    weights, own = 1.0 * (np.array(MEMBERS) == "trees"), np.array(MEMBERS) != "table"
+    if len(unseen.y):
+        task, weight = Regression(0.0, float(unseen.scale.mean())), unseen.weight / unseen.scale**1.6
+        best = task.pooling_weights(unseen.y, tried[own, :, None], weight)
+        weights[own] += _TRUST_IN_THE_BEST_BLEND * (best - weights[own])
     return weights
+
+
+def _share_of_the_table(tried: np.ndarray, fold: _Examples) -> float:
+    """Mostly by its own loss, since one origin is thin evidence of how it goes with the others."""
+    task, predictions, weight = Regression(0.0, float(fold.scale.mean())), tried[..., None], 1 / fold.scale
+    others, table = (task.loss(fold.y, one, weight) + 1e-6 * task.scale for one in predictions)
+    odds = _ODDS_OF_THE_TABLE * (others / table) ** (_STEEPNESS if table > others else 1)
+    n_series = len(np.unique(fold.asked.series))
+    trust = _MOST_TRUST * n_series / (n_series + _SERIES_FOR_HALF_TRUST)
+    return float(
+        trust * task.pooling_weights(fold.y, predictions, weight)[1] + (1 - trust) * odds / (1 + odds)
+    )
 
 
 def _error_model(examples: _Examples, forecast: np.ndarray, context: Context) -> ErrorModel:

@@ -14,6 +14,7 @@ from driftwise.methods.series.panel import Panel, smoothed
 
 _LAGS, _SEASONS_BACK, _SPANS = 4, 4, (3, 8, 26)
 _WIDEST = 8.0
+_LONG_SEASON = 300  # one step of so long a season says little of the next turn
 
 
 class Questions(NamedTuple):
@@ -67,6 +68,8 @@ class Lags:
                 same[0] + change,
                 *around,
             ]
+            if length >= _LONG_SEASON:
+                rivals += self._smooth_season(asked, length)
             common = [_at(self._surprise[None], 0 * series, one - back) for one in (asked.step, origin)]
             shared += [common[0] - common[1], common[0], change / scale]
             angle = 2 * np.pi * (asked.step + panel.first) / length
@@ -83,6 +86,26 @@ class Lags:
         return np.array(
             [_at(self.panel.values, asked.series, newest - back * length) for back in range(_SEASONS_BACK)]
         )
+
+    def _smooth_season(self, asked: Questions, length: int) -> list[np.ndarray]:
+        """The mean around the same place in earlier seasons; and that, moved as the level has since."""
+        means, width = self._running_means[length], _width(length)
+        newest = length * -(-(asked.ahead + width // 2) // length)
+        then, since = (
+            pd.DataFrame(
+                [_at(means, asked.series, place - newest - back * length) for back in range(_SEASONS_BACK)]
+            )
+            .mean()
+            .to_numpy()
+            for place in (asked.step + width // 2, asked.origin)
+        )
+        return [then, then + means[asked.series, asked.origin] - since]
+
+    @cached_property
+    def _running_means(self) -> dict[int, np.ndarray]:
+        values = pd.DataFrame(self.panel.values.T)
+        long = (one for one in self.panel.seasons if one >= _LONG_SEASON)
+        return {one: values.rolling(_width(one), 1).mean().to_numpy(np.float32).T for one in long}
 
     @cached_property
     def _levels(self) -> list[np.ndarray]:
@@ -112,3 +135,8 @@ class Lags:
 
 def _at(values: np.ndarray, series: np.ndarray, step: np.ndarray) -> np.ndarray:
     return np.where(step >= 0, values[series, step.clip(0, values.shape[1] - 1)], np.nan)
+
+
+def _width(season: int) -> int:
+    """Four whole weeks of a year of days."""
+    return round(season / 13)
