@@ -67,6 +67,14 @@ def test_a_cycle_is_measured():
     assert diagnose(Domains.from_arrays(x, x[:, 1] > 0, period)).cycle == pytest.approx(6, abs=0.3)
 
 
+def test_wiggles_on_a_trend_are_no_cycle():
+    x, period = still(n_periods=10, rows=200, width=12)
+    for seed in range(3):
+        wiggles = np.random.default_rng(seed).normal(size=(10, 12)) * 0.7
+        moved = x + wiggles[period] + period[:, None] * (np.arange(12) > 8)
+        assert diagnose(Domains.from_arrays(moved, x[:, 0] > 0, period)).cycle is None
+
+
 def test_moving_shares_are_not_blamed_on_the_classes():
     found = diagnose(domains("shares"))
     assert found.what_moves == "The class shares move, while each class looks as it did."

@@ -21,12 +21,14 @@ from driftwise.drift.maps.warps import Warp, simplest_warp, warp_errors
 from driftwise.drift.moments import group_means
 from driftwise.drift.series import Curve, evidence_of_a_curve
 from driftwise.drift.series.change_points import abrupt_change
+from driftwise.drift.series.evidence import cycle_holds
 from driftwise.validation.folds import recent_folds
 
 _LEAST_EVIDENCE = 3.0
 _LEAST_SHARE = 0.01
 _MAPLESS = ("none", "wander", "classes", "rule-trend", "rule-cycle")
 _REFITS = 3
+_CLASSES_WITH_A_RULE = 4
 _FOLDS = 4
 _FEATURES_KEPT = 30
 _RIDGE = 0.05
@@ -69,11 +71,15 @@ class FittedDrift:
 
     @property
     def cycle(self) -> float | None:
-        """In periods. Less than two turns could as well be a bend in a trend."""
-        lengths = [
-            2 * np.pi / rate for rate in self.rates if rate * np.ptp(self.line.data.time) > 3.6 * np.pi
-        ]
-        return float(lengths[0]) if lengths else None
+        """In periods, if later rows bore it out. Less than two turns could as well be a bend in a trend."""
+        line, time = self.line, self.line.data.time
+        labels = np.eye(line.n_classes)[line.y][:, :_CLASSES_WITH_A_RULE]
+        rules = (labels - labels.mean(axis=0))[:, :, None] * line.z[:, None]
+        signals = np.hstack([line.z, labels, rules.reshape(len(time), -1)])
+        lengths = (float(2 * np.pi / rate) for rate in self.rates if rate * np.ptp(time) > 3.6 * np.pi)
+        chosen = self.spec.family not in ("none", "wander")  # which was on later rows too
+        held = (one for one in lengths if chosen or cycle_holds(time, signals, np.ones(len(time)), one))
+        return next(held, None)
 
     def carried(self, origin: int) -> tuple[np.ndarray, np.ndarray]:
         """Each row's features in the common frame, and a weight that undoes the change of class shares.
