@@ -28,8 +28,9 @@ from driftwise.validation.out_of_time import OutOfTime
 
 _MOST_EXAMPLES, _EXAMPLES_A_ROW = 40_000, 6
 _FEWEST_ROWS_TO_LEARN = 60
-_SHARE_OF_EARLIER, _TRUST_IN_THE_BEST_BLEND, _ODDS_OF_THE_TABLE = 0.6, 0.6, 0.17
+_SHARE_OF_EARLIER, _TRUST_IN_THE_BEST_BLEND, _ODDS_OF_THE_TABLE = 0.6, 0.5, 0.2
 _STEEPNESS, _MOST_TRUST, _SERIES_FOR_HALF_TRUST = 5, 0.25, 30
+_USUAL_WEIGHTS, _SHORT_SEASON = np.array([0.2, 0.8, 0.0, 0.0]), 7
 _KINDS, _EXAMPLES_A_KIND = 6, 1500
 _WIDEST, _SHARE_UNCUT = 10.0, 0.985
 
@@ -98,7 +99,9 @@ def fit_forecaster(
     trees = _trees(examples, context.share(0.5)) if earlier else None
     tried, unseen = predicted(examples, earlier, examples.base), examples.asked.origin >= cut
     own = (
-        _own_weights(tried[:, unseen], examples.take(unseen)) if learning else 1.0 * np.isin(MEMBERS, members)
+        _own_weights(tried[:, unseen], examples.take(unseen), panel)
+        if learning
+        else 1.0 * np.isin(MEMBERS, members)
     )
     errors, weights, out_of_time = _error_model(examples, own @ tried, context), own, None
     if len(held) and tested and tested.rows:
@@ -173,9 +176,11 @@ def _trees(examples: _Examples, context: Context) -> Pipeline | None:
     return Pipeline("trees", trees).fitted(data, context)
 
 
-def _own_weights(tried: np.ndarray, unseen: _Examples) -> np.ndarray:
-    """Of the members that read the series' own pasts: part of the way from the trees to the best blend."""
-    weights, own = 1.0 * (np.array(MEMBERS) == "trees"), np.array(MEMBERS) != "table"
+def _own_weights(tried: np.ndarray, unseen: _Examples, panel: Panel) -> np.ndarray:
+    """Of the members that read the series' own pasts: half-way from the usual to the best blend."""
+    weights, own = _USUAL_WEIGHTS.copy(), np.array(MEMBERS) != "table"
+    # A value from long before the origin can be far off, after a change of level that the past never had.
+    own[MEMBERS.index("naive")] = min(panel.seasons, default=1) <= max(panel.horizon, _SHORT_SEASON)
     if len(unseen.y):
         task, weight = Regression(0.0, float(unseen.scale.mean())), unseen.weight / unseen.scale**1.6
         best = task.pooling_weights(unseen.y, tried[own, :, None], weight)
