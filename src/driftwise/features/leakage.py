@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-import pandas as pd
+from scipy.stats import rankdata
 
 from driftwise.data.groups import centred, explained_share, quantile_groups
 from driftwise.data.parsing.spellings import Spellings
@@ -22,7 +22,7 @@ from driftwise.features.roles import holds_dates
 from driftwise.wording import words_of
 
 _FEWEST_ROWS, _MOST_ROWS = 60, 100_000
-_PURE = 0.99
+_PURE, _EXACT = 0.99, 0.99999
 _CHANCE = 1e-9
 _FEW_VALUES = 12
 _LATER_SHARE = 0.05
@@ -93,6 +93,10 @@ def _words(column: RawColumn) -> set[str]:
     """Those of its name; none if that says that it is about an earlier time."""
     words = set(words_of(column.name))
     return set() if words & _EARLIER else words
+
+
+def _rank_correlation(one: np.ndarray, other: np.ndarray) -> float:
+    return float(abs(np.corrcoef(rankdata([one, other], axis=1))[0, 1]))
 
 
 @dataclass(frozen=True)
@@ -224,10 +228,10 @@ class _Audit:
                 or not (np.ptp(numbers[known]) and np.ptp(y[known]))
             ):
                 return None
-            trio = pd.DataFrame([y[known], numbers[known], self._now[known]]).T
-            by_rank = abs(trio.corr("spearman")[0])
+            exact = _rank_correlation(numbers[known], y[known]) > _EXACT
             # Any two that only ever grow have the same ranks.
-            exact = (abs(trio.corr()[0]) if by_rank[2] > _PURE else by_rank)[1] > 0.99999
+            if exact and np.ptp(self._now[known]) and _rank_correlation(self._now[known], y[known]) > _PURE:
+                exact = abs(np.corrcoef(numbers[known], y[known])[0, 1]) > _EXACT
         named_so = _words(column) & (_OUTCOMES | {one for one in self.target_words if len(one) > 2})
         if exact and (named_so or any(self._tells(other) for other in self.columns if other != at)):
             return "the target in other words"
