@@ -172,3 +172,8 @@ def test_numbers_that_may_be_either_ask_for_the_task(name, rng):
     uneven = rng.choice(60, 3000, p=rng.dirichlet(np.ones(60)))
     with pytest.raises(DriftwiseError, match="--task regression or --task classification"):
         guess_task(pd.Series(uneven, name=name))
+
+
+def test_unnamed_numbers_that_are_all_as_common_ask_for_the_task(rng):
+    with pytest.raises(DriftwiseError, match="--task regression or --task classification"):
+        guess_task(rng.integers(30, size=2000))

@@ -195,7 +195,7 @@ class _Audit:
         usual = (self._outcome == one) - centred(1.0 * (self._outcome == one), self._period)
         chance = np.log(usual[rows & (self._outcome == one)]).sum()
         # Amounts are often 0 together, so where few targets are 0, only a strict rule is a sign.
-        strays = (1 - _PURE) * (1 if self.context.n_classes else min(1, 1 - sizes[one] / len(rows)))
+        strays = (1 - _PURE) * (1 if self.context.n_classes else 1 - sizes[one] / len(rows))
         plain = found[one] >= (1 - strays) * rows.sum() and found[one] >= least_covered * sizes[one]
         return bool(plain and sizes[one] < 0.95 * len(rows) and chance < np.log(_CHANCE))
 

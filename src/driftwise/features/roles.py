@@ -71,10 +71,7 @@ def holds_text(column: RawColumn) -> bool:
 
 def holds_entities(column: RawColumn, context: ColumnContext, numeric: bool) -> bool:
     """Whether many values come again. Numbers, and fewer values, must show that it matters which."""
-    if (
-        numeric
-        and (np.nan_to_num(column.numbers.read(context.decimal or ".")[0], posinf=0, neginf=0) % 1).any()
-    ):
+    if numeric and column.numbers.has_fractions(context.decimal or "."):
         return False
     n_values, n_rows = len(_present(column)), _n_filled(column)
     if n_values < _FEWEST_ENTITIES or n_rows - n_values < max(_FEWEST_REPEATS, _SHARE_OF_REPEATS * n_rows):

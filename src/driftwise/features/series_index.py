@@ -169,7 +169,7 @@ def _naming_columns(table: Table, columns: Sequence[int], step: np.ndarray) -> l
 
 
 def _may_name(column: RawColumn) -> bool:
-    if mostly_numbers(column) and (np.floor(values := column.numbers.read()[0]) < values).any():
+    if mostly_numbers(column) and column.numbers.has_fractions():
         return False
     return 1 < len(column.distinct[0]) <= 2 * len(column.cells) / _FEWEST_STEPS
 

@@ -166,7 +166,7 @@ def _naming_columns(table: Table, columns: Sequence[int], context: ColumnContext
 
 def _may_name_series(column: RawColumn, moment: np.ndarray, context: ColumnContext) -> bool:
     """Its values come again, and run side by side. An hour or a month's name is no series."""
-    if mostly_numbers(column) and (np.nan_to_num(column.numbers.read()[0], posinf=0, neginf=0) % 1).any():
+    if mostly_numbers(column) and column.numbers.has_fractions():
         return False
     code = column.distinct[1]
     if not 0 < code.max() < len(code) / _ROWS_OF_A_SERIES or holds_dates(column, context):

@@ -72,8 +72,8 @@ def guess_task(y: Any, weight: np.ndarray | None = None, missing: Collection[str
     name = getattr(y, "name", None)
     if len(present) < 3 or (numbers := as_numbers(values[present])) is None:
         return Classification
-    *_, head = "", *words_of(str(name))
-    words = set(words_of(str(name)))
+    parts = words_of(str(name))
+    words, head = set(parts), parts[-1] if parts else ""
     if head in _NAMES_OF_COUNTS | _NAMES_OF_AMOUNTS:  # a group_size is no group
         words -= _NAMES_OF_CLASSES
     if words & _NAMES_OF_CLASSES or matches(as_text(as_arrow(values[present])), CODE).any():

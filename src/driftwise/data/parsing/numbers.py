@@ -73,6 +73,10 @@ class Numbers:
         values = np.where(np.isnan(first), second, first)
         return values[spelled.rows], np.flatnonzero((np.isnan(values) & spelled.present)[spelled.rows])
 
+    def has_fractions(self, decimal: str = ".") -> bool:
+        values = self.read(decimal)[0]
+        return bool((np.floor(values) < values).any())
+
     @cached_property
     def mark(self) -> str | None:
         """The decimal mark that the cells prove, if they prove one."""

@@ -26,7 +26,8 @@ from driftwise.validation.folds import recent_folds
 
 _LEAST_EVIDENCE = 3.0
 _LEAST_SHARE = 0.01
-_MAPLESS = ("none", "wander", "classes", "rule-trend", "rule-cycle")
+_WITHOUT_A_COURSE = ("none", "wander")
+_MAPLESS = (*_WITHOUT_A_COURSE, "classes", "rule-trend", "rule-cycle")
 _REFITS = 3
 _CLASSES_WITH_A_RULE = 4
 _FOLDS = 4
@@ -54,7 +55,7 @@ class FittedDrift:
 
     @classmethod
     def of(cls, line: Timeline, spec: DriftSpec) -> Self:
-        followed, rates = spec.family not in ("none", "wander") or spec.shares == "trend", np.zeros(0)
+        followed, rates = spec.family not in _WITHOUT_A_COURSE or spec.shares == "trend", np.zeros(0)
         if line.data.images is None:
             rates = _pipeline(line.data, spec).rates
         else:
@@ -73,13 +74,15 @@ class FittedDrift:
     def cycle(self) -> float | None:
         """In periods, if later rows bore it out. Less than two turns could as well be a bend in a trend."""
         line, time = self.line, self.line.data.time
+        lengths = [float(2 * np.pi / rate) for rate in self.rates if rate * np.ptp(time) > 3.6 * np.pi]
+        if not lengths:
+            return None
+        if self.spec.family not in _WITHOUT_A_COURSE:  # it was chosen on later rows
+            return lengths[0]
         labels = np.eye(line.n_classes)[line.y][:, :_CLASSES_WITH_A_RULE]
         rules = (labels - labels.mean(axis=0))[:, :, None] * line.z[:, None]
         signals = np.hstack([line.z, labels, rules.reshape(len(time), -1)])
-        lengths = (float(2 * np.pi / rate) for rate in self.rates if rate * np.ptp(time) > 3.6 * np.pi)
-        chosen = self.spec.family not in ("none", "wander")  # which was on later rows too
-        held = (one for one in lengths if chosen or cycle_holds(time, signals, np.ones(len(time)), one))
-        return next(held, None)
+        return next((one for one in lengths if cycle_holds(time, signals, np.ones(len(time)), one)), None)
 
     def carried(self, origin: int) -> tuple[np.ndarray, np.ndarray]:
         """Each row's features in the common frame, and a weight that undoes the change of class shares.
