@@ -46,9 +46,10 @@ def rows_for(path):
     return pd.read_csv(path.parent / "rows.csv")
 
 
-def predicted(model, rows):
+def predicted(model, path):
+    rows = rows_for(path)
     if model.describe().get("events"):
-        return model.predict_proba(rows, events=pd.read_csv(FIXTURES / "format-3/events/purchases.csv"))
+        return model.predict_proba(rows, events=pd.read_csv(path.with_name("purchases.csv")))
     if hasattr(model, "predict_proba"):
         return model.predict_proba(rows)
     return np.column_stack([model.predict(rows), model.predict_interval(rows)])
@@ -66,7 +67,7 @@ def plug_ins(monkeypatch):
 def test_stored_files_still_predict_and_say_what_they_did(name):
     path = FIXTURES / name
     model, expected = load(path), np.loadtxt(path.with_suffix(".txt"))
-    np.testing.assert_allclose(predicted(model, rows_for(path)), expected, atol=1e-4)
+    np.testing.assert_allclose(predicted(model, path), expected, atol=1e-4)
     if path.with_suffix(".json").exists():
         said = json.loads(path.with_suffix(".json").read_text(encoding="utf-8"))
         now = json.loads(json.dumps(model.describe()))
@@ -91,10 +92,10 @@ assert "torch" not in sys.modules
 
 @pytest.mark.parametrize("name", stored_files())
 def test_a_stored_file_is_the_same_model_once_saved_again(name, tmp_path):
-    model, rows = load(FIXTURES / name), rows_for(FIXTURES / name)
+    model, path = load(FIXTURES / name), FIXTURES / name
     model.save(tmp_path / "m.dw")
     again = load(tmp_path / "m.dw")
-    np.testing.assert_array_equal(predicted(again, rows), predicted(model, rows))
+    np.testing.assert_array_equal(predicted(again, path), predicted(model, path))
     assert again.describe() == model.describe() | {"format_version": 3}
 
 
@@ -246,11 +247,11 @@ def forged(manifest, stored, rng):
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("name", stored_files())
 def test_forged_files_are_refused_or_work(name, tmp_path):
-    rows, parts, refused = rows_for(FIXTURES / name), model_file.read_parts(FIXTURES / name), 0
+    parts, refused = model_file.read_parts(FIXTURES / name), 0
     for seed in range(FUZZ_ROUNDS):
         (tmp_path / "m.dw").write_bytes(forged(*parts, random.Random(seed)))
         try:
-            numbers = predicted(load(tmp_path / "m.dw"), rows)
+            numbers = predicted(load(tmp_path / "m.dw"), FIXTURES / name)
         except DriftwiseError:
             refused += 1
         else:
