@@ -5,15 +5,28 @@ BIN := $(VENV)/bin
 #   make demo TORCH="torch --index-url https://download.pytorch.org/whl/cpu"
 TORCH ?= torch==2.13.0
 LOWEST := .venv-lowest
+NEWEST := .venv-newest
+LOCK := requirements-lock.txt
 QUICK_TESTS := tests/io tests/data tests/cli tests/estimator tests/validation tests/nn tests/report
 
-.PHONY: demo test test-lowest lint api
+.PHONY: demo test test-newest lock test-lowest lint api
 
 demo: $(VENV)/.installed
 	$(BIN)/driftwise demo
 
 test: $(VENV)/.installed-dev
 	$(BIN)/pytest --numprocesses auto --dist loadfile
+
+test-newest:
+	$(PYTHON) -m venv --clear $(NEWEST)
+	$(NEWEST)/bin/python -m pip install --quiet $(TORCH)
+	$(NEWEST)/bin/python -m pip install --quiet --editable ".[dev]"
+	$(NEWEST)/bin/pytest --numprocesses auto --dist loadfile
+
+# Only versions that have passed the tests are locked. Torch is left to $(TORCH).
+lock: test-newest
+	echo '# The versions that `make test` and `make demo` install. `make lock` writes this file.' > $(LOCK)
+	$(NEWEST)/bin/python -m pip freeze --exclude-editable --exclude torch >> $(LOCK)
 
 # Older torch comes only as a CUDA build of several GB. To take its floor too: make test-lowest TORCH=
 test-lowest: $(LOWEST)/floors.txt
@@ -43,10 +56,10 @@ $(VENV)/.torch: | $(BIN)/python
 		|| echo "Could not install $(TORCH), so pip will choose a version of torch."
 	touch $@
 
-$(VENV)/.installed: pyproject.toml | $(VENV)/.torch
-	$(BIN)/python -m pip install --quiet --editable .
+$(VENV)/.installed: pyproject.toml $(LOCK) | $(VENV)/.torch
+	$(BIN)/python -m pip install --quiet --constraint $(LOCK) --editable .
 	touch $@
 
-$(VENV)/.installed-dev: pyproject.toml | $(VENV)/.torch
-	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+$(VENV)/.installed-dev: pyproject.toml $(LOCK) | $(VENV)/.torch
+	$(BIN)/python -m pip install --quiet --constraint $(LOCK) --editable ".[dev]"
 	touch $@ $(VENV)/.installed

@@ -34,12 +34,13 @@ def merged_ranges(path: Path, page: CalamineSheet) -> list[Range]:
     if page.start is None:
         return []
     first_row, first_column = page.start
+    corners = _open_document_ranges(path, page.name) if _is_open_document(path) else page.merged_cell_ranges
     return [
         (
             range(top - first_row, min(bottom + 1 - first_row, page.height)),
             range(left - first_column, min(right + 1 - first_column, page.width)),
         )
-        for (top, left), (bottom, right) in page.merged_cell_ranges or _open_document_ranges(path, page.name)
+        for (top, left), (bottom, right) in corners
         if 0 <= top - first_row < page.height and 0 <= left - first_column < page.width
     ]
 
@@ -57,12 +58,14 @@ def fill_across(rows: list[list[Any]], ranges: list[Range]) -> None:
             rows[row][across.start : across.stop] = [rows[row][across.start]] * len(across)
 
 
+def _is_open_document(path: Path) -> bool:
+    return zipfile.is_zipfile(path) and zipfile.Path(path, "content.xml").exists()
+
+
 def _open_document_ranges(path: Path, sheet: str) -> Iterator[tuple[tuple[int, int], tuple[int, int]]]:
     """The corners of the merged cells in an .ods file, which the workbook's reader does not report."""
-    if not zipfile.is_zipfile(path) or not (content := zipfile.Path(path, "content.xml")).exists():
-        return
     name, row = None, 0
-    with content.open("rb") as file:
+    with zipfile.Path(path, "content.xml").open("rb") as file:
         for event, element in iterparse(file, ("start", "end")):
             if event == "start" and element.tag == f"{_TABLE}table":
                 name, row = element.get(f"{_TABLE}name"), 0
@@ -90,7 +93,7 @@ def read_sheets(path: Path, sheet: str | None, wanted: Collection[str]) -> dict[
         if zipfile.is_zipfile(path):
             _check_size(path)
         with path.open("rb") as file:
-            pages = _sheets(CalamineWorkbook.from_filelike(file), sheet)
+            pages = _sheets(CalamineWorkbook.from_filelike(file), sheet, not _is_open_document(path))
         cells = {page.name: (page.to_python(), merged_ranges(path, page)) for page in pages}
     except (DriftwiseError, KeyboardInterrupt, SystemExit):
         raise
@@ -155,16 +158,16 @@ def _value(cell: Any) -> Any:
     return None if cell == "" else cell
 
 
-def _sheets(workbook: CalamineWorkbook, sheet: str | None) -> list[CalamineSheet]:
+def _sheets(workbook: CalamineWorkbook, sheet: str | None, merged: bool) -> list[CalamineSheet]:
     names = workbook.sheet_names
     if sheet is not None:
         numbered = {str(number): name for number, name in enumerate(names, start=1)}
         name = (numbered | {fold_name(name): name for name in names}).get(fold_name(sheet))
         if name is None:
             raise DriftwiseError(f"There is no sheet {sheet!r}. {suggest(sheet, names)}")
-        return [workbook.get_sheet_by_name(name)]
+        return [workbook.get_sheet_by_name(name, load_merged_cells=merged)]
     sheets = [
-        workbook.get_sheet_by_name(about.name)
+        workbook.get_sheet_by_name(about.name, load_merged_cells=merged)
         for about in workbook.sheets_metadata
         if about.typ == SheetTypeEnum.WorkSheet and about.visible == SheetVisibleEnum.Visible
     ]
