@@ -14,6 +14,10 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--all-promises", action="store_true", help="check the promises on every table")
+
+
 @pytest.fixture(scope="session")
 def outside_data():
     """Finds a file under DRIFTWISE_DATA, or skips the test."""
