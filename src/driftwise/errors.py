@@ -5,12 +5,10 @@ import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 
-_SPELLED_ALIKE = (
-    "bounds categorical cost coverage date-format decimal device encoder encoding gap horizon id image jobs "
-    "keep known-at label-delay lean methods metric missing numeric origins period positive precision recall "
-    "retraining events query segment series scheduler sheet task text threshold time time-budget"
-)
-_ARGUMENTS = {f"--{flag}": flag.replace("-", "_") for flag in _SPELLED_ALIKE.split()} | {
+# Any other flag is an argument of its own name.
+_FLAGS_ALONE = "events-until help json out plugin reasons report set target"
+_ARGUMENTS = dict.fromkeys(f"--{flag}" for flag in _FLAGS_ALONE.split()) | {
+    "--events-inclusive": "Events' inclusive",
     "--increasing": "monotonic_cst",
     "--decreasing": "monotonic_cst",
     "--seed": "random_state",
@@ -28,7 +26,8 @@ class DriftwiseError(ValueError):
 
     def __str__(self) -> str:
         flags = dict.fromkeys(re.findall(r"--[a-z][a-z-]*[a-z]", self.message))
-        arguments = [f"{flag} is {_ARGUMENTS[flag]}=" for flag in flags if flag in _ARGUMENTS]
+        names = {flag: _ARGUMENTS.get(flag, flag[2:].replace("-", "_")) for flag in flags}
+        arguments = [f"{flag} is {name}=" for flag, name in names.items() if name]
         return self.message + (f" (In Python, {', '.join(arguments)})" if arguments else "")
 
 

@@ -113,7 +113,7 @@ class EvolvingEstimator(BaseEstimator):
     @property
     def method_(self) -> Method:
         """The fitted method."""
-        return self._model.method
+        return self._model.named_method
 
     @property
     def schema_(self) -> Schema:
@@ -138,7 +138,7 @@ class EvolvingEstimator(BaseEstimator):
     @property
     def feature_names_in_(self) -> np.ndarray:
         """Their names, if they had any."""
-        if not self.schema_.named:
+        if not self.schema_.plan.named:
             raise UnavailableError("The model was fitted on columns without names.")
         return np.array(self.schema_.given, dtype=object)
 
@@ -181,7 +181,7 @@ class EvolvingClassifier(ClassifierMixin, EvolvingEstimator, ClassifierArguments
     @property
     def classes_(self) -> np.ndarray:
         """The labels, in the order of the columns of `predict_proba`."""
-        return self.schema_.target.classes
+        return self.schema_.plan.target.classes
 
     @property
     def threshold_(self) -> float | None:
@@ -212,7 +212,7 @@ class EvolvingClassifier(ClassifierMixin, EvolvingEstimator, ClassifierArguments
         """Accuracy, on the rows that have a label. One that training never saw counts as an error."""
         chosen = self._model.chosen(self.predict_proba(X, events))
         rows, values, index, weight = targets_to_score(self.schema_, X, y, sample_weight, self.decimal)
-        codes = cast(ClassLabels, self.schema_.target).codes(values)
+        codes = cast(ClassLabels, self.schema_.plan.target).codes(values)
         return float(np.average(codes[index] == chosen[rows], weights=weight))
 
 

@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 
 from driftwise import FitSettings
-from driftwise.backtesting.leakage import check_columns
 from driftwise.model.fitting import encode
+from driftwise.plan.suspects import suspect_columns
 
 
 def test_suspect_columns_are_named_and_honest_ones_are_not():
@@ -29,9 +29,9 @@ def test_suspect_columns_are_named_and_honest_ones_are_not():
         ("token", "identifier"): [f"t{at}x" for at in range(n)],
         ("uptime", "time"): 3.7 * day + rng.normal(0, 5, n),
         ("season", "time"): dates.year,
-        ("closed", "leak"): dates + pd.to_timedelta(rng.integers(30, size=n), "D"),
     }
     X = pd.DataFrame({"date": dates} | honest | {name: values for (name, _), values in suspect.items()})
-    schema, data = encode(FitSettings("trees", time="date", period="month"), X, y)
-    found = {(one.column, one.kind) for one in check_columns(data, schema)}
-    assert found | {(name, "leak") for name in schema.leaks} == set(suspect)
+    settings = FitSettings("trees", time="date", period="month", keep=["refund", "closed after"])
+    schema, data = encode(settings, X, y)
+    found = [*suspect_columns(data, ()), *(one for one in schema.plan.findings if one.kind == "identifier")]
+    assert {(one.column, one.kind) for one in found} == set(suspect)

@@ -7,7 +7,6 @@ import pytest
 from sklearn.linear_model import LogisticRegression, Ridge
 
 from driftwise import DriftwiseError, FitSettings, RollingOrigin, backtest, cli, load
-from driftwise.backtesting.leakage import check_columns
 from driftwise.backtesting.plot_data import LevelPath
 from driftwise.backtesting.scoring import worst_periods
 from driftwise.backtesting.verdict import compare
@@ -18,6 +17,7 @@ from driftwise.drift.target.detrending import Detrend
 from driftwise.methods import DatedTrees
 from driftwise.model.description import names_of
 from driftwise.model.fitting import encode
+from driftwise.plan.suspects import suspect_columns
 
 TARGET = "<b>price"
 
@@ -138,7 +138,7 @@ def test_a_column_made_from_the_target_is_a_leak_and_a_good_predictor_is_not(sal
     noise = np.random.default_rng(1).normal(size=(2, len(y)))
     X = X.assign(tax=np.log(y) + 0.002 * noise[0], estimate=y + 1e5 * noise[1], index=X["period"] ** 2)
     schema, data = encoded(X, y)
-    assert [one.column for one in check_columns(data, schema) if one.kind == "leak"] == ["tax"]
+    assert [one.column for one in suspect_columns(data, ()) if one.kind == "leak"] == ["tax"]
 
 
 @pytest.mark.parametrize(("drift", "kind", "inputs"), [("mix", "none", True), ("regime", "jumps", False)])

@@ -108,8 +108,9 @@ def test_awkward_rows_are_counted_and_undefined_metrics_are_missing(table):
     y = y.mask(X["date"] >= "2024-08", "new")
     X, y = X[X["date"].dt.month != 6].copy(), y[X["date"].dt.month != 6].copy()
     X.iloc[:3, 0], y.iloc[3:5] = pd.NaT, None
-    with pytest.warns(DriftwiseWarning, match="2 with no label, 3 with no time"):
+    with pytest.warns(DriftwiseWarning, match="Left out (2 rows with no label|3 rows with no time)"):
         result = backtest(X, y, **MONTHLY, horizon=2, origins=2, methods=["linear"], label_delay=0)
+    assert result.notes == ["Rows left out: 2 with no label, 3 with no time."]
     august = scores_of(result, "linear").iloc[-1]
     assert august["accuracy"] == 0 and np.isnan(august["roc_auc"]) and np.isfinite(august["log_loss"])
     assert "2024-06" not in set(result.scores["period"])
@@ -124,11 +125,17 @@ class Fussy(Linear):
         return super().fit(data, context)
 
 
-def test_a_failure_at_one_origin_is_reported_and_the_rest_goes_on(table):
-    with pytest.warns(DriftwiseWarning, match="fussy failed at 1 of 4 origins.*four is unlucky"):
+def test_a_users_method_that_fails_at_one_origin_is_compared_at_none(table):
+    with pytest.warns(DriftwiseWarning, match="fussy is not compared.* 1 of 4 origins.*four is unlucky"):
         result = backtest(*table, **MONTHLY, origins=4, methods=[Fussy()])
-    assert scores_of(result, "fussy")["origin"].tolist() == ["2024-05", "2024-06", "2024-07"]
-    assert len(scores_of(result, "trees")) == 4 and result.verdict.comparisons[0].n_origins == 3
+    assert scores_of(result, "fussy").empty and len(scores_of(result, "trees")) == 4
+    assert result.verdict.outcome == "no_challenger" and len(result.failures) == 1
+
+
+def test_a_built_in_method_that_fails_is_an_error(table, monkeypatch):
+    monkeypatch.setattr(Linear, "min_periods", 5)
+    with pytest.raises(DriftwiseError, match="linear failed at the origin 2024-04: linear needs at least 5"):
+        backtest(*table, **MONTHLY, origins=4, methods="linear")
 
 
 def test_weights_count_in_scoring(table):

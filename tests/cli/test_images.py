@@ -6,10 +6,9 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from driftwise import DriftwiseError, DriftwiseWarning, EvolvingClassifier, load
+from driftwise import DriftwiseError, DriftwiseWarning, EvolvingClassifier, FitSettings, load
 from driftwise.features import image_column
-from driftwise.features.fit_schema import fit_schema
-from driftwise.tasks.labels import ClassLabels
+from driftwise.model.fitting import encode
 
 SIDES = {"left": np.s_[:, :6], "right": np.s_[:, 6:], "top": np.s_[:6]}
 
@@ -72,7 +71,7 @@ def test_a_broken_image_is_named(run, photos):
 
 def decoded(cells):
     X = pd.DataFrame({"image": pd.Series(cells, dtype=object)})
-    return fit_schema(X, np.arange(len(X)) % 2, target=ClassLabels, image="image")[0].rows(X).images
+    return encode(FitSettings(image="image"), X, np.arange(len(X)) % 2)[0].rows(X).images
 
 
 def turned(pixels, path):

@@ -5,11 +5,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from driftwise.features.columns import DecimalClues
 from PIL import Image
 
 from driftwise import DriftwiseError, EvolvingRegressor, load
 from driftwise.data.table import Table
-from driftwise.features.columns import DecimalClues
 from driftwise.tasks.numeric_target import NumericTarget
 
 FIT = "fit past.csv --target price --time month --horizon 2 --method linear --out model.dw"
@@ -51,7 +51,7 @@ def test_a_file_s_target_keeps_its_spelling_until_its_mark_is_known(run, houses)
     thousands = houses.assign(price=[f"{price | 1:,}".replace(",", ".") for price in houses["price"]])
     thousands.assign(area=houses["area"] + 0.5).to_csv("past.csv", index=False, sep=";", decimal=",")
     assert run(FIT).status == 0
-    assert load("model.dw").schema_.target.high == pytest.approx(houses["price"].max(), rel=0.02)
+    assert load("model.dw").schema_.plan.target.high == pytest.approx(houses["price"].max(), rel=0.02)
 
 
 @pytest.mark.parametrize(

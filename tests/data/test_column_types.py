@@ -119,12 +119,14 @@ def test_integer_codes_keep_every_digit(codes):
 
 
 def test_large_amounts_stay_numbers_though_two_lie_close():
-    amounts = np.arange(N) * 10**8 + 10**10
+    amounts = np.arange(N) ** 2 * 10**8 + 10**10
     amounts[1] = amounts[0] + 1
     assert not encoded(frame(a=amounts))[0].columns[0].categorical
 
 
-@pytest.mark.parametrize("usual", [STEPS, 18 + STEPS, 90_000 + 7 * np.arange(N)], ids=["few", "ages", "many"])
+@pytest.mark.parametrize(
+    "usual", [STEPS, 18 + STEPS, 90_000 + 7 * (np.arange(N) // 2)], ids=["few", "ages", "many"]
+)
 @pytest.mark.parametrize("odd", ["07", "00", "00042"])
 def test_one_cell_with_a_leading_zero_is_a_number(usual, odd):
     x = encoded(frame(a=[odd, *map(str, usual[1:])]))[1]
@@ -182,7 +184,7 @@ def test_choices_that_cannot_be_followed(settings, message):
 def test_a_backtest_follows_the_choices_and_recommends_them():
     X = frame(a=STEPS, b=[f"{step:03}" for step in STEPS])
     choices = {"categorical": [1], "numeric": ["b"]}
-    with pytest.warns(DriftwiseWarning, match="target leakage"):
+    with pytest.warns(DriftwiseWarning, match="may give the target away"):
         result = backtest(X, Y, time="t", methods=["linear"], origins=1, keep_models=True, **choices)
     assert all(model.describe()["categorical_columns"] == ["a"] for model in result.models.values())
     assert shlex.join(["--categorical", "a", "--numeric", "b"]) in result.recipe.command

@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from driftwise import DriftwiseError, DriftwiseWarning
+from driftwise import DriftwiseError, DriftwiseWarning, FitSettings
 from driftwise.data.parsing.numbers import read_numbers
-from driftwise.features.fit_schema import fit_schema
-from driftwise.tasks.labels import ClassLabels, labels_from_file, read_labels
+from driftwise.model.fitting import encode
+from driftwise.tasks.labels import labels_from_file, read_labels
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -21,7 +21,7 @@ def table(separator=None, **columns):
 
 
 def fitted(X, **options):
-    return fit_schema(X, np.arange(len(X)) % 2, target=ClassLabels, time="t", **options)[0]
+    return encode(FitSettings(time="t", **options), X, np.arange(len(X)) % 2)[0]
 
 
 @given(
@@ -87,7 +87,7 @@ def test_a_doubtful_number_from_elsewhere_goes_by_its_size_in_training(trained, 
 
 
 def test_stray_text_among_numbers_is_named():
-    X = table(a=[*map(str, range(30)), "about 5"])
+    X = table(a=[*map(str, np.arange(30) // 2), "about 5"])
     with pytest.warns(DriftwiseWarning, match="'about 5' in row 31"):
         assert np.isnan(fitted(X).rows(X).x[-1, 0])
 
@@ -105,7 +105,7 @@ def test_na_beside_empty_cells_is_a_category():
 def test_only_the_commonest_categories_get_a_code():
     shops = [f"s{number}" for number in range(300)]
     X = table(shop=[*shops * 41, "s299"])
-    schema = fitted(X, kinds={"categorical": "shop"})
+    schema = fitted(X, categorical="shop")
     assert (schema.encoders[0].categories[0], np.nanmax(schema.rows(X).x)) == ("s299", 254)
     schema = fitted(table(shop=shops * 3 + ["s299"] * 40))  # entities, known by their history
     assert (schema.encoders[0].categories, schema.derived[0].name) == (("s299",), "shop")
@@ -124,7 +124,7 @@ def test_awkward_columns_are_left_out_or_tamed():
         offset=steps + 1e13,
     )
     schema = fitted(X)
-    assert list(schema.left_out) == ["empty", "constant", "user_id", "note", "born"]
+    assert set(schema.plan.left_out) == {"empty", "constant", "user_id", "note", "born"}
     x = schema.rows(X[["t", "endless", "huge", "offset"]]).x
     assert not np.isinf(x).any()
     assert [len(np.unique(column)) for column in x.T] == [9, 9, 9]
@@ -134,7 +134,7 @@ def test_rows_without_a_label_or_a_time_are_counted():
     X = pd.DataFrame({"t": ["1", "2", "", "NA", "3", "4"], "a": range(6)})
     y = ["x", None, "x", "y", "y", " "]
     with pytest.warns(DriftwiseWarning) as caught:
-        schema, data = fit_schema(X, y, target=ClassLabels, time="t")
+        schema, data = encode(FitSettings(time="t"), X, y)
     assert [str(warning.message) for warning in caught] == [
         "Left out 2 rows with no label (first: row 2).",
         "Left out 2 rows with no time (first: row 3).",
@@ -146,8 +146,8 @@ def test_rows_without_a_label_or_a_time_are_counted():
 
 def test_rows_of_no_weight_teach_nothing():
     X = pd.DataFrame({"t": [0, 5, 6, 7], "a": ["z", "p", "q", "p"]})
-    weighted, _ = fit_schema(X, ["c", "a", "b", "a"], [0, 1, 1, 1], target=ClassLabels, time="t")
-    assert weighted == fit_schema(X[1:], ["a", "b", "a"], target=ClassLabels, time="t")[0]
+    weighted, _ = encode(FitSettings(time="t"), X, ["c", "a", "b", "a"], [0, 1, 1, 1])
+    assert weighted == encode(FitSettings(time="t"), X[1:], ["a", "b", "a"])[0]
 
 
 @pytest.mark.parametrize(
@@ -180,4 +180,4 @@ def test_labels_in_a_file(cells, classes, index):
 )
 def test_a_target_that_cannot_be_learned(y, message):
     with pytest.raises(DriftwiseError, match=message):
-        fit_schema(table(a=np.arange(4000) % 5), y, target=ClassLabels, time="t")
+        encode(FitSettings(time="t"), table(a=np.arange(4000) % 5), y)

@@ -6,10 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from driftwise import DriftwiseError, DriftwiseWarning
+from driftwise import DriftwiseError, DriftwiseWarning, FitSettings
 from driftwise.data.periods import Clock
-from driftwise.features.fit_schema import fit_schema
-from driftwise.tasks.labels import ClassLabels
+from driftwise.model.fitting import encode
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -45,7 +44,7 @@ def assert_reads_as(times, expected, **options):
 
 def schema_of(times, **options):
     X = pd.DataFrame({"t": times, "x": np.arange(len(times)) % 7})
-    return fit_schema(X, np.arange(len(times)) % 2, target=ClassLabels, time="t", **options)[0]
+    return encode(FitSettings(time="t", **options), X, np.arange(len(times)) % 2)[0]
 
 
 def new_day(schema, cell):
@@ -125,7 +124,7 @@ def test_a_date_spread_over_columns(times, parts):
     X = pd.DataFrame({name: times.dt.strftime(form) for name, form in parts.items()}).assign(
         x=times.index % 7
     )
-    schema, _ = fit_schema(X, times.index % 2, target=ClassLabels, time=",".join(parts))
+    schema, _ = encode(FitSettings(time=",".join(parts)), X, times.index % 2)
     np.testing.assert_allclose(schema.rows(X).days, days_of(times), rtol=0, atol=1e-7)
     assert [column.name for column in schema.columns] == ["x"]
 

@@ -106,7 +106,7 @@ def test_fiscal_quarters():
 
 def test_months_are_not_taken_for_fiscal_years():
     X = frame(t=pd.period_range("2010-06", periods=24, freq="M").astype(str)[2 * STEP + 1])
-    assert encode(FitSettings(time="t"), X, Y)[0].clock.label(0) == "2010Q3"
+    assert encode(FitSettings(time="t"), X, Y)[0].plan.clock.label(0) == "2010Q3"
 
 
 ELAPSED = pd.to_timedelta(24 * STEP + 5 + np.arange(N) % 19, "h")

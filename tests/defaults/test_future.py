@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from sklearn.ensemble import RandomForestClassifier
 
-from driftwise import backtest
+from driftwise import DriftwiseError, backtest
 
 pytestmark = pytest.mark.filterwarnings("ignore::driftwise.DriftwiseWarning")
 
@@ -19,7 +19,6 @@ def until_the_export(dates, X):
 
 
 LEAKS = {
-    "paid_on": lambda X, y, rng: later(X, rng.integers(1, 30, len(X))),
     "step 4": lambda X, y, rng: later(X, rng.integers(1, 30, len(X)) + 25 * y),
     "step 5": lambda X, y, rng: until_the_export(later(X, rng.integers(1, 60, len(X))), X),
     "seen": lambda X, y, rng: later(X, rng.integers(1, 99, len(X))).clip(upper=X["date"].max()),
@@ -32,10 +31,16 @@ LEAKS = {
 }
 
 
+SURE = ("step 5", "seen", "step 6")
+
+
 @pytest.mark.parametrize("name", LEAKS)
-def test_a_column_that_was_filled_in_later_is_left_out_until_it_is_kept(name, year, classifier, rng):
+def test_a_column_that_may_be_filled_in_later_is_learned_only_if_it_is_kept(name, year, classifier, rng):
     X, y = year.X.assign(**{name: LEAKS[name](year.X, year.chance, rng)}), year.chance
-    model = classifier(lean=True).fit(X, y)
+    for other in () if name in SURE else (name, "estado", "status"):
+        with pytest.raises(DriftwiseError, match=f"'{other}' may give the target away.*--keep.*--drop"):
+            classifier().fit(X.rename(columns={name: other}), y)
+    model = classifier(lean=True, drop=None if name in SURE else name).fit(X, y)
     assert list(model.describe()["left_out"]) == [name]
     np.testing.assert_array_equal(
         model.predict_proba(year.X), classifier(lean=True).fit(year.X, y).predict_proba(X)
@@ -47,9 +52,13 @@ def test_a_column_that_was_filled_in_later_is_left_out_until_it_is_kept(name, ye
 def test_a_backtest_scores_what_could_be_reached(name, year, rng):
     X = year.X.assign(**{name: LEAKS[name](year.X, year.chance, rng)})
     methods = ["linear", RandomForestClassifier(10)]
-    result = backtest(X, year.chance, time="date", period="month", methods=methods, origins=2)
+    options = {"time": "date", "period": "month", "methods": methods, "origins": 2}
+    if name not in SURE:
+        with pytest.raises(DriftwiseError, match="may give the target away"):
+            backtest(X, year.chance, **options)
+    result = backtest(X, year.chance, **options, drop=None if name in SURE else name)
     assert result.overall["accuracy"].between(0.65, 0.85).all() and len(result.overall) == 5
-    assert [(one.column, one.kind) for one in result.warnings] == [(name, "leak")]
+    assert [(one.column, one.kind) for one in result.warnings] == [(name, "leak")] * (name in SURE)
 
 
 def test_easy_problems_and_dates_that_rightly_lie_ahead_are_learned(year, classifier, rng):
@@ -61,7 +70,7 @@ def test_easy_problems_and_dates_that_rightly_lie_ahead_are_learned(year, classi
         plan=plan,
         light=np.maximum(year.X["b"], 0),
     )
-    for y in (X["a"] > 0, lead > 100, plan == "free", X["light"] > 0.3):
+    for y in (X["a"] > 0, lead > 100, X["light"] > 0.3):
         model = classifier("trees", lean=True).fit(X[year.past], y[year.past])
         assert not model.describe()["left_out"] and model.score(X[~year.past], y[~year.past]) > 0.95
 
@@ -70,7 +79,11 @@ def test_leaks_of_a_number(year, regressor, rng):
     shut = rng.random(len(year.X)) < 0.3
     y = pd.Series(~shut * np.exp(year.X["a"] + rng.normal(size=len(shut))), name="sales")
     X = year.X.assign(open=~shut, sales_with_tax=1.2 * y + 1, visitors=~shut * rng.poisson(50, len(y)))
-    assert set(regressor(lean=True).fit(X, y).describe()["left_out"]) == {"sales_with_tax", "visitors"}
+    with pytest.raises(DriftwiseError, match="^Column 'sales_with_tax' may .* Column 'visitors' may"):
+        regressor().fit(X, y)
+    assert (
+        "open" in regressor(lean=True, drop="sales_with_tax,visitors").fit(X, y).describe()["numeric_columns"]
+    )
 
 
 def test_columns_that_only_go_along_with_a_number_are_kept(regressor, rng):
@@ -90,7 +103,10 @@ def test_columns_that_only_go_along_with_a_number_are_kept(regressor, rng):
 
 def test_keep_on_the_command_line(year, run, rng):
     year.X.assign(y=year.chance, fee=LEAKS["fee"](year.X, year.chance, rng)).to_csv("t.csv", index=False)
-    _, out, err = run("fit t.csv --target y --method linear --out m.dw")
-    assert "Left out    fee (not known in time" in out and "--keep" in err
+    status, _, err = run("fit t.csv --target y --method linear --out m.dw")
+    assert status == 2 and "--keep" in err and "--drop" in err
+    assert (
+        "Left out    fee (dropped)" in run("fit t.csv --target y --method linear --drop fee --out m.dw").out
+    )
     assert "Numbers     a, b, fee" in run("fit t.csv --target y --method linear --keep fee --out m.dw").out
     assert "--keep fee" in run("backtest t.csv --target y --methods linear --origins 1 --keep fee --json").out

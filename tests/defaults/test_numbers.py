@@ -153,14 +153,12 @@ def test_an_interval_reaches_past_the_largest_error_that_was_seen(regressor):
             "y",
             "regression",
         ),
-        (lambda rng: rng.integers(6, size=900), "units", "regression"),
         (lambda rng: rng.integers(10, size=900), "y", "classification"),
         (lambda rng: rng.integers(18, 70, size=900), "customer_age", "regression"),
         (lambda rng: rng.integers(40, size=900), "Calls", "regression"),
         (lambda rng: rng.integers(40, size=900), "group_size", "regression"),
         (lambda rng: rng.integers(40, size=900), "age_group", "classification"),
         (lambda rng: rng.poisson(rng.choice([20, 45], 3000, p=[0.7, 0.3])), "y", "regression"),
-        (lambda rng: rng.poisson(5, 900), "fault_code", "classification"),
     ],
 )
 def test_a_count_is_a_number(values, name, task, rng):
@@ -177,3 +175,12 @@ def test_numbers_that_may_be_either_ask_for_the_task(name, rng):
 def test_unnamed_numbers_that_are_all_as_common_ask_for_the_task(rng):
     with pytest.raises(DriftwiseError, match="--task regression or --task classification"):
         guess_task(rng.integers(30, size=2000))
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [("units", np.arange(900) % 6), ("fault_code", np.random.default_rng(0).poisson(5, 900))],
+)
+def test_a_name_that_speaks_against_the_cells_asks_for_the_task(name, values):
+    with pytest.raises(DriftwiseError, match="--task regression or --task classification"):
+        guess_task(pd.Series(values, name=name))

@@ -96,7 +96,7 @@ def test_a_stored_file_is_the_same_model_once_saved_again(name, tmp_path):
     model.save(tmp_path / "m.dw")
     again = load(tmp_path / "m.dw")
     np.testing.assert_array_equal(predicted(again, path), predicted(model, path))
-    assert again.describe() == model.describe() | {"format_version": 3}
+    assert again.describe() == model.describe() | {"format_version": 4}
 
 
 @pytest.fixture
@@ -175,7 +175,7 @@ def test_every_cut_or_flipped_bit_is_refused(saved):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"format_version": 3', '"format_version": 4', "newer driftwise"),
+        ('"format_version": 4', '"format_version": 5', "newer driftwise"),
         ('"name": "linear"', '"name": "antigravity:fly"', "not built in.*--plugin"),
         ('"dtype": "object"', '"dtype": "U999999999"', "type of the classes"),
         ('"zone": null', '"zone": "../secret"', "damaged"),

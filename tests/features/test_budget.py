@@ -23,7 +23,7 @@ def test_a_short_budget_keeps_the_columns_that_tell_and_those_that_were_named(ta
     with pytest.warns(DriftwiseWarning, match=r"allows only \d+ of the 701 columns"):
         schema, _ = encode(settings, frame, y > 2.5 if task == "classification" else y)
     assert {"x699", "colour", "x500"} < set(schema.used) and len(schema.used) < 350
-    assert len(schema.used) + len(schema.left_out) == 701
+    assert len(schema.used) + len(schema.plan.left_out) == 701
 
 
 def test_a_short_budget_keeps_every_class_and_the_whole_span_of_a_long_table():

@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 
 from driftwise import EvolvingClassifier, EvolvingRegressor, FitSettings, load
-from driftwise.features import history_column
 from driftwise.model.fitting import encode
 from driftwise.tasks.class_metrics import log_loss
 
@@ -96,7 +95,7 @@ def test_many_classes_get_the_latest_label():
 
 
 def test_the_file_is_bounded_and_names_nobody(tmp_path, monkeypatch):
-    monkeypatch.setattr(history_column, "MOST_ENTITIES", 100)
+    monkeypatch.setattr("driftwise.features.past.history.MOST_ENTITIES", 100)
     frame, amount = visits(n_customers=1000)
     frame["customer"] = "secret-" + frame["customer"]
     model = EvolvingClassifier("linear", time="week").fit(frame, amount > 0)

@@ -34,7 +34,7 @@ def shop(seed=0):
 def spent(X, log, days):
     pairs = X.reset_index().merge(log, on="customer")
     pairs = pairs[
-        (pairs["time"] <= pairs["date"]) & (pairs["time"] > pairs["date"] - pd.Timedelta(days=days))
+        (pairs["time"] < pairs["date"]) & (pairs["time"] >= pairs["date"] - pd.Timedelta(days=days))
     ]
     return pairs.groupby("index")["amount"].sum().reindex(X.index, fill_value=0)
 
@@ -60,7 +60,7 @@ def test_features_are_right_and_named_in_words(model):
     found = features(model, X, LOG)
     np.testing.assert_allclose(found["purchases: sum of amount, last 30 days"], spent(X, LOG, 30), atol=1e-3)
     np.testing.assert_allclose(found["purchases: sum of amount, ever"], spent(X, LOG, 999), rtol=1e-5)
-    own = LOG[(LOG["customer"] == "C7") & (LOG["time"] <= X["date"][7])].sort_values("time")
+    own = LOG[(LOG["customer"] == "C7") & (LOG["time"] < X["date"][7])].sort_values("time")
     assert found.loc[7, "purchases: count, ever"] == len(own)
     assert found.loc[7, "purchases: last channel"] == own["channel"].iloc[-1]
     assert found.loc[7, "purchases: days since the last"] == pytest.approx(
@@ -165,8 +165,10 @@ def test_new_rows_need_the_whole_log_or_their_own_entities(model):
 
 def test_a_log_that_holds_each_rows_own_outcome_is_refused():
     log = X.rename(columns={"date": "time"}).assign(result=Y.map({True: "won", False: "lost"}))
-    with pytest.raises(DriftwiseError, match="very time give the target away"):
-        EvolvingClassifier("linear", **MONTHLY).fit(X, Y, events=(log, "customer", "time"))
+    with pytest.raises(DriftwiseError, match="'events: last result' may give the target away"):
+        EvolvingClassifier("linear", **MONTHLY).fit(
+            X, Y, events=Events(log, "customer", "time", inclusive=True)
+        )
 
 
 def test_logs_with_the_same_columns_are_told_apart_by_name():

@@ -44,7 +44,7 @@ def test_doubtful_dates_follow_the_time_column_or_are_left_out_with_the_cause():
     booked = ["01/02/2023", "03/04/2023"] * 300
     _, data = encoded(booked, DAY.strftime("%d/%m/%Y"))
     assert data.x[0, -1] == (DAY[0] - pd.Timestamp("2023-02-01")).days
-    assert "day and month" in encoded(booked)[0].left_out["booked"]
+    assert "day and month" in encoded(booked)[0].plan.left_out["booked"]
 
 
 def test_new_rows_may_be_spelled_otherwise_or_hold_no_date():
@@ -55,7 +55,7 @@ def test_new_rows_may_be_spelled_otherwise_or_hold_no_date():
 
 
 def test_a_copy_of_the_time_is_left_out():
-    assert encoded(DAY)[0].left_out == {"booked": "the row's own date"}
+    assert encoded(DAY)[0].plan.left_out == {"booked": "the row's own date"}
 
 
 def test_every_candidate_that_can_is_given_the_calendar():

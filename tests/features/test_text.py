@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 from driftwise import EvolvingClassifier, EvolvingRegressor, FitSettings, backtest, load
+from driftwise.data.tokens import Tokens, split_words
 from driftwise.errors import DriftwiseError
-from driftwise.features.text_column import Vocabulary
-from driftwise.features.tokens import Tokens, split_words
+from driftwise.features.cells.text import Vocabulary
 from driftwise.model.fitting import encode
 
 FILLER = [
@@ -157,7 +157,7 @@ def test_a_sentence_encoder_travels_in_the_model_file(tiny_bert):
 def test_a_sentence_encoder_needs_text_and_a_sound_folder(tiny_bert):
     frame, y = notes(300)
     with pytest.raises(DriftwiseError, match="no column holds any"):
-        EvolvingClassifier(time="month", encoder=tiny_bert).fit(frame.assign(note=y), y)
+        EvolvingClassifier(time="month", encoder=tiny_bert).fit(frame.assign(note=y[::-1]), y)
     (tiny_bert / "config.json").write_text("{}")
     with pytest.raises(DriftwiseError, match="Cannot read the encoder"):
         EvolvingClassifier(time="month", encoder=tiny_bert).fit(frame, y)

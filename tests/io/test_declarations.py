@@ -164,7 +164,7 @@ def test_categories_of_arrow_may_be_floats_with_gaps(tmp_path, encode):
 def test_months_of_pandas_are_a_time_even_as_the_index(clean, encode, saved):
     frame = clean.assign(date=pd.PeriodIndex(clean.date, freq="M")).set_index("date")
     schema, data = encode(saved(frame.to_parquet()), period="month")
-    assert (schema.clock.label(0), len(data.periods)) == ("2023-01", 12)
+    assert (schema.plan.clock.label(0), len(data.periods)) == ("2023-01", 12)
 
 
 @pytest.mark.parametrize(

@@ -157,7 +157,7 @@ def test_the_clean_file_is_itself_read_rightly(clean, encode, tmp_path):
     numbers = clean[["amount", "count", "share", "member"]].to_numpy(np.float32)
     np.testing.assert_array_equal(data.x[:, [0, 1, 2, 5]], numbers)
     assert list(np.array(schema.encoders[4].categories)[data.x[:, 4].astype(int)]) == list(clean.zip)
-    assert list(schema.target.classes[data.y]) == list(clean.label)
+    assert list(schema.plan.target.classes[data.y]) == list(clean.label)
 
 
 def test_standard_input(clean, reads_as_clean, monkeypatch):
@@ -210,7 +210,7 @@ def test_public_files_as_their_makers_saved_them(
     name, target, time, shape, first, first_row, encode, outside_data
 ):
     schema, data = encode(outside_data(f"raw/{name}"), target, time, period="day")
-    assert (data.x.shape, schema.clock.label(0)) == (shape, first)
+    assert (data.x.shape, schema.plan.clock.label(0)) == (shape, first)
     np.testing.assert_allclose(data.x[0, :3], first_row, rtol=1e-6)
 
 

@@ -73,7 +73,9 @@ def test_no_feature_changes_with_what_was_not_known_at_its_rows_time(world):
         return data.x[data.period <= week]
 
     changed = with_other_labels(world, ~world.final_by(week) & (np.arange(len(world.y)) % 3 == 0))
-    np.testing.assert_array_equal(features(with_other_events(changed, world.start_of(week + 1))), features(world))
+    np.testing.assert_array_equal(
+        features(with_other_events(changed, world.start_of(week + 1))), features(world)
+    )
 
 
 def test_pure_chance_scores_as_chance(world):
@@ -167,7 +169,9 @@ def a_code_for_missing(world, row):
 
 
 def a_time_that_is_none(world, row):
-    return world.but(X=world.X.assign(date=world.X["date"].astype(str).mask(world.X.index == row, "soon"))), "soon"
+    return world.but(
+        X=world.X.assign(date=world.X["date"].astype(str).mask(world.X.index == row, "soon"))
+    ), "soon"
 
 
 @pytest.mark.parametrize("fault", [a_mistyped_year, a_code_for_missing, a_time_that_is_none])
@@ -225,7 +229,9 @@ def test_the_file_and_the_export_are_the_model(world, model, tmp_path):
 @needs("constraints")
 def test_a_constraint_holds_on_every_row(world, model):
     for one in (model, updated(world, model)):
-        curves = np.array([world.but(X=world.X.assign(calls=calls)).predicted(one) for calls in range(-1, 32)])
+        curves = np.array(
+            [world.but(X=world.X.assign(calls=calls)).predicted(one) for calls in range(-1, 32)]
+        )
         assert np.diff(curves, axis=0).min() >= -1e-9 * curves.max() and curves.min() >= 0
     if world.numbers:
         assert model.predict_interval(world.rows(world.new), 0.999, events=world.events).min() >= 0

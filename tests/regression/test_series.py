@@ -6,8 +6,8 @@ import pytest
 
 from driftwise import DriftwiseError, EvolvingRegressor, backtest, load
 from driftwise.cli import main
-from driftwise.methods.series.lags import Lags, Questions
-from driftwise.methods.series.panel import Panel
+from driftwise.features.past.lags import Lags, Requests
+from driftwise.features.past.panel import Panel
 from driftwise.methods.series.smoothing import smoothing_forecasts
 
 pytestmark = pytest.mark.filterwarnings("ignore::driftwise.errors.DriftwiseWarning")
@@ -74,8 +74,8 @@ def test_update_moves_the_series_forward_and_takes_corrections(model):
         > past["sales"][past["shop"] == 2].tail(14).mean() + 25
     )
     np.testing.assert_allclose(
-        moved.model_.series.panel.values,
-        copy.copy(model).update(new, new["sales"]).model_.series.panel.values,
+        moved.model_.series.panel_.values,
+        copy.copy(model).update(new, new["sales"]).model_.series.panel_.values,
     )
 
 
@@ -92,7 +92,7 @@ def test_no_value_after_an_origin_changes_what_is_known_there(seed):
     values = np.where(rng.random((5, 60)) < 0.2, np.nan, rng.gamma(2, 10, (5, 60)))
     values[:, 0], origin = 1, int(rng.integers(3, 50))
     changed = np.where(np.arange(60) > origin, rng.normal(0, 1000, values.shape), values)
-    asked, found = Questions(np.arange(5), np.full(5, origin), rng.integers(1, 10, 5)), []
+    asked, found = Requests(np.arange(5), np.full(5, origin), rng.integers(1, 10, 5)), []
     for one in (values, changed):
         panel = Panel(np.arange(5, dtype=np.uint64), one, 59, (4, 7), 9, 0.5)
         base = smoothing_forecasts(panel, *asked)

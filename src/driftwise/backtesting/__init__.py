@@ -11,7 +11,6 @@ import pandas as pd
 from driftwise.backtesting.candidates import Baselines, Candidate, Methods, candidates_for
 from driftwise.backtesting.drift_study import DriftStudy
 from driftwise.backtesting.fit_command import FitCommand
-from driftwise.backtesting.leakage import ColumnWarning, check_columns
 from driftwise.backtesting.plan import History
 from driftwise.backtesting.plot_data import Boundaries, Gallery
 from driftwise.backtesting.record import Setup
@@ -25,10 +24,13 @@ from driftwise.data.pairing import by_index
 from driftwise.data.parsing.codes import missing_codes
 from driftwise.data.table import Table
 from driftwise.errors import DriftwiseError, DriftwiseWarning
-from driftwise.features.labelled_table import about_a_leak, read_weights
 from driftwise.features.schema import Schema
 from driftwise.model import COVERAGE, check_coverage
 from driftwise.model.settings import FitSettings
+from driftwise.plan.findings import Finding
+from driftwise.plan.options import named_by
+from driftwise.plan.placement import read_weights
+from driftwise.plan.suspects import suspect_columns
 from driftwise.tasks import Classification, Task, guess_task, task_named, task_of
 from driftwise.tasks.class_metrics import DECISION_METRICS, RANKING_METRICS
 from driftwise.tasks.regression import SERIES_METRICS
@@ -109,16 +111,14 @@ def backtest(
         Retraining.periods(history, retraining, gap)
     table, gallery = history.table, Gallery.of(history)
     history = history.for_workers(keep_input=any(candidate.external for candidate in candidates))
-    schema, past = history.encode(history.plan.folds[-1].train)
-    if metric in SERIES_METRICS and schema.series is None:
+    schema, past = history.encode(history.plan.folds[-1].origin)
+    if metric in SERIES_METRICS and schema.plan.series is None:
         raise DriftwiseError(f"The metric {metric!r} is for series, and none were found. Give --series.")
-    history, baselines = (
-        history.with_series(schema),
-        Baselines.of(settings.task_type, schema.series is not None),
-    )
+    history = replace(history, series=schema.plan.series.key.names if schema.plan.series else None)
+    baselines = Baselines.of(settings.task_type, history.series is not None)
     candidates = candidates_for(methods, baselines)
-    flagged, task = _flagged_columns(history, table, schema, past), task_of(past)
-    without = {one.column for one in flagged if one.only_tells_rows_apart}
+    flagged, task = _flagged_columns(history, schema, past), task_of(past)
+    without = {one.column for one in flagged if (one.kind, one.certainty) == ("time", "sure")}
     diagnosis, level = DriftStudy(history, schema, past, without, coverage).run()
     del past
     boundaries, history = _boundaries(history, schema)
@@ -134,7 +134,7 @@ def backtest(
     to_fit = replace(
         settings,
         period=clock.period,
-        time=history.time,
+        time=history.settings.time,
         horizon=history.settings.horizon,
         encoder=history.settings.encoder,
     )
@@ -151,7 +151,7 @@ def backtest(
         by_segment=by_segment,
         recipe=None
         if chosen.external
-        else FitCommand.of(chosen, to_fit, table, history.target, task_given, history.events),
+        else FitCommand.of(chosen, to_fit, table, history.target, task_given, schema.events),
         models={(name, period_name(clock, at)): model for (name, at), model in replayed.models.items()},
         score_table=score_table,
         boundaries=boundaries and boundaries.with_predictions(replayed.probed),
@@ -162,7 +162,7 @@ def backtest(
         importances=importances,
         importance_history=over_time,
     )
-    for note in result.notes:
+    for note in result.failure_notes:
         warnings.warn(note, DriftwiseWarning, stacklevel=2)
     return result
 
@@ -208,21 +208,27 @@ def _checked_scoring(task: type[Task], metric: str | None, coverage: float) -> s
     )
 
 
-def _flagged_columns(history: History, table: Table, schema: Schema, past: Domains) -> list[ColumnWarning]:
-    """Each is warned of now, since it may make the replay pointless."""
-    kept = [table.names[at] for at in table.find_all(history.settings.keep, "--keep")]
-    leaks = history.leaks | schema.leaks
-    flagged = [ColumnWarning(name, "leak", about_a_leak(why)) for name, why in leaks.items()]
-    flagged += [one for one in check_columns(past, schema, kept) if one.column in schema.given]
-    for one in flagged:
+def _flagged_columns(history: History, schema: Schema, past: Domains) -> list[Finding]:
+    """Each is warned of now, since it may make the replay pointless. The table's leaks have been."""
+    plan = schema.plan
+    trusted = {*named_by(history.settings, "keep", history.table, before_events=True), *plan.keys}
+    found = [one for one in plan.findings if one.kind in ("leak", "identifier")]
+    found = [
+        one
+        for one in (*found, *suspect_columns(schema.learnable(past), trusted))
+        if one.column in schema.given
+    ]
+    for one in found:
         warnings.warn(str(one), DriftwiseWarning, stacklevel=3)
-    return flagged
+    return [*history.leaks, *sorted(found, key=lambda one: one.kind != "leak")]
 
 
 def _boundaries(history: History, schema: Schema) -> tuple[Boundaries | None, History]:
     """A grid around the last test period, and the history that has each method predict on it."""
     plan, test = history.plan, history.plan.folds[-1].test
     final = test[plan.period[test] == plan.period[test].max()]
+    if history.logs:  # each origin makes its own columns of them
+        return None, history
     newest = history.rows(final)
     boundaries = Boundaries.around(schema, newest, history.y[final], plan.clock.label(plan.period[final[0]]))
     return boundaries, replace(history, probe=None if boundaries is None else boundaries.probe(newest))

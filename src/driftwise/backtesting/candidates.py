@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from driftwise.errors import DriftwiseError
 from driftwise.methods import Method, make_method
-from driftwise.methods.registry import name_of
+from driftwise.methods.registry import SHIPPED, name_of
 from driftwise.methods.tabular.own_learner import check_estimator_suits, is_estimator, label_of
 from driftwise.tasks import Task
 
@@ -72,6 +72,10 @@ class Candidate:
     @property
     def external(self) -> bool:
         return not isinstance(self.model, Method)
+
+    @property
+    def built_in(self) -> bool:
+        return not self.external and name_of(type(self.model)) in SHIPPED
 
     def check_suits(self, task: type[Task]) -> None:
         if self.external:

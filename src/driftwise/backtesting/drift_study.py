@@ -10,14 +10,13 @@ from driftwise.backtesting.plan import History
 from driftwise.backtesting.plot_data import LevelPath
 from driftwise.data.context import Context
 from driftwise.data.domains import Domains
-from driftwise.data.parsing.spellings import Spellings
 from driftwise.drift.diagnosis import Diagnosis, diagnose
 from driftwise.drift.diagnosis.numbers import diagnose_numbers
 from driftwise.drift.diagnosis.word_trends import word_trends
 from driftwise.drift.target.detrending import Detrend
-from driftwise.features.category_column import CategoryEncoder
+from driftwise.features.cells.category import CategoryEncoder
+from driftwise.features.cells.text import TextEncoder, distinct_texts
 from driftwise.features.schema import Schema
-from driftwise.features.text_column import TextEncoder, distinct_texts
 from driftwise.model.description import names_of
 from driftwise.tasks import Classification, Regression, task_of
 
@@ -46,8 +45,10 @@ class DriftStudy:
         return diagnosis, level
 
     def _words(self, encoder: TextEncoder) -> pd.DataFrame:
-        train, table = self.history.plan.folds[-1].train, self.history.table
-        texts, index = distinct_texts(self.schema.column(table.take(train), encoder.name))
+        train = self.history.plan.folds[-1].train
+        texts, index = distinct_texts(
+            self.schema.plan.column(self.history.joined(self.schema, train), encoder.name)
+        )
         return word_trends(encoder.name, [texts[at] for at in index], self.history.plan.period[train])
 
     def _of_classes(self) -> tuple[Diagnosis, LevelPath | None]:
@@ -69,15 +70,15 @@ class DriftStudy:
     def _of_numbers(self) -> tuple[Diagnosis, LevelPath | None]:
         history, schema, past = self.history, self.schema, self.past
         context = Context(seed=history.seed, horizon=history.settings.horizon, cache=history.cache)
-        model = Detrend().fit(past, context).fitted
+        model = Detrend().fit(schema.learnable(past), context).fitted
         words = names_of(schema, history.target)
-        diagnosis = diagnose_numbers(past, model, words, self.without, history.seed)
+        diagnosis = diagnose_numbers(schema.learnable(past), model, words, self.without, history.seed)
         return diagnosis, LevelPath.of(model, past, self._later(), schema, self.coverage)
 
     def _later(self) -> Domains:
         """The rows that the last origin is tested on."""
         history = self.history
         test = history.plan.folds[-1].test
-        rows = self.schema.rows(history.rows(test), Spellings(decimal=history.settings.decimal, strict=False))
+        rows = history.encoded(self.schema, test)
         weight = np.ones(len(test)) if history.weight is None else history.weight[test]
         return self.schema.relative(Domains(**vars(rows), y=history.y[test], weight=weight, classes=()))

@@ -6,21 +6,24 @@ import sys
 from dataclasses import dataclass
 from typing import Any, Self
 
+import numpy as np
+
 from driftwise.backtesting.candidates import Candidate, changed_settings
 from driftwise.data.parsing.codes import missing_codes
-from driftwise.data.periods import find_time
 from driftwise.data.table import Table
 from driftwise.estimators import ESTIMATORS
-from driftwise.features.fit_schema import KINDS
-from driftwise.features.labelled_table import name_of_column
 from driftwise.features.schema import EventColumns
 from driftwise.methods import Method
 from driftwise.methods.registry import SHIPPED, name_of
 from driftwise.model.pretrained import encoder_names
 from driftwise.model.settings import FitSettings
+from driftwise.plan.options import COLUMN_OPTIONS, OPTION_NAMES, named_by
+from driftwise.plan.placement import time_of
 from driftwise.tasks import Classification
 from driftwise.tasks.numeric_target import stated_bounds
 from driftwise.wording import without_passwords
+
+_SPELLED_ELSEWHERE = ("period", "horizon", "date_format", "monotonic_cst")
 
 
 @dataclass(frozen=True)
@@ -61,23 +64,17 @@ class FitCommand:
         file_options = {
             "target": "TARGET" if target is None else target,
             "task": settings.task if task_given or settings.task_type is not Classification else None,
-            "time": ",".join(find_time(table, settings.time, settings.period)) or None,
-            "image": None if settings.image is None else table.names[table.find(settings.image, "image")],
-            **{
-                kind: [table.names[at] for at in table.find_all(getattr(settings, kind), kind)]
-                for kind in (*KINDS, "keep", "series")
-            },
+            **{name: getattr(settings, name) for name in OPTION_NAMES if name not in _SPELLED_ELSEWHERE},
+            **{name: _names(settings, name, table) for name in COLUMN_OPTIONS},
+            "time": ",".join(time_of(table, settings)) or None,
             "missing": list(missing_codes(settings.missing)),
             "bounds": (bounds := stated_bounds(settings.bounds))
             and ",".join(f"{end:.12g}" if math.isfinite(end) else "" for end in bounds),
-            "decimal": settings.decimal,
-            "label_delay": settings.label_delay,
-            "known_at": name_of_column(table, settings.known_at, "--known-at"),
-            "id": name_of_column(table, settings.id, "--id"),
             "encoder": encoder_names(settings.encoder),
             "increasing": [str(name) for name, sign in (settings.monotonic_cst or {}).items() if sign > 0],
             "decreasing": [str(name) for name, sign in (settings.monotonic_cst or {}).items() if sign < 0],
             "events": [(f"{one.source}.csv", ",".join(one.row_key), one.time) for one in events.encoders],
+            "events_inclusive": any(one.rule.inclusive for one in events.encoders),
         }
         return cls(candidate.model, estimator_type.__name__, keywords, file_options)
 
@@ -106,7 +103,14 @@ class FitCommand:
         ]
         for key, given in options.items():
             flag = f"--{key.replace('_', '-')}"
-            for value in given if isinstance(given, list) else [] if given is None else [given]:
+            words += [flag] * (given is True)
+            for value in (
+                given
+                if isinstance(given, list)
+                else []
+                if given is None or isinstance(given, bool)
+                else [given]
+            ):
                 several = value if isinstance(value, tuple) else [value]
                 words += [f"{flag}={value}"] if str(value).startswith("-") else [flag, *map(str, several)]
         return shlex.join(map(without_passwords, words))
@@ -123,6 +127,16 @@ class FitCommand:
             f"{imports}\nmodel = {self.estimator}({arguments}).fit(X, "
             f"y{', events=events' * bool(self.file_options.get('events'))})"
         )
+
+
+def _names(settings: FitSettings, option: str, table: Table) -> list[str]:
+    given = getattr(settings, option)
+    of_events = [
+        one
+        for one in ([given] if isinstance(given, str) else given if np.ndim(given) else [])
+        if ": " in str(one)
+    ]
+    return [*dict.fromkeys([*named_by(settings, option, table.with_index(), before_events=True), *of_events])]
 
 
 def _typed(value: Any) -> str:

@@ -5,30 +5,24 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 from sklearn.utils import _safe_indexing
 
 from driftwise.data.context import Cache
-from driftwise.data.domains import Domains
+from driftwise.data.domains import Domains, Rows
 from driftwise.data.images import Images
-from driftwise.data.pairing import as_column
-from driftwise.data.parsing.codes import missing_codes
-from driftwise.data.periods import find_time
-from driftwise.data.table import Columns, Table
-from driftwise.data.time_column import TimeColumn
-from driftwise.errors import DriftwiseError
-from driftwise.features.columns import DecimalClues
-from driftwise.features.fingerprints import latest_of_each
+from driftwise.data.parsing.spellings import Spellings
+from driftwise.data.table import Table
 from driftwise.features.fit_schema import Pretrained
 from driftwise.features.image_column import EncodedImage, ImageColumn, Sample
-from driftwise.features.labelled_table import LabelledTable, TargetEncoder, about_a_leak, name_of_column
-from driftwise.features.schema import EventColumns, Schema
+from driftwise.features.past.event_log import EventLog
+from driftwise.features.schema import Schema
 from driftwise.model.decisions import flagged_class
-from driftwise.model.events import fit_events
-from driftwise.model.fitting import encode
-from driftwise.model.monotone import positive_of
+from driftwise.model.events import read_logs, with_events
+from driftwise.model.fitting import encode, planned, positive_of
 from driftwise.model.pretrained import encoder_names
 from driftwise.model.settings import FitSettings
+from driftwise.plan.findings import Finding
+from driftwise.plan.labelled_table import TargetEncoder
 from driftwise.validation.splitter import FoldPlan, RollingOrigin
 
 _RARE = 0.2
@@ -43,15 +37,14 @@ class History:
         values, index: the distinct targets, and each row's index among them, or -1.
         target: their name, if they have one.
         y: the targets as the task scores them, by the `encoder`.
-        leaks: the columns that were not known in time, by their dates. They are empty in `table`.
-        time: the time column, as it was given or found.
+        leaks: the columns that were not known in time. Only the whole table shows where its dates end.
+        left_out: how many rows no fold can use, by the first thing that they lack.
         settings: those of every fit, but for the method. Their horizon includes the gap.
         pretrained: the encoders that they name, fetched once for all the origins.
         images: the decoded images, which stand in for the column of `table` that is None.
         series: the columns that name a series, if the rows are any.
         positive: the class whose average precision, recall and precision are scored, if any is.
         probe: made-up rows on which to draw decision boundaries.
-        events: those whose columns `table` has. The first origin's rows chose them.
         cache: what the fits at one origin leave for those at the next, within one process.
     """
 
@@ -62,18 +55,18 @@ class History:
     target: Any
     y: np.ndarray
     encoder: TargetEncoder
-    leaks: dict[str, str]
+    leaks: list[Finding]
+    left_out: dict[str, int]
     classes: np.ndarray
     weight: np.ndarray | None
     plan: FoldPlan
-    time: Columns
     settings: FitSettings
     pretrained: Pretrained
     images: Images | None = None
     series: tuple[str, ...] | None = None
     positive: int | None = None
     probe: Table | None = None
-    events: EventColumns = EventColumns()
+    logs: list[EventLog] = field(default_factory=list)
     cache: Cache = field(default_factory=Cache)
 
     @classmethod
@@ -87,49 +80,19 @@ class History:
         gap: int,
         events: Any = None,
     ) -> Self:
-        timing = {
-            name: getattr(settings, name)
-            for name in ("time", "period", "date_format", "decimal", "label_delay", "known_at")
-        }
-        splitter = RollingOrigin(origins, horizon=settings.horizon, gap=gap, **timing)
+        """It refuses the table if `fit` would."""
+        splitter = RollingOrigin(origins, horizon=settings.horizon, gap=gap)
         splitter.check_settings()
-        table, name = replace(Table.of(X), missing=missing_codes(settings.missing)), getattr(y, "name", None)
-        times = find_time(table, settings.time, settings.period, settings.known_at)
-        time = times[0] if settings.time is None and times else settings.time
-        settings = replace(settings, time=time, horizon=settings.horizon + gap)
-        image = None if settings.image is None else table.names[table.find(settings.image, "image")]
-        clues = DecimalClues(table, settings.decimal, (*times, image))
-        values, index = settings.table_keywords["target"].read(as_column(y), clues)
-        usable = index >= 0 if weight is None else (index >= 0) & (weight > 0)
-        if (id_name := name_of_column(table, settings.id, "--id")) is not None:
-            rows = np.flatnonzero(usable)
-            moments = TimeColumn.called(table, times).distinct[1][rows] if times else 0 * rows
-            usable[rows] = latest_of_each(table.take(rows), id_name, moments)
-            index = np.where(usable | (False if weight is None else weight == 0), index, -1)
-        plan = splitter.plan(table, np.where(index >= 0, index, np.nan), usable)
-        # The table is checked as a whole, since no origin's rows show where its dates end. What the targets
-        # give away is left for each origin to find.
-        used = np.flatnonzero(plan.period >= 0)
-        whole = LabelledTable.of(
-            table.take(used),
-            pd.Series(values[index[used]], name=name),
-            None,
-            **replace(settings, id=None).table_keywords,
-            timing=plan.timing,
+        settings, logs = (
+            replace(settings, horizon=settings.horizon + gap),
+            read_logs(events, settings.missing),
         )
-        leaks = whole.leaks([at for at in whole.inputs if table.names[at] != id_name], by_dates_alone=True)
-        targets = np.zeros(len(table), whole.context.y.dtype)
-        targets[used] = whole.context.y
-        if leaks and len(leaks) == len(whole.inputs) and events is None and whole.image_at is None:
-            column, evidence = next(iter(leaks.items()))
-            raise DriftwiseError(f"There is no column to learn from: {column!r} {about_a_leak(evidence)}")
-        empty = pa.nulls(len(table), pa.string())
-        sources = (
-            empty if one in leaks else cells for one, cells in zip(table.names, table.sources, strict=True)
-        )
-        table, added = fit_events(
-            settings, replace(table, sources=tuple(sources)), events, plan.folds[0].train
-        )
+        judged, whole, _ = planned(replace(settings, time_budget=None), X, y, weight, logs)
+        table, used = replace(Table.of(X), missing=judged.missing), whole.placement.rows
+        index, targets = np.full(len(table), -1), np.zeros(len(table), whole.y.dtype)
+        index[used], targets[used] = whole.index, whole.y
+        plan, lacking = splitter.folds_of(whole.placement, index), whole.placement.lacking
+        time = judged.time[0] if settings.time is None and judged.time else settings.time
         pretrained = settings.pretrained(table.take(plan.folds[0].train))
         if pretrained.images and pretrained.images.name not in (named := encoder_names(settings.encoder)):
             settings = replace(settings, encoder=[*named, pretrained.images.name])
@@ -138,36 +101,25 @@ class History:
         return cls(
             table=table,
             pretrained=pretrained,
-            events=added,
+            logs=logs,
             X=X if hasattr(X, "shape") else np.asarray(X, object),
-            leaks=leaks,
+            leaks=[one for one in judged.findings if one.kind == "leak"],
+            left_out={lack: int(lacking[lack].sum()) for lack in ("no label", "no weight", "no time")}
+            | {lack: int(rows.sum()) for lack, rows in lacking.items() if rows.any()},
             encoder=whole.target,
-            values=values,
+            values=whole.values,
             index=index,
-            target=name,
+            target=whole.target_name,
             y=targets,
             classes=whole.target.classes,
             weight=weight,
             plan=plan,
-            time=time,
-            settings=replace(settings, **plan.clock.settings()),
+            settings=replace(settings, time=time, **plan.clock.settings()),
         )
 
     @property
     def seed(self) -> int:
         return self.settings.seed()
-
-    @property
-    def left_out(self) -> dict[str, int]:
-        """How many rows no fold can use, by the first thing that they lack."""
-        unlabelled = self.index < 0
-        weightless = ~unlabelled & (False if self.weight is None else self.weight == 0)
-        timeless = (self.plan.period < 0) & ~unlabelled & ~weightless
-        return {
-            "no label": int(unlabelled.sum()),
-            "no weight": int(weightless.sum()),
-            "no time": int(timeless.sum()) - self.plan.immature,
-        } | ({"no final label": self.plan.immature} if self.plan.immature else {})
 
     def with_positive(self, wanted: bool) -> Self:
         """The class that the user named or, if one is `wanted` or is rare, the rarer of two."""
@@ -186,16 +138,6 @@ class History:
     def flagged_class(self) -> int | None:
         """The one that cut-offs are for."""
         return flagged_class(self.classes, self.positive, self.y[self.plan.period >= 0])
-
-    def with_series(self, schema: Schema) -> Self:
-        """Named, so that every origin takes the same series."""
-        if schema.series is None:
-            return self
-        return replace(
-            self,
-            series=schema.series.names,
-            settings=replace(self.settings, series=list(schema.series.names)),
-        )
 
     def for_workers(self, keep_input: bool) -> Self:
         """Only a user's own estimators need the input as it was given."""
@@ -223,13 +165,26 @@ class History:
         sources = tuple(pixels if cells is None else cells for cells in self.table.sources)
         return replace(self.table, sources=sources).take(rows)
 
-    def given(self, rows: np.ndarray) -> Any:
+    def joined(self, schema: Schema, rows: np.ndarray) -> Table:
+        """With the columns that this schema makes of the events."""
+        return with_events(schema, self.rows(rows), self.logs, self._spellings)
+
+    def encoded(self, schema: Schema, rows: np.ndarray) -> Rows:
+        return schema.rows(self.joined(schema, rows), self._spellings)
+
+    @property
+    def _spellings(self) -> Spellings:
+        return Spellings(decimal=self.settings.decimal, strict=False)
+
+    def given(self, schema: Schema, rows: np.ndarray) -> Any:
         """For the user's own estimators: the rows as they came, and then the columns of any events."""
         X = _safe_indexing(self.X, rows)
-        if not self.events.names:
+        if not schema.events.names:
             return X
-        table = self.table.take(rows)
-        added = {name: table.column(table.names.index(name)).to_pandas().array for name in self.events.names}
+        table = self.joined(schema, rows)
+        added = {
+            name: table.column(table.names.index(name)).to_pandas().array for name in schema.events.names
+        }
         X = X.to_pandas() if hasattr(X, "to_pandas") else X
         return pd.concat([X, pd.DataFrame(added, X.index)], axis=1)
 
@@ -239,10 +194,15 @@ class History:
     def weights(self, rows: np.ndarray) -> np.ndarray | None:
         return None if self.weight is None else self.weight[rows]
 
-    def encode(self, rows: np.ndarray) -> tuple[Schema, Domains]:
-        """Column encoders learned from `rows` alone, and those rows encoded by them."""
+    def encode(self, origin: int, **changes: Any) -> tuple[Schema, Domains]:
+        """The first half of a fit on the table as it stood at the end of this period."""
+        plan, rows = self.plan, np.flatnonzero(self.plan.known_after(origin))
         y = self.labels(rows) if self.target is None else pd.Series(self.labels(rows), name=self.target)
-        settings = replace(self.settings, time_budget=None)  # the baselines get every row
-        delay = 0 if self.plan.delay is None else self.plan.delay[rows]
-        timing = replace(self.plan.timing, now=float((self.plan.time[rows] + delay).max()))
-        return encode(settings, self.rows(rows), y, self.weights(rows), self.pretrained, timing, self.events)
+        settings = replace(self.settings, time_budget=None, **changes)  # the baselines get every row
+        if self.leaks:
+            dropped = [settings.drop] if np.ndim(settings.drop) == 0 else list(settings.drop)  # type: ignore[arg-type]
+            settings = replace(settings, drop=[*dropped, *(one.column for one in self.leaks)])
+        timing = replace(
+            plan.timing, now=float(plan.time[(plan.period >= 0) & (plan.period <= origin)].max())
+        )
+        return encode(settings, self.rows(rows), y, self.weights(rows), self.pretrained, timing, self.logs)

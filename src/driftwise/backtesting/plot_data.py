@@ -13,8 +13,8 @@ from driftwise.data.parsing.dates import DAY
 from driftwise.data.periods import Clock
 from driftwise.data.table import Table
 from driftwise.drift.target import TargetModel
+from driftwise.features.cells.number import NumberEncoder
 from driftwise.features.image_column import ImageColumn, Sample
-from driftwise.features.number_column import NumberEncoder
 from driftwise.features.schema import Schema
 
 _CALIBRATION_BINS = 10
@@ -65,7 +65,7 @@ class Boundaries:
             if isinstance(encoder, NumberEncoder) and not encoder.offset
         ]
         if (
-            not len(schema.target.classes)
+            not len(schema.plan.target.classes)
             or schema.image
             or schema.derived
             or len(schema.encoders) != 2
@@ -149,7 +149,7 @@ class LevelPath:
     @classmethod
     def of(cls, model: TargetModel, past: Domains, later: Domains, schema: Schema, coverage: float) -> Self:
         """`model` has seen only the `past`."""
-        newest, clock = int(past.period.max()), schema.clock
+        newest, clock = int(past.period.max()), schema.plan.clock
         periods = np.union1d(past.periods[-_MOST_PERIODS:], later.periods)
         mix = past.sample(min(_MOST_ROWS_IN_THE_MIX, _MOST_ROWS // len(periods))).as_table()
         mix = schema.with_own_weights(mix)

@@ -8,13 +8,13 @@ import pandas as pd
 
 from driftwise.backtesting.candidates import Baselines
 from driftwise.backtesting.fit_command import FitCommand
-from driftwise.backtesting.leakage import ColumnWarning
 from driftwise.backtesting.plan import History
 from driftwise.backtesting.plot_data import Boundaries, Gallery, LevelPath
 from driftwise.backtesting.retraining import Retraining
 from driftwise.backtesting.scoring import average, error_size, period_name, ranked, worst_periods
 from driftwise.backtesting.verdict import Verdict, next_step
 from driftwise.drift.diagnosis import Diagnosis
+from driftwise.plan.findings import Finding
 from driftwise.tasks import METRICS, TASKS
 from driftwise.tasks.review import cut_off_table, segment_table
 from driftwise.text_tables import TextTable
@@ -82,7 +82,7 @@ class BacktestRecord:
     Attributes:
         staleness: what it cost never to retrain, in a sentence.
         warnings: the columns that should be checked.
-        failures: the `method`, `origin` and `reason` of each fit that failed.
+        failures: the `method`, `origin` and `reason` of each fit of a user's method that failed.
         predictions: for each method, origin and test `row`, its `label` and the task's prediction columns.
         calibration: for each method, `predicted` against `observed` frequency; empty for numbers.
         cut_offs: for each method and `cut_off`, the share `flagged`, the `precision`, the `recall`, and the
@@ -100,7 +100,7 @@ class BacktestRecord:
     verdict: Verdict
     staleness: str
     diagnosis: Diagnosis
-    warnings: tuple[ColumnWarning, ...]
+    warnings: tuple[Finding, ...]
     failures: pd.DataFrame
     predictions: pd.DataFrame
     calibration: pd.DataFrame
@@ -214,11 +214,16 @@ class BacktestRecord:
     def notes(self) -> list[str]:
         """What was left out or failed, in sentences."""
         left_out = [f"{count:,} with {lack}" for lack, count in self.setup.rows_left_out.items() if count]
-        notes = [f"Rows left out: {', '.join(left_out)}."] if left_out else []
+        return [f"Rows left out: {', '.join(left_out)}."] * bool(left_out) + self.failure_notes
+
+    @property
+    def failure_notes(self) -> list[str]:
+        notes = []
         for method, failed in self.failures.groupby("method", sort=False):
             where = f"{len(failed)} of {len(self.setup.origins)} origins"
             notes.append(
-                f"{method} failed at {where}, first at {failed['origin'].iloc[0]}: {failed['reason'].iloc[0]}"
+                f"{method} is not compared, since it failed at {where}, first at {failed['origin'].iloc[0]}: "
+                f"{failed['reason'].iloc[0]}"
             )
         return notes
 

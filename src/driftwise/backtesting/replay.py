@@ -11,11 +11,11 @@ from driftwise.backtesting.plan import History
 from driftwise.backtesting.sklearn_adapter import SklearnAdapter
 from driftwise.data.domains import Domains, Rows
 from driftwise.data.parsing.spellings import Spellings
-from driftwise.data.table import Table
 from driftwise.errors import DriftwiseError
 from driftwise.estimators import as_estimator
+from driftwise.features.past.panel import Panel
 from driftwise.features.schema import Schema
-from driftwise.methods.series.panel import Panel
+from driftwise.methods.series.forecaster import Forecaster
 from driftwise.model import Model
 from driftwise.model.explain import Importances, importance_history, importance_series
 from driftwise.model.fitting import fit_model
@@ -68,7 +68,7 @@ def replay_all(
     jobs: int,
     scheduler: str | None,
 ) -> Replayed:
-    """Every candidate at every origin. A fit that fails is recorded, and the others go on."""
+    """Every candidate at every origin. A user's method that fails at one is compared at none."""
     groups = [[candidate] for candidate in candidates if not candidate.is_baseline]
     groups.append([candidate for candidate in candidates if candidate.is_baseline])
     # Challengers and new origins take longest, and starting with them keeps workers evenly busy.
@@ -80,45 +80,42 @@ def replay_all(
         if isinstance(found, Exception):
             duties = (duty for one in work[at].candidates for duty in work[at].duties(one, history.plan))
             found = Replayed(failures={(name, fold.origin): _explain(found) for name, fold in duties})
+        for (name, origin), reason in found.failures.items():
+            if all(one.built_in for one in candidates if name in (one.name, one.once)):
+                raise DriftwiseError(
+                    f"{name} failed at the origin {history.plan.clock.label(origin)}: {reason}"
+                )
         outcome.absorb(found)
-    baselines = [candidate.name for candidate in groups[-1]]
-    if not any(name in baselines for name, _ in outcome.predictions):
-        reason = outcome.failures[baselines[0], history.plan.folds[-1].origin]
-        raise DriftwiseError(f"Trees could not be fitted and scored at any origin. {reason}")
+    failed = {name for name, _ in outcome.failures}
+    outcome.predictions = {key: one for key, one in outcome.predictions.items() if key[0] not in failed}
     return outcome
 
 
 def replay(history: History, job: Job) -> Replayed:
     fold, outcome = history.plan.folds[job.fold], Replayed()
-    schema, data = history.encode(fold.train)
-    if schema.series:
-        panel = Panel.of(
-            data, schema.absolute(data).y, schema.series.seasons, len(np.unique(np.asarray(data.step)))
-        )
-        series = panel.places_of(
-            schema.rows(history.rows(fold.test), Spellings(decimal=history.settings.decimal, strict=False))
-        )[0]
-        outcome.naive_errors[fold.origin] = np.append(panel.naive_errors(), np.nan)[series]
+    as_found = of_series = history.encode(fold.origin)
+    if history.series is not None and any(isinstance(one.model, Forecaster) for one in job.candidates):
+        if as_found[0].plan.series is None:  # the past may be too short to show what later origins do
+            of_series = history.encode(fold.origin, series=list(history.series))
+        outcome.naive_errors[fold.origin] = _naive_errors(history, fold, *of_series)
     for candidate in job.candidates:
         duties = job.duties(candidate, history.plan)
         try:
+            schema, data = of_series if isinstance(candidate.model, Forecaster) else as_found
             model = _fit(history, candidate, fold, schema, data, lean=not job.keep_models)
             if fold is history.plan.folds[-1] and not candidate.external:
-                outcome.importances[candidate.name] = _importances(
-                    model, data if model.schema is schema else data.only()
-                )
+                outcome.importances[candidate.name] = _importances(model, schema, data)
             for name, tested in duties:
                 if candidate.external:
-                    predictions = model.predictions(history.given(tested.test), history.classes)
+                    predictions = model.predictions(history.given(schema, tested.test), history.classes)
                 else:
-                    rows = encoded(model, history.rows(tested.test))
+                    rows = history.encoded(model.schema, tested.test)
                     predictions = predicted(model, rows, history.classes)
                     outcome.thresholds[name, tested.origin] = model.threshold
                     outcome.intervals[name, tested.origin] = model.intervals(rows, predictions, job.coverage)
                     if history.probe is not None and tested is history.plan.folds[-1]:
-                        outcome.probed[name] = predicted(
-                            model, encoded(model, history.probe), history.classes
-                        )
+                        probe = model.schema.rows(history.probe, Spellings(strict=False))
+                        outcome.probed[name] = predicted(model, probe, history.classes)
                 if not np.isfinite(predictions).all():
                     raise DriftwiseError("It gave predictions that are not finite.")
                 outcome.predictions[name, tested.origin] = predictions
@@ -126,10 +123,17 @@ def replay(history: History, job: Job) -> Replayed:
                     outcome.models[name, tested.origin] = (
                         model.model if candidate.external else as_estimator(model)
                     )
-        except Exception as error:  # one method's failure must not cost the others their results
-            keys = ((name, tested.origin) for name, tested in duties)
-            outcome.failures |= {key: _explain(error) for key in keys if key not in outcome.predictions}
+        except Exception as error:  # a user's method must not cost the others their results
+            outcome.failures |= {(name, tested.origin): _explain(error) for name, tested in duties}
     return outcome
+
+
+def _naive_errors(history: History, fold: Fold, schema: Schema, data: Domains) -> np.ndarray:
+    """For each test row, that of its series."""
+    assert schema.plan.series is not None
+    n_steps = len(np.unique(np.asarray(data.step)))
+    panel = Panel.of(data, schema.absolute(data).y, schema.plan.series.seasons, n_steps)
+    return np.append(panel.naive_errors(), np.nan)[panel.places_of(history.encoded(schema, fold.test))[0]]
 
 
 def _explain(error: Exception) -> str:
@@ -142,8 +146,8 @@ def _fit(
     history: History, candidate: Candidate, fold: Fold, schema: Schema, data: Domains, lean: bool
 ) -> Any:
     if candidate.external:
-        return SklearnAdapter(candidate.model, schema, data, history.seed, history.leaks).fit(
-            history.given(fold.train), history.labels(fold.train), history.weights(fold.train)
+        return SklearnAdapter(candidate.model, schema, data, history.seed).fit(
+            history.given(schema, fold.train), history.labels(fold.train), history.weights(fold.train)
         )
     # A win over trees that were cut short would be no win.
     budget = None if candidate.is_baseline else history.settings.time_budget
@@ -156,8 +160,9 @@ def _fit(
     return fit_model(settings, schema, data, cache=history.cache)
 
 
-def _importances(model: Model, data: Domains) -> tuple[pd.Series, pd.DataFrame]:
+def _importances(model: Model, schema: Schema, data: Domains) -> tuple[pd.Series, pd.DataFrame]:
     """Overall and over time. A lean model has kept none, so they come from the rows that it was fitted on."""
+    data = schema.learnable(data) if model.schema.columns == schema.columns else schema.absolute(data).only()
     found = (
         model.reference.importances
         if model.reference
@@ -166,9 +171,5 @@ def _importances(model: Model, data: Domains) -> tuple[pd.Series, pd.DataFrame]:
     return importance_series(model.schema, found), importance_history(model.schema, found)
 
 
-def encoded(model: Model, table: Table) -> Rows:
-    return model.schema.rows(table, Spellings(decimal=model.settings.decimal, strict=False))
-
-
 def predicted(model: Model, rows: Rows, classes: np.ndarray) -> np.ndarray:
-    return model.task.widened(model.predict_raw(rows), model.schema.target.classes, classes)
+    return model.task.widened(model.predict_raw(rows), model.schema.plan.target.classes, classes)

@@ -13,7 +13,7 @@ import pandas as pd
 
 from driftwise.backtesting.candidates import Candidate
 from driftwise.backtesting.plan import History
-from driftwise.backtesting.replay import encoded, predicted
+from driftwise.backtesting.replay import predicted
 from driftwise.backtesting.scoring import average, period_name, period_scores
 from driftwise.errors import DriftwiseError, DriftwiseWarning
 from driftwise.methods import Method
@@ -103,26 +103,32 @@ def replay_policies(
 
     def fitted(last: int, lean: bool) -> Model:
         settings = replace(history.settings, method=method, lean=lean)
-        return fit_model(settings, *history.encode(np.flatnonzero(history.plan.known_after(last))))
+        return fit_model(settings, *history.encode(last))
 
     frozen = updated = fitted(origin, lean=False)
     learned = origin
     for now in track(tested.tolist(), "Replaying each period"):
         known, test = now - gap - 1, np.flatnonzero(period == now)
         new = np.flatnonzero(history.plan.known_after(known) & ~history.plan.known_after(learned))
-        new = new[np.isin(history.labels(new), frozen.schema.target.classes) | (not len(history.classes))]
+        new = new[
+            np.isin(history.labels(new), frozen.schema.plan.target.classes) | (not len(history.classes))
+        ]
         learned = known
         started = time.process_time()
         with warnings.catch_warnings(action="ignore", category=DriftwiseWarning):
             with suppress(DriftwiseError):  # a refusal leaves the model as it was, here as in use
                 updated = updated.update(
-                    history.rows(new), history.labels(new), history.weights(new), label_delay=0
+                    history.rows(new),
+                    history.labels(new),
+                    history.weights(new),
+                    label_delay=0,
+                    events=history.logs,
                 )
             between = time.process_time()
             models = frozen, updated, fitted(known, lean=True)
         seconds = 0.0, between - started, time.process_time() - between
         for policy, model, took in zip(POLICIES, models, seconds, strict=True):
-            predictions = predicted(model, encoded(model, history.rows(test)), history.classes)
+            predictions = predicted(model, history.encoded(model.schema, test), history.classes)
             place = {
                 "policy": policy,
                 "period": period_name(history.plan.clock, now),

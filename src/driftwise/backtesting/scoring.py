@@ -12,7 +12,7 @@ from driftwise.backtesting.plot_data import calibration
 from driftwise.backtesting.replay import Replayed
 from driftwise.data.periods import Clock
 from driftwise.errors import DriftwiseError, suggest
-from driftwise.model.decisions import Decision
+from driftwise.model.decisions import Decision, Goal
 from driftwise.tasks import METRICS, Metric, Task
 from driftwise.tasks.class_metrics import DECISION_METRICS, decision_scores, ranking_scores
 from driftwise.tasks.regression import series_scores
@@ -44,8 +44,9 @@ def score_replay(
         tested = []
         for fold in plan.folds:
             where = {"method": name, "origin": period_name(plan.clock, fold.origin)}
-            if (name, fold.origin) not in outcome.predictions:
+            if (name, fold.origin) in outcome.failures:
                 failures.append(where | {"reason": outcome.failures[name, fold.origin]})
+            if (name, fold.origin) not in outcome.predictions:
                 continue
             predicted, periods = outcome.predictions[name, fold.origin], plan.period[fold.test]
             tested.append((fold.test, predicted))
@@ -87,14 +88,14 @@ def score_replay(
 def review_tables(
     history: History, task: Task, outcome: Replayed, names: list[str], segments: pd.Series | None
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Each method's cut-offs and scores by segment, over all its test rows."""
+    """Each method's cut-offs and scores by segment, with each row as its latest origin predicted it."""
     positive, cuts, parts = history.flagged_class, [], []
     for method in names:
-        folds = [fold for fold in history.plan.folds if (method, fold.origin) in outcome.predictions]
-        if not folds:
+        folds = history.plan.folds[::-1]
+        if (method, folds[0].origin) not in outcome.predictions:
             continue
-        rows = np.concatenate([fold.test for fold in folds])
-        predicted = np.concatenate([outcome.predictions[method, fold.origin] for fold in folds])
+        rows, latest = np.unique(np.concatenate([fold.test for fold in folds]), return_index=True)
+        predicted = np.concatenate([outcome.predictions[method, fold.origin] for fold in folds])[latest]
         y, weight = history.y[rows], np.ones(len(rows)) if history.weight is None else history.weight[rows]
         if positive is not None:
             cuts.append(cut_offs(y == positive, predicted[:, positive], weight).assign(method=method))
@@ -125,7 +126,9 @@ def period_scores(
         threshold = (
             math.nan if goal.given and not goal.cost else Decision.chosen(positive, goal, None).threshold
         )
-    return scores | decision_scores(y == positive, predicted[:, positive], threshold, weight)
+    if math.isnan(threshold):
+        return scores | decision_scores(y == positive, predicted[:, positive], threshold, weight)
+    return scores | Decision(positive, threshold, Goal()).scores(task, y, predicted, weight)
 
 
 def metrics_in(scores: pd.DataFrame) -> dict[str, Metric]:
@@ -170,9 +173,9 @@ def worst_periods(scores: pd.DataFrame) -> pd.DataFrame:
 
 
 def ranked(scores: pd.DataFrame, metric: str) -> list[str]:
-    """The methods, best first. One that failed at some origin comes after those that did not."""
+    """The methods, best first."""
     overall = average(scores).assign(merit=lambda means: METRICS[metric].merit(means[metric]))
-    return list(overall.sort_values(["n_rows", "merit"], ascending=False, kind="stable")["method"])
+    return list(overall.sort_values("merit", ascending=False, kind="stable")["method"])
 
 
 def check_metric(metric: str | None, known: Mapping[str, Metric] = METRICS) -> str | None:

@@ -1,6 +1,6 @@
 """A user's own scikit-learn estimator, given its input in a form that it can take."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from typing import Any
 
 import narwhals as nw
@@ -31,12 +31,15 @@ class SklearnAdapter:
         model: the fitted copy.
     """
 
-    def __init__(
-        self, estimator: Any, schema: Schema, data: Domains, seed: int, leaks: Collection[str] = ()
-    ) -> None:
+    def __init__(self, estimator: Any, schema: Schema, data: Domains, seed: int) -> None:
         self._estimator, self._schema, self._seed, self._task = estimator, schema, seed, task_of(data)
-        self._unused = {*schema.time, *schema.leaks, *leaks, schema.timing.known_at, schema.id_name}
-        self._leaks = [at for at, name in enumerate(schema.inputs) if name in self._unused - {*schema.time}]
+        self._unused = {
+            *schema.plan.time,
+            *(one.column for one in schema.plan.findings if one.kind in ("leak", "dropped")),
+        }
+        self._leaks = [
+            at for at, name in enumerate(schema.plan.inputs) if name in self._unused - {*schema.plan.time}
+        ]
         self._dense = DenseEncoder.fit(data.sample(20_000).as_table(), "none")
 
     def fit(self, X: Any, y: np.ndarray, weight: np.ndarray | None) -> "SklearnAdapter":
@@ -68,7 +71,7 @@ class SklearnAdapter:
             return self._task.external_predictions(self.model, filled, classes)
 
     def _without_time(self, X: Any) -> Any:
-        kept = [at for at, name in enumerate(self._schema.inputs) if name not in self._unused]
+        kept = [at for at, name in enumerate(self._schema.plan.inputs) if name not in self._unused]
         return _safe_indexing(X, kept, axis=1)
 
     def _as_numbers(self, X: Any) -> pd.DataFrame:

@@ -167,9 +167,7 @@ def decide(
         return Verdict(outcome, headline, reason, recommended, baseline, tuple(comparisons))
 
     if not comparisons:
-        why = (
-            f"{listed(challengers)} failed at every origin" if challengers else "no other method was entered"
-        )
+        why = f"{listed(challengers)} failed" if challengers else "no other method was entered"
         return verdict("no_challenger", f"No verdict: {why}.", f"That leaves {best}.")
     leader = comparisons[0]
     if leader.finding == "better":
@@ -258,10 +256,10 @@ def staleness(scores: pd.DataFrame, metric: str, baselines: Baselines = _BASELIN
     )
 
 
-def _order(comparison: Comparison) -> tuple[bool, bool, int, float]:
-    """Proven wins first, then challengers that failed least, then the largest gain."""
+def _order(comparison: Comparison) -> tuple[bool, bool, float]:
+    """Proven wins first, then the largest gain."""
     gain = -math.inf if math.isnan(comparison.gain) else comparison.gain
-    return comparison.finding != "better", not comparison.has_interval, -comparison.n_origins, -gain
+    return comparison.finding != "better", not comparison.has_interval, -gain
 
 
 def _evidence(comparison: Comparison) -> str:

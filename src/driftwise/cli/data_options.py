@@ -3,7 +3,6 @@
 import sys
 import warnings
 from dataclasses import dataclass, field, replace
-from itertools import chain
 from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
@@ -34,6 +33,8 @@ class DataOptions:
         Left out, it is chosen.
     horizon
         How many periods ahead the model will be used.
+    timezone
+        The zone of times that have none, and the one in which days and periods are counted: Europe/Berlin.
     image
         A column of image paths, relative to the table's file.
     drop
@@ -83,6 +84,7 @@ class DataOptions:
     time: str | None = None
     period: str | None = None
     horizon: int = 1
+    timezone: str | None = None
     image: str | None = None
     drop: ColumnNames = field(default_factory=list)
     categorical: ColumnNames = field(default_factory=list)
@@ -112,11 +114,10 @@ class DataOptions:
 
         from driftwise.data.parsing.codes import missing_codes
         from driftwise.data.table import Table
-        from driftwise.features.fit_schema import KINDS
         from driftwise.io import folders
         from driftwise.io.frames import as_frame
         from driftwise.io.readers import Reading
-        from driftwise.model.settings import LABEL_ROLES
+        from driftwise.plan.options import COLUMN_OPTIONS, OPTION_NAMES, TableOptions, flag, named_by
 
         options = self
         with naming(files.paths[0]):
@@ -128,38 +129,29 @@ class DataOptions:
         reading = Reading(encoding=self.encoding, sheet=self.sheet, time=times, target=options.target)
         verbatim = [options.target, *times, *with_parts([*self.categorical, *self.text])]
         verbatim += filter(None, (self.known_at, self.id))
-        whole, weights = files.read(reading, verbatim, options.image, self.drop)
+        whole, weights = files.read(
+            reading, verbatim, options.image, [name for name in self.drop if ": " not in name]
+        )
         table = replace(Table.of(whole), missing=missing_codes(self.missing))
         with files.naming():
             target = table.find(options.target, "target")
-            image, weight, *others = (
-                None if name is None else table.find(name, role)
-                for name, role in (
-                    (options.image, "image"),
-                    (self.weight, "weight"),
-                    (self.known_at, "--known-at"),
-                    (self.id, "--id"),
-                )
-            )
-            named = {
-                role: sorted(
-                    {at for names in getattr(self, role) for at in table.find_all(names, f"--{role}")}
-                )
-                for role in ("drop", *KINDS)
+            weight = None if self.weight is None else table.find(self.weight, "weight")
+            keywords = {
+                name: value for name, value in vars(options).items() if name in OPTION_NAMES and value != []
             }
-            roles = [
-                target,
-                image,
-                weight,
-                *others,
-                *table.find_all(options.time, "time"),
-                *chain(*named.values()),
+            table_options, own = TableOptions(**keywords), {table.names[target]: "--target"}
+            named = [
+                (name, flag(one))
+                for one in COLUMN_OPTIONS
+                for name in named_by(table_options, one, table, before_events=True)
             ]
-            if twice := [table.names[at] for at in roles if at is not None and roles.count(at) > 1]:
-                raise DriftwiseError(
-                    f"The column {twice[0]!r} is named by two of --target, --time, --image, --weight, --id, "
-                    "--known-at, --drop, --categorical, --numeric and --text. Give it one role."
-                )
+            for name, option in [*([] if weight is None else [(table.names[weight], "--weight")]), *named]:
+                if name in own:
+                    raise DriftwiseError(
+                        f"The column {name!r} is named by two of the options, {own[name]} and {option}. Give "
+                        "it one role."
+                    )
+                own |= {name: option} if option == "--weight" else {}
             weights = row_weights(table, weight, weights, self.decimal)
             y, task = read_target(
                 table.column(target),
@@ -167,13 +159,11 @@ class DataOptions:
                 self.task or ("regression" if self.bounds or self.series else None),
                 weights,
             )
-        unused = {target, weight, *named["drop"]}
-        columns = {name: table.sources[at] for at, name in enumerate(table.names) if at not in unused}
-        names = ("time", "period", "horizon", "image", "date_format", "decimal", *LABEL_ROLES)
-        keywords = {name: getattr(options, name) for name in names} | {"task": task}
-        keywords |= {kind: [table.names[at] for at in named[kind]] or None for kind in KINDS}
+        columns = {
+            name: cells for name, cells in zip(table.names, table.sources, strict=True) if name not in own
+        }
+        keywords["task"] = task
         keywords["encoder"] = self.encoder if len(self.encoder) > 1 else next(iter(self.encoder), None)
-        kept = [name for names in self.keep for name in _own_or_of_events(table, names, "--keep")]
         rising, falling = (
             [name for names in getattr(self, way) for name in _own_or_of_events(table, names, f"--{way}")]
             for way in ("increasing", "decreasing")
@@ -186,18 +176,13 @@ class DataOptions:
         if segment is not None:
             at = table.find(segment, "--segment")
             keywords["segment"] = as_frame({table.names[at]: table.sources[at]}, None).iloc[:, 0]
-        keywords |= {"keep": kept or None, "missing": self.missing or None, "bounds": self.bounds}
-        naming_series = [table.names[at] for names in self.series for at in table.find_all(names, "--series")]
-        keywords["series"] = naming_series or None
         if weights is not None:
             keywords["sample_weight"] = named_weights = pd.Series(weights)
             named_weights.attrs["column"] = None if weight is None else table.names[weight]
         X = as_frame(columns, table.separator)
         if options.time is None:
             with files.naming():
-                keywords["time"] = _chosen_time(
-                    X.drop(columns=[table.names[at] for at in others if at is not None])
-                )
+                keywords["time"] = _chosen_time(X, table_options)
         return X, y, keywords
 
 
@@ -206,11 +191,11 @@ def _own_or_of_events(table: Any, names: str, role: str) -> list[str]:
     return [names] if ": " in names else [table.names[at] for at in table.find_all(names, role)]
 
 
-def _chosen_time(X: Any) -> str | None:
+def _chosen_time(X: Any, options: Any) -> str | None:
     from driftwise.data.table import Table
-    from driftwise.data.time_column import time_in_columns
+    from driftwise.plan.placement import time_of
 
-    if (name := time_in_columns(Table.of(X))) is None:
+    if (name := next(iter(time_of(Table.of(X), options)), None)) is None:
         message = "No --time was given and no column holds dates, so the rows are taken to be in time order."
         warnings.warn(message, DriftwiseWarning, stacklevel=2)
     else:
@@ -223,7 +208,7 @@ def row_weights(table: Any, at: int | None, of_file: Any, decimal: str | None) -
     import numpy as np
 
     from driftwise.data.notices import warn_about_rows
-    from driftwise.features.columns import DecimalClues
+    from driftwise.plan.numbers import DecimalClues
 
     weights = of_file
     if at is not None:

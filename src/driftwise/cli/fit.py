@@ -73,7 +73,7 @@ def fit(
         del X, y
         pa.default_memory_pool().release_unused()  # training may need what the table took
         if options.period is None:
-            print(f"Chose --period {str(schema.clock.period).removesuffix('.0')}.", file=sys.stderr)
+            print(f"Chose --period {str(schema.plan.clock.period).removesuffix('.0')}.", file=sys.stderr)
         model = as_estimator(fit_model(settings, schema, domains, started))
     model.save(out)
     print("\n".join(summary(model.describe())))

@@ -53,7 +53,6 @@ def forecast(
 
     from driftwise.data.parsing.spellings import Spellings
     from driftwise.io.writers import write_batches
-    from driftwise.model.events import with_events
 
     out, sources = None if str(out) == "-" else out, sources or SourceOptions()
     files = Files([data], sources.query) if data else None
@@ -62,16 +61,15 @@ def forecast(
     check_writable(out, streamed=True)
     check_writable(report)
     for path, kind in ((out, "table of predictions"), (report, "report")):
-        guard_output(path, kind, model, *(sources.inputs(files) if files else ()))
+        guard_output(path, kind, model, *sources.inputs(files))
     fitted = load_with_plugins(model, None).model_
     if files is None:
-        frame, rows = fitted.forecast_rows(None, coverage)
+        frame, rows = fitted.forecast_rows(None, coverage, events=sources.logs(None))
     else:
         options = NewRowOptions(date_format=date_format, decimal=decimal, encoding=encoding, sheet=sheet)
         given, spellings = options.read(fitted, files, sources), Spellings(date_format, decimal)
         with files.naming():
-            X = with_events(fitted.schema, given["X"], given["events"], spellings)
-            frame, rows = fitted.forecast_rows(X, coverage, spellings)
+            frame, rows = fitted.forecast_rows(given["X"], coverage, spellings, given["events"])
     time = frame.iloc[:, 0]
     if pd.api.types.is_datetime64_dtype(time) and time.equals(time.dt.normalize()):
         frame = frame.assign(**{frame.columns[0]: time.dt.date})

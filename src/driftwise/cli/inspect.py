@@ -71,6 +71,7 @@ def summary(description: dict[str, Any], more: dict[str, str] | None = None) -> 
         "Method": description["method"],
         "Rows": f"{description['n_rows']:,}",
         "Period": f"{description['period']} (time: {description['time'] or 'row order'})",
+        "Time zone": description["timezone"],
         "Trained on": "{n_periods:,} periods, {first_period} to {last_period}".format(**description),
         "Horizon": description["horizon"],
         "Labels": description["labels"],
@@ -89,6 +90,7 @@ def summary(description: dict[str, Any], more: dict[str, str] | None = None) -> 
             )
         },
         "Events": "; ".join(f"{name} ({how})" for name, how in description["events"].items()),
+        "Inclusive": ", ".join(description["inclusive_events"]),
         "Monotone": description["monotone"],
         "Series": description["series"],
         "Calendar": ", ".join(description["special_days"]),

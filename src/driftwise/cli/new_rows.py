@@ -54,33 +54,40 @@ class NewRowOptions:
         from driftwise.io.readers import Reading
         from driftwise.model.events import read_logs
 
-        schema, name = model.schema, self.target or model.schema.target_name
+        schema, name = model.schema, self.target or model.schema.plan.target_name
         of_images = folders.holds_images(files.paths[0])
-        if of_images and (schema.image is None or len(schema.time) > 1):
+        if of_images and (schema.image is None or len(schema.plan.time) > 1):
             raise DriftwiseError("This is a folder, but the model reads a table. Name the table's file.")
         image = folders.IMAGE if of_images else schema.image.name if schema.image else None
         reading = Reading(
-            encoding=self.encoding, sheet=self.sheet, time=schema.time, target=name, needed=schema.needed
+            encoding=self.encoding, sheet=self.sheet, time=schema.plan.time, target=name, needed=schema.needed
         )
         labels = [folders.TARGET if of_images else name or ""]
-        verbatim = [*labels, *with_parts(list(schema.time)), *(encoder.name for encoder in schema.derived)]
+        verbatim = [
+            *labels,
+            *with_parts(list(schema.plan.time)),
+            *(encoder.name for encoder in schema.derived),
+        ]
         verbatim += [encoder.name for encoder in schema.encoders if encoder.columns[0].categorical]
-        verbatim += filter(None, (*schema.events.keys, schema.id_name, schema.timing.known_at))
+        verbatim += filter(None, (*schema.events.keys, schema.plan.id_name, schema.plan.timing.known_at))
         whole, weights = files.read(
             reading,
             verbatim,
             image,
-            [*filter(None, labels), *(name for name in schema.left_out if name not in schema.events.names)],
+            [
+                *filter(None, labels),
+                *(name for name in schema.plan.left_out if name not in schema.events.names),
+            ],
         )
-        table = replace(Table.of(whole), missing=schema.missing)
+        table = replace(Table.of(whole), missing=schema.plan.missing)
         with files.naming():
             at = table.find(self.target, "target") if self.target else table.position(labels[0])
-            remembered = table.position(schema.weight_name) if schema.weight_name else None
+            remembered = table.position(schema.plan.weight_name) if schema.plan.weight_name else None
             weight = table.find(self.weight, "weight") if self.weight else remembered
-            if learning and schema.weight_name and weight is None:
+            if learning and schema.plan.weight_name and weight is None:
                 raise DriftwiseError(
-                    f"The model was fitted with the weights in {schema.weight_name!r}, and that column is "
-                    "missing. Add it, or name another with --weight."
+                    f"The model was fitted with the weights in {schema.plan.weight_name!r}, and that "
+                    "column is missing. Add it, or name another with --weight."
                 )
             weights = row_weights(table, weight, weights, self.decimal)
             y = (
@@ -90,7 +97,7 @@ class NewRowOptions:
             )
         if of_images and schema.image:
             renamed = dict(
-                zip((folders.IMAGE, folders.TIME), (schema.image.name, *schema.time), strict=False)
+                zip((folders.IMAGE, folders.TIME), (schema.image.name, *schema.plan.time), strict=False)
             )
             table = replace(table, names=tuple(renamed.get(one, one) for one in table.names))
         spellings = {"date_format": self.date_format, "decimal": self.decimal}
@@ -98,6 +105,6 @@ class NewRowOptions:
             "X": table,
             "y": y,
             "sample_weight": weights,
-            "events": read_logs(sources.logs(files), schema.missing, self.encoding),
+            "events": read_logs(sources.logs(files), schema.plan.missing, self.encoding),
             **spellings,
         }

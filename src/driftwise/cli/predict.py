@@ -79,7 +79,9 @@ def predict(
         raise DriftwiseError(f"--reasons must be from 0 to {_MOST_REASONS}, not {reasons}.")
     if reasons:
         fitted.reference_for("--reasons")
-    reading = Reading(encoding=encoding, sheet=sheet, time=fitted.schema.time, needed=fitted.schema.needed)
+    reading = Reading(
+        encoding=encoding, sheet=sheet, time=fitted.schema.plan.time, needed=fitted.schema.needed
+    )
 
     def batches() -> Iterator[Any]:
         with files.naming():

@@ -2,6 +2,8 @@
 
 MOST_COLUMNS = 20_000
 MOST_CLASSES = 1_000
+# A code fits in a byte, beside that of a missing value.
+MOST_CATEGORIES = 255
 MOST_LABEL_BYTES = 4_000
 MOST_PERIODS = 10_000
 MOST_CELL_BYTES = 1 << 20

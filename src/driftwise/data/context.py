@@ -63,6 +63,7 @@ class Context:
     Attributes:
         device: "auto", "cpu", "cuda", "cuda:N" or "mps".
         horizon: how many periods ahead the model will be used.
+        seasons, steps_ahead: for series, the lengths of their seasons and of the horizon, in steps.
         deadline: the value of `time.monotonic()` by which to finish with what has been learned.
         validation: later periods to choose with (a checkpoint, a tree count), never to train on.
         cache: where `cached` keeps its results; None keeps nothing.
@@ -71,6 +72,8 @@ class Context:
     seed: int = 0
     device: str = "auto"
     horizon: int = 1
+    seasons: tuple[int, ...] = ()
+    steps_ahead: int = 1
     deadline: float = math.inf
     validation: Domains | None = None
     cache: Cache | None = None

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any, NamedTuple, Self
@@ -102,20 +103,22 @@ class Clock:
         period: str | float | None = None,
         date_format: str | None = None,
         decimal: str | None = None,
-        vetted: bool = False,
+        checked: bool = False,
+        timezone: str | None = None,
     ) -> Self:
         """A clock for a column of times. Without `period`, it chooses one.
 
-        Times that are `vetted` are part of a column that has been checked for mistyped ones.
+        Times that are `checked` are part of a column that has been checked for mistyped ones.
         """
         column = _as_time_column(times)
         unit, width = parse_period(period) if period is not None else (None, 0.0)
         spelling = TimeSpelling.fit(column, None if unit is None else unit != "number", date_format, decimal)
+        spelling = spelling.in_zone(timezone, column.name) if timezone else spelling
         values = spelling.read(column)
         if np.isnan(values).all():
             raise DriftwiseError(f"The time column {column.name!r} is empty. Choose another with --time.")
         unit, width = _suited(unit, width, spelling, column.name)
-        if not vetted:
+        if not checked:
             refuse_stray_times(column, values, spelling.dated, _length(unit, width) if unit else 0)
         if unit is None:
             unit, width = _choose_period(np.unique(values[~np.isnan(values)]), spelling)
@@ -273,23 +276,19 @@ class Clock:
         )
 
     def start(self, period: int) -> float:
-        """The seconds since 1970 at which a period of dates starts."""
+        """The number, or the seconds since 1970, at which a period starts."""
         units = self.origin + period * self.width
         if self.unit in _MONTHS:
             return float(_month_starts(np.array(units * _MONTHS[self.unit])))
-        return units * _SECONDS[self.unit] + (_FIRST_MONDAY if self.unit == "week" else 0)
+        return units * _SECONDS.get(self.unit, 1) + (_FIRST_MONDAY if self.unit == "week" else 0)
 
 
 def find_time(
-    table: Table, time: Columns, period: str | float | None, known_at: str | int | None = None
+    table: Table, time: Columns, period: str | float | None, passed_over: Collection[str] = ()
 ) -> tuple[str, ...]:
     """The names of the time columns. A period such as `month` needs times, so an index of them will do."""
     if time is None and time_in_index(table) is None:
-        kept = [
-            at
-            for at in range(len(table.names))
-            if known_at is None or at != table.find(known_at, "--known-at")
-        ]
+        kept = [at for at, name in enumerate(table.names) if name not in passed_over]
         names, sources = (tuple(part[at] for at in kept) for part in (table.names, table.sources))
         time = time_in_columns(replace(table, names=names, sources=sources))
     elif time is None and period is not None and parse_period(period)[0] != "number":
@@ -302,11 +301,12 @@ def fit_and_place(
     period: str | float | None,
     date_format: str | None,
     decimal: str | None,
-    vetted: bool = False,
+    checked: bool = False,
+    timezone: str | None = None,
 ) -> tuple[Clock, Places]:
     """A clock for training rows, and their places on it. Rows without times are given as their table."""
     if isinstance(times, TimeColumn):
-        clock = Clock.fit(times, period, date_format, decimal, vetted)
+        clock = Clock.fit(times, period, date_format, decimal, checked, timezone)
         return clock, clock.place(times)
     n_rows = len(times)
     width = n_rows / min(n_rows, max(4, min(24, n_rows // 50)))

@@ -45,6 +45,7 @@ class Table:
         index: that of a pandas frame, for all the rows of `sources`.
         integer_names: the names that were integers, which a user may mean by an integer.
         missing: the codes that are read as empty cells.
+        keys: the columns that name rows or entities, where a code such as 9999 is a name like any other.
     """
 
     names: tuple[str, ...]
@@ -57,6 +58,7 @@ class Table:
     index: pd.Index | None = None
     integer_names: frozenset[int] = frozenset()
     missing: tuple[str, ...] = ()
+    keys: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, X: Any) -> "Table":
@@ -103,7 +105,8 @@ class Table:
     def column(self, at: int, as_time: bool = False) -> pa.Array:
         """A time may be an interval, and no number among times is a code for missing."""
         cells = self._cells(at, (PERIODS, INTERVALS) if as_time else (PERIODS,))
-        return without_codes(cells, self.names[at], self.missing, not as_time) if self.missing else cells
+        codes = [one for one in self.missing if not (one.isdigit() and at in map(self.position, self.keys))]
+        return without_codes(cells, self.names[at], codes, not as_time) if codes else cells
 
     def _cells(self, at: int, by_start: Collection[str]) -> pa.Array:
         source = self.sources[at]

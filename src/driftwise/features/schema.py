@@ -1,57 +1,58 @@
-"""Everything that is decided about the input at `fit`, stored, and replayed on new rows."""
+"""A table's plan with the encoders of its columns, which are fitted once and replayed on new rows."""
 
-from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
 from driftwise.data.calendar import day_name, on_special_days
 from driftwise.data.domains import Column, Domains, Rows
+from driftwise.data.fingerprints import mixed, of_ids, of_images
 from driftwise.data.images import Images
 from driftwise.data.parsing.dates import DAY
 from driftwise.data.parsing.spellings import Spellings
-from driftwise.data.periods import Clock, Places
+from driftwise.data.periods import Places
 from driftwise.data.plain_cells import few_cells
-from driftwise.data.table import RawColumn, Table
-from driftwise.data.time_column import TimeColumn
-from driftwise.errors import DriftwiseError, require, suggest
-from driftwise.features.category_column import CategoryEncoder
-from driftwise.features.column_encoder import ColumnEncoder, DerivedEncoder, Encoded
-from driftwise.features.events import EventEncoder
-from driftwise.features.fingerprints import mixed, of_ids, of_images
-from driftwise.features.history_column import entity_keys
+from driftwise.data.table import Table
+from driftwise.data.tokens import Tokens
+from driftwise.errors import DriftwiseError, require
+from driftwise.features.cells import ColumnEncoder, DerivedEncoder, Encoded
+from driftwise.features.cells.category import CategoryEncoder
+from driftwise.features.cells.number import NumberEncoder
+from driftwise.features.cells.respelling import encode_new_numbers
+from driftwise.features.cells.text import SentenceEncoder, TextEncoder, distinct_texts
 from driftwise.features.image_column import ImageColumn, ImageEncoder
-from driftwise.features.label_timing import LabelTiming
-from driftwise.features.labelled_table import NOT_KNOWN, TargetEncoder, check_decimal
-from driftwise.features.number_column import NumberEncoder
-from driftwise.features.respelling import encode_new_numbers
-from driftwise.features.series_index import SeriesIndex, keys_of
-from driftwise.features.series_sizes import SeriesSizes
-from driftwise.features.text_column import SentenceEncoder, TextEncoder, distinct_texts
-from driftwise.features.tokens import Tokens
-from driftwise.wording import counted, listed
-
-NOT_BESIDE_IMAGES = "used beside images only with --encoder, or by a method such as auto"
+from driftwise.features.past.events import EventEncoder
+from driftwise.features.past.history import HistoryEncoder
+from driftwise.features.past.scale import MOST_TIMES_USUAL, SeriesSizes
+from driftwise.plan.findings import Finding
+from driftwise.plan.infer import NOT_BESIDE_IMAGES
+from driftwise.plan.keys import hashes_of
+from driftwise.plan.options import check_decimal
+from driftwise.plan.series import series_of
+from driftwise.plan.table_plan import TablePlan
+from driftwise.wording import listed
 
 
 @dataclass(frozen=True)
 class EventColumns:
-    """The encoders of the logs of events, the columns that they add to a table, and the numeric ones."""
+    """The encoders of the logs of events, and the columns that they add to a table."""
 
     encoders: tuple[EventEncoder, ...] = ()
     names: tuple[str, ...] = ()
-    numeric: tuple[str, ...] = ()
 
     @property
     def keys(self) -> list[str]:
         return [*dict.fromkeys(name for encoder in self.encoders for name in encoder.row_key)]
 
-    def doubted(self, name: str) -> bool:
-        """Whether a column might tell the outcome. One of events that came before their rows cannot."""
-        return name not in self.names or any(
-            one.tied and name.startswith(f"{one.name}: ") for one in self.encoders
-        )
+    @property
+    def telling(self) -> dict[str, bool]:
+        """Whether each column might tell its row's outcome."""
+        return dict.fromkeys(self.names, False) | {
+            name: True for one in self.encoders for name in one.telling
+        }
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,46 +60,23 @@ class Schema:
     """Turns frames and arrays into `Rows`.
 
     Attributes:
-        inputs: the names of all the columns seen at `fit`, in order.
-        named: False if they came from an array, so that new columns are matched by position.
-        separator: what parted the cells, if they came from a text file.
-        time: the names of the columns or index levels that give the time; none when row order does.
-        encoders, derived: those of one cell, and those that need more. An entity column may have both.
-        left_out: the reason why each unused column is not a feature.
+        encoders, expanders: those that make one column of a cell, and those of dates and text.
+        histories, sizes: those of a key's past. An entity's column may have an encoder too.
         image_encoder, sentences: the pretrained networks for images and for text.
-        missing: the user's codes for no value.
-        sizes: if the rows are series of very different sizes, a method's targets are multiples of these.
         special_days: the `calendar_keys` of the days that get a column each.
-        id_name, weight_name: the columns that name a row and that weigh it, if any do.
-        series: if the rows are series, what names them and when they have values.
-        constants: the one value of each column that never changed.
-        events: the last of the `inputs` are made from these.
-        directions: 1 or -1 for each column with which the last output may only rise, or only fall.
+        events: the last of the plan's inputs are made from these.
     """
 
-    inputs: tuple[str, ...]
-    named: bool
-    separator: str | None
-    time: tuple[str, ...]
-    clock: Clock
+    plan: TablePlan
     encoders: tuple[ColumnEncoder, ...]
-    left_out: dict[str, str]
-    target: TargetEncoder
+    expanders: tuple[DerivedEncoder, ...] = ()
+    histories: tuple[HistoryEncoder, ...] = ()
+    sizes: SeriesSizes | None = None
     image: ImageColumn | None = None
     image_encoder: ImageEncoder | None = None
-    derived: tuple[DerivedEncoder, ...] = ()
     sentences: SentenceEncoder | None = None
-    target_name: str | None = None
-    missing: tuple[str, ...] = ()
-    sizes: SeriesSizes | None = None
     special_days: tuple[int, ...] = ()
-    timing: LabelTiming = LabelTiming()
-    series: SeriesIndex | None = None
-    id_name: str | None = None
-    weight_name: str | None = None
-    constants: dict[str, str] = field(default_factory=dict)
     events: EventColumns = EventColumns()
-    directions: dict[str, int] = field(default_factory=dict)
 
     def check(self) -> None:
         """Raise ValueError if `fit` could not have made this schema."""
@@ -107,36 +85,35 @@ class Schema:
             len(set(names)) == len(names) for names in (plain, [encoder.name for encoder in self.derived])
         )
         require(self.columns or self.image, "the columns")
-        require(once and set(self.used) <= set(self.inputs), "the columns")
-        require(bool(self.time) == (self.clock.spelling is not None), "the time column")
-        require(self.clock.dated or not self.special_days, "the special days")
+        require(once and set(self.used) <= set(self.plan.inputs), "the columns")
+        require(self.plan.clock.dated or not self.special_days, "the special days")
         if self.image_encoder:
             shape = self.image and (self.image.channels, self.image.height, self.image.width)
             require(shape == (3, self.image_encoder.side, self.image_encoder.side), "the size of the images")
 
-    @property
-    def now(self) -> int:
-        """The period of the newest row, labelled or not. The horizon counts from there."""
-        newest = self.clock.last if self.timing.now is None else int(self.timing.now // 1)
-        return max(self.clock.last, newest)
+    @cached_property
+    def derived(self) -> list[DerivedEncoder | HistoryEncoder]:
+        """Those that follow the `encoders` in `Rows.x`, in the order of their inputs."""
+        both: list[DerivedEncoder | HistoryEncoder] = [*self.expanders, *self.histories]
+        return sorted(both, key=lambda one: self._places.get(one.name, -1))
 
     def prints(self, table: Table, rows: Rows, labels: np.ndarray) -> np.ndarray:
         """Those of `Domains`, for an `aligned` table and its rows."""
-        if self.id_name:
-            parts = [of_ids(table, self.id_name)]
+        if self.plan.id_name:
+            parts = [of_ids(table, self.plan.id_name)]
         else:
             own = [one.role == "value" and one.input_name not in self.events.names for one in rows.columns]
             parts = [*rows.x[:, own].T]  # a log may be completed later
-            parts += [rows.time] if self.time else []
+            parts += [rows.time] if self.plan.time else []
             names = [
                 one.name for one in self.derived if one.kind != "date" and one.name not in self.events.names
             ]
             names += self.events.keys
             parts += [
-                entity_keys(self.column(table, name))
-                for name in (*names, *(self.sizes.names if self.sizes else ()))
+                hashes_of(self.plan.column(table, name))
+                for name in (*names, *(self.sizes.key.names if self.sizes else ()))
             ]
-            parts += [of_images(table.objects(self._find(table, self.image.name)))] if self.image else []
+            parts += [of_images(table.objects(self.plan.find(table, self.image.name)))] if self.image else []
         of_rows = mixed(parts, len(rows))
         return np.column_stack(
             [of_rows, mixed([of_rows, np.frexp(labels)[0].round(6), np.frexp(labels)[1]], len(rows))]
@@ -147,16 +124,16 @@ class Schema:
         """The columns of `Rows.x`."""
         columns = [column for encoder in self._all_encoders for column in encoder.columns]
         columns += [self.sizes.column] if self.sizes else []
-        columns += [Column(day_name(day), 0, self.time[0], "calendar") for day in self.special_days]
+        columns += [Column(day_name(day), 0, self.plan.time[0], "calendar") for day in self.special_days]
         for encoder in self.texts if self.sentences else ():
             columns += _features(encoder.name, f"{encoder.name}: feature ", self.sentences)
         if self.image:
             columns += _features(self.image.name, "image feature ", self.image_encoder)
         # A lone series has nothing but its time, and every learner needs a column.
         return (
-            directed(columns, self.directions)
+            directed(columns, self.plan.directions)
             if columns or self.image
-            else (Column("constant", 0, self.time[0], "calendar"),)
+            else (Column("constant", 0, self.plan.time[0], "calendar"),)
         )
 
     def size_of(self, rows: Rows) -> np.ndarray:
@@ -184,18 +161,22 @@ class Schema:
             return data
         return replace(self.with_own_weights(data), y=data.y * self.size_of(data))
 
-    @property
-    def leaks(self) -> dict[str, str]:
-        """The columns that were left out since they were not known in time."""
-        return {name: reason for name, reason in self.left_out.items() if reason.startswith(NOT_KNOWN)}
-
-    @property
-    def has_histories(self) -> bool:
-        return any(encoder.kind == "entity" for encoder in self.derived)
+    def learnable(self, data: Domains) -> Domains:
+        """Those of the `relative` rows that have a size, with no target absurdly many times its period's."""
+        if self.sizes is None:
+            return data
+        data = data.take(~np.isnan(data.x[:, self.columns.index(self.sizes.column)]))
+        usual = (
+            pd.DataFrame({"sum": abs(data.y) * data.weight, "weight": data.weight})
+            .groupby(data.period)
+            .transform("sum")
+        )
+        most = MOST_TIMES_USUAL * (usual["sum"] / usual["weight"]).to_numpy()
+        return replace(data, y=data.y.clip(-most, most))
 
     @property
     def texts(self) -> list[TextEncoder]:
-        return [encoder for encoder in self.derived if isinstance(encoder, TextEncoder)]
+        return [encoder for encoder in self.expanders if isinstance(encoder, TextEncoder)]
 
     @property
     def used(self) -> list[str]:
@@ -203,13 +184,13 @@ class Schema:
         names = {encoder.name for encoder in self._all_encoders} | (
             {self.image.name} if self.image else set()
         )
-        names |= {*(self.sizes.names if self.sizes else ()), *(self.series.names if self.series else ())}
+        names |= {*self._keyed}
         return sorted(names, key=lambda name: self._places.get(name, -1))
 
     @property
     def given(self) -> list[str]:
         """The inputs that the user gave, in their own order."""
-        return [name for name in self.inputs if name not in self.events.names]
+        return [name for name in self.plan.inputs if name not in self.events.names]
 
     @property
     def needed(self) -> list[str]:
@@ -217,36 +198,45 @@ class Schema:
         return [name for name in self.given if name in {*self.used, *self.events.keys}]
 
     @cached_property
+    def _keyed(self) -> list[str]:
+        owners = (*self.histories, self.sizes, self.plan.series)
+        return [name for one in owners if one for name in one.key.names]
+
+    @cached_property
     def _places(self) -> dict[str, int]:
-        return {name: at for at, name in enumerate(self.inputs)}
+        return {name: at for at, name in enumerate(self.plan.inputs)}
 
     def without_table(self) -> Self:
         """As it would be for a method that reads raw images alone."""
-        unused = dict.fromkeys((encoder.name for encoder in self._all_encoders), NOT_BESIDE_IMAGES)
-        return replace(
-            self,
+        names = dict.fromkeys(encoder.name for encoder in self._all_encoders)
+        plan = self.plan.leaving_out([Finding("unusable", name, NOT_BESIDE_IMAGES) for name in names])
+        return type(self)(
+            plan=replace(plan, sized_by=None),
             encoders=(),
-            derived=(),
-            sentences=None,
-            sizes=None,
-            special_days=(),
-            left_out=self.left_out | unused,
+            events=self.events,
+            image=self.image,
+            image_encoder=self.image_encoder,
         )
 
     @property
-    def _all_encoders(self) -> list[ColumnEncoder | DerivedEncoder]:
+    def _all_encoders(self) -> list[ColumnEncoder | DerivedEncoder | HistoryEncoder]:
         return [*self.encoders, *self.derived]
 
     def rows(self, X: Any, spellings: Spellings | None = None, places: Places | None = None) -> Rows:
         """New rows, in the order given. Dates and numbers may be plainly spelled otherwise than at `fit`."""
-        table, spellings = self.aligned(X), spellings or Spellings()
+        table, spellings = self.plan.aligned(X), spellings or Spellings()
         check_decimal(spellings.decimal)
+        if self.events.names and table.position(self.events.names[0]) is None:
+            names = listed([one.name for one in self.events.encoders])
+            raise DriftwiseError(
+                f"The model makes features from the events {names}. Give each log with --events."
+            )
         plain = [
-            encoder.encode_plain(few_cells(table, self._place(table, encoder.name)))
+            encoder.encode_plain(few_cells(table, self.plan.position(table, encoder.name)))
             for encoder in self.encoders
         ]
         columns = {
-            encoder: self.column(table, encoder.name)
+            encoder: self.plan.column(table, encoder.name)
             for encoder, done in zip(self.encoders, plain, strict=True)
             if done is None
         }
@@ -256,8 +246,8 @@ class Schema:
         numeric = {
             encoder: column for encoder, column in columns.items() if isinstance(encoder, NumberEncoder)
         }
-        numbers = encode_new_numbers(numeric, spellings, table.separator not in (None, self.separator))
-        places = places or self._placed(table, spellings)
+        numbers = encode_new_numbers(numeric, spellings, table.separator not in (None, self.plan.separator))
+        places = places or self.plan.places(table, spellings)
         encoded: list[np.ndarray] = []
         for encoder, done in zip(self.encoders, plain, strict=True):
             encoded.extend(
@@ -267,41 +257,22 @@ class Schema:
                 if done is None
                 else done
             )
-        derived = [
-            encoder.encode(self.column(table, encoder.name), places, spellings) for encoder in self.derived
-        ]
-        return self.assembled(table, encoded, derived, places)
-
-    def _placed(self, table: Table, spellings: Spellings) -> Places:
-        if not self.time:
-            return Places.at(np.full(len(table), self.clock.last + 1.5))
-        simple = len(self.time) == 1 and not spellings.date_format
-        if simple and (places := self.clock.place_plain(few_cells(table, self._find(table, self.time[0])))):
-            return places
-        times = self.times(table)
-        if spellings.strict and not times.present.all():
-            raise DriftwiseError(
-                f"The time column {times.name!r} is empty in {counted(int((~times.present).sum()), 'row')}, "
-                f"from row {table.row_number(int(times.present.argmin()))} on, and a row is scored for its "
-                "own time. Fill it in, or leave those rows out."
-            )
-        return self.clock.place(times, spellings)
-
-    def timed(self, table: Table) -> np.ndarray:
-        """Which rows of an `aligned` table have a time, or need none."""
-        return self.times(table).present if self.time else np.ones(len(table), bool)
-
-    def times(self, table: Table) -> TimeColumn:
-        return TimeColumn.of(table, [self._find(table, name) for name in self.time])
-
-    def column(self, table: Table, name: str) -> RawColumn:
-        """An input of an `aligned` table."""
-        return table.raw(self._find(table, name))
+        for name in self._keyed:
+            self.plan.find(table, name)
+        derived = {
+            one.name: one.encode(self.plan.column(table, one.name), places, spellings)
+            for one in self.expanders
+        }
+        derived |= {one.name: one.encode(table, places) for one in self.histories}
+        logs = self.sizes.encode(table, places).values[0] if self.sizes else None
+        if self.sizes and logs is not None and (new := np.isnan(logs)).any():
+            logs[new] = self.sizes.guessed(stacked(encoded, len(table))[new])
+        return self.assembled(table, encoded, derived, logs, places)
 
     def trial_rows(self) -> Rows:
         """Made-up rows, of zeros and of missing values, in the first period and in the next."""
-        time = np.array([0.0, self.clock.last + 1])
-        days = np.array([*map(self.clock.start, time)]) / DAY if self.clock.dated else None
+        time = np.array([0.0, self.plan.clock.last + 1])
+        days = np.array([*map(self.plan.clock.start, time)]) / DAY if self.plan.clock.dated else None
         x = np.repeat(np.array([[0], [np.nan]], np.float32), len(self.columns), axis=1)
         images = None
         if self.image and not self.image_encoder:
@@ -312,73 +283,41 @@ class Schema:
             encoder.vocabulary.words(encoder.name, Tokens.of(["", "a trial"])) for encoder in self.texts
         )
         places = Places.at(time, days)
-        on_grid = self.series and {"series": self.series.keys[[0, 0]], "step": self.series.grid.steps(places)}
+        on_grid = self.plan.series and {
+            "series": self.plan.series.keys[[0, 0]],
+            "step": self.plan.series.grid.steps(places),
+        }
         return Rows(
             x=x, columns=self.columns, images=images, texts=texts, **places._asdict() | (on_grid or {})
         )
-
-    def aligned(self, X: Any, joined: bool = True) -> Table:
-        """The input with the names used at `fit`: by position, if either side has no names.
-
-        Unless it is yet to be `joined`, it must have the columns of any events.
-        """
-        table = replace(Table.of(X), missing=self.missing) if self.missing else Table.of(X)
-        if joined and self.events.names and table.position(self.events.names[0]) is None:
-            raise DriftwiseError(
-                "The model makes features from the events "
-                f"{listed([one.name for one in self.events.encoders])}. "
-                "Give each log with --events."
-            )
-        if table.named and (self.named or set(self.inputs) <= set(table.names)):
-            return table.with_index()
-        if len(table.names) != len(self.inputs):
-            raise DriftwiseError(
-                f"X has {len(table.names)} features, but driftwise is expecting {len(self.inputs)} "
-                "features as input. Give the columns that the model was fitted on, in the same order."
-            )
-        return replace(table, names=self.inputs, named=True).with_index()
-
-    def _place(self, table: Table, name: str) -> int | None:
-        """Where an input is. A loosely spelled name does not count if it is exactly another input's."""
-        at = table.position(name)
-        return None if at is None or (table.names[at] != name and table.names[at] in self.inputs) else at
-
-    def _find(self, table: Table, name: str) -> int:
-        if (at := self._place(table, name)) is None:
-            hint = suggest(name, set(table.names) - set(self.inputs))
-            advice = hint if hint.startswith("Did") else "Add it; its cells may be empty."
-            raise DriftwiseError(f"The column {name!r} is missing, and the model needs it. {advice}")
-        return at
 
     def assembled(
         self,
         table: Table,
         encoded: list[np.ndarray],
-        derived: list[Encoded],
+        by_input: dict[str, Encoded],
+        logs: np.ndarray | None,
         places: Places,
-        logs: np.ndarray | None = None,
     ) -> Rows:
-        images, plain = None, partial(stacked, encoded[:], len(table))
+        images, derived = None, [by_input[one.name] for one in self.derived]
         encoded.extend(column for one in derived for column in one.values)
-        if self.sizes:
-            naming = [self.column(table, name) for name in self.sizes.names]
-            encoded.append(self.sizes.encode(naming, plain) if logs is None else logs)
+        encoded += [] if logs is None else [logs]
         if self.special_days and places.days is not None:
             encoded.extend(on_special_days(self.special_days, places.days))
         for encoder in self.texts if self.sentences else ():
             assert self.sentences is not None
-            distinct, index = distinct_texts(self.column(table, encoder.name))
+            distinct, index = distinct_texts(self.plan.column(table, encoder.name))
             encoded.extend(self.sentences.features(distinct)[index].T)
         if self.image and self.image_encoder:
             encoded.extend(
-                self.image.features(table, self._find(table, self.image.name), self.image_encoder).T
+                self.image.features(table, self.plan.find(table, self.image.name), self.image_encoder).T
             )
         elif self.image:
-            images = self.image.images(table, self._find(table, self.image.name))
+            images = self.image.images(table, self.plan.find(table, self.image.name))
         x = stacked(encoded or [np.zeros(len(table))] * len(self.columns), len(table))
-        on_grid = self.series and {
-            "series": keys_of(table, self.series.names),
-            "step": self.series.grid.steps(places),
+        on_grid = self.plan.series and {
+            "series": series_of(self.plan.series.key, table),
+            "step": self.plan.series.grid.steps(places),
         }
         texts = tuple(one.words for one in derived if one.words)
         keys = [one.keys * np.uint64(2 * at + 1) for at, one in enumerate(derived) if one.keys is not None]

@@ -15,7 +15,6 @@ from driftwise.data.parsing.cells import is_text
 from driftwise.data.parsing.numbers import Numbers, plain_numbers
 from driftwise.data.table import fold_name
 from driftwise.errors import DriftwiseError, DriftwiseWarning
-from driftwise.features.columns import has_codes
 from driftwise.io import folders
 from driftwise.io.arff import read_arff
 from driftwise.io.databases import Database, Location
@@ -26,6 +25,7 @@ from driftwise.io.parquet import read_parquet, read_partitioned
 from driftwise.io.several import stacked
 from driftwise.io.sources import Source, open_source
 from driftwise.io.workbooks import read_sheets
+from driftwise.plan.numbers import has_codes
 from driftwise.wording import listed, shown
 
 _ARFF = re.compile(rb"(?i)(?:\s++|%[^\r\n]*+)*+@(?:relation|attribute)\s")

@@ -17,8 +17,8 @@ from driftwise.data.parsing.times import TimeSpelling
 from driftwise.data.table import Table, distinct_names, fold_name
 from driftwise.data.time_column import TimeColumn, date_columns
 from driftwise.errors import DriftwiseError
-from driftwise.features.columns import marks_shown
 from driftwise.io.databases import Database, Location
+from driftwise.plan.numbers import marks_shown
 from driftwise.wording import listed
 
 _MIXER = np.uint64(0x9E3779B97F4A7C15)

@@ -21,6 +21,7 @@ class Pipeline:
         label: how the evidence names it.
         prior: what it counts for beside other candidates, before any is tested.
         memory: the learner's half-life, as a share of the span of whichever rows it is fitted on.
+        baseline: whether it is what a careful practitioner would fit, and so always keeps a part.
     """
 
     label: str
@@ -29,6 +30,7 @@ class Pipeline:
     task: Task | None = None
     prior: float = 1.0
     memory: float | None = None
+    baseline: bool = False
 
     def fitted(self, data: Domains, context: Context) -> Self:
         transforms = []

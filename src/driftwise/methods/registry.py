@@ -79,6 +79,7 @@ _INNER = {
     "auto/groups": "auto.by_group:ByGroup",
     "auto/words": "tabular.word_model:WordModel",
     "sklearn": "tabular.own_learner:OwnLearner",
+    "auto/forecaster": "series.forecaster:Forecaster",
     "auto/stack": "auto.stack:Stack",
 }
 

@@ -168,6 +168,20 @@ METHOD_RECORDS = Records({
         "drift": one("drift-pipeline", "warp"), "ensemble": one("ensemble"), "chosen": Settings,
         "findings": list[str], "evidence": Evidence,
     }),
+    "forecaster-state": Record(None, {
+        "observed": one("panel"), "panel": one("panel"), "smoothed": Array, "known": one("known-ahead"),
+        "usual": Array, "trees": one("pipeline", None), "weights": Array, "errors": one("error-model"),
+    }),
+    "known-ahead": Record("methods.series.known_ahead:KnownAhead", {
+        "columns": Array, "slopes": Array, "multiplies": bool, "keys": Array, "centres": Array,
+    }),
+    "panel": Record("features.past.panel:Panel", {
+        "keys": Array, "values": Array, "origin": int, "seasons": tuple[int, ...], "horizon": int,
+        "floor": Number,
+    }),
+    "error-model": Record("methods.series.members:ErrorModel", {
+        "size": one("pipeline"), "least": Number, "edges": Array, "shapes": Array,
+    }),
     "auto-state": Record(None, {"ensemble": one("ensemble"), "notes": list[str], "evidence": Evidence}),
 })
 # fmt: on

@@ -36,10 +36,10 @@ from driftwise.model.reference import ReferenceData
 from driftwise.model.settings import FitSettings
 from driftwise.model.uncertainty import Uncertainty
 from driftwise.model.update import Members
-from driftwise.model.update.learning import Lesson, learned
+from driftwise.model.update.learning import UpdateBatch, learned
 from driftwise.model.update.new_labels import NewLabels, refuse_absurd_targets
-from driftwise.tasks import Task
-from driftwise.tasks.class_metrics import DECISION_METRICS, decision_scores, ranking_scores
+from driftwise.tasks import METRICS, Task
+from driftwise.tasks.class_metrics import ranking_scores
 from driftwise.tasks.numeric_target import NumericTarget
 from driftwise.wording import counted
 
@@ -67,7 +67,7 @@ class Model:
     Attributes:
         settings: the arguments of its fit.
         schema: how input is read.
-        method: the fitted method.
+        method: the fitted method; a linear model if `series` holds `ets` or `seasonal-naive`.
         uncertainty: for numbers, how far a target may lie from its prediction.
         decision: for classes, the threshold, if there is one.
         series: if the rows are series, their pasts and what forecasts them.
@@ -100,7 +100,8 @@ class Model:
     file_mode: int = OPEN
 
     def __repr__(self) -> str:
-        return f"<Model of {self.task.predicts}: {self.method.name}, {counted(self.training.n_rows, 'row')}>"
+        rows = counted(self.training.n_rows, "row")
+        return f"<Model of {self.task.predicts}: {self.named_method.name}, {rows}>"
 
     def predict(self, X: Any, events: Any = None) -> np.ndarray:
         """Each row's class, or the mean that it is expected to have, at its own time."""
@@ -111,27 +112,28 @@ class Model:
 
         If the model uses columns that are known ahead, `X` gives the rows to forecast, with those columns.
         """
-        return self.forecast_rows(X if X is None else with_events(self.schema, X, events), coverage)[0]
+        return self.forecast_rows(X, coverage, events=events)[0]
 
     def forecast_rows(
-        self, X: Any, coverage: float, spellings: Spellings | None = None
+        self, X: Any, coverage: float, spellings: Spellings | None = None, events: Any = None
     ) -> tuple[pd.DataFrame, Rows]:
         """What `forecast` gives, and its rows encoded."""
         schema = self.schema
-        if self.series is None or schema.series is None:
+        if self.series is None or schema.plan.series is None:
             raise DriftwiseError(
                 "This model holds no series, so it has nothing to carry forward. Use predict, or fit auto "
                 "with --series."
             )
         if X is None:
             last = max(self.last_period_covered, self._newest_period + self.training.horizon)
-            frame, places = future_rows(schema, steps_ahead(schema, self.series.panel.origin, last))
-            rows = schema.rows(frame, places=places)
+            frame, places = future_rows(schema, steps_ahead(schema, self.series.panel_.origin, last))
+            rows = schema.rows(with_events(schema, frame, events, places=places), places=places)
         else:
-            rows = schema.rows(table := with_steady_columns(schema, X), spellings)
+            table = with_steady_columns(schema, X)
+            rows = schema.rows(with_events(schema, table, events, spellings), spellings)
             self.refuse_out_of_reach(rows.period)
-            names = [name for name in (*schema.time, *schema.used) if table.position(name) is not None]
-            frame = pd.DataFrame({name: schema.column(table, name).cells.to_pandas() for name in names})
+            names = [name for name in (*schema.plan.time, *schema.used) if table.position(name) is not None]
+            frame = pd.DataFrame({name: schema.plan.column(table, name).cells.to_pandas() for name in names})
         self.warn_beyond_horizon(rows.period)
         predictions = self.predict_raw(rows)
         outputs = {"prediction": predictions[:, 0]} | self.intervals(rows, predictions, coverage)
@@ -141,7 +143,7 @@ class Model:
     def explain(self, X: Any, label: Any = None, events: Any = None) -> pd.DataFrame:
         """Each input column's part in each row's prediction, then the `drift`'s, then the `baseline`."""
         rows = self.rows(X, events)
-        output = None if label is None else np.full(len(rows), class_index(self.schema.target, label))
+        output = None if label is None else np.full(len(rows), class_index(self.schema.plan.target, label))
         parts, index = self.contributions(rows, output)[0], Table.of(X).index
         return parts if index is None else parts.set_axis(index)
 
@@ -184,20 +186,18 @@ class Model:
         X = with_events(schema, X, events, spellings)
         given = NewLabels.read(schema, X, y, sample_weight, spellings, mark, label_delay, self._now)
         self.refuse_out_of_reach(given.rows.period)
-        lesson = Lesson.of(schema, reference, given.final)
-        if not len(data := (rows := lesson.rows).data):
+        batch = UpdateBatch.of(schema, reference, given.final)
+        if not len(data := (rows := batch.rows).data):
             return self._with_series_moved(given)
-        if len(lesson.new.rows):
-            self._monitor.refuse_broken_feed(given.table.take(lesson.new.rows), lesson.new.data)
-            given.refuse_open_cases(
-                schema, lesson.new, self.predict_raw(lesson.new.data), self.training.n_rows
-            )
-        if isinstance(schema.target, NumericTarget):
-            refuse_absurd_targets(schema.target, rows.data, self.predict_raw(data)[:, 0])
-        schema, reference = learned(schema, reference, self.members, lesson, given.table)
+        if len(batch.new.rows):
+            self._monitor.refuse_broken_feed(given.table.take(batch.new.rows), batch.new.data)
+            given.refuse_open_cases(schema, batch.new, self.predict_raw(batch.new.data), self.training.n_rows)
+        if isinstance(schema.plan.target, NumericTarget):
+            refuse_absurd_targets(schema.plan.target, rows.data, self.predict_raw(data)[:, 0])
+        schema, reference = learned(schema, reference, self.members, batch, given.table)
         decision, uncertainty, adaptation = self.decision, self.uncertainty, reference.adaptation
         if uncertainty:
-            uncertainty = uncertainty.covering(schema.target.held_in(data.y) / schema.size_of(data))
+            uncertainty = uncertainty.covering(schema.plan.target.held_in(data.y) / schema.size_of(data))
         if adaptation and self.series:  # its record is of the table's model alone
             adaptation = replace(adaptation, tested=None)
         if adaptation and adaptation.tested and (tested := adaptation.tested).rows:
@@ -213,15 +213,15 @@ class Model:
     def _with_series_moved(self, given: NewLabels) -> Self:
         """A series has one value a step, so a row that comes again replaces its own."""
         schema, data = self.schema, given.final.data
-        if self.series is None or schema.series is None:
+        if self.series is None or schema.plan.series is None:
             return self
-        assert isinstance(schema.target, NumericTarget)
-        refuse_absurd_targets(schema.target, data, self.predict_raw(data)[:, 0])
-        index = schema.series.with_series_of(given.table.take(given.final.rows))
+        assert isinstance(schema.plan.target, NumericTarget)
+        refuse_absurd_targets(schema.plan.target, data, self.predict_raw(data)[:, 0])
+        index = schema.plan.series.with_series_of(given.table.take(given.final.rows))
         return replace(
             self,
-            schema=replace(schema, series=index),
-            series=self.series.updated(replace(data, y=schema.target.held_in(data.y))),
+            schema=replace(schema, plan=replace(schema.plan, series=index)),
+            series=self.series.updated(replace(data, y=schema.plan.target.held_in(data.y))),
         )
 
     def with_threshold(self, threshold: float | None) -> Self:
@@ -231,7 +231,7 @@ class Model:
         if self.uncertainty:
             raise DriftwiseError("--threshold decides between classes, and this model predicts numbers.")
         decision = self.decision or Decision(
-            positive_class(self.schema.target, None, self.training.class_rows), 0.5, Goal()
+            positive_class(self.schema.plan.target, None, self.training.class_rows), 0.5, Goal()
         )
         return replace(self, decision=decision.at(threshold))
 
@@ -267,7 +267,11 @@ class Model:
 
     def answers(self, predictions: np.ndarray) -> np.ndarray:
         """What `predict` makes of `predict_raw`: the user's own labels, or numbers."""
-        return predictions[:, 0] if self.uncertainty else self.schema.target.classes[self.chosen(predictions)]
+        return (
+            predictions[:, 0]
+            if self.uncertainty
+            else self.schema.plan.target.classes[self.chosen(predictions)]
+        )
 
     def chosen(self, proba: np.ndarray) -> np.ndarray:
         """The index of each row's class."""
@@ -317,7 +321,7 @@ class Model:
         sizes = self.training.class_rows
         rare = np.array(sizes[-1:]) / max(1, sum(sizes))
         return flagged_class(
-            self.schema.target.classes, self.decision.positive if self.decision else None, rare
+            self.schema.plan.target.classes, self.decision.positive if self.decision else None, rare
         )
 
     @property
@@ -328,15 +332,20 @@ class Model:
     @property
     def stated_bounds(self) -> Bounds:
         """Those that the user gave a numeric target."""
-        return Bounds(*(cast(NumericTarget, self.schema.target).bounds or (-np.inf, np.inf)))
+        return Bounds(*(cast(NumericTarget, self.schema.plan.target).bounds or (-np.inf, np.inf)))
 
     @property
     def last_period_covered(self) -> int:
         """Updates carry the horizon along, up to three horizons or a third of the training span."""
-        last, horizon = self.schema.clock.last, self.training.horizon
-        now, learned = self.schema.now, self._newest_period
-        newest = max(now, learned + (now - last) * self.schema.timing.late)
+        last, horizon = self.schema.plan.clock.last, self.training.horizon
+        now, learned = self.schema.plan.now, self._newest_period
+        newest = max(now, learned + (now - last) * self.schema.plan.timing.late)
         return min(newest, now + max(3 * horizon, last // 3) - horizon) + horizon
+
+    @property
+    def named_method(self) -> Method:
+        """The fitted method that the user chose."""
+        return self.method if self.series is None or type(self.series) is Forecaster else self.series
 
     @property
     def members(self) -> Members:
@@ -347,8 +356,8 @@ class Model:
     def private_parts(self) -> list[str]:
         """What it holds about single entities or rows. If anything, its file is for its owner alone."""
         schema, reference = self.schema, self.reference
-        parts = [f"the history of each {one.name}" for one in schema.derived if one.kind == "entity"]
-        parts += [f"the size of each series of {', '.join(schema.sizes.names)}"] if schema.sizes else []
+        parts = [f"the history of each {one.name}" for one in schema.histories]
+        parts += [f"the size of each series of {', '.join(schema.sizes.key.names)}"] if schema.sizes else []
         parts += ["each series' name and recent values"] if self.series else []
         if reference and reference.memory:
             parts.append(f"{counted(len(reference.memory.y), 'row')} of its updates, with their labels")
@@ -372,7 +381,7 @@ class Model:
         self, periods: np.ndarray, row_number: Callable[[int], int] = (1).__add__
     ) -> None:
         """Raise if a row's time is so far from the training data that it is likely mistyped."""
-        clock = self.schema.clock
+        clock = self.schema.plan.clock
         reach = max(clock.reach, self.training.horizon)
         if (far := (periods > self.last_period_covered + reach) | (periods < -reach)).any():
             period = int(periods[far][0])
@@ -385,7 +394,7 @@ class Model:
 
     def warn_beyond_horizon(self, periods: np.ndarray) -> None:
         """Warn if a row is later than the periods that the model is for."""
-        clock, horizon = self.schema.clock, self.training.horizon
+        clock, horizon = self.schema.plan.clock, self.training.horizon
         if len(periods) and (furthest := int(periods.max())) > self.last_period_covered:
             warnings.warn(
                 f"Some rows are beyond the fitted horizon of {counted(horizon, 'period')}: "
@@ -397,12 +406,12 @@ class Model:
 
     @property
     def _newest_period(self) -> int:
-        return self.reference.newest if self.reference else self.schema.clock.last
+        return self.reference.newest if self.reference else self.schema.plan.clock.last
 
     @property
     def _now(self) -> float:
         updated = self.reference and self.reference.now
-        return max(self.schema.timing.now or self.schema.clock.last, updated or 0.0)
+        return max(self.schema.plan.timing.now or self.schema.plan.clock.last, updated or 0.0)
 
     @property
     def _monitor(self) -> Monitor:
@@ -412,9 +421,10 @@ class Model:
             schema=schema,
             task=self.task,
             profile=reference.profile,
+            seen=reference.seen,
             score_profile=reference.scores,
             tested=reference.tested,
-            horizon=self.training.horizon + schema.now - schema.clock.last,
+            horizon=self.training.horizon + schema.plan.now - schema.plan.clock.last,
             now=self._now,
             positive=self.positive,
             last_period_covered=self.last_period_covered,
@@ -431,14 +441,8 @@ class Model:
             return ranking | self.task.interval_scores(
                 data.y, self.intervals(data, predictions, COVERAGE), data.weight
             )
-        hit, chance = data.y == decision.positive, predictions[:, decision.positive]
-        scores = decision_scores(hit, chance, decision.threshold, data.weight)
-        decided = self.task.scores(data.y, np.eye(self.task.n_outputs)[self.chosen(predictions)], data.weight)
-        return (
-            ranking
-            | {name: scores[name] for name in DECISION_METRICS}
-            | {name: decided[name] for name in ("accuracy", "balanced_accuracy")}
-        )
+        scores = decision.scores(self.task, data.y, predictions, data.weight)
+        return ranking | {name: value for name, value in scores.items() if name in METRICS}
 
 
 def check_coverage(coverage: float) -> None:

@@ -11,7 +11,9 @@ from scipy.special import expit, logit
 from sklearn.linear_model import LogisticRegression
 
 from driftwise.errors import DriftwiseError, DriftwiseWarning, require, suggest
-from driftwise.features.labelled_table import TargetEncoder
+from driftwise.plan.labelled_table import TargetEncoder
+from driftwise.tasks import Task
+from driftwise.tasks.class_metrics import decision_scores
 from driftwise.tasks.probabilities import logistic_penalty
 from driftwise.validation.out_of_time import OutOfTime
 from driftwise.wording import shown
@@ -88,6 +90,12 @@ class Decision:
         if not (isinstance(threshold, Real) and 0 <= float(threshold) <= 1):
             raise DriftwiseError(f"The threshold must lie between 0 and 1, as 0.2 does, not {threshold!r}.")
         return replace(self, threshold=float(threshold))
+
+    def scores(self, task: Task, y: np.ndarray, proba: np.ndarray, weight: np.ndarray) -> dict[str, float]:
+        """Those that depend on the threshold."""
+        decided = task.scores(y, np.eye(task.n_outputs)[self.decide(proba)], weight)
+        flagged = decision_scores(y == self.positive, proba[:, self.positive], self.threshold, weight)
+        return flagged | {name: decided[name] for name in ("accuracy", "balanced_accuracy")}
 
     def decide(self, proba: np.ndarray) -> np.ndarray:
         """Each row's class. Below the threshold, that is the likeliest of the others."""

@@ -24,15 +24,16 @@ _SERIES_MEMBERS = (
 
 
 def describe(model: Model) -> dict[str, Any]:
-    schema, clock, method = model.schema, model.schema.clock, model.method
+    schema, clock, method = model.schema, model.schema.plan.clock, model.named_method
     return {
         "task": model.task.name,
-        "target": schema.target_name,
+        "target": schema.plan.target_name,
         "method": method.name,
         "settings": plain_settings(method),
-        "classes": schema.target.classes.tolist(),
-        "time": ",".join(schema.time) or None,
+        "classes": schema.plan.target.classes.tolist(),
+        "time": ",".join(schema.plan.time) or None,
         "date_format": clock.settings()["date_format"],
+        "timezone": model.settings.timezone and clock.spelling and clock.spelling.zone,
         "period": clock.describe(),
         "first_period": clock.label(0),
         "last_period": clock.label(clock.last),
@@ -41,7 +42,7 @@ def describe(model: Model) -> dict[str, Any]:
         "encoder": model.settings.plain()["encoder"] or (schema.image_encoder and schema.image_encoder.name),
         "findings": method.findings(),
         "evidence": method.evidence(),
-        "labels": schema.timing.describe(clock),
+        "labels": schema.plan.timing.describe(clock),
         "monotone": _monotone(model),
         "private": model.private_parts,
         **_reference_data(model),
@@ -56,18 +57,19 @@ def _columns(schema: Schema) -> dict[str, Any]:
         "categorical_columns": [one.name for one in own if one.columns[0].categorical],
         "column_notes": {one.name: one.describe() for one in own if one.describe()},
         "events": {one.name: one.describe() for one in schema.events.encoders},
+        "inclusive_events": [one.name for one in schema.events.encoders if one.rule.inclusive],
         "event_columns": [name for name in schema.used if name in schema.events.names],
         **{
             f"{kind}_columns": {one.name: one.describe() for one in schema.derived if one.kind == kind}
             for kind in ("date", "entity", "text")
         },
-        "series": (series := schema.series or schema.sizes) and series.describe(),
-        "series_columns": series and list(series.names),
+        "series": (series := schema.plan.series or schema.sizes) and series.describe(),
+        "series_columns": series and list(series.key.names),
         "special_days": [*map(day_name, schema.special_days)],
         "left_out": {
-            name: why
-            for name, why in schema.left_out.items()
-            if name not in (*schema.events.names, *schema.events.keys)
+            name: schema.plan.left_out[name]
+            for name in schema.given
+            if name in schema.plan.left_out and name not in schema.events.keys
         },
         "image": schema.image and schema.image.describe(),
     }
@@ -75,10 +77,13 @@ def _columns(schema: Schema) -> dict[str, Any]:
 
 def _monotone(model: Model) -> str | None:
     positive, schema = model.positive, model.schema
-    subject = "the prediction" if positive is None else f"the chance of {schema.target.classes[positive]}"
+    subject = (
+        "the prediction" if positive is None else f"the chance of {schema.plan.target.classes[positive]}"
+    )
     ways = {"falls": 1 if positive != 0 else -1, "rises": -1 if positive != 0 else 1}
     named = {
-        way: [name for name, own in schema.directions.items() if own == sign] for way, sign in ways.items()
+        way: [name for name, own in schema.plan.directions.items() if own == sign]
+        for way, sign in ways.items()
     }
     said = [f"never {way} with {listed(names, 50)}" for way, names in named.items() if names]
     return f"{subject} {', and '.join(said)}" if said else None
@@ -87,7 +92,10 @@ def _monotone(model: Model) -> str | None:
 def _reference_data(model: Model) -> dict[str, Any]:
     if (reference := model.reference) is None:
         return {"importances": {}, "importance_history": {}, "updates": None}
-    label, evidence = model.schema.clock.label, reference.adaptation.evidence if reference.adaptation else []
+    label, evidence = (
+        model.schema.plan.clock.label,
+        reference.adaptation.evidence if reference.adaptation else [],
+    )
     updates = {
         "n_rows": reference.n_updated,
         "last_period": label(reference.newest),
@@ -104,7 +112,7 @@ def _reference_data(model: Model) -> dict[str, Any]:
 def _of_classes(model: Model) -> dict[str, Any]:
     decision = model.decision
     return {
-        "positive": decision and model.schema.target.classes.tolist()[decision.positive],
+        "positive": decision and model.schema.plan.target.classes.tolist()[decision.positive],
         "threshold": model.threshold,
         "threshold_for": decision.goal.describe() if decision and decision.goal.given else None,
     }
@@ -113,7 +121,7 @@ def _of_classes(model: Model) -> dict[str, Any]:
 def _of_numbers(model: Model) -> dict[str, Any]:
     uncertainty = model.uncertainty
     assert uncertainty is not None
-    names = names_of(model.schema, getattr(model.schema.target, "name", None))
+    names = names_of(model.schema, getattr(model.schema.plan.target, "name", None))
     drift = describe_target(uncertainty.drift, names)
     if drift and not (model.method.forecasts_level or model.series):
         drift.append(f"{model.method.name} does not forecast this drift; auto and transport do.")
@@ -122,7 +130,7 @@ def _of_numbers(model: Model) -> dict[str, Any]:
     ends = model.stated_bounds.clip(np.array(astuple(uncertainty.bounds))).tolist()
     own = [line for line in model.method.findings() if line != NO_DRIFT]
     if model.series:
-        shares = zip(_SERIES_MEMBERS, model.series.weights, strict=True)
+        shares = zip(_SERIES_MEMBERS, model.series.weights_, strict=True)
         own.insert(
             0,
             "Forecasts the series by "
@@ -139,5 +147,5 @@ def names_of(schema: Schema, target: object) -> Names:
         target=_UNNAMED if target in (None, "") else str(target),
         columns=[column.name for column in schema.trial_rows().as_table().columns],  # images as pixels
         categories={one.name: getattr(one, "categories", ()) for one in schema.encoders},
-        clock=schema.clock,
+        clock=schema.plan.clock,
     )

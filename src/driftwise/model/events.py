@@ -8,21 +8,23 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from driftwise.data.parsing.codes import missing_codes
 from driftwise.data.parsing.spellings import Spellings
-from driftwise.data.periods import Clock, find_time
-from driftwise.data.table import Table, distinct_names
+from driftwise.data.periods import Clock, Places
+from driftwise.data.table import Table, distinct_names, fold_name, is_null
 from driftwise.data.time_column import TimeColumn
 from driftwise.errors import DriftwiseError
-from driftwise.features.event_log import EventLog
-from driftwise.features.events import EventEncoder, RowTimes
+from driftwise.features.past.event_log import EventLog
+from driftwise.features.past.event_rule import EventRule
+from driftwise.features.past.events import EventEncoder, RowTimes
 from driftwise.features.schema import EventColumns, Schema
 from driftwise.io.databases import Database
 from driftwise.io.readers import Reading, read_whole
 from driftwise.io.several import expanded, stacked
-from driftwise.model.settings import FitSettings
+from driftwise.plan.labelled_table import LabelledTable
 
 
 class Events(NamedTuple):
@@ -36,6 +38,8 @@ class Events(NamedTuple):
         time: the column of the events' times.
         name: what its features are called after. None takes the file's or the table's name.
         until: the time up to which it is complete. Later rows get the features of that time.
+        inclusive: count the events at a row's very time, or on its day where either has only dates. By
+            default only earlier ones count.
 
     Examples:
         >>> import pandas as pd
@@ -53,6 +57,7 @@ class Events(NamedTuple):
     time: str | None = None
     name: str | None = None
     until: Any = None
+    inclusive: bool = False
 
 
 def read_logs(events: Any, missing: Any = None, encoding: str | None = None) -> list[EventLog]:
@@ -91,94 +96,105 @@ def _read(events: Events, missing: tuple[str, ...], encoding: str | None) -> Eve
         events.key or None,
         events.time or None,
         events.until,
+        bool(events.inclusive),
     )
 
 
-def fit_events(
-    settings: FitSettings, X: Any, events: Any, rows: np.ndarray | None = None
-) -> tuple[Any, EventColumns]:
-    """`X` with the columns of the events. Only the `rows`, if given, choose which columns those are."""
-    if not (logs := read_logs(events, settings.missing)):
-        return X, EventColumns()
-    table = replace(Table.of(X), missing=missing_codes(settings.missing))
-    if not (table.named and (time := find_time(table, settings.time, settings.period, settings.known_at))):
+def fit_events(past: LabelledTable, logs: list[EventLog]) -> tuple[LabelledTable, EventColumns]:
+    """The rows with the columns of the events."""
+    if not logs:
+        return past, EventColumns()
+    table, options = past.table, past.options
+    if not (table.named and past.clock.spelling):
         raise DriftwiseError(
             "--events are joined by each row's key and time. Name the rows' time with --time."
         )
-    column = TimeColumn.called(table, time)
-    spelling = Clock.fit(column, settings.period, settings.date_format, settings.decimal).spelling
-    assert spelling is not None
-    sources, encoders = [log.name for log in logs], []
+    sources, encoders, added = [log.name for log in logs], [], dict[str, pa.Array]()
     by_key = len({(log.name, log.key) for log in logs}) > len(set(sources))
     names = distinct_names(
         f"{log.name} by {log.key}" if by_key and sources.count(log.name) > 1 else log.name for log in logs
     )
-    rows = np.arange(len(table)) if rows is None else rows
+    lead = 0 if options.series is None else int(options.horizon)
+    times = RowTimes(TimeColumn.called(table, past.placement.time), past.clock.spelling)
+    times = _at_origins(past.clock, past.places, lead) if lead else times
     for log, name in zip(logs, names, strict=True):
+        rule = EventRule(log.inclusive and not lead, lead, options.timezone is not None)
         with _naming(name):
-            times = RowTimes(column.take(rows), spelling)
-            encoders.append(
-                EventEncoder.fit(log, name, table.with_index().take(rows), times, settings.decimal)
-            )
-    added = _columns(encoders, logs, table, RowTimes(column, spelling), Spellings(decimal=settings.decimal))
-    numeric = tuple(name for name, cells in added.items() if pa.types.is_floating(cells.type))
-    return table.with_columns(added), EventColumns(tuple(encoders), tuple(added), numeric)
+            encoders.append(EventEncoder.fit(log, name, table.with_index(), times, rule, options.decimal))
+            added |= encoders[-1].features(log, table.with_index(), times, Spellings(decimal=options.decimal))
+    columns = EventColumns(tuple(encoders), tuple(added))
+    return replace(past, table=table.with_columns(added)).with_keys(columns.keys), columns
 
 
-def with_events(schema: Schema, X: Any, events: Any, spellings: Spellings | None = None) -> Any:
-    """New rows, with the columns that a fitted model makes of the events."""
-    if events is None or not (logs := read_logs(events, schema.missing)):
+def with_events(
+    schema: Schema, X: Any, events: Any, spellings: Spellings | None = None, places: Places | None = None
+) -> Any:
+    """New rows, with the columns that a fitted model makes of the events. Series may give their `places`."""
+    if events is None or not (logs := read_logs(events, schema.plan.missing)):
         return X
     if not (encoders := schema.events.encoders):
         raise DriftwiseError(
             "This model was fitted without --events. Leave them out, or fit again with them."
         )
-    table, spellings = schema.aligned(X, joined=False), spellings or Spellings()
-    paired = [_log_for(at, encoders, logs) for at in range(len(encoders))]
-    return table.with_columns(
-        _columns(encoders, paired, table, _row_times(schema, table, spellings), spellings)
-    )
+    table, spellings, added = schema.plan.aligned(X), spellings or Spellings(), dict[str, pa.Array]()
+    times = _row_times(schema, table, spellings, places)
+    for at, encoder in enumerate(encoders):
+        log = _log_for(at, encoders, logs)
+        with _naming(encoder.name):  # a format that was given for the rows is not the log's
+            if log.inclusive and not (encoder.rule.inclusive or encoder.rule.lead):
+                raise DriftwiseError(
+                    "The model was fitted without --events-inclusive. Leave it out, or fit again."
+                )
+            added |= encoder.features(log, table, times, Spellings(decimal=spellings.decimal))
+    return table.with_columns(added)
 
 
 def with_own_events(schema: Schema, X: Any, spellings: Spellings) -> Table:
-    """The same for rows that each have, under each log's name, a list of their entity's events."""
-    table, added = schema.aligned(X, joined=False), dict[str, pa.Array]()
+    """The same for rows that each have, under each log's name, a list of their entity's events, or null."""
+    table, added = schema.plan.aligned(X), dict[str, pa.Array]()
     times, number = _row_times(schema, table, spellings), np.arange(len(table))
     for encoder in schema.events.encoders:
         with _naming(encoder.name):
-            lists = table.objects(table.find(encoder.name, "event"))
+            lists: list[Any] = [
+                [] if is_null(own) else own for own in table.objects(table.find(encoder.name, "event"))
+            ]
             if not all(
                 isinstance(own, list | np.ndarray) and all(isinstance(one, Mapping) for one in own)
                 for own in lists
             ):
                 raise DriftwiseError("Give each row a list of its entity's events, which may be empty.")
             events = [one for own in lists for one in own]
-            cells = {name: [one.get(name) for one in events] for name in encoder.needed}
+            cells = {
+                name: [one.get(name) for one in events] for name in {name for one in events for name in one}
+            }
+            # JSON leaves empty fields out. But beside a field of another name, one may have been renamed.
+            if {*map(fold_name, cells)} <= {*map(fold_name, encoder.needed)}:
+                absent = [name for name in encoder.needed if fold_name(name) not in map(fold_name, cells)]
+                cells |= {name: [None] * len(events) for name in absent}
             cells |= dict.fromkeys(encoder.key, number.repeat([*map(len, lists)]).tolist())
-            log = EventLog(encoder.name, replace(Table.of(cells), missing=schema.missing))
+            log = EventLog(encoder.name, replace(Table.of(cells), missing=schema.plan.missing))
             rows = Table.of(dict.fromkeys(encoder.row_key, number))
             added |= encoder.features(log, rows, times, spellings, whole=False)
     return table.with_columns(added)
 
 
-def _row_times(schema: Schema, table: Table, spellings: Spellings) -> RowTimes:
-    assert schema.clock.spelling is not None
-    column = schema.times(table)
-    return RowTimes(column, schema.clock.spelling.adapted(column, spellings))
+def _row_times(schema: Schema, table: Table, spellings: Spellings, places: Places | None = None) -> RowTimes:
+    plan = schema.plan
+    if lead := schema.events.encoders[0].rule.lead:
+        return _at_origins(plan.clock, places or plan.places(table, replace(spellings, strict=False)), lead)
+    assert plan.clock.spelling is not None
+    column = plan.times(table)
+    return RowTimes(column, plan.clock.spelling.adapted(column, spellings))
 
 
-def _columns(
-    encoders: Sequence[EventEncoder],
-    logs: list[EventLog],
-    table: Table,
-    times: RowTimes,
-    spellings: Spellings,
-) -> dict[str, pa.Array]:
-    added: dict[str, pa.Array] = {}
-    for encoder, log in zip(encoders, logs, strict=True):
-        with _naming(encoder.name):  # a format that was given for the rows is not the log's
-            added |= encoder.features(log, table.with_index(), times, Spellings(decimal=spellings.decimal))
-    return added
+def _at_origins(clock: Clock, places: Places, lead: int) -> RowTimes:
+    """For each row, the end of the earliest origin from which it is forecast."""
+    assert clock.spelling is not None
+    periods, index = np.unique(places.period - lead + 1, return_inverse=True)
+    ends: Any = np.array([*map(clock.start, periods)])[index]
+    if clock.dated:
+        ends = pd.to_datetime(ends - (clock.utc_offset or 0), unit="s", utc=clock.utc_offset is not None)
+    return RowTimes(TimeColumn.from_values("time", ends), clock.spelling)
 
 
 def _log_for(at: int, encoders: Sequence[EventEncoder], logs: list[EventLog]) -> EventLog:

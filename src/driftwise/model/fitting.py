@@ -2,8 +2,8 @@
 
 import math
 import time
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,28 +12,58 @@ from driftwise.data.context import Cache, Context
 from driftwise.data.domains import Domains
 from driftwise.data.pairing import as_column, by_index
 from driftwise.errors import DriftwiseError
-from driftwise.features.fit_schema import KINDS, Pretrained, fit_schema
-from driftwise.features.label_timing import LabelTiming
+from driftwise.features.fit_schema import Pretrained, fit_schema
 from driftwise.features.schema import EventColumns, Schema
 from driftwise.methods.base import Method
 from driftwise.methods.ensemble import Pipeline
 from driftwise.methods.registry import make_method
-from driftwise.methods.series.fitting import fit_forecaster
+from driftwise.methods.series.forecaster import NO_SERIES, Forecaster
+from driftwise.methods.tabular.linear import Linear
 from driftwise.model import Model, TrainingFacts
-from driftwise.model.decisions import Decision
-from driftwise.model.events import fit_events
+from driftwise.model.decisions import Decision, affirmative_class, positive_class
+from driftwise.model.events import fit_events, read_logs
 from driftwise.model.forecasting import steps_ahead
-from driftwise.model.monotone import directions_for, positive_of
 from driftwise.model.reference import ReferenceData
 from driftwise.model.settings import FitSettings
 from driftwise.model.uncertainty import Uncertainty
-from driftwise.tasks import task_of
+from driftwise.plan.infer import infer
+from driftwise.plan.label_timing import LabelTiming
+from driftwise.plan.labelled_table import LabelledTable, TargetEncoder
+from driftwise.plan.table_plan import TablePlan
+from driftwise.tasks import Regression, task_of
+from driftwise.tasks.labels import ClassLabels
+from driftwise.tasks.numeric_target import NumericTarget
 from driftwise.validation.folds import recent_folds
 from driftwise.validation.out_of_time import OutOfTime
 from driftwise.version import __version__
 
 _MOST_ROWS, _MOST_ROWS_BESIDE_SERIES = 150_000, 100_000
 _BUDGET_FOR_THE_METHOD, _BUDGET_BEFORE_REFERENCE_DATA = 0.7, 0.82
+
+
+def planned(
+    settings: FitSettings,
+    X: Any,
+    y: Any,
+    sample_weight: Any,
+    events: Any,
+    timing: LabelTiming | None = None,
+    only_images: bool = False,
+) -> tuple[TablePlan, LabelledTable, EventColumns]:
+    """Judge a table. Rows that come with a `timing` are part of one that has been checked as a whole."""
+    y, sample_weight = by_index(X, y), by_index(X, sample_weight, "sample_weight")
+    target = NumericTarget if settings.task_type is Regression else ClassLabels
+    past = LabelledTable.of(X, as_column(y), sample_weight, settings, target, timing)
+    past, made = fit_events(past, read_logs(events, settings.missing))
+    plan, past = infer(past, made.telling, settings.time_budget, only_images)
+    # Directions are those of the last output.
+    if (
+        plan.directions
+        and past.n_classes
+        and positive_of(settings, plan.target, np.bincount(past.y).tolist()) == 0
+    ):
+        plan = replace(plan, directions={name: -sign for name, sign in plan.directions.items()})
+    return plan, past, made
 
 
 def encode(
@@ -45,30 +75,18 @@ def encode(
     timing: LabelTiming | None = None,
     events: Any = None,
 ) -> tuple[Schema, Domains]:
-    """The first half of a fit. After it, a large `X` can be freed.
+    """The first half of a fit. After it, a large `X` can be freed."""
+    reads_both, pretrained = settings.new_method().reads_both, pretrained or settings.pretrained(X)
+    only_images = settings.image is not None and pretrained.images is None and not reads_both
+    return fit_schema(*planned(settings, X, y, sample_weight, events, timing, only_images), pretrained)
 
-    Rows that come with a `timing` are part of a table that has been checked as a whole. `events` are the
-    user's
-    logs, or else the `EventColumns` that `X` has already.
-    """
-    method = settings.new_method()
-    y, sample_weight = by_index(X, y), by_index(X, sample_weight, "sample_weight")
-    X, events = (X, events) if isinstance(events, EventColumns) else fit_events(settings, X, events)
-    return fit_schema(
-        X,
-        as_column(y),
-        sample_weight,
-        **settings.table_keywords,
-        vetted=timing is not None,
-        timing=timing,
-        pretrained=pretrained or settings.pretrained(X),
-        kinds={kind: getattr(settings, kind) for kind in KINDS},
-        beside_images=method.reads_both,
-        budget=settings.time_budget,
-        series=settings.series,
-        events=events,
-        monotone=partial(directions_for, settings),
+
+def positive_of(settings: FitSettings, target: TargetEncoder, class_rows: Sequence[int]) -> int:
+    """Constraints are read as being about 1, true or yes, even where that is the commoner class."""
+    usual = (
+        affirmative_class(target.classes) if settings.monotonic_cst and settings.positive is None else None
     )
+    return positive_class(target, settings.positive, class_rows) if usual is None else usual
 
 
 def fit_model(
@@ -79,13 +97,15 @@ def fit_model(
     cache: Cache | None = None,
 ) -> Model:
     """The second half. The time budget runs from `started`, a value of `time.monotonic()`."""
-    method, horizon, numeric = make_method(settings.method), int(settings.horizon), not data.classes
+    chosen, horizon, numeric = make_method(settings.method), int(settings.horizon), not data.classes
+    schema, whole = _with_series_for(chosen, schema, data)
+    # A forecaster leaves new series to a linear model.
+    method, data = Linear() if isinstance(chosen, Forecaster) else chosen, schema.learnable(whole)
     method.check_periods(data)
-    schema, data = _with_series_for(method, schema, data)
-    # Series need every row, and the table's model beside them only the newest.
-    whole, data = data, data.take(slice(-_MOST_ROWS_BESIDE_SERIES, None)) if schema.series else data
+    if schema.plan.series:  # series need every row, and the table's model beside them only the newest
+        data = data.take(slice(-_MOST_ROWS_BESIDE_SERIES, None))
     class_rows = tuple(int((data.y == code).sum()) for code in range(data.n_classes))
-    positive = positive_of(settings, schema.target, class_rows) if settings.decides else None
+    positive = positive_of(settings, schema.plan.target, class_rows) if settings.decides else None
     context = Context(
         seed=settings.seed(),
         device=settings.device,
@@ -97,7 +117,7 @@ def fit_model(
     n_folds = 1 + (data.images is None) if numeric else int(settings.goal.given or not settings.lean)
     # A method that keeps no record of its own is fitted once more, which takes its share of the budget.
     more_to_fit = numeric or (n_folds > 0 and type(method).out_of_time is Method.out_of_time)
-    for_table = context.share(0.5 if schema.series else 1)
+    for_table = context.share(0.5 if schema.plan.series else 1)
     method.fit(data, for_table.share(_BUDGET_FOR_THE_METHOD if more_to_fit else 1))
     tested = held_out(method, data, for_table, n_folds)
     model = Model(
@@ -109,8 +129,8 @@ def fit_model(
         uncertainty=_uncertainty(settings, schema, data, tested, for_table) if numeric else None,
         decision=None if positive is None else Decision.chosen(positive, settings.goal, tested),
     )
-    if schema.series:
-        model, tested = _with_series(model, whole, tested, context)
+    if schema.plan.series:
+        model, tested = _with_series(model, chosen, whole, tested, context)
     if settings.lean:
         return model
     return replace(
@@ -121,33 +141,25 @@ def fit_model(
 
 def _with_series_for(method: Method, schema: Schema, data: Domains) -> tuple[Schema, Domains]:
     """A method that takes the rows as independent keeps no series' name."""
-    if method.series_members and "table" not in method.series_members and schema.series is None:
-        raise DriftwiseError(
-            f"{method.name} forecasts series, and none were found. Name their columns with --series, or "
-            "choose auto."
-        )
-    if method.series_members or schema.series is None:
+    if isinstance(method, Forecaster) and schema.plan.series is None:
+        raise DriftwiseError(NO_SERIES.format(method.name))
+    if method.series_members or schema.plan.series is None:
         return schema, data
-    return replace(schema, series=None), replace(data, series=None, step=None)
+    return replace(schema, plan=replace(schema.plan, series=None)), replace(data, series=None, step=None)
 
 
 def _with_series(
-    model: Model, data: Domains, tested: OutOfTime | None, context: Context
+    model: Model, chosen: Method, data: Domains, tested: OutOfTime | None, context: Context
 ) -> tuple[Model, OutOfTime | None]:
     """With its forecaster; and the newest fold of `tested`, as the whole blend would have predicted it."""
     schema, fold = model.schema, tested and tested.of_rows(tested.origin == tested.origin.max())
-    assert schema.series is not None and data.step is not None
+    assert schema.plan.series is not None and data.step is not None
     size = schema.size_of(fold.rows)[:, None] if fold and fold.rows else np.ones((1, 1))
     in_units = fold and replace(fold, predictions=fold.predictions * size)
     horizon = len(steps_ahead(schema, int(data.step.max()), model.last_period_covered, idle=True))
-    series, predicted = fit_forecaster(
-        schema.absolute(data),
-        schema.series.seasons,
-        max(1, horizon),
-        model.method.series_members,
-        in_units,
-        context,
-    )
+    context = replace(context, seasons=schema.plan.series.seasons, steps_ahead=max(1, horizon))
+    series = chosen if isinstance(chosen, Forecaster) else Forecaster()
+    predicted = series.fit_beside(schema.absolute(data), context, chosen.series_members, in_units)
     if fold and predicted is not None:
         tested = replace(fold, predictions=(predicted[:, None] / size)[None])
     return replace(model, series=series), tested

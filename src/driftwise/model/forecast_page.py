@@ -15,9 +15,9 @@ _SHOWN, _FEWEST_STEPS, _HORIZONS_SHOWN = 4, 30, 5
 
 def forecast_page(model: Model, frame: pd.DataFrame, rows: Rows, coverage: float) -> str:
     """`frame` and `rows` are what `forecast_rows` gave."""
-    schema, index, forecaster = model.schema, model.schema.series, model.series
+    schema, index, forecaster = model.schema, model.schema.plan.series, model.series
     assert index is not None and forecaster is not None and rows.step is not None
-    panel = forecaster.observed
+    panel = forecaster.observed_
     ahead = frame.iloc[:, -3:].set_axis(["prediction", "lower", "upper"], axis=1)
     ahead = ahead.assign(series=panel.places_of(rows)[0], step=rows.step)
     length = max(_FEWEST_STEPS, _HORIZONS_SHOWN * panel.horizon, *(2 * one for one in panel.seasons[:1]))
@@ -26,13 +26,13 @@ def forecast_page(model: Model, frame: pd.DataFrame, rows: Rows, coverage: float
     def chart(key: str, observed: pd.Series, forecast: pd.DataFrame) -> SvgChart:
         table = pd.concat([observed.to_frame("observed"), forecast.sort_index()])
         periods = times_of(schema, table.index.to_numpy())[1].period.tolist()
-        return series_chart(table.assign(period=[*map(schema.clock.label, periods)]), key)
+        return series_chart(table.assign(period=[*map(schema.plan.clock.label, periods)]), key)
 
     def of_one(key: str, series: int) -> tuple[str, SvgChart]:
         at = int(index.keys.searchsorted(panel.keys[series]))
-        name = ", ".join(f"{name} {index.cells[name][at]}" for name in index.names)
+        name = ", ".join(f"{name} {index.cells[name][at]}" for name in index.key.names)
         own = ahead[ahead["series"] == series].drop(columns="series").groupby("step").mean()
-        return name or schema.target_name or "The series", chart(f"{key}{series}", past[series], own)
+        return name or schema.plan.target_name or "The series", chart(f"{key}{series}", past[series], own)
 
     means = ahead[ahead["series"] >= 0].groupby("series").mean()
     largest = means["prediction"].abs().nlargest(_SHOWN).index
@@ -40,9 +40,9 @@ def forecast_page(model: Model, frame: pd.DataFrame, rows: Rows, coverage: float
     total = ahead.groupby("step")[["prediction"]].sum()
     return render_template(
         "forecast.html",
-        target=schema.target_name or "the target",
+        target=schema.plan.target_name or "the target",
         n_series=len(np.unique(np.asarray(rows.series))),
-        periods=[schema.clock.label(int(end(rows.period))) for end in (np.min, np.max)],
+        periods=[schema.plan.clock.label(int(end(rows.period))) for end in (np.min, np.max)],
         coverage=f"{100 * coverage:g}%",
         total=chart("total", past[means.index].sum(axis=1, min_count=1), total) if len(means) > 1 else None,
         largest=[of_one("large", series) for series in largest],

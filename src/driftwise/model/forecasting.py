@@ -10,7 +10,7 @@ from driftwise.data.periods import Places
 from driftwise.data.table import Table
 from driftwise.errors import DriftwiseError
 from driftwise.features.schema import Schema
-from driftwise.features.series_index import keys_of
+from driftwise.plan.series import series_of
 from driftwise.wording import listed, shown
 
 _MOST_STEPS = 100_000
@@ -18,8 +18,8 @@ _MOST_STEPS = 100_000
 
 def steps_ahead(schema: Schema, origin: int, last_period: int, idle: bool = False) -> np.ndarray:
     """From after `origin` to the end of a period. Without `idle`, less those that never had rows."""
-    assert schema.series is not None
-    clock, grid = schema.clock, schema.series.grid
+    assert schema.plan.series is not None
+    clock, grid = schema.plan.clock, schema.plan.series.grid
     end = Places.at(
         np.array([last_period + 1.0]),
         np.array([clock.start(last_period + 1) / 86_400]) if clock.dated else None,
@@ -32,8 +32,8 @@ def steps_ahead(schema: Schema, origin: int, last_period: int, idle: bool = Fals
 
 def times_of(schema: Schema, steps: np.ndarray) -> tuple[Any, Places]:
     """As the user would write them, and on the model's clock."""
-    assert schema.series is not None
-    clock, moments = schema.clock, schema.series.grid.moments(steps)
+    assert schema.plan.series is not None
+    clock, moments = schema.plan.clock, schema.plan.series.grid.moments(steps)
     if clock.dated:
         seconds = (moments * 86_400).round()
         return pd.to_datetime(seconds, unit="s"), Places.at(clock.position(seconds), seconds / 86_400)
@@ -44,21 +44,21 @@ def times_of(schema: Schema, steps: np.ndarray) -> tuple[Any, Places]:
 
 def future_rows(schema: Schema, steps: np.ndarray) -> tuple[pd.DataFrame, Places]:
     """With the time, and the columns that never change within a series."""
-    assert schema.series is not None
-    if needed := [shown(name) for name in schema.used if name not in schema.series.cells]:
+    assert schema.plan.series is not None
+    if needed := [shown(name) for name in schema.needed if name not in schema.plan.series.cells]:
         raise DriftwiseError(
             f"This model needs {listed(needed, 8)} for the times to come. Give the rows to forecast, with "
             "those columns, or fit again without any that is not known ahead."
         )
-    cells = pd.DataFrame(schema.series.cells, index=range(len(schema.series.keys)))
+    cells = pd.DataFrame(schema.plan.series.cells, index=range(len(schema.plan.series.keys)))
     cells = (
-        cells.sort_values(list(schema.series.names), key=_sortable, kind="stable")
-        if schema.series.names
+        cells.sort_values(list(schema.plan.series.key.names), key=_sortable, kind="stable")
+        if schema.plan.series.key.names
         else cells
     )
     frame = cells.loc[cells.index.repeat(len(steps))].reset_index(drop=True)
     times, places = times_of(schema, np.tile(steps, len(cells)))
-    frame.insert(0, schema.time[0] if len(schema.time) == 1 else "time", times)
+    frame.insert(0, schema.plan.time[0] if len(schema.plan.time) == 1 else "time", times)
     return frame, places
 
 
@@ -69,9 +69,9 @@ def _sortable(cells: pd.Series) -> pd.Series:
 
 def with_steady_columns(schema: Schema, X: Any) -> Table:
     """The user's rows, with any column that they lack and that each series keeps for good."""
-    index, table = schema.series, schema.aligned(X)
+    index, table = schema.plan.series, schema.plan.aligned(X)
     assert index is not None
-    lacking = [name for name in index.cells if name not in index.names and table.position(name) is None]
-    at = pd.Index(index.keys).get_indexer(pd.Index(keys_of(table, index.names)))
+    lacking = [name for name in index.cells if name not in index.key.names and table.position(name) is None]
+    at = pd.Index(index.keys).get_indexer(pd.Index(series_of(index.key, table)))
     added = [pd.Series([*index.cells[name], None]).take(at).reset_index(drop=True) for name in lacking]
     return replace(table, names=(*table.names, *lacking), sources=(*table.sources, *added))

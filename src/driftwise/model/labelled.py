@@ -1,4 +1,4 @@
-"""New rows that come with labels, some of which may be missing or of classes that the model lacks."""
+"""New rows for `monitor` and `update`, which pass the checks that those of a fit did."""
 
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -6,14 +6,19 @@ from typing import Any, Self
 import numpy as np
 
 from driftwise.data.domains import Domains, Rows
+from driftwise.data.fingerprints import latest_of_each
 from driftwise.data.pairing import as_column, by_index
 from driftwise.data.periods import Places
 from driftwise.data.table import Table
+from driftwise.data.time_column import refuse_stray_times
 from driftwise.errors import DriftwiseError
-from driftwise.features.columns import DecimalClues
-from driftwise.features.label_timing import LabelTiming
-from driftwise.features.labelled_table import read_weights, usable_rows
 from driftwise.features.schema import Schema
+from driftwise.plan.keys import NO_KEY
+from driftwise.plan.label_timing import LabelTiming
+from driftwise.plan.numbers import DecimalClues
+from driftwise.plan.placement import others_than, read_weights, rows_lacking, warn_about
+from driftwise.plan.series import refuse_repeats
+from driftwise.tasks.numeric_target import NumericTarget
 from driftwise.wording import counted, listed, shown
 
 
@@ -40,16 +45,31 @@ class Labelled:
             raise DriftwiseError(
                 f"X has {len(rows):,} rows and y has {len(index):,}. Give one label for each row."
             )
-        if sample_weight is None and schema.weight_name in table.names:
-            column = schema.column(table, str(schema.weight_name))
+        if sample_weight is None and schema.plan.weight_name in table.names:
+            column = schema.plan.column(table, str(schema.plan.weight_name))
             sample_weight = np.nan_to_num(
                 column.numbers.read(DecimalClues(table, decimal).mark_for(column))[0]
             )
-        weight, (targets, known) = read_weights(sample_weight, len(rows)), schema.target.encode_new(values)
+        weight, (targets, known) = (
+            read_weights(sample_weight, len(rows)),
+            schema.plan.target.encode_new(values),
+        )
         labelled = np.flatnonzero((index >= 0) & (weight > 0))
         kept = labelled[known[index[labelled]]]
+        plan, timed = schema.plan, schema.plan.timed(table)
+        if plan.id_name and table.position(plan.id_name) is not None:
+            dated = kept[timed[kept]]
+            kept = np.setdiff1d(
+                kept, dated[~latest_of_each(table.take(dated), plan.id_name, rows.time[dated])]
+            )
+        if isinstance(plan.target, NumericTarget) and len(kept):
+            plan.target.check_new(targets[index[kept]], table.take(kept))
+        if plan.series and rows.series is not None and rows.step is not None:
+            key = plan.series.key
+            named = kept[(timed & ((key.of(table, whole=True) != NO_KEY) | (not key.names)))[kept]]
+            refuse_repeats(key, rows.series[named], rows.step[named])
         kept = kept[np.argsort(rows.time[kept], kind="stable")]
-        classes = tuple(map(str, schema.target.classes))
+        classes = tuple(map(str, schema.plan.target.classes))
         data = Domains(**vars(rows.take(kept)), y=targets[index[kept]], weight=weight[kept], classes=classes)
         return cls(data, kept, values[index[np.setdiff1d(labelled, kept)]].tolist(), index)
 
@@ -65,7 +85,7 @@ class Labelled:
             timing = replace(timing, known_at=None)
         places = Places(data.period, data.time, data.days)
         return replace(
-            self, data=replace(data, delay=timing.delays(table.take(self.rows), schema.clock, places))
+            self, data=replace(data, delay=timing.delays(table.take(self.rows), schema.plan.clock, places))
         )
 
     @property
@@ -75,17 +95,28 @@ class Labelled:
         return f"The model has no class {classes}, which is the label of {rows}."
 
 
+def refuse_mistyped_times(schema: Schema, table: Table, rows: Rows, now: float) -> None:
+    """As `fit` would, in a table that also had a row in each period up to `now`."""
+    if schema.plan.time:
+        column, earlier = schema.plan.times(table), np.linspace(0, now, max(8, int(now) + 1))
+        refuse_stray_times(
+            column, np.append(np.where(column.present, rows.time, np.nan), earlier), False, 1.0
+        )
+
+
 def targets_to_score(
     schema: Schema, X: Any, y: Any, sample_weight: Any, decimal: str | None
 ) -> tuple[np.ndarray, ...]:
     """The rows that have a target and weight; the distinct targets; and those rows' indices and weights."""
-    table, y = schema.aligned(X, joined=False), by_index(X, y)
+    table, y = schema.plan.aligned(X), by_index(X, y)
     values, index = _read_targets(schema, table, y, decimal)
     weight = read_weights(by_index(X, sample_weight, "sample_weight"), len(table))
-    rows = usable_rows(table, None, index, weight)
+    lacking = rows_lacking(table, None, index, weight)
+    warn_about(lacking["no label"], table, "Left out {rows} with no label")
+    rows = np.flatnonzero(others_than(lacking))
     return rows, values, index[rows], weight[rows]
 
 
 def _read_targets(schema: Schema, table: Table, y: Any, decimal: str | None) -> tuple[np.ndarray, np.ndarray]:
-    roles = (*schema.time, schema.image.name if schema.image else None)
-    return schema.target.read(as_column(y), DecimalClues(table, decimal, roles))
+    roles = (*schema.plan.time, schema.image.name if schema.image else None)
+    return schema.plan.target.read(as_column(y), DecimalClues(table, decimal, roles))

@@ -61,18 +61,19 @@ class ReferenceData:
         predict: Callable[[Rows], np.ndarray],
         members: Members,
     ) -> Self:
+        learned = schema.learnable(data)
         return cls(
-            background=Background.of(data),
-            importances=Importances.of(schema, data, predict),
+            background=Background.of(learned),
+            importances=Importances.of(schema, learned, predict),
             profile=Profile.of(partial(Watched.of, schema), data, horizon).knowing_calendar(schema, data),
             scores=Profile.of(
                 _of_scores(members),
-                data.sample(_ROWS_SCORED if data.images is None else _ROWS_SCORED // 10),
+                learned.sample(_ROWS_SCORED if data.images is None else _ROWS_SCORED // 10),
                 horizon,
             ),
-            seen=SeenRows.blank().plus(data, FIT, bool(schema.time)),
+            seen=SeenRows.blank().plus(data, FIT, bool(schema.plan.time)),
             backtested=tested and tested.blurred(),
-            newest=schema.clock.last,
+            newest=schema.plan.clock.last,
         )
 
     def watching(self, schema: Schema, members: Members, rows: Rows) -> Self:
@@ -90,7 +91,7 @@ class ReferenceData:
         )
         require(np.isin(profile.correlated.pairs, range(sizes[1])).all(), "the profile")
         require(self.background.x.shape[1] == width, "the typical rows")
-        require(0 <= self.newest - schema.clock.last <= MOST_PERIODS, "the newest period")
+        require(0 <= self.newest - schema.plan.clock.last <= MOST_PERIODS, "the newest period")
         n_scores = len(Watched.of_scores(np.zeros((1, task.n_outputs))).statistics)
         require(self.scores is None or len(self.scores.variance) == n_scores, "the profile")
         if tested := self.tested:

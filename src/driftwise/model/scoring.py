@@ -12,7 +12,6 @@ from driftwise.data.domains import Rows
 from driftwise.data.parsing.spellings import Spellings
 from driftwise.data.table import Table, distinct_names
 from driftwise.errors import DriftwiseError, DriftwiseWarning
-from driftwise.features.labelled_table import warn_about
 from driftwise.features.schema import Schema
 from driftwise.io import folders
 from driftwise.io.databases import Location
@@ -20,6 +19,7 @@ from driftwise.io.readers import Reading, read_batches, split_weights
 from driftwise.model import COVERAGE, Model
 from driftwise.model.events import read_logs, with_events
 from driftwise.model.explain.reasons import reasons
+from driftwise.plan.placement import warn_about
 from driftwise.progress import track
 from driftwise.text_tables import amount_cell
 
@@ -28,7 +28,7 @@ _SLOW_ROWS_IN_A_BATCH, _ROWS_WITH_EVENTS = 1024, 200_000
 
 def output_columns(model: Model, rows: Rows, coverage: float | None = None) -> dict[str, np.ndarray]:
     """What `driftwise predict` adds to each row."""
-    predictions, classes = model.predict_raw(rows), model.schema.target.classes
+    predictions, classes = model.predict_raw(rows), model.schema.plan.target.classes
     columns = {"prediction": model.answers(predictions)}
     if model.uncertainty:
         return columns | model.intervals(rows, predictions, COVERAGE if coverage is None else coverage)
@@ -51,13 +51,13 @@ def scored_batches(
     """The rows of `data`, each followed by its `output_columns` and by its reasons."""
     schema, added = model.schema, None
     # Typed by all the classes, so that every batch has one type, even an empty one.
-    types = {"prediction": pa.array(schema.target.classes.tolist() or [0.0]).type}
+    types = {"prediction": pa.array(schema.plan.target.classes.tolist() or [0.0]).type}
     rows_before, newest = 0, 0
     of_images = folders.holds_images(data)
-    logs = read_logs(events, schema.missing, reading.encoding)
+    logs = read_logs(events, schema.plan.missing, reading.encoding)
     for batch in track(_batches(schema, data, reading, n_reasons), "Scoring batches"):
         table = replace(_as_input(schema, batch, data, of_images), rows_before=rows_before)
-        timed = schema.timed(table := schema.aligned(with_events(schema, table, logs, spellings)))
+        timed = schema.plan.timed(table := schema.plan.aligned(with_events(schema, table, logs, spellings)))
         if not timed.all() and (timed.any() or rows_before):
             warn_about(~timed, table, "Left {rows} with no time without a prediction")
             table = table.take(np.flatnonzero(timed))
@@ -83,12 +83,12 @@ def _reasons(model: Model, table: Table, rows: Rows, count: int) -> dict[str, np
         if model.uncertainty:
             return f"{'adds' if part > 0 else 'takes away'} {amount_cell(abs(part), 10 * abs(part))}"
         label, points = (
-            schema.target.classes[output[row]],
+            schema.plan.target.classes[output[row]],
             f"{100 * abs(part):.{1 if abs(part) >= 0.001 else 3}f}",
         )
         return f"{'raises' if part > 0 else 'lowers'} the chance of {label} by {points} points"
 
-    return reasons(parts, schema.aligned(table), schema.time, count, effect)
+    return reasons(parts, schema.plan.aligned(table), schema.plan.time, count, effect)
 
 
 def _extended(batch: pa.Table, added: dict[str, pa.Array]) -> pa.Table:
@@ -103,7 +103,7 @@ def _batches(schema: Schema, data: Location, reading: Reading, n_reasons: int) -
         size = (
             _SLOW_ROWS_IN_A_BATCH
             if schema.image or (n_reasons and not schema.events.names)
-            else max(1, 4_000_000 // max(1, len(schema.target.classes)))
+            else max(1, 4_000_000 // max(1, len(schema.plan.target.classes)))
         )
         for start in range(0, max(1, batch.num_rows), size):
             yield batch.slice(start, size)
@@ -123,9 +123,11 @@ def _gathered(batches: Iterator[pa.Table]) -> Iterator[pa.Table]:
 def _as_input(schema: Schema, batch: pa.Table, data: Location, of_images: bool) -> Table:
     """A batch as the model reads it: a folder's columns under the model's names, and whole image paths."""
     if of_images:
-        if schema.image is None or len(schema.time) > 1:
+        if schema.image is None or len(schema.plan.time) > 1:
             raise DriftwiseError("This is a folder, but the model reads a table. Name the table's file.")
-        columns = dict.fromkeys(schema.time, batch[folders.TIME]) | {schema.image.name: batch[folders.IMAGE]}
+        columns = dict.fromkeys(schema.plan.time, batch[folders.TIME]) | {
+            schema.image.name: batch[folders.IMAGE]
+        }
         batch = pa.table(columns)
     table = Table.of(batch)
     if schema.image is None or (at := table.position(schema.image.name)) is None:

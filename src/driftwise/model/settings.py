@@ -10,45 +10,29 @@ import numpy as np
 
 from driftwise.data.capacity import MOST_PERIODS
 from driftwise.data.parsing.codes import missing_codes
-from driftwise.data.table import Columns, Table
+from driftwise.data.parsing.zones import zone_named
+from driftwise.data.table import Table
 from driftwise.errors import DriftwiseError
-from driftwise.features.fit_schema import KINDS, Pretrained
-from driftwise.features.label_timing import stated_delay
+from driftwise.features.fit_schema import Pretrained
 from driftwise.methods import Method, make_method
 from driftwise.methods.limits import check_settings
 from driftwise.methods.registry import SHIPPED
 from driftwise.model.decisions import Goal
 from driftwise.model.pretrained import EncoderNames, encoder_names, fetch_encoders
+from driftwise.plan.label_timing import stated_delay
+from driftwise.plan.options import COLUMN_OPTIONS, SharedOptions, TableOptions
 from driftwise.tasks import Regression, Task, task_named
-from driftwise.tasks.labels import ClassLabels
-from driftwise.tasks.numeric_target import NumericTarget, stated_bounds
-
-LABEL_ROLES = ("label_delay", "known_at", "id")
+from driftwise.tasks.numeric_target import stated_bounds
 
 
 @dataclass(eq=False, repr=False)
-class SharedArguments:
+class SharedArguments(SharedOptions):
     method: str | Method = "auto"
     _: KW_ONLY
-    time: Columns = None
-    period: str | float | None = None
-    horizon: int = 1
-    image: str | int | None = None
     time_budget: float | None = None
     random_state: int | np.random.RandomState | None = None
     device: str = "auto"
-    date_format: str | None = None
-    decimal: str | None = None
     encoder: EncoderNames = None
-    categorical: Columns = None
-    numeric: Columns = None
-    text: Columns = None
-    keep: Columns = None
-    missing: Any = None
-    label_delay: str | float | None = None
-    known_at: str | int | None = None
-    id: str | int | None = None
-    monotonic_cst: Mapping[Any, int] | None = None
     lean: bool = False
 
 
@@ -61,9 +45,8 @@ class ClassifierArguments(SharedArguments):
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class RegressorArguments(SharedArguments):
-    bounds: Any = None
-    series: Columns = None
+class RegressorArguments(SharedArguments, TableOptions):
+    pass
 
 
 @dataclass(eq=False, kw_only=True)
@@ -78,6 +61,7 @@ class FitSettings(ClassifierArguments, RegressorArguments):
         period: `hour`, `day`, `week`, `month`, `quarter`, `year` or a multiple (`2w`) for dates; a width
             for numeric time; a number of rows without `time`. None chooses one.
         horizon: how many periods ahead the model will be used.
+        timezone: the zone of times that have none, and the one in which days and periods are counted.
         image: a column of image paths or arrays.
         time_budget: seconds after which training ends with what it has learned.
         random_state: the seed. None is seed 0, so that every fit can be repeated.
@@ -88,6 +72,7 @@ class FitSettings(ClassifierArguments, RegressorArguments):
             folder, or `minilm`. Photographs get `facebook/dinov2-small` unless this is `"none"`.
         categorical, numeric, text: columns, by name or index, to read as categories, as numbers or as free
             text, whatever they look like.
+        drop: columns that are never features.
         keep: columns that are known at the row's time, though they look as if they were filled in later.
         missing: codes that stand for no value, such as -999, in every column; or "COLUMN=VALUE" for one.
         label_delay: how long after its row's time a label is final, spelled as a period is. 0 says that all
@@ -131,6 +116,8 @@ class FitSettings(ClassifierArguments, RegressorArguments):
             raise DriftwiseError(f"monotonic_cst gives columns 1 or -1, as in {{'debt': 1}}, not {signs!r}.")
         missing_codes(self.missing)
         stated_delay(self.label_delay)
+        if self.timezone is not None:
+            zone_named(self.timezone)
         self._check_task()
         self._check_device()
 
@@ -177,16 +164,6 @@ class FitSettings(ClassifierArguments, RegressorArguments):
         """Whether a threshold is asked for."""
         return self.goal.given or self.positive is not None
 
-    @property
-    def table_keywords(self) -> dict[str, Any]:
-        """Those that say how to read a labelled table."""
-        names = ("time", "period", "image", "date_format", "decimal", "keep", "missing", *LABEL_ROLES)
-        return {name: getattr(self, name) for name in names} | {
-            "target": NumericTarget if self.task_type is Regression else ClassLabels,
-            "horizon": int(self.horizon),
-            "bounds": stated_bounds(self.bounds),
-        }
-
     def seed(self) -> int:
         """A whole number, which is drawn if `random_state` is a generator."""
         if isinstance(self.random_state, np.random.RandomState):
@@ -212,8 +189,8 @@ class FitSettings(ClassifierArguments, RegressorArguments):
     def plain(self) -> dict[str, Any]:
         """All but the method and the task, as values that a file can hold and any machine can use."""
         plain = {name: value for name, value in vars(self).items() if name not in ("method", "task")}
-        for role in (*KINDS, "keep", "missing", "series"):  # pandas gives names as an index
-            if isinstance(plain[role], Iterable) and not isinstance(plain[role], str):
+        for role in (*COLUMN_OPTIONS, "missing"):  # pandas gives names as an index
+            if isinstance(plain[role], Iterable) and not isinstance(plain[role], str | tuple):
                 plain[role] = list(plain[role])
         encoders = encoder_names(self.encoder)
         return plain | {

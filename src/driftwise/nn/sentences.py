@@ -9,8 +9,8 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 
+from driftwise.data.tokens import MOST_CHARACTERS
 from driftwise.errors import DriftwiseError, require
-from driftwise.features.tokens import MOST_CHARACTERS
 from driftwise.nn.pretrained import FrozenNetwork, fetching, settings_in
 from driftwise.progress import track
 

@@ -2,6 +2,7 @@
 
 import os
 import warnings
+from dataclasses import replace
 from typing import Any
 
 import msgspec
@@ -12,6 +13,7 @@ from driftwise.errors import DriftwiseError, ModelFileError, require
 from driftwise.io.outputs import OPEN, OWNER_ONLY, mode_for_copies
 from driftwise.methods import make_method
 from driftwise.methods.registry import UnknownMethodError
+from driftwise.methods.series.forecaster import Forecaster
 from driftwise.model import Model
 from driftwise.model.description import describe
 from driftwise.model.scoring import output_columns
@@ -48,11 +50,12 @@ def load_model(path: str | os.PathLike[str]) -> Model:
 
 
 def _restored(settings: dict[str, Any], **parts: Any) -> Model:
-    arguments = FitSettings(make_method(parts["method"]), task=parts["task"].name, **settings)
-    model = Model(settings=arguments, **parts)
+    require(parts["series"] is None or isinstance(parts["series"], Forecaster), "the series")
+    model = Model(settings=FitSettings(task=parts["task"].name, **settings), **parts)
+    model = replace(model, settings=replace(model.settings, method=make_method(model.named_method)))
     schema, task, training = model.schema, model.task, model.training
     schema.check()
-    n_classes = len(schema.target.classes)
+    n_classes = len(schema.plan.target.classes)
     require(
         len(training.class_rows) == n_classes and task.n_outputs == max(1, n_classes), "the number of classes"
     )

@@ -1,4 +1,4 @@
-"""Turns the content of a model file into that of the next format. Nothing else knows the older ones.
+"""Turns the content of a model file into that of the next format. Only `store/` knows the older ones.
 
 Format 1 did not say what each dictionary stood for, so parts are known by their keys. That also finds the
 state of a built-in method inside a user's own, which may subclass or wrap one and add keys to it.
@@ -38,11 +38,9 @@ def _image_encoder(old: Record) -> Record:
     from driftwise.nn.resnet_names import as_transformers
 
     config, weights = as_transformers(old["weights"])
-    network = _record("network", {}, config=config, weights=weights)
+    network = record("network", {}, config=config, weights=weights)
     scaling = {"mean": (0.485, 0.456, 0.406), "deviation": (0.229, 0.224, 0.225)}
-    return _record(
-        "image-encoder", scaling, network=network, name="ResNet-18", side=224, width=512, blocks=()
-    )
+    return record("image-encoder", scaling, network=network, name="ResNet-18", side=224, width=512, blocks=())
 
 
 def _text_encoder(old: Record) -> Record:
@@ -58,34 +56,34 @@ def _text_encoder(old: Record) -> Record:
         "max_position_embeddings": len(weights["embeddings.position_embeddings.weight"]),
         "type_vocab_size": len(weights["embeddings.token_type_embeddings.weight"]),
     }
-    network = _record("network", {}, config=json.dumps(config), weights=weights)
-    return _record("text-encoder", {"pooling": "mean"} | old, network=network, width=width)
+    network = record("network", {}, config=json.dumps(config), weights=weights)
+    return record("text-encoder", {"pooling": "mean"} | old, network=network, width=width)
 
 
 def from_format_1(content: Record) -> Record:
     old = content["schema"]
-    schema = _record(
+    schema = record(
         "schema",
         old,
-        clock=_record(
+        clock=record(
             "clock",
             old["clock"],
-            spelling=_record("time-spelling", old["clock"]["spelling"]),
+            spelling=record("time-spelling", old["clock"]["spelling"]),
             utc_offset=None,
         ),
         rules=[
-            _record("category-column", one)
+            record("category-column", one)
             if "categories" in one
-            else _record("number-column", one, duration=False, mixed=True)
+            else record("number-column", one, duration=False, mixed=True)
             for one in old["rules"]
         ],
-        target=_record("class-labels", {}, labels=old["classes"], dtype=old["class_type"]),
-        image=_record("image-column", old["image"], **_IMAGE_PREPARATION),
-        encoder=content["encoder"] and _record("resnet-18", {}, weights=content["encoder"]),
+        target=record("class-labels", {}, labels=old["classes"], dtype=old["class_type"]),
+        image=record("image-column", old["image"], **_IMAGE_PREPARATION),
+        encoder=content["encoder"] and record("resnet-18", {}, weights=content["encoder"]),
     )
-    task = _record("classification", {}, n_outputs=len(old["classes"]))
-    method = _record("method", _migrated(content["method"], task))
-    training = _record("training", content["training"])
+    task = record("classification", {}, n_outputs=len(old["classes"]))
+    method = record("method", _migrated(content["method"], task))
+    training = record("training", content["training"])
     return content | {
         "schema": schema,
         "task": task,
@@ -95,7 +93,7 @@ def from_format_1(content: Record) -> Record:
     }
 
 
-def _record(kind: str, old: Record | None, **fields: Any) -> Any:
+def record(kind: str, old: Record | None, **fields: Any) -> Any:
     return None if old is None else old | fields | {"record": kind}
 
 
@@ -108,24 +106,24 @@ def _migrated(value: Any, task: Record) -> Any:
     old = {key: _migrated(item, task) for key, item in value.items()}
     match old:
         case {"scaling": _, "numeric": _, "flagged": _, "indicator_code": _}:
-            return _record("dense-encoder", {"knee": None} | old)
+            return record("dense-encoder", {"knee": None} | old)
         case {"forest": {"tree_sizes": _, "nodes": _} as forest, "chosen": _}:
             return old | {"task": task, "trees": _trees(forest)}
         case {"encoder": {"record": _}, "coefficients": _, "chosen": _}:
             return old | {"task": task}
         case {"encoder": {"record": _}, "ramps": ramps, "layers": _}:
-            return old | {"task": task, "ramps": _record("piecewise-linear", ramps)}
+            return old | {"task": task, "ramps": record("piecewise-linear", ramps)}
         case {"inputs": dict(inputs), "weights": _, "planned_steps": _, "checkpoints": _}:
             dense = inputs.get("dense")
             parts = ("numeric", "flagged", "indicator_code")
             shape = [sum(len(dense[part]) for part in parts) or 1] if dense else inputs["image_shape"]
-            return old | {"task": task, "inputs": _record("network-inputs", {}, shape=shape, dense=dense)}
+            return old | {"task": task, "inputs": record("network-inputs", {}, shape=shape, dense=dense)}
         case {"cycles": cycles, "dated": _, "classifier": {"name": name, "state": _} as learner}:
             return old | {"pipeline": _pipeline(name, learner, task, _phases(cycles))}
         case {"images": bool(images), "model": model, "chosen": _, "findings": _}:
             return old | (_image_transport if images else _table_transport)(model, task)
         case {"members": list(members), "weights": weights, "temperature": temperature, "notes": _}:
-            calibration = _record("temperature", {}, value=temperature)
+            calibration = record("temperature", {}, value=temperature)
             return old | {
                 "ensemble": _ensemble([_member(one, task) for one in members], weights, calibration)
             }
@@ -134,7 +132,7 @@ def _migrated(value: Any, task: Record) -> Any:
 
 def _trees(forest: Record) -> Record:
     nodes = forest["nodes"]
-    return _record(
+    return record(
         "boosted-trees",
         forest | {name: nodes[name] for name in ("left", "right", "value")},
         outputs=forest["boosted"],
@@ -150,41 +148,39 @@ def _trees(forest: Record) -> Record:
 
 
 def _pipeline(label: str, learner: Record, task: Record, transforms: list[Record]) -> Record:
-    learner = _record("method", {"settings": {}} | learner)
-    return _record("pipeline", {}, label=label, learner=learner, transforms=transforms, task=task)
+    learner = record("method", {"settings": {}} | learner)
+    return record("pipeline", {}, label=label, learner=learner, transforms=transforms, task=task)
 
 
 def _ensemble(members: list[Record], weights: np.ndarray, calibration: Record | None = None) -> Record:
-    return _record(
-        "ensemble", {}, members=members, weights=weights, calibration=calibration, out_of_time=None
-    )
+    return record("ensemble", {}, members=members, weights=weights, calibration=calibration, out_of_time=None)
 
 
 def _phases(cycles: list[float]) -> list[Record]:
-    return [_record("cycle-phases", {}, lengths=cycles)]
+    return [record("cycle-phases", {}, lengths=cycles)]
 
 
 def _member(old: Record, task: Record) -> Record:
-    transforms = [_record("components", old["components"])] if old["components"] else []
+    transforms = [record("components", old["components"])] if old["components"] else []
     transforms += _phases(old["cycles"]) if old["cycles"] else []
-    transforms += [_record("time-as-column", {})] if old["with_time"] else []
+    transforms += [record("time-as-column", {})] if old["with_time"] else []
     return _pipeline(old["label"], old["method"], task, transforms)
 
 
 def _image_transport(model: Record, task: Record) -> Record:
     network = _pipeline("erm", {"name": "erm", "state": model["network"]}, task, [])
-    return {"drift": _record("warp", model["warp"]), "ensemble": _ensemble([network], np.ones(1))}
+    return {"drift": record("warp", model["warp"]), "ensemble": _ensemble([network], np.ones(1))}
 
 
 def _table_transport(model: Record, task: Record) -> Record:
     frame, terms, shares = (model["route"][part] for part in ("frame", "terms", "shares"))
-    path = shares and _record("curve" if "rates" in shares["path"] else "level", shares["path"])
-    drift = _record(
+    path = shares and record("curve" if "rates" in shares["path"] else "level", shares["path"])
+    drift = record(
         "drift-pipeline",
         {},
-        alignment=_record("alignment", frame, map=frame["motion"] and _map(**frame["motion"])),
-        terms=_record("rule-terms", terms),
-        label_shift=_record("label-shift", shares, path=path),
+        alignment=record("alignment", frame, map=frame["motion"] and _map(**frame["motion"])),
+        terms=record("rule-terms", terms),
+        label_shift=record("label-shift", shares, path=path),
     )
     members = [
         _pipeline(one["name"], _mixture(one["state"]) if one["name"] == "mixture" else one, task, [])
@@ -196,12 +192,12 @@ def _table_transport(model: Record, task: Record) -> Record:
 def _map(kind: str, arrays: dict[str, np.ndarray]) -> Record:
     single = {"span": float, "end": float, "glides": bool, "compounding": bool}
     fields = arrays | {name: single[name](arrays[name].item()) for name in single.keys() & arrays.keys()}
-    return _record(kind, {"level": _record("level", fields)} if kind == "wander" else fields)
+    return record(kind, {"level": record("level", fields)} if kind == "wander" else fields)
 
 
 def _mixture(old: Record) -> Record:
-    classes = [_record("class-density", one, path=_record("curve", one["path"])) for one in old["classes"]]
-    counts = [_record("value-counts", one) for one in old["counts"]]
+    classes = [record("class-density", one, path=record("curve", one["path"])) for one in old["classes"]]
+    counts = [record("value-counts", one) for one in old["counts"]]
     moving = any(len(one["path"]["rates"]) or one["path"]["coefficients"][1:].any() for one in classes)
-    densities = _record("class-densities", old, moving=moving, classes=classes, counts=counts)
+    densities = record("class-densities", old, moving=moving, classes=classes, counts=counts)
     return {"name": "transport/mixture", "state": {"densities": densities}}

@@ -10,7 +10,7 @@ import pandas as pd
 
 from driftwise.data.parsing.spellings import Spellings
 from driftwise.errors import DriftwiseError
-from driftwise.features.number_column import NumberEncoder
+from driftwise.features.cells.number import NumberEncoder
 from driftwise.methods.registry import SHIPPED
 from driftwise.model import Model
 from driftwise.model.events import with_own_events
@@ -52,7 +52,7 @@ def save_pyfunc(model: Model, folder: str | os.PathLike[str]) -> None:
     target = Path(folder).resolve()
     if target.exists() and (target.is_file() or any(target.iterdir())):
         raise DriftwiseError(f"The output {folder} exists. Choose another path, or delete it first.")
-    if model.schema.image or model.method.name not in SHIPPED or not model.schema.named:
+    if model.schema.image or model.method.name not in SHIPPED or not model.schema.plan.named:
         raise DriftwiseError(
             "Only a built-in method on a table with named columns can be exported. Serve this model from "
             "your own service, with `load`."
@@ -78,7 +78,9 @@ def save_pyfunc(model: Model, folder: str | os.PathLike[str]) -> None:
 
 def _input_names(model: Model) -> list[str]:
     schema = model.schema
-    return [*dict.fromkeys([*schema.time, *schema.needed, *(one.name for one in schema.events.encoders)])]
+    return [
+        *dict.fromkeys([*schema.plan.time, *schema.needed, *(one.name for one in schema.events.encoders)])
+    ]
 
 
 def _signature(model: Model) -> Any:

@@ -14,6 +14,7 @@ import safetensors.numpy
 
 from driftwise.errors import DriftwiseError, ModelFileError
 from driftwise.io.outputs import OPEN, atomic_write, refuse_foreign
+from driftwise.store.format_3 import from_format_3
 from driftwise.store.migration import from_format_1, from_format_2
 from driftwise.store.records import FORMAT_VERSION
 
@@ -51,7 +52,8 @@ def read_model(path: str | os.PathLike[str]) -> tuple[dict[str, Any], int]:
         parsed = msgspec.json.decode(manifest)
         content, version = _rebuild(parsed["content"], arrays), parsed["format_version"]
         content = from_format_1(content) if version == 1 else content
-        return (from_format_2(content) if version <= 2 else content), version
+        content = from_format_2(content) if version <= 2 else content
+        return (from_format_3(content) if version <= 3 else content), version
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError, MemoryError) as error:
         raise damaged(path, "its manifest does not match its arrays") from error
 

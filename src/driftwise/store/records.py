@@ -1,4 +1,4 @@
-"""Format 3 of the model file: every record that it may hold, with its fields and their types.
+"""Format 4 of the model file: every record that it may hold, with its fields and their types.
 
 Those of a method's state are in `methods/stored.py`, since a method writes its own.
 """
@@ -21,18 +21,16 @@ from driftwise.methods.records import (
     one,
 )
 from driftwise.methods.stored import DENSE, METHOD, METHOD_RECORDS, TARGET_MODEL, TASK
+from driftwise.plan.findings import Certainty, Kind
+from driftwise.plan.roles import Role
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 Names = tuple[str, ...]
 Range = tuple[float, float]
 Colour = tuple[Number, Number, Number]
 Width = Annotated[int, Meta(ge=1, le=50_000)]
 
 # fmt: off
-_NO_TIMING = {
-    "record": "label-timing", "delay": None, "known_at": None, "maturity": 0, "now": None, "unlabelled": 0,
-}
-_NO_EVENTS = {"record": "event-columns", "encoders": [], "names": (), "numeric": ()}
 _NONE_SEEN = {
     "record": "seen-groups", "groups": np.zeros((0, 5), np.int64), "sums": np.zeros(0, np.uint64),
     "prints": np.zeros(0, np.uint64),
@@ -43,7 +41,7 @@ RECORDS = Records(METHOD_RECORDS | {
         "method": METHOD, "uncertainty": one("uncertainty", None),
         "upkeep": Renamed(Added(one("upkeep", None), absent=None), "reference"),
         "decision": Added(one("decision", None), absent=None),
-        "series": Added(one("forecaster", None), absent=None),
+        "series": one("method", None),
     }),
     "training": Record("model:TrainingFacts", {
         "n_rows": int, "n_periods": int, "class_rows": tuple[int, ...], "horizon": int,
@@ -51,37 +49,46 @@ RECORDS = Records(METHOD_RECORDS | {
     }),
     # How input is read.
     "schema": Record("features.schema:Schema", {
-        "inputs": Names, "named": bool, "separator": str | None, "time": Names, "clock": one("clock"),
-        "rules": Renamed(many(one("number-column", "category-column")), "encoders"),
-        "left_out": dict[str, str], "target": one("class-labels", "numeric-target"),
-        "image": one("image-column", None), "encoder": Renamed(one("image-encoder", None), "image_encoder"),
-        "derived": Added(many(one("date-column", "history-column", "text-column")), absent=[]),
-        "sentences": Added(one("text-encoder", None), absent=None),
-        "target_name": Added(str | None, absent=None), "missing": Added(Names, absent=()),
-        "sizes": Added(one("series-sizes", None), absent=None),
-        "special_days": Added(tuple[Annotated[int, Meta(ge=1, le=11_246)], ...], absent=()),
-        "timing": Added(one("label-timing"), absent=_NO_TIMING), "id_name": Added(str | None, absent=None),
-        "weight_name": Added(str | None, absent=None), "constants": Added(dict[str, str], absent={}),
-        "series": Added(one("series-index", None), absent=None),
-        "events": Added(one("event-columns"), absent=_NO_EVENTS),
-        "directions": Added(dict[str, Literal[-1, 1]], absent={}),
+        "plan": one("plan"), "rules": Renamed(many(one("number-column", "category-column")), "encoders"),
+        "expanders": many(one("date-column", "text-column")), "histories": many(one("history-column")),
+        "sizes": one("series-sizes", None), "image": one("image-column", None),
+        "encoder": Renamed(one("image-encoder", None), "image_encoder"),
+        "sentences": one("text-encoder", None), "events": one("event-columns"),
+        "special_days": tuple[Annotated[int, Meta(ge=1, le=11_246)], ...],
+    }),
+    "plan": Record("plan.table_plan:TablePlan", {
+        "inputs": Names, "named": bool, "separator": str | None, "missing": Names, "time": Names,
+        "clock": one("clock"), "target": one("class-labels", "numeric-target"), "target_name": str | None,
+        "timing": one("label-timing"), "id_name": str | None, "weight_name": str | None,
+        "roles": dict[str, Role], "keys": Names, "entities": many(one("key")), "sized_by": one("key", None),
+        "series": one("series-index", None), "findings": many(one("finding")),
+        "directions": dict[str, Literal[-1, 1]], "constants": dict[str, str],
+    }),
+    "key": Record("plan.keys:Key", {"names": Names, "exact": bool}),
+    "finding": Record("plan.findings:Finding", {
+        "kind": Kind, "column": str, "evidence": str, "certainty": Certainty, "option": str,
     }),
     "event-columns": Record("features.schema:EventColumns", {
-        "encoders": many(one("event-log")), "names": Names, "numeric": Names,
+        "encoders": many(one("event-log")), "names": Names,
     }),
-    "event-log": Record("features.events:EventEncoder", {
-        "source": str, "name": str, "row_key": Names, "key": Names, "time": str,
-        "spelling": one("time-spelling"), "lag": Number, "windows": tuple[Number, ...],
-        "numbers": many(one("number-column")), "categories": many(one("category-column")),
-        "common": tuple[tuple[str, float], ...], "varied": Names, "start": Number, "n_entities": int,
-        "matched": Number, "tied": bool,
+    "event-log": Record("features.past.events:EventEncoder", {
+        "source": str, "name": str, "row_key": Names, "key": Names, "exact": bool, "time": str,
+        "spelling": one("time-spelling"), "rule": one("event-rule", "event-rule-3"), "order": str | None,
+        "windows": tuple[Number, ...], "numbers": many(one("number-column")),
+        "categories": many(one("category-column")), "common": tuple[tuple[str, float], ...], "varied": Names,
+        "start": Number, "n_entities": int, "matched": Number, "tied": bool,
     }),
-    "label-timing": Record("features.label_timing:LabelTiming", {
+    "event-rule": Record("features.past.event_rule:EventRule", {
+        "inclusive": bool, "lead": Annotated[int, Meta(ge=0, le=20_000)], "zone_stated": bool,
+        "events_by_day": bool, "rows_by_day": bool,
+    }),
+    "event-rule-3": Record("store.format_3:EventRuleOfFormat3", {"lag": Number}),
+    "label-timing": Record("plan.label_timing:LabelTiming", {
         "delay": str | Number | None, "known_at": str | None, "maturity": Number, "now": Number | None,
         "unlabelled": Number,
     }),
-    "series-sizes": Record("features.series_sizes:SeriesSizes", {
-        "names": Names, "keys": Array, "logs": Array, "encoder": DENSE, "coefficients": Array,
+    "series-sizes": Record("features.past.scale:SeriesSizes", {
+        "key": one("key"), "keys": Array, "logs": Array, "encoder": DENSE, "coefficients": Array,
     }),
     "clock": Record("data.periods:Clock", {
         "spelling": one("time-spelling", None), "unit": str, "width": Number, "origin": Number, "last": int,
@@ -92,28 +99,29 @@ RECORDS = Records(METHOD_RECORDS | {
         "dated": bool, "date_format": str | None, "decimal": str, "zone": str | None,
         "offsets": tuple[Number, ...],
     }),
-    "number-column": Record("features.number_column:NumberEncoder", {
+    "number-column": Record("features.cells.number:NumberEncoder", {
         "name": str, "decimal": str, "percent": bool, "typical": Number, "offset": Number, "scale": Number,
         "duration": bool, "mixed": bool, "plausible": Added(Range, absent=(-np.inf, np.inf)),
         "words": Added(Names, absent=()),
     }),
-    "category-column": Record("features.category_column:CategoryEncoder", {
+    "category-column": Record("features.cells.category:CategoryEncoder", {
         "name": str, "categories": Names, "partial": Added(bool, absent=False),
+        "exact": Added(bool, absent=False),
     }),
-    "date-column": Record("features.date_column:DateEncoder", {
+    "date-column": Record("features.cells.date:DateEncoder", {
         "name": str, "spelling": one("time-spelling"), "later": bool,
     }),
-    "history-column": Record("features.history_column:HistoryEncoder", {
-        "name": str, "keys": Array, "tracked": Array, "n_classes": int, "horizon": int,
+    "history-column": Record("features.past.history:HistoryEncoder", {
+        "key": one("key"), "keys": Array, "tracked": Array, "n_classes": int, "horizon": int,
         "ledger": Renamed(one("ledger"), "history"),
     }),
-    "ledger": Record("features.history_column:EntityHistory", {
+    "ledger": Record("features.past.history:EntityHistory", {
         "half_life": Number, "counts": Array, "sums": Array, "last": Array, "latest": Array, "level": Array,
     }),
-    "text-column": Record("features.text_column:TextEncoder", {
+    "text-column": Record("features.cells.text:TextEncoder", {
         "name": str, "vocabulary": one("vocabulary"), "common": Array, "axes": Array,
     }),
-    "vocabulary": Record("features.text_column:Vocabulary", {"terms": Array, "runs": Array, "rarity": Array}),
+    "vocabulary": Record("features.cells.text:Vocabulary", {"terms": Array, "runs": Array, "rarity": Array}),
     "network": Record("nn.pretrained:FrozenNetwork", {"config": str, "weights": dict[str, Array]}),
     "text-encoder": Record("nn.sentences:PretrainedSentences", {
         "network": one("network"), "tokenizer": str, "width": Width, "pooling": Literal["mean", "cls", "max"],
@@ -148,27 +156,13 @@ RECORDS = Records(METHOD_RECORDS | {
     }),
     "bounds": Record("model.intervals:Bounds", {"low": float, "high": float}),
     # Series.
-    "series-index": Record("features.series_index:SeriesIndex", {
-        "names": Names, "grid": one("grid"), "seasons": tuple[int, ...], "keys": Array,
+    "series-index": Record("plan.series:SeriesIndex", {
+        "key": one("key"), "grid": one("grid"), "seasons": tuple[int, ...], "keys": Array,
         "cells": dict[str, list[str | int | float | bool | None]],
     }),
     "grid": Record("data.grid:Grid", {
         "unit": Literal["day", "month", "period"], "origin": Number, "width": Number, "day": int,
         "idle": tuple[int, ...],
-    }),
-    "forecaster": Record("methods.series.forecaster:Forecaster", {
-        "observed": one("panel"), "panel": one("panel"), "smoothed": Array, "known": one("known-ahead"),
-        "usual": Array, "trees": one("pipeline", None), "weights": Array, "errors": one("error-model"),
-    }),
-    "known-ahead": Record("methods.series.known_ahead:KnownAhead", {
-        "columns": Array, "slopes": Array, "multiplies": bool, "keys": Array, "centres": Array,
-    }),
-    "panel": Record("methods.series.panel:Panel", {
-        "keys": Array, "values": Array, "origin": int, "seasons": tuple[int, ...], "horizon": int,
-        "floor": Number,
-    }),
-    "error-model": Record("methods.series.forecaster:ErrorModel", {
-        "size": one("pipeline"), "least": Number, "edges": Array, "shapes": Array,
     }),
     # Decisions, and the reference data.
     "decision": Record("model.decisions:Decision", {

@@ -10,12 +10,13 @@ from driftwise.data.domains import Domains
 from driftwise.data.parsing.cells import CODE, as_text, matches
 from driftwise.data.table import as_arrow
 from driftwise.errors import DriftwiseError, suggest
+from driftwise.plan.names import target_kind
 from driftwise.tasks.base import Metric, Task
 from driftwise.tasks.class_metrics import DECISION_METRICS, RANKING_METRICS
 from driftwise.tasks.classification import Classification
 from driftwise.tasks.labels import are_continuous, as_numbers, read_labels
 from driftwise.tasks.regression import SERIES_METRICS, Regression
-from driftwise.wording import the_target, words_of
+from driftwise.wording import the_target
 
 __all__ = ["METRICS", "Classification", "Metric", "Regression", "Task", "task_of"]
 
@@ -25,26 +26,6 @@ METRICS: dict[str, Metric] = (
 """The metrics of every task, by the names under which results hold them."""
 TASKS: dict[str, type[Task]] = {task.name: task for task in (Classification, Regression)}
 
-_NAMES_OF_CLASSES = {"class", "label", "category", "type", "kind", "code", "id", "group", "cluster", "digit"}
-_NAMES_OF_COUNTS = {
-    "count",
-    "counts",
-    "cnt",
-    "n",
-    "num",
-    "qty",
-    "quantity",
-    "units",
-    "sales",
-    "amount",
-    "total",
-}
-# These settle only what would be refused, since a few ages or scores may well be classes.
-_NAMES_OF_AMOUNTS = {
-    *("age", "price", "cost", "income", "revenue", "profit", "salary", "wage", "spend", "value", "score"),
-    *("demand", "volume", "size", "weight", "height", "length", "distance", "duration", "delay", "load"),
-    *("temp", "temperature", "pressure", "speed", "rate", "percent", "balance", "stock", "population"),
-}
 _FEWEST_COUNTS = 4
 _MOST_NUMBERED_CLASSES = 20
 # The largest count is this many times rarer than the average one, where numbered classes are alike.
@@ -72,32 +53,30 @@ def guess_task(y: Any, weight: np.ndarray | None = None, missing: Collection[str
     name = getattr(y, "name", None)
     if len(present) < 3 or (numbers := as_numbers(values[present])) is None:
         return Classification
-    parts = words_of(str(name))
-    words, head = set(parts), parts[-1] if parts else ""
-    if head in _NAMES_OF_COUNTS | _NAMES_OF_AMOUNTS:  # a group_size is no group
-        words -= _NAMES_OF_CLASSES
-    if words & _NAMES_OF_CLASSES or matches(as_text(as_arrow(values[present])), CODE).any():
+    if matches(as_text(as_arrow(values[present])), CODE).any():
         return Classification
     order = np.argsort(np.nan_to_num(numbers, nan=-np.inf))
     sizes, steps = sizes[order], np.diff(numbers[order])
     thins_out = _THINNING * sizes[-1] < sizes.mean()
     long_tail = thins_out and len(sizes) > 2 * _FEWEST_COUNTS and steps[-3:].min() > 2 * steps[:3].max()
     seldom_twice = len(sizes) > max(2 * _FEWEST_COUNTS, sizes.sum() / 2)
-    if (
-        words & _NAMES_OF_COUNTS
-        or seldom_twice
-        or long_tail
-        or (thins_out and len(sizes) >= _FEWEST_COUNTS and _has_one_peak(sizes))
-    ):
-        return Regression
-    if len(sizes) > _MOST_NUMBERED_CLASSES or (thins_out and len(sizes) > _FEWEST_COUNTS):
-        if words & _NAMES_OF_AMOUNTS or _is_a_plural(head) or _thins_toward_the_ends(sizes):
+    many = len(sizes) > _MOST_NUMBERED_CLASSES or (thins_out and len(sizes) > _FEWEST_COUNTS)
+    peaked, called = (
+        thins_out and len(sizes) >= _FEWEST_COUNTS and _has_one_peak(sizes),
+        target_kind(str(name)),
+    )
+    # A name that speaks against the cells is a reason to ask.
+    if seldom_twice or long_tail or peaked or (many and _thins_toward_the_ends(sizes)):
+        if called != "classes":
             return Regression
-        raise DriftwiseError(
-            f"{the_target(name)} has {len(sizes):,} different numbers, which may be amounts or may name "
-            "classes. Say which, with --task regression or --task classification."
-        )
-    return Classification
+    elif many and called:
+        return Classification if called == "classes" else Regression
+    elif not many and called != "counts":
+        return Classification
+    raise DriftwiseError(
+        f"{the_target(name)} has {len(sizes):,} different numbers, which may be amounts or may name "
+        "classes. Say which, with --task regression or --task classification."
+    )
 
 
 def _has_one_peak(sizes: np.ndarray) -> bool:
@@ -106,17 +85,6 @@ def _has_one_peak(sizes: np.ndarray) -> bool:
     peak = int(roots.argmax())
     sides = roots[peak:], roots[peak::-1]
     return all((side - np.minimum.accumulate(side) < 2.5 + 0.1 * side).all() for side in sides)
-
-
-def _is_a_plural(word: str) -> bool:
-    """As in calls or deaths, which are counted."""
-    singular = word.removesuffix("s")
-    return (
-        len(word) > 3
-        and singular != word
-        and not word.endswith(("ss", "us", "is", "species", "classes", "categories", "targets"))
-        and singular not in _NAMES_OF_CLASSES
-    )
 
 
 def _thins_toward_the_ends(sizes: np.ndarray) -> bool:

@@ -5,7 +5,7 @@ from typing import Any, ClassVar, Literal, NamedTuple, Protocol
 
 import numpy as np
 
-from driftwise.data.domains import Column, Domains, Rows
+from driftwise.data.domains import Domains, Rows
 from driftwise.text_tables import amount_cell, score_cell, share_cell
 
 Held = tuple[np.ndarray, np.ndarray, np.ndarray]
@@ -152,9 +152,6 @@ class Task(Protocol):
     ) -> dict[str, float]:
         """The metrics of a model's `intervals`, which are NaN for one that has none."""
         return {}
-
-    def leakage(self, data: Domains, column: Column, values: np.ndarray) -> str | None:
-        """What this column predicts alone, in words, if that is too good to be true."""
 
     def stated_chances(self, y: np.ndarray, predictions: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
         """For each row, the probability given to some event, if any is, and whether that came about."""

@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from driftwise.data.domains import Column, Domains, Rows
+from driftwise.data.domains import Domains, Rows
 from driftwise.tasks import class_metrics
 from driftwise.tasks.base import Held, Task
-from driftwise.tasks.leakage import class_leakage
 from driftwise.tasks.probabilities import Temperature, best_temperature, logistic_penalty, mixture_weights
 
 _ABSENT_CLASS_LOGIT = -12.0
@@ -107,9 +106,6 @@ class Classification(Task):
         self, y: np.ndarray, predictions: np.ndarray, weight: np.ndarray | None = None
     ) -> dict[str, float]:
         return class_metrics.score(y, predictions, weight)
-
-    def leakage(self, data: Domains, column: Column, values: np.ndarray) -> str | None:
-        return class_leakage(data, column, values)
 
     def stated_chances(self, y: np.ndarray, predictions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """With two classes the event is the second class; with more, that the likeliest class is right."""

@@ -18,8 +18,8 @@ from driftwise.data.parsing.codes import without_codes
 from driftwise.data.parsing.numbers import read_numbers
 from driftwise.data.table import alike_spellings, as_arrow, is_null
 from driftwise.errors import DriftwiseError, require
-from driftwise.features.column_encoder import TargetContext
-from driftwise.features.columns import DecimalClues
+from driftwise.plan.labelled_table import TargetContext
+from driftwise.plan.numbers import DecimalClues
 from driftwise.wording import listed, shown, the_target
 
 _MOST_USUAL_CLASSES = 50

@@ -14,11 +14,11 @@ from driftwise.data.calendar import calendar_keys
 from driftwise.data.notices import warn_about_rows
 from driftwise.data.parsing.cells import as_text, matches
 from driftwise.data.parsing.codes import are_codes, range_without_codes, without_codes
-from driftwise.data.table import RawColumn, as_arrow
+from driftwise.data.table import RawColumn, Table, as_arrow
 from driftwise.errors import DriftwiseError, DriftwiseWarning
-from driftwise.features.column_encoder import TargetContext
-from driftwise.features.columns import DecimalClues
-from driftwise.features.number_column import refuse_mixed_percent
+from driftwise.features.cells.number import refuse_mixed_percent
+from driftwise.plan.labelled_table import TargetContext
+from driftwise.plan.numbers import DecimalClues
 from driftwise.wording import counted, shown, the_target
 
 _FEWEST_ROWS = 30
@@ -43,14 +43,17 @@ def outliers(y: np.ndarray) -> np.ndarray:
     return distance >= furthest[gaps[-1]]
 
 
-def unexplained(odd: np.ndarray, context: TargetContext) -> np.ndarray:
-    """Those of the `odd` rows that share no rare value, extreme number or day with one another."""
+def unexplained(odd: np.ndarray, context: TargetContext, by_time: bool = True) -> np.ndarray:
+    """Those of the `odd` rows that share no rare value, extreme number or day with one another.
+
+    A gauge that is stuck gives its code for days on end, so codes are not explained `by_time`.
+    """
     left = odd.copy()
     if not odd.any():
         return left
     rows = np.union1d(np.flatnonzero(odd), np.arange(0, len(odd), 1 + len(odd) // _MOST_ROWS_COMPARED))
     own = odd[rows]
-    for group in _groupings(context, rows, int(own.sum())):
+    for group in _groupings(context, rows, int(own.sum()), by_time):
         sizes, n_odd = np.bincount(group), np.bincount(group, own)
         # A group as small may turn up anywhere, so each one that the column has counts as a try.
         tries = np.sort(sizes[sizes > 0]).searchsorted(2 * sizes, "right")
@@ -59,13 +62,13 @@ def unexplained(odd: np.ndarray, context: TargetContext) -> np.ndarray:
     return left
 
 
-def _groupings(context: TargetContext, rows: np.ndarray, n_odd: int) -> Iterator[np.ndarray]:
+def _groupings(context: TargetContext, rows: np.ndarray, n_odd: int, by_time: bool) -> Iterator[np.ndarray]:
     table, places = context.table.take(rows), context.places.take(rows)
-    for key in () if places.days is None else calendar_keys(places.days):
-        yield np.unique(key, return_inverse=True)[1]
-    yield np.unique(places.time, return_inverse=True)[1]
-    if n_odd > 1:  # the newest rows may be the first at a new level
-        yield 1 * (places.time >= np.sort(places.time)[-n_odd])
+    if by_time:
+        days = () if places.days is None else calendar_keys(places.days)
+        yield from (np.unique(key, return_inverse=True)[1] for key in (*days, places.time))
+        if n_odd > 1:  # the newest rows may be the first at a new level
+            yield 1 * (places.time >= np.sort(places.time)[-n_odd])
     for column in map(table.raw, context.inputs):
         yield column.distinct[1]
         numbers, stray = column.numbers.read()
@@ -116,7 +119,7 @@ class NumericTarget:
 
     @classmethod
     def fit(cls, values: np.ndarray, index: np.ndarray, name: Any, context: TargetContext) -> Self:
-        y, target, bounds = values[index], the_target(name), context.bounds
+        y, target, bounds = values[index], the_target(name), stated_bounds(context.bounds)
         if len(y) == 1:
             raise DriftwiseError(f"{target} has only one sample. A regressor needs more rows.")
         if not np.ptp(y):
@@ -125,15 +128,13 @@ class NumericTarget:
         _refuse_outside(y, bounds, target)
         # An end that the user stated vouches for every value up to it.
         low, high = bounds or (-np.inf, np.inf)
-        doubted = np.where(y < np.median(y), np.isinf(low), np.isinf(high))
-        if not context.vetted and (codes := unexplained(look_like_codes(y) & doubted, context)).any():
-            code = y[codes][0]
-            raise DriftwiseError(
-                f"{target} is {code:.12g} in {counted(int((y == code).sum()), 'row')}, from row "
-                f"{context.table.row_number(int(codes.argmax()))} on, far from its other values. If that "
-                f"stands for no value, give --missing {code:.12g}; if it is one, give --bounds that hold it."
-            )
-        usual = y[~unexplained(outliers(y) & doubted, context)]
+        unvouched = np.where(y < np.median(y), np.isinf(low), np.isinf(high))
+        if (
+            not context.checked
+            and (codes := unexplained(look_like_codes(y) & unvouched, context, False)).any()
+        ):
+            _refuse_codes(y, codes, target, context.table)
+        usual = y[~unexplained(outliers(y) & unvouched, context)]
         fitted = cls(None if name is None else str(name), *_range_of(usual), bounds)
         if cut := int((y != y.clip(fitted.low, fitted.high)).sum()):
             warn_about_rows(
@@ -152,8 +153,19 @@ class NumericTarget:
     def encode_new(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return values, np.ones(len(values), bool)
 
-    def held_in(self, y: np.ndarray) -> np.ndarray:
+    def beyond_range(self, y: np.ndarray) -> np.ndarray:
+        """That of the fit, on a side for which the user stated no bound."""
+        low, high = self.bounds or (-np.inf, np.inf)
+        return ((y < self.low) & np.isinf(low)) | ((y > self.high) & np.isinf(high))
+
+    def check_new(self, y: np.ndarray, table: Table) -> None:
+        """Refuse what `fit` would. The range of the fit stands in for its rows."""
         _refuse_outside(y, self.bounds, the_target(self.name))
+        earlier = np.linspace(self.low, self.high, 2 * _FEWEST_OTHERS)
+        if (codes := look_like_codes(np.append(y, earlier))[: len(y)] & self.beyond_range(y)).any():
+            _refuse_codes(y, codes, the_target(self.name), table, "fit with")
+
+    def held_in(self, y: np.ndarray) -> np.ndarray:
         usual = y[~outliers(y)]
         return y.clip(min(usual.min(), self.low), max(usual.max(), self.high))
 
@@ -210,6 +222,16 @@ def _refuse_outside(y: np.ndarray, bounds: tuple[float, float] | None, target: s
             f"{target} is outside --bounds in {counted(int(outside.sum()), 'row')}, with such values as "
             f"{y[outside][0]:.12g}. Widen the bounds or, if that stands for no value, name it with --missing."
         )
+
+
+def _refuse_codes(y: np.ndarray, codes: np.ndarray, target: str, table: Table, give: str = "give") -> None:
+    code = y[codes][0]
+    raise DriftwiseError(
+        f"{target} is {code:.12g} in {counted(int((y == code).sum()), 'row')}, from row "
+        f"{table.row_number(int(codes.argmax()))} on, far from its other values. If that stands for no "
+        f"value, leave those cells empty or {give} --missing {code:.12g}; if it is one, {give} --bounds that "
+        "hold it."
+    )
 
 
 def look_like_codes(y: np.ndarray) -> np.ndarray:

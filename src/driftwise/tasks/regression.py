@@ -8,9 +8,8 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from scipy.optimize import nnls
 
-from driftwise.data.domains import Column, Domains, Rows
+from driftwise.data.domains import Domains, Rows
 from driftwise.tasks.base import Held, Metric, Task
-from driftwise.tasks.leakage import number_leakage
 
 _STRATA = 4
 SERIES_METRICS = {
@@ -141,9 +140,6 @@ class Regression(Task):
         return {
             "coverage": float(np.average((bounds["lower"] <= y) & (y <= bounds["upper"]), weights=weight))
         }
-
-    def leakage(self, data: Domains, column: Column, values: np.ndarray) -> str | None:
-        return number_leakage(data, values)
 
     def prediction_columns(self, predictions: np.ndarray, classes: np.ndarray) -> dict[str, np.ndarray]:
         return {"prediction": predictions[:, 0]}

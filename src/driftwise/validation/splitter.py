@@ -11,12 +11,13 @@ from sklearn.model_selection import BaseCrossValidator
 from driftwise.data.as_of import as_of, end_of
 from driftwise.data.pairing import by_index
 from driftwise.data.parsing.spellings import Spellings
-from driftwise.data.periods import Clock, find_time, fit_and_place
+from driftwise.data.periods import Clock
 from driftwise.data.table import Columns, Table
 from driftwise.data.time_column import TimeColumn
 from driftwise.errors import DriftwiseError
-from driftwise.features.label_timing import LabelTiming
-from driftwise.features.labelled_table import name_of_column
+from driftwise.plan.label_timing import LabelTiming
+from driftwise.plan.options import OPTION_NAMES, TableOptions
+from driftwise.plan.placement import Placement, read_weights
 from driftwise.tasks.labels import read_labels
 from driftwise.validation.folds import backtest_origins
 from driftwise.wording import counted
@@ -38,7 +39,6 @@ class FoldPlan:
     Attributes:
         period: each row's period, or -1 for a row that has no time, no final label or no weight.
         time, delay: as in `Domains`, for every row that has a period.
-        immature: how many rows have a label that is not final.
     """
 
     clock: Clock
@@ -46,7 +46,6 @@ class FoldPlan:
     time: np.ndarray
     delay: np.ndarray | None
     timing: LabelTiming
-    immature: int
     folds: tuple[Fold, ...] = ()
 
     def known_after(self, origin: int) -> np.ndarray:
@@ -60,7 +59,7 @@ class RollingOrigin(BaseCrossValidator):
     Args:
         origins: how many origins, placed on the newest periods; or the times that they hold. None takes
             five to eight, or as many as there is room for.
-        time, period, date_format, decimal, label_delay, known_at: as for the estimators.
+        time, period, timezone, date_format, decimal, label_delay, known_at: as for the estimators.
         horizon: the periods tested after each origin.
         gap: the periods skipped before those.
 
@@ -83,6 +82,7 @@ class RollingOrigin(BaseCrossValidator):
         decimal: str | None = None,
         label_delay: str | float | None = None,
         known_at: str | int | None = None,
+        timezone: str | None = None,
     ) -> None:
         self.origins = origins
         self.time = time
@@ -93,6 +93,7 @@ class RollingOrigin(BaseCrossValidator):
         self.decimal = decimal
         self.label_delay = label_delay
         self.known_at = known_at
+        self.timezone = timezone
 
     def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Training and test row numbers for each origin. A row without a time or a label is in neither."""
@@ -112,12 +113,20 @@ class RollingOrigin(BaseCrossValidator):
         y = by_index(X, y)
         table = Table.of(X)
         labels = np.zeros(len(table), np.int64) if y is None or np.ndim(y) != 1 else read_labels(y)[1]
-        if len(labels) != len(table):
-            raise DriftwiseError(
-                f"X has {len(table):,} rows and y has {len(labels):,}. Give one label a row."
-            )
-        plan = self._placed(table, labels, (labels >= 0) & (True if usable is None else usable))
-        period, placed = plan.period, plan.period >= 0
+        options = TableOptions(**{name: value for name, value in vars(self).items() if name in OPTION_NAMES})
+        placement = Placement.of(table, labels, read_weights(usable, len(table)), options)
+        placement.refuse_open_cases(table.take(placement.rows), labels[placement.rows])
+        return self.folds_of(placement, labels)
+
+    def folds_of(self, placement: Placement, labels: np.ndarray) -> FoldPlan:
+        """The same for rows that have been placed, with the `labels` of their whole table."""
+        period, (time, delay), rows = np.full(len(labels), -1), np.zeros((2, len(labels))), placement.rows
+        period[rows], time[rows] = placement.places.period, placement.places.time
+        delay[rows] = 0 if placement.delay is None else placement.delay
+        plan = FoldPlan(
+            placement.clock, period, time, None if placement.delay is None else delay, placement.timing
+        )
+        placed = period >= 0
         final = plan.time + (0 if plan.delay is None else plan.delay)
         # Nothing can be learned before a second class has been seen.
         other = placed & (labels != labels[placed][final[placed].argmin()])
@@ -138,28 +147,6 @@ class RollingOrigin(BaseCrossValidator):
         for name, (value, least) in counts.items():
             if not isinstance(value, Integral) or value < least:
                 raise DriftwiseError(f"--{name} must be a whole number from {least} up, not {value!r}.")
-
-    def _placed(self, table: Table, labels: np.ndarray, usable: np.ndarray) -> FoldPlan:
-        names = find_time(table, self.time, self.period, self.known_at)
-        times = TimeColumn.called(table, names) if names else None
-        rows = np.flatnonzero(usable & times.present if times else usable)
-        if len(rows) == 0:
-            raise DriftwiseError("No row has both a time and a label. Check --time and --target.")
-        clock, places = fit_and_place(
-            times.take(rows) if times else table.take(rows), self.period, self.date_format, self.decimal
-        )
-        placed = np.isin(np.arange(len(table)), rows)
-        timing = LabelTiming(self.label_delay, name_of_column(table, self.known_at, "--known-at"))
-        timing, immature = timing.fitted(table, times, clock, labels, placed)
-        period, time, delay = np.full(len(table), -1), np.zeros(len(table)), None
-        period[rows], time[rows] = places.period, places.time
-        if timing.late:
-            delay = np.zeros(len(table))
-            delay[rows] = timing.delays(table.take(rows), clock, places)
-        period[immature] = -1
-        return FoldPlan(
-            replace(clock, last=int(period.max())), period, time, delay, timing, int(immature.sum())
-        )
 
     def _tested(self, period: np.ndarray, origin: int | np.ndarray) -> np.ndarray:
         return (period > origin + self.gap) & (period <= origin + self.gap + self.horizon)

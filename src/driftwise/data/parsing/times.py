@@ -13,6 +13,7 @@ from driftwise.data.parsing import date_parts, dates
 from driftwise.data.parsing.cells import as_text, is_text, matches
 from driftwise.data.parsing.dates import DAY, ORDERS, Stamps
 from driftwise.data.parsing.spellings import Spellings
+from driftwise.data.parsing.zones import zone_named, zone_of
 from driftwise.data.time_column import FISCAL, TimeColumn
 from driftwise.errors import DriftwiseError, require, suggest
 
@@ -37,6 +38,7 @@ _PACKED_DATES = {
 }
 _EARLIEST, _LATEST = -62_135_596_800, 253_402_300_800  # the years 1 to 9999
 _HOUR = 3600
+_DAYS_OF_OUR_TIME = 20_000, 60_000  # as Excel counts them: 1954 to 2064
 _DATE_NAME = re.compile(r"(?i)date|datum|fecha|timestamp")
 
 
@@ -80,9 +82,20 @@ class TimeSpelling:
             mark = decimal or numbers.mark or numbers.implied_mark(column.name, column.table.separator)
             date_format = date_format or _format_of_numbers(column, mark, dated)
             if date_format:
-                return cls(date_format != "number", date_format, mark)
+                return cls(
+                    date_format != "number", date_format, mark, offsets=(0.0,) * ("epoch" in date_format)
+                )
         spelling = cls(True, date_format or _order_shown(column, None))
-        return replace(spelling, offsets=_local_offsets(spelling._stamps(column).offset))
+        stamps = spelling._stamps(column)
+        offsets = _local_offsets(stamps.offset)
+        return replace(spelling, offsets=offsets, zone=zone_of(stamps) if len(offsets) > 1 else None)
+
+    def in_zone(self, zone: str, name: str) -> Self:
+        if not self.dated:
+            raise DriftwiseError(
+                f"--timezone is for dates, and {name!r} holds numbers. Give a --date-format."
+            )
+        return replace(self, zone=zone_named(zone), offsets=())
 
     def adapted(self, column: TimeColumn, spellings: Spellings) -> Self:
         """The spelling for new rows: this one, unless they are plainly written another way, which is said."""
@@ -150,6 +163,10 @@ class TimeSpelling:
         """Whether its wall clock may jump, as clocks do for daylight saving."""
         return self.zone not in (None, "UTC") or any(self.offsets)
 
+    def offsets_in(self, column: TimeColumn) -> np.ndarray:
+        """The seconds east of UTC that each cell states, or NaN."""
+        return self._stamps(column).offset
+
     def instants(self, column: TimeColumn) -> np.ndarray:
         """Seconds since 1970 in UTC. NaN for a time without an offset, unless `zone` gives it one."""
         seconds, offset = self._stamps(column)
@@ -209,9 +226,13 @@ class TimeSpelling:
         return np.where(zoned & ~local, seconds - offset + home, seconds)
 
 
-def could_count_dates(number: float) -> bool:
-    """Whether it is a day of these decades as Excel counts them, or a moment since 1970."""
-    return 20_000 < number < 60_000 or any(low < number < high for *_, low, high in [*_COUNTS.values()][1:])
+def counted_dates(numbers: np.ndarray) -> np.ndarray | None:
+    """As seconds since 1970, if they could be days of these decades in Excel, or moments since 1970."""
+    for name, (unit, start, *ends) in _COUNTS.items():
+        low, high = _DAYS_OF_OUR_TIME if name == "excel" else ends
+        if low < np.median(numbers) < high:
+            return numbers * unit + start
+    return None
 
 
 def check_date_format(date_format: str | None) -> None:
@@ -265,8 +286,13 @@ def _format_of_numbers(column: TimeColumn, decimal: str, dated: bool | None) -> 
                 f"separators. Give their spelling, as in --date-format {example}, or --date-format number."
             )
     for name, (_, _, low, high) in _COUNTS.items():
-        if name == "excel":  # unless the column's name says otherwise, 45000 is more likely a count
-            likely = 20_000 < middle < 60_000 and _DATE_NAME.search(column.name) is not None
+        if name == "excel":
+            likely = _DAYS_OF_OUR_TIME[0] < values[0] <= values[-1] < _DAYS_OF_OUR_TIME[1]
+            if likely and dated is None and not _DATE_NAME.search(column.name):
+                raise DriftwiseError(
+                    f"Times such as {column.quote(int(np.isfinite(numbers).argmax()))} may be Excel's days "
+                    "or plain numbers. Give --date-format excel or --date-format number."
+                )
         else:
             likely = low <= values[len(values) // 10]
         if low <= middle <= high and (dated or (likely and dated is None)):

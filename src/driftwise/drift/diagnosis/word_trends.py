@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from driftwise.features.tokens import Tokens
+from driftwise.data.tokens import Tokens
 
 TREND_COLUMNS = ["column", "word", "before", "after"]
 _MOST_ROWS_EACH = 20_000

@@ -89,12 +89,12 @@ class Auto(RecordedMethod):
         ranked = sorted(zip(self.ensemble_.weights, members, strict=True), key=lambda pair: -pair[0])
         shares = ", ".join(f"{member.label} {weight:.0%}" for weight, member in ranked)
         calibrated = f"; {calibration.describe()}" if calibration else ""
-        doubted = [row.get("candidate") for row in self.evidence_ if not row.get("borne_out", True)]
+        unconfirmed = [row.get("candidate") for row in self.evidence_ if not row.get("borne_out", True)]
         drift = [
             line
             for one in members
             if one.label in ("transport", "transport by group", "velocity field", "images and table")
-            if one.label not in doubted
+            if one.label not in unconfirmed
             for line in one.learner.findings()
         ]
         return [f"Blends {shares}{calibrated}.", *drift, *self.notes_]

@@ -38,8 +38,8 @@ def careful_baselines(prior: float = 1.0) -> list[Pipeline]:
     dated = CyclePhases(turns=1.0, searching=False), TimeAsColumn()
     fine = CarefulTrees(max_leaves=80, learning_rate=0.08, column_share=0.35)
     return [
-        Pipeline("careful trees with time", CarefulTrees(), dated, prior=prior),
-        Pipeline("careful trees", fine, (WithoutHistories(),), prior=prior),
+        Pipeline("careful trees with time", CarefulTrees(), dated, prior=prior, baseline=True),
+        Pipeline("careful trees", fine, (WithoutHistories(),), prior=prior, baseline=True),
     ]
 
 

@@ -23,6 +23,8 @@ from driftwise.methods.auto.stack import Stack
 from driftwise.methods.auto.threads import Runner, side_by_side
 from driftwise.methods.auto.weights import borne_out, hedged, toward_equal, with_floors
 from driftwise.methods.ensemble import Ensemble, Pipeline
+from driftwise.methods.tabular.linear import Linear
+from driftwise.methods.tabular.random_trees import RandomTrees
 from driftwise.methods.transport import Screening, Transport
 from driftwise.methods.transport.particles import Particles, carried_by_a_field
 from driftwise.tasks import task_of
@@ -211,8 +213,8 @@ class _CandidateSearch:
         offered = _CANDIDATES[task_of(data).name].table_candidates(data, screening)
         # These take time for each class and cannot stop midway, which a short budget cannot pay for.
         if data.n_classes > max(_FEW_CLASSES, _CLASSES_A_SECOND * self.context.seconds_left):
-            offered = [one for one in offered if not one.label.startswith(("careful trees", "linear"))]
-            offered.sort(key=lambda one: one.label != "recent trees")
+            offered = [one for one in offered if not (one.baseline or isinstance(one.learner, Linear))]
+            offered.sort(key=lambda one: not (one.memory and isinstance(one.learner, RandomTrees)))
         first, *others = offered
         self.clear = screening.clear
         # A map that was clear on a long past is the surer guide, and says what the drift is.
@@ -253,9 +255,7 @@ class _CandidateSearch:
         ]
         if tested.n_periods >= _PERIODS_TO_DISMISS:
             near = losses <= _FAR_BEHIND * losses.min() + _SLACK * tested.task.negligible_loss
-            kept = np.flatnonzero(
-                near | (tested.weights() > 0) | [one.label.startswith("careful trees") for one in fitted]
-            )
+            kept = np.flatnonzero(near | (tested.weights() > 0) | [one.baseline for one in fitted])
             fitted, tested = [fitted[at] for at in kept], tested.of_candidates(kept)
         for fold in folds[1:]:
             past = fold.past

@@ -45,7 +45,7 @@ def with_floors(weights: np.ndarray, members: list[Pipeline], tested: OutOfTime)
     """
     losses, floors = tested.losses() + tested.task.negligible_loss, np.zeros(len(members))
     for at, member in enumerate(members):
-        if member.label.startswith("careful trees"):
+        if member.baseline:
             floors[at] = _LEAST_OF_A_BASELINE * (losses.min() / losses[at]) ** 4
         elif isinstance(member.learner, Particles) and losses[at] < _LEVEL_WITH * losses.min() + 0.02:
             floors[at] = _LEAST_OF_A_FIELD

@@ -2,20 +2,18 @@
 
 from typing import ClassVar
 
-from driftwise.methods.tabular.linear import Linear
+from driftwise.methods.series.forecaster import Forecaster
 
 
-class ETS(Linear):
+class ETS(Forecaster):
     """Exponential smoothing of each series, averaged over its forms. A new series gets a linear model."""
 
     name: ClassVar[str] = "ets"
-    tasks = ("regression",)
     series_members = ("smoothing",)
 
 
-class SeasonalNaive(Linear):
+class SeasonalNaive(Forecaster):
     """Each series' last value at the same place in its season. A new series gets a linear model."""
 
     name: ClassVar[str] = "seasonal-naive"
-    tasks = ("regression",)
     series_members = ("naive",)

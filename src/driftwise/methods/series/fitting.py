@@ -1,26 +1,25 @@
 """Fits a `Forecaster` on forecasts that could have been made from many past origins."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from driftwise.data.context import Context
 from driftwise.data.domains import Domains, Rows
+from driftwise.features.past.lags import Lags, Requests
+from driftwise.features.past.panel import Panel, smoothed
 from driftwise.methods.ensemble import Pipeline
-from driftwise.methods.series.forecaster import (
+from driftwise.methods.series.known_ahead import KnownAhead
+from driftwise.methods.series.members import (
     KNOWN_SPAN,
     LEVELS,
     MEMBERS,
     ErrorModel,
-    Forecaster,
-    every_question,
+    every_request,
     members_of,
     table_of,
 )
-from driftwise.methods.series.known_ahead import KnownAhead
-from driftwise.methods.series.lags import Lags, Questions
-from driftwise.methods.series.panel import Panel, smoothed
 from driftwise.methods.series.smoothing import smoothing_forecasts
 from driftwise.methods.tabular.random_trees import RandomTrees
 from driftwise.tasks import Regression
@@ -37,9 +36,9 @@ _WIDEST, _SHARE_UNCUT = 10.0, 0.985
 
 @dataclass(frozen=True)
 class _Examples:
-    """Questions whose answers are known, with what smoothing forecast and the table that learners see."""
+    """Requests whose answers are known, with what smoothing forecast and the table that learners see."""
 
-    asked: Questions
+    asked: Requests
     base: np.ndarray
     scale: np.ndarray
     y: np.ndarray
@@ -56,31 +55,27 @@ class _Examples:
         )
 
 
-def fit_forecaster(
-    data: Domains,
-    seasons: tuple[int, ...],
-    horizon: int,
-    members: tuple[str, ...],
-    tested: OutOfTime | None,
-    context: Context,
-) -> tuple[Forecaster, np.ndarray | None]:
-    """The forecaster, and what it would have predicted for the rows of `tested`.
-
-    `tested` is the table's model on the newest fold. Its targets and those of `data` are in the user's units.
-    """
+def fit_blend(
+    data: Domains, members: tuple[str, ...], tested: OutOfTime | None, context: Context
+) -> tuple[dict[str, Any], np.ndarray | None]:
+    """The parts of a `Forecaster`, and what it would have predicted for the rows of `tested`."""
+    seasons, horizon = context.seasons, context.steps_ahead
     learning, fold_rows = "trees" in members, tested and tested.rows
     effects = KnownAhead.fit(
         data, (data.take(data.time < fold_rows.time.min()) if fold_rows else data) if learning else None
     )
     panel = Panel.of(data, effects.removed(data, data.y), seasons, horizon)
     lags, known, rng = Lags(panel), effects.columns, np.random.default_rng(context.seed)
-    usual = [smoothed(_spread_out(panel, data, data.x[:, at]), KNOWN_SPAN) for at in known]
+    x = data.without_constrained().x  # the trees could not keep to a direction
+    usual = [smoothed(_spread_out(panel, data, x[:, at]), KNOWN_SPAN) for at in known]
     rows, drawn = _drawn(panel, data, rng)
     held, on_fold, cut = _fold(panel, tested)
-    asked = Questions(*map(np.concatenate, zip(drawn, on_fold, every_question(panel), strict=True)))
+    asked = Requests(*map(np.concatenate, zip(drawn, on_fold, every_request(panel), strict=True)))
     base, n_answered = smoothing_forecasts(panel, *asked), len(rows) + len(held)
     asked, ahead = asked.take(np.arange(n_answered)), base[n_answered:].reshape(len(panel.keys), -1)
-    answered = np.vstack([data.x[rows], *([tested.rows.x[held]] if tested and tested.rows else [])])
+    answered = np.vstack(
+        [x[rows], *([tested.rows.without_constrained().x[held]] if tested and tested.rows else [])]
+    )
     recent = np.array([one[asked.series, asked.origin] for one in usual]).reshape(len(known), n_answered).T
     scale, age = panel.scale[asked.series, asked.origin].astype(np.float64), panel.length - asked.step
     weight = np.append(data.weight[rows], np.ones(len(held))) * 0.5 ** (
@@ -112,16 +107,16 @@ def fit_forecaster(
             weights = (1 - share) * own + share * (np.array(MEMBERS) == "table")
         out_of_time[held] = effects.restored(later, weights @ tried)
     newest = np.array([one[:, -1] for one in usual], np.float32).reshape(len(known), len(panel.keys)).T
-    return Forecaster(
-        panel=panel,
-        smoothed=ahead,
-        known=effects,
-        observed=Panel.of(data, data.y, seasons, horizon),
-        usual=newest,
-        trees=trees,
-        weights=weights,
-        errors=errors,
-    ), out_of_time
+    return {
+        "panel": panel,
+        "smoothed": ahead,
+        "known": effects,
+        "observed": Panel.of(data, data.y, seasons, horizon),
+        "usual": newest,
+        "trees": trees,
+        "weights": weights,
+        "errors": errors,
+    }, out_of_time
 
 
 def _spread_out(panel: Panel, data: Domains, values: np.ndarray) -> np.ndarray:
@@ -130,8 +125,8 @@ def _spread_out(panel: Panel, data: Domains, values: np.ndarray) -> np.ndarray:
     return spread
 
 
-def _drawn(panel: Panel, data: Domains, rng: np.random.Generator) -> tuple[np.ndarray, Questions]:
-    """Rows of `data`, the newer ones more often, each as a question from an origin within the horizon."""
+def _drawn(panel: Panel, data: Domains, rng: np.random.Generator) -> tuple[np.ndarray, Requests]:
+    """Rows of `data`, the newer ones more often, each as a request from an origin within the horizon."""
     series, step = panel.places_of(data)
     start = (panel.last_seen >= 0).argmax(axis=1)[series]
     rows = np.flatnonzero(step > start)
@@ -140,20 +135,20 @@ def _drawn(panel: Panel, data: Domains, rng: np.random.Generator) -> tuple[np.nd
         rows = rows[np.argsort(rng.exponential(size=len(rows)) / (step[rows] + panel.length / 4))[:count]]
     rows = np.resize(rng.permutation(rows), count)
     ahead = 1 + (rng.random(count) * np.minimum(panel.horizon, step[rows] - start[rows])).astype(np.int64)
-    return rows, Questions(series[rows], step[rows] - ahead, ahead)
+    return rows, Requests(series[rows], step[rows] - ahead, ahead)
 
 
-def _fold(panel: Panel, tested: OutOfTime | None) -> tuple[np.ndarray, Questions, int]:
-    """The rows of `tested` that the series can answer for, their questions, and the fold's origin."""
+def _fold(panel: Panel, tested: OutOfTime | None) -> tuple[np.ndarray, Requests, int]:
+    """The rows of `tested` that the series can answer for, their requests, and the fold's origin."""
     if tested is None or tested.rows is None:
         none = np.zeros(0, np.int64)
-        return none, Questions(none, none, none), panel.length - 1 - min(panel.horizon, panel.length // 3)
+        return none, Requests(none, none, none), panel.length - 1 - min(panel.horizon, panel.length // 3)
     series, step = panel.places_of(tested.rows)
     cut = int(step.min()) - 1
     # A fold that is longer than the horizon is forecast a horizon at a time.
     origin = cut + (step - cut - 1) // panel.horizon * panel.horizon
     held = np.flatnonzero((origin >= 0) & (panel.last_seen[series, origin.clip(0)] >= 0))
-    return held, Questions(series, origin, step - origin).take(held), cut
+    return held, Requests(series, origin, step - origin).take(held), cut
 
 
 def _trees(examples: _Examples, context: Context) -> Pipeline | None:

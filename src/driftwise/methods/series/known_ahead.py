@@ -11,6 +11,7 @@ import pandas as pd
 
 from driftwise.data.domains import Domains, Rows
 from driftwise.errors import require
+from driftwise.plan.keys import places_among
 
 _MOST_ROWS, _MOST_COLUMNS = 100_000, 16
 _WORTHWHILE, _ROWS_FOR_HALF_TRUST, _LARGEST_LOG = 0.95, 5.0, 3.0
@@ -52,22 +53,30 @@ class KnownAhead:
         before, after = _neighbours(past)
         numeric = [data.columns[at].n_categories <= 2 for at in columns]
         x = np.nan_to_num(past.x[after][:, columns] - past.x[before][:, columns]).astype(np.float64) * numeric
+        directions = data.directions[columns]
         size = pd.Series(abs(past.y)).groupby(past.series).transform("mean").to_numpy()
         size = size + 1e-3 * size.mean() + 1e-300
         tried = [
             replace(
-                none, slopes=_slopes(x / size[after, None], (past.y[after] - past.y[before]) / size[after])
+                none,
+                slopes=_slopes(
+                    x / size[after, None], (past.y[after] - past.y[before]) / size[after], directions
+                ),
             )
         ]
         if past.y.min() >= 0:
             logs = np.log(past.y + 0.1 * size)
-            tried.append(replace(none, slopes=_slopes(x, logs[after] - logs[before]), multiplies=True))
+            tried.append(
+                replace(none, slopes=_slopes(x, logs[after] - logs[before], directions), multiplies=True)
+            )
 
         def roughness(one: Self) -> float:
             left = one.removed(past, past.y)
             return float(np.sum(abs(left[after] - left[before]) / size[after]))
 
-        return best if roughness(best := min(tried, key=roughness)) < _WORTHWHILE * roughness(none) else none
+        best = min(tried, key=roughness)
+        # Nothing else gives a column that has a direction its effect.
+        return best if directions.any() or roughness(best) < _WORTHWHILE * roughness(none) else none
 
     def with_series_of(self, rows: Rows) -> Self:
         means = pd.DataFrame(rows.x[:, self.columns], dtype=np.float64).groupby(rows.series).mean()
@@ -87,7 +96,7 @@ class KnownAhead:
 
     def _effect(self, rows: Rows) -> np.ndarray:
         assert rows.series is not None
-        centres = self.centres[self.keys.searchsorted(rows.series).clip(max=len(self.keys) - 1)]
+        centres = self.centres[places_among(self.keys, rows.series)]
         effect = (np.nan_to_num(rows.x[:, self.columns] - centres) * self.slopes).sum(axis=1)
         return effect.clip(-_LARGEST_LOG, _LARGEST_LOG) if self.multiplies else effect
 
@@ -106,16 +115,19 @@ def _changing(data: Domains) -> np.ndarray:
     changes, scores = np.sign(data.y[after] - data.y[before]), {}
     for at, column in enumerate(data.columns):
         own = np.nan_to_num(data.x[after, at].astype(np.float64) - data.x[before, at])
-        if column.role in ("value", "calendar") and own.any() and not column.direction:
-            scores[at] = abs(own @ changes) / np.linalg.norm(own)
+        if column.role in ("value", "calendar") and own.any():
+            scores[at] = np.inf if column.direction else abs(own @ changes) / np.linalg.norm(own)
     return np.array(sorted(sorted(scores, key=lambda at: -scores[at])[:_MOST_COLUMNS]), np.int64)
 
 
-def _slopes(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+def _slopes(x: np.ndarray, y: np.ndarray, directions: np.ndarray) -> np.ndarray:
+    """A column whose slope goes against its direction gets none."""
     gram = x.T @ x
     penalty = (
         _ROWS_FOR_HALF_TRUST * gram.diagonal() / max(1, len(x))
         + 1e-6 * gram.diagonal()
         + (gram.diagonal() == 0)
     )
-    return np.linalg.solve(gram + np.diag(penalty), x.T @ y)
+    slopes = np.linalg.solve(gram + np.diag(penalty), x.T @ y)
+    against = slopes * directions < 0
+    return _slopes(x * ~against, y, directions) if against.any() else slopes

@@ -8,7 +8,7 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from driftwise.methods.series.panel import Panel
+from driftwise.features.past.panel import Panel
 from driftwise.progress import track
 
 _LEVEL_GAINS = (0.02, 0.08, 0.25, 0.55, 0.95)

@@ -59,6 +59,7 @@ class Binning:
                 features += [] if only_statistics else [_of_numbers(at, sample, values)]
                 if (
                     column.role == "value"
+                    and not column.direction
                     and (edges := _between_codes(sample, values, responses[0], weight)) is not None
                 ):
                     features += _of_codes(at, edges, values, responses, weight, rng)

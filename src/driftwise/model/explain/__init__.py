@@ -80,8 +80,8 @@ def attribution_of(
     schema: Schema, background: Background, predict: Callable[[Rows], np.ndarray]
 ) -> Attribution:
     image = schema.image.name if schema.image else None
-    now = schema.clock.last + 0.5 * schema.clock.dated
-    naming = next(iter(schema.series.names), "") if schema.series else ""
+    now = schema.plan.clock.last + 0.5 * schema.plan.clock.dated
+    naming = next(iter(schema.plan.series.key.names), "") if schema.plan.series else ""
     return Attribution(
         predict=predict, background=background, inputs=schema.used, image=image, now=now, names_series=naming
     )
@@ -100,13 +100,15 @@ def importance_series(schema: Schema, importances: Importances) -> pd.Series:
 
 
 def importance_history(schema: Schema, importances: Importances) -> pd.DataFrame:
-    periods = pd.Index([schema.clock.label(start) for start in importances.starts.tolist()], name="from")
+    periods = pd.Index([schema.plan.clock.label(start) for start in importances.starts.tolist()], name="from")
     return pd.DataFrame(importances.shares, periods, schema.used)
 
 
 def _by_input(schema: Schema, values: np.ndarray) -> pd.DataFrame:
     """The calendar's part goes to the time column, and a column that is not used has none."""
     frame = pd.DataFrame(values[:, :-1], columns=schema.used)
-    if schema.time:
-        frame = pd.concat([frame, pd.Series(values[:, -1], name=schema.time[0])], axis=1)
-    return frame.reindex(columns=list(dict.fromkeys([*schema.inputs, *schema.time[:1]])), fill_value=0.0)
+    if schema.plan.time:
+        frame = pd.concat([frame, pd.Series(values[:, -1], name=schema.plan.time[0])], axis=1)
+    return frame.reindex(
+        columns=list(dict.fromkeys([*schema.plan.inputs, *schema.plan.time[:1]])), fill_value=0.0
+    )

@@ -10,26 +10,19 @@ import pyarrow as pa
 
 from driftwise.data.as_of import as_of
 from driftwise.data.domains import Domains, Rows
-from driftwise.data.parsing.cells import is_missing as is_missing
 from driftwise.data.parsing.spellings import Spellings
 from driftwise.data.table import Table
 from driftwise.errors import DriftwiseError
-from driftwise.features.category_column import CategoryEncoder as CategoryEncoder
 from driftwise.features.schema import Schema
-from driftwise.model.labelled import Labelled
+from driftwise.model.labelled import Labelled, refuse_mistyped_times
 from driftwise.model.monitor.column_alerts import Alert
-from driftwise.model.monitor.column_alerts import column_alerts as column_alerts
-from driftwise.model.monitor.forecast import BatchCheck as BatchCheck
-from driftwise.model.monitor.forecast import Forecast as Forecast
 from driftwise.model.monitor.label_alerts import label_alerts
 from driftwise.model.monitor.profile import Profile, blocks_in
 from driftwise.model.monitor.rare_values import changed_constants, rescaled_among_zeros
 from driftwise.model.monitor.result import MonitorResult
-from driftwise.model.monitor.result import Trace as Trace
 from driftwise.model.monitor.score_range import score_against_backtest
-from driftwise.model.monitor.statistics import SHARES as SHARES
-from driftwise.model.monitor.statistics import Watched as Watched
 from driftwise.model.monitor.watch import Watch
+from driftwise.model.update.seen import NEW, SeenRows
 from driftwise.tasks import Task
 from driftwise.tasks.review import cut_offs, segment_scores, segments_of
 from driftwise.validation.out_of_time import OutOfTime
@@ -57,6 +50,7 @@ class Monitor:
     schema: Schema
     task: Task
     profile: Profile
+    seen: SeenRows
     tested: OutOfTime | None
     horizon: int
     last_period_covered: int
@@ -78,36 +72,46 @@ class Monitor:
         segment: Any = None,
     ) -> MonitorResult:
         schema = self.schema
-        table, absent = _completed(schema, schema.aligned(X))
-        rows, segments = (
+        table, absent = _completed(schema, schema.plan.aligned(X))
+        every, segments = (
             schema.rows(table, spellings),
             None if segment is None else segments_of(table, segment),
         )
-        if not len(rows):
+        if not len(every):
             raise DriftwiseError("There are no rows to monitor. Check that the data is not just a header.")
+        refuse_mistyped_times(schema, table, every, self.now)
+        labelled = None if y is None else Labelled.of(schema, table, every, y, sample_weight, decimal)
+        whole, new = table, self._not_learned(table, every)
+        table, rows = table.take(np.flatnonzero(new)), every if new.all() else every.take(new)
+        ends = (rows if len(rows) else every).period
+        result = MonitorResult(
+            alerts=(),
+            scores={},
+            n_rows=len(rows),
+            n_learned=int((~new).sum()),
+            n_columns=len(schema.used),
+            first_period=schema.plan.clock.label(ends.min()),
+            last_period=schema.plan.clock.label(ends.max()),
+            by_period=pd.DataFrame(columns=["index", "period"]),
+            traces=(),
+        )
+        if not len(rows):
+            return result
         watch = Watch(schema=schema, profile=self.profile, horizon=self.horizon, table=table, rows=rows)
         found = [Alert(name, "missing", f"Column {shown(name)} is missing.", broken=True) for name in absent]
         found += [alert for alert in self._of_columns(watch) if alert.column not in absent]
         found += [*changed_constants(schema, table, rows), *self._of_times(table, rows)]
         if self.score_profile and not any(alert.broken for alert in found):
             found += watch.of_predictions(self.score_profile, self.frozen)
-        result = MonitorResult(
-            alerts=(),
-            scores={},
-            n_rows=len(rows),
-            n_columns=len(schema.used),
-            first_period=schema.clock.label(rows.period.min()),
-            last_period=schema.clock.label(rows.period.max()),
-            by_period=pd.DataFrame(columns=["index", "period"]),
-            traces=watch.traces(sorted(self.effects, key=lambda name: -self.effects[name])),
+        result = replace(
+            result, traces=watch.traces(sorted(self.effects, key=lambda name: -self.effects[name]))
         )
         cleared = False
-        if y is not None:
-            labelled = Labelled.of(schema, table, rows, y, sample_weight, decimal)
+        if labelled is not None:
             found += (
                 [Alert(None, "new_class", labelled.about_unseen_labels)] if labelled.unseen_labels else []
             )
-            if len(data := (final := self._final(labelled, table, rows)).data):
+            if len(data := (final := self._final(labelled.take(new[labelled.rows]), whole, every)).data):
                 result, of_labels = self._with_scores(
                     result, data, None if segments is None else segments.iloc[final.rows]
                 )
@@ -121,13 +125,28 @@ class Monitor:
                 )
         if segments is not None and not result.scores:
             result = replace(
-                result, by_segment=self._unlabelled_segments(segments, rows), segment=str(segments.name)
+                result,
+                by_segment=self._unlabelled_segments(segments[new].reset_index(drop=True), rows),
+                segment=str(segments.name),
             )
         harmless = [alert for alert in found if self._harmless(alert, cleared)]
         alerts = sorted(
             (alert for alert in found if alert not in harmless), key=lambda alert: not alert.broken
         )
         return replace(result, alerts=tuple(alerts), notes=tuple(harmless))
+
+    def _not_learned(self, table: Table, rows: Rows) -> np.ndarray:
+        """A mask of the rows that can test the model. Without the columns that name them, all can."""
+        plan, new, order = self.schema.plan, np.ones(len(rows), bool), np.argsort(rows.time, kind="stable")
+        if plan.id_name is None or (
+            table.position(plan.id_name) is not None and not plan.column(table, plan.id_name).empty.any()
+        ):
+            prints = self.schema.prints(table, rows, np.zeros(len(rows)))[order]
+            new[order] = (
+                self.seen.repeats(prints, rows.period[order] * bool(plan.time), bool(plan.id_name)).batch
+                == NEW
+            )
+        return new | ~plan.timed(table)
 
     def refuse_broken_feed(self, table: Table, rows: Rows) -> None:
         watch = Watch(schema=self.schema, profile=self.profile, horizon=self.horizon, table=table, rows=rows)
@@ -193,7 +212,7 @@ class Monitor:
 
         A file that is all labelled and has no such row was saved later.
         """
-        data = labelled.with_delays(self.schema, self.schema.timing, table).data
+        data = labelled.with_delays(self.schema, self.schema.plan.timing, table).data
         final = as_of(max(self.now, rows.time.max()), data.time, data.delay)
         labelled = replace(labelled, data=data)
         return labelled if not final.any() and (labelled.index >= 0).all() else labelled.take(final)
@@ -228,16 +247,18 @@ class Monitor:
 
     def _of_times(self, table: Table, rows: Rows) -> list[Alert]:
         schema, last, alerts = self.schema, self.last_period_covered, []
-        name = schema.time[0] if schema.time else None
-        if (untimed := int((~schema.timed(table)).sum())) > max(1, 0.05 * len(rows)) or untimed == len(rows):
+        name = schema.plan.time[0] if schema.plan.time else None
+        if (untimed := int((~schema.plan.timed(table)).sum())) > max(1, 0.05 * len(rows)) or untimed == len(
+            rows
+        ):
             alerts.append(
                 Alert(name, "empty", f"Column {shown(name)} has no time in {counted(untimed, 'row')}.", True)
             )
         if beyond := int((rows.period > last).sum()):
             message = (
-                f"The model is for periods up to {schema.clock.label(last)}, "
+                f"The model is for periods up to {schema.plan.clock.label(last)}, "
                 f"and there are {counted(beyond, 'later row')}, "
-                f"up to {schema.clock.label(rows.period.max())}."
+                f"up to {schema.plan.clock.label(rows.period.max())}."
             )
             alerts.append(Alert(name, "horizon", message))
         return alerts
@@ -258,7 +279,10 @@ class Monitor:
             )
 
         periods = [
-            {"index": int(data.period[own].min()), "period": self.schema.clock.label(data.period[own].min())}
+            {
+                "index": int(data.period[own].min()),
+                "period": self.schema.plan.clock.label(data.period[own].min()),
+            }
             | scored(data.take(own), predictions[own])
             | self.further_scores(data.take(own), predictions[own])
             for own in blocks_in(data, _MOST_PERIODS_SCORED)

@@ -8,8 +8,8 @@ import pandas as pd
 from driftwise.data.calendar import calendar_part
 from driftwise.data.domains import Rows
 from driftwise.data.table import Table
-from driftwise.features.category_column import loose_spelling
-from driftwise.features.number_column import NumberEncoder, typical_size
+from driftwise.features.cells.category import loose_spelling
+from driftwise.features.cells.number import NumberEncoder, typical_size
 from driftwise.features.schema import Schema
 from driftwise.model.monitor.column_alerts import Alert
 from driftwise.wording import shown
@@ -20,10 +20,10 @@ _MOSTLY, _OTHER_UNITS = 0.5, 10.0
 
 def changed_constants(schema: Schema, table: Table, rows: Rows) -> Iterator[Alert]:
     """The model could learn nothing from such a column, so it cannot know what the change does."""
-    for name, value in schema.constants.items():
+    for name, value in schema.plan.constants.items():
         if table.position(name) is None:
             continue
-        column = schema.column(table, name)
+        column = schema.plan.column(table, name)
         text, index = column.distinct
         other = np.array([loose_spelling(cell) != loose_spelling(value) for cell in text.to_pylist()])[index]
         numbers = column.numbers.read()[0]

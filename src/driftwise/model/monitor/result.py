@@ -38,6 +38,7 @@ class MonitorResult:
 
     Attributes:
         notes: changes that need no action, since they barely move the predictions or the labels show no harm.
+        n_rows, n_learned: the rows that were compared, and those that the model had learned from.
         scores: empty without labels. With them, each metric, and the range of the one named by `metric`.
         by_period: that metric and its range in each period that has labels.
         traces: of the columns that have alerts, and of the most important others.
@@ -48,6 +49,7 @@ class MonitorResult:
     notes: tuple[Alert, ...] = ()
     scores: dict[str, Any]
     n_rows: int
+    n_learned: int = 0
     n_columns: int
     first_period: str
     last_period: str
@@ -101,6 +103,8 @@ class MonitorResult:
             )
         if kinds:
             return "update", "The rows have moved further than was forecast. Update once their labels are in."
+        if not self.n_rows:
+            return "carry on", "There are no new rows to check."
         if self.notes:
             return "carry on", "What has changed does the predictions no harm."
         return "carry on", "The rows are as the model expected them."
@@ -123,10 +127,12 @@ class MonitorResult:
     @property
     def extent(self) -> str:
         periods = " to ".join(dict.fromkeys([self.first_period, self.last_period]))
-        return (
-            f"Compared {counted(self.n_columns, 'column')} of "
-            f"{counted(self.n_rows, 'row')} in {periods} with the forecast."
+        compared = (
+            f"Compared {counted(self.n_columns, 'column')} of {counted(self.n_rows, 'row')} in {periods} "
+            "with the forecast."
         )
+        learned = f"Passed over {counted(self.n_learned, 'row')} that the model has learned from."
+        return " ".join([compared] * bool(self.n_rows) + [learned] * bool(self.n_learned))
 
     def to_dict(self) -> dict[str, Any]:
         """Plain data. `driftwise monitor --json` prints it."""
@@ -134,7 +140,7 @@ class MonitorResult:
             [{"column": one.column, "kind": one.kind, "message": one.message} for one in found]
             for found in (self.alerts, self.notes)
         )
-        names = ("advice", "reason", "scores", "n_rows", "first_period", "last_period")
+        names = ("advice", "reason", "scores", "n_rows", "n_learned", "first_period", "last_period")
         return json_ready(
             {"format_version": 1, "driftwise_version": __version__, "alerts": alerts, "notes": notes}
             | {name: getattr(self, name) for name in names}

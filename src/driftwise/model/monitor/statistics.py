@@ -7,8 +7,8 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from driftwise.data.domains import Rows
-from driftwise.features.category_column import CategoryEncoder
-from driftwise.features.number_column import NumberEncoder
+from driftwise.features.cells.category import CategoryEncoder
+from driftwise.features.cells.number import NumberEncoder
 from driftwise.features.schema import Schema
 
 Measure = Literal["centre", "spread", "blank", "same", "category", "new"]

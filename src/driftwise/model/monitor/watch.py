@@ -11,8 +11,8 @@ from driftwise.data.calendar import calendar_part
 from driftwise.data.domains import Rows
 from driftwise.data.parsing.cells import is_missing
 from driftwise.data.table import Table
-from driftwise.features.category_column import CategoryEncoder
-from driftwise.features.number_column import NumberEncoder
+from driftwise.features.cells.category import CategoryEncoder
+from driftwise.features.cells.number import NumberEncoder
 from driftwise.features.schema import Schema
 from driftwise.model.monitor.column_alerts import Alert, column_alerts
 from driftwise.model.monitor.forecast import BatchCheck, Forecast
@@ -68,7 +68,7 @@ class Watch:
 
     def of_predictions(self, profile: Profile, predict: Callable[[Rows], np.ndarray]) -> Iterator[Alert]:
         """At most one alert, if the predictions are no longer distributed as they were forecast to be."""
-        classes = self.schema.target.classes
+        classes = self.schema.plan.target.classes
         for compared in self._compared(profile, lambda rows: Watched.of_scores(predict(rows))):
             for at in np.flatnonzero(compared.outside):
                 series = compared.watched.statistics[at].series
@@ -103,7 +103,7 @@ class Watch:
                     found[name][0].broken,
                     2 * found[name][0].shift,
                 ):
-                    since = f" First in {self.schema.clock.label(self.rows.period[group].min())}."
+                    since = f" First in {self.schema.plan.clock.label(self.rows.period[group].min())}."
                     message = alert.message + since * (len(self.groups) > 1)
                     found[name] = replace(alert, message=message), at
         return found
@@ -147,7 +147,7 @@ class Watch:
         if statistic.measure == "spread":
             table = np.exp(table - past["observed"].mean())
         table = table.clip(0, 1) if statistic.measure in SHARES else table
-        table["period"] = [self.schema.clock.label(int(time // 1)) for time in table.index]
+        table["period"] = [self.schema.plan.clock.label(int(time // 1)) for time in table.index]
         detail = f" of {statistic.detail}" if statistic.detail and statistic.measure != "blank" else ""
         return Trace(statistic.column, _MEASURES[statistic.measure] + detail, table)
 
@@ -157,6 +157,6 @@ class Watch:
         for at, encoder in enumerate(self.schema.encoders):
             unknown = np.isnan(self.rows.x[group, at])
             if isinstance(encoder, CategoryEncoder) and not encoder.partial and unknown.any():
-                text, index = self.schema.column(table, encoder.name).distinct
+                text, index = self.schema.plan.column(table, encoder.name).distinct
                 if cells := text.take(index[unknown & ~is_missing(text)[index]]).to_pylist():
                     yield encoder.name, cells

@@ -109,5 +109,5 @@ class Memory:
             y=self.y,
             prints=self.prints,
             weight=self.weight,
-            classes=tuple(map(str, schema.target.classes)),
+            classes=tuple(map(str, schema.plan.target.classes)),
         )

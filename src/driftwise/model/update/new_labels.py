@@ -10,14 +10,13 @@ from driftwise.data.domains import Domains, Rows
 from driftwise.data.parsing.spellings import Spellings
 from driftwise.data.table import Table
 from driftwise.errors import DriftwiseError
-from driftwise.features.fingerprints import latest_of_each
-from driftwise.features.immature import could_be_open, open_after
-from driftwise.features.label_timing import HOW_TO_SAY, LabelTiming, refuse_fading, warn_of_immature
-from driftwise.features.labelled_table import warn_about
 from driftwise.features.schema import Schema
-from driftwise.model.labelled import Labelled
-from driftwise.tasks.numeric_target import NumericTarget, look_like_codes, outliers
-from driftwise.wording import counted, the_target
+from driftwise.model.labelled import Labelled, refuse_mistyped_times
+from driftwise.plan.immature import could_be_open, open_after
+from driftwise.plan.label_timing import HOW_TO_SAY, LabelTiming, refuse_fading, warn_of_immature
+from driftwise.plan.placement import warn_about
+from driftwise.tasks.numeric_target import NumericTarget, outliers
+from driftwise.wording import the_target
 
 _FEWEST_EXPECTED = 10
 _RANGES_AWAY, _OTHER_UNITS = 10, 8
@@ -48,12 +47,13 @@ class NewLabels:
         """`now` is the newest time that the model knows of."""
         if y is None:
             raise DriftwiseError("update learns from labels. Give y, or name their column with --target.")
-        table = schema.aligned(X)
-        if not (timed := schema.timed(table)).all():
+        table = schema.plan.aligned(X)
+        if not (timed := schema.plan.timed(table)).all():
             warn_about(~timed, table, "Left out {rows} with no time")
             # The other rows are refused if they must be, and these are then passed over.
             schema.rows(table.take(np.flatnonzero(timed)), spellings)
         rows = schema.rows(table, replace(spellings, strict=bool(timed.all())))
+        refuse_mistyped_times(schema, table, rows, now)
         labelled = Labelled.of(schema, table, rows, y, sample_weight, decimal)
         if labelled.unseen_labels:
             raise DriftwiseError(
@@ -62,14 +62,8 @@ class NewLabels:
             )
         if not len((labelled := labelled.take(timed[labelled.rows])).rows):
             raise DriftwiseError("No row has a time and a label. Check --target.")
-        if schema.id_name:
-            order = np.argsort(labelled.rows)
-            latest = latest_of_each(
-                table.take(labelled.rows[order]), schema.id_name, labelled.data.time[order]
-            )
-            labelled = labelled.take(np.sort(order[latest]))
 
-        timing = schema.timing if label_delay is None else LabelTiming(label_delay)
+        timing = schema.plan.timing if label_delay is None else LabelTiming(label_delay)
         labelled, now = labelled.with_delays(schema, timing, table), max(now, float(rows.time[timed].max()))
         data = labelled.data
         final = as_of(now, data.time, data.delay)
@@ -77,11 +71,12 @@ class NewLabels:
             final = ~final  # their times say that they are known
         if not final.any():
             raise DriftwiseError(
-                f"None of these labels is final by {schema.clock.label(int(now // 1))}, the time of the "
-                f"newest row that the model has seen (labels are {timing.describe(schema.clock)}). Add the "
-                "newer rows, whose labels may be empty, or give --label-delay 0 if these are all final."
+                f"None of these labels is final by {schema.plan.clock.label(int(now // 1))}, the time of "
+                f"the newest row that the model has seen (labels are {timing.describe(schema.plan.clock)}). "
+                "Add the newer rows, whose labels may be empty, or give --label-delay 0 if these are all "
+                "final."
             )
-        warn_of_immature(int((~final).sum()), now, schema.clock)
+        warn_of_immature(int((~final).sum()), now, schema.plan.clock)
         labelled = labelled.take(final)
         prints = schema.prints(table.take(labelled.rows), labelled.data, labelled.data.y)
         labelled = replace(
@@ -94,10 +89,10 @@ class NewLabels:
     ) -> None:
         """`new` are the rows to learn from, and `predicted` what the model makes of them."""
         data, time, index = new.data, self.rows.time, self.final.index
-        if self.timing.settled or not schema.time:
+        if self.timing.settled or not schema.plan.time:
             return
         within = (self.rows.period >= data.period.min()) & (self.rows.period <= data.period.max())
-        n_open = (index[within] < 0).sum() - schema.timing.unlabelled * within.sum()
+        n_open = (index[within] < 0).sum() - schema.plan.timing.unlabelled * within.sum()
         expected, counts = (
             predicted.sum(axis=0),
             np.bincount(data.y if data.classes else [], minlength=data.n_classes),
@@ -121,20 +116,17 @@ class NewLabels:
                 f"{len(data) - expected[counts.argmax()]:,.0f} others, as when cases are still open. "
                 f"{HOW_TO_SAY}"
             )
-        refuse_fading(data.time, np.unique(data.y, return_inverse=True)[1], schema.clock, lambda: data.x)
+        labels = np.unique(data.y, return_inverse=True)[1]
+        refuse_fading(data.time, labels, schema.plan.clock, lambda: data.x, schema.plan.series is not None)
 
 
 def refuse_absurd_targets(target: NumericTarget, data: Domains, predicted: np.ndarray) -> None:
-    """One wild value is held in, as at `fit`. Codes and other units are refused."""
-    y, name, (low, high) = data.y, the_target(target.name), target.bounds or (-np.inf, np.inf)
-    doubted = ((y < target.low) & np.isinf(low)) | ((y > target.high) & np.isinf(high))
-    if (codes := look_like_codes(np.append(y, [target.low, target.high]))[:-2] & doubted).any():
-        raise DriftwiseError(
-            f"{name} is {y[codes][0]:.12g} in {counted(int(codes.sum()), 'row')}, far from its other "
-            "values. If that stands for no value, leave those cells empty."
-        )
+    """One wild value is held in, as at `fit`. Other units are refused."""
+    y, name = data.y, the_target(target.name)
     span, usual = target.high - target.low, ~outliers(y)
-    far = doubted & (abs(y - y.clip(target.low, target.high)) > _RANGES_AWAY * (span or np.inf))
+    far = target.beyond_range(y) & (
+        abs(y - y.clip(target.low, target.high)) > _RANGES_AWAY * (span or np.inf)
+    )
     sizes = (
         [float(np.median(abs(one[usual & (y != 0)]))) for one in (y, predicted)]
         if y[usual].any()

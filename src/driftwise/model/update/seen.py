@@ -9,7 +9,9 @@ from scipy import stats
 from scipy.special import gammaln
 
 from driftwise.data.domains import Domains
+from driftwise.data.fingerprints import MIXER, mixed
 from driftwise.errors import DriftwiseError, require
+from driftwise.wording import counted
 
 MOST_PRINTS = 1_000_000
 FIT, NEW = 0, -1
@@ -17,15 +19,17 @@ _THINNING = np.uint64(64)
 _SHORTEST_RUN, _CHANCE = 8, 0.01
 # A digest of 8 bits says nothing of any one label where the labels could be arranged in this many bits' ways.
 _BITS_TO_HIDE_IN, _NO_DIGEST = 48, -1
-_MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
 class Repeats(NamedTuple):
-    """Each row's earlier `batch`, or `NEW`; and whether its group's labels surely changed, or did not."""
+    """Each row's earlier `batch`, or `NEW`; whether its group's labels surely changed, or did not; and
+    whether that group has come `whole`.
+    """
 
     batch: np.ndarray
     changed: np.ndarray
     same: np.ndarray
+    whole: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -58,7 +62,7 @@ class SeenRows:
     def plus(self, data: Domains, batch: int, timed: bool) -> Self:
         assert data.prints is not None
         groups, sums, prints = self.groups.tolist(), self.sums.tolist(), self._by_group()
-        for period, rows in _by_period(data, timed).items():
+        for period, rows in _by_period(data.period * timed).items():
             digest = _digest(data.prints[rows]) if _bits(data.y[rows]) >= _BITS_TO_HIDE_IN else _NO_DIGEST
             groups.append([batch, period, len(rows), len(rows), digest])
             sums.append(int(data.prints[rows, 0].sum()))
@@ -75,31 +79,39 @@ class SeenRows:
         kept = self.groups[:, 0] < batch
         return type(self)(self.groups[kept], self.sums[kept], self.prints[np.repeat(kept, self.groups[:, 3])])
 
-    def repeats(self, data: Domains, timed: bool, by_id: bool) -> Repeats:
-        """Rows can be alike by chance.
+    def repeats(self, prints: np.ndarray, periods: np.ndarray, by_id: bool) -> Repeats:
+        """For rows in time order, with their `prints` as in `Domains`; `periods` are 0 without a time.
 
-        So they repeat if a whole group comes again, or too many to be chance.
+        Rows can be alike by chance. So they repeat if a whole group comes again, or too many to be chance.
         """
-        assert data.prints is not None
-        found = Repeats(np.full(len(data), NEW), *np.zeros((2, len(data)), bool))
+        found = Repeats(np.full(len(prints), NEW), *np.zeros((3, len(prints)), bool))
         group = np.repeat(np.arange(len(self.groups)), self.groups[:, 3])
-        partial, periods = np.ones(len(self.groups), bool), _by_period(data, timed)
+        if by_id:
+            dated = mixed([prints[:, 0], periods], len(prints))
+            same_time = np.isin(dated, mixed([self.prints, self.groups[group, 1]], len(group)))
+            if moved := int((np.isin(prints[:, 0], self.prints) & ~same_time).sum()):
+                raise DriftwiseError(
+                    f"The --id of {counted(moved, 'row')} is that of a row at another time, which the model "
+                    "has learned from. An id names one row. Make them unique, as with the year in front."
+                )
+        partial, by_period = np.ones(len(self.groups), bool), _by_period(periods)
         for at, (batch, period, size, _, digest) in enumerate(self.groups.tolist()):
-            rows = periods.get(period, np.zeros(0, int))
+            rows = by_period.get(period, np.zeros(0, int))
             rows = rows[found.batch[rows] == NEW]
-            if by_id and len(own := rows[np.isin(data.prints[rows, 0], self.prints[group == at])]) == size:
+            if by_id and len(own := rows[np.isin(prints[rows, 0], self.prints[group == at])]) == size:
                 rows = own
-            totals = np.append(np.uint64(0), data.prints[rows, 0].cumsum())
+            totals = np.append(np.uint64(0), prints[rows, 0].cumsum())
             starts = np.flatnonzero(totals[size:] - totals[:-size] == self.sums[at])
             if len(starts) and size >= _SHORTEST_RUN:
                 run, partial[at] = rows[starts[0] : starts[0] + size], False
-                found.batch[run], same = batch, digest == _digest(data.prints[run])
+                found.batch[run], same = batch, digest == _digest(prints[run])
+                found.whole[run] = True
                 found.same[run], found.changed[run] = same, not same and digest != _NO_DIGEST
 
         rest = np.flatnonzero(found.batch == NEW)
-        at = _nth_copies(self.prints[partial[group]]).get_indexer(_nth_copies(data.prints[rest, 0]))
+        at = _nth_copies(self.prints[partial[group]]).get_indexer(_nth_copies(prints[rest, 0]))
         matched, their_group = rest[at >= 0], group[partial[group]][at[at >= 0]]
-        n_could = np.isin(data.period[rest] * timed, self.groups[partial, 1]).sum()
+        n_could = np.isin(periods[rest], self.groups[partial, 1]).sum()
         twins = pd.Series(self.prints).duplicated(keep=False).mean()
         if len(matched) and (
             by_id or not partial.all() or stats.binom.sf(len(matched) - 1, n_could, twins) < _CHANCE
@@ -110,21 +122,22 @@ class SeenRows:
                     "which. Give only the new rows, or whole periods."
                 )
             found.batch[matched] = self.groups[their_group, 0]
+            found.whole[matched] = np.bincount(their_group)[their_group] == self.groups[their_group, 2]
         return found
 
     def _by_group(self) -> list[np.ndarray]:
         return np.split(self.prints, self.groups[:, 3].cumsum())[:-1]
 
 
-def _by_period(data: Domains, timed: bool) -> dict[int, np.ndarray]:
-    period = pd.Series(data.period * timed)
+def _by_period(periods: np.ndarray) -> dict[int, np.ndarray]:
+    period = pd.Series(periods)
     return {int(number): rows for number, rows in period.groupby(period).indices.items()}
 
 
 def _nth_copies(prints: np.ndarray) -> pd.Index:
     """A third copy of a row that was seen twice is new."""
     copy = pd.Series(prints).groupby(prints).cumcount().to_numpy(np.uint64)
-    return pd.Index(prints + copy * _MIXER)
+    return pd.Index(prints + copy * MIXER)
 
 
 def _digest(prints: np.ndarray) -> int:
@@ -157,10 +170,10 @@ class LabelledPrints:
         parts = [data.y, *([data.time] if self.timed else [])]
         parts += [data.x[:, at] for at, column in enumerate(data.columns) if column.role != "history"]
         parts += [] if data.images is None else list(data.images.thumbnails(3).round(2).T)
-        mixed = np.zeros(len(data), np.uint64) if data.entities is None else data.entities.copy()
+        hashes = np.zeros(len(data), np.uint64) if data.entities is None else data.entities.copy()
         for part in parts:
-            mixed ^= (np.nan_to_num(part.astype(np.float64), nan=np.pi) + 0.0).view(np.uint64)
-            mixed ^= mixed >> np.uint64(32)
-            mixed *= _MIXER
-        known = _nth_copies(mixed >> np.uint64(32)).isin(_nth_copies(self.prints.astype(np.uint64)))
+            hashes ^= (np.nan_to_num(part.astype(np.float64), nan=np.pi) + 0.0).view(np.uint64)
+            hashes ^= hashes >> np.uint64(32)
+            hashes *= MIXER
+        known = _nth_copies(hashes >> np.uint64(32)).isin(_nth_copies(self.prints.astype(np.uint64)))
         return (known & (np.isin(data.period, self.times) | (not self.timed))) | (data.period <= self.before)

@@ -9,7 +9,7 @@ import numpy as np
 from driftwise.data.parsing.cells import MOST_STRAY_TEXT, is_text
 from driftwise.data.table import RawColumn, Table
 from driftwise.errors import DriftwiseWarning
-from driftwise.features.column_encoder import ColumnContext
+from driftwise.plan.outcome import Outcome
 
 _SHORTEST_BUDGET = 5.0
 _BUDGET_FOR_CELLS, _BUDGET_FOR_COLUMNS = 0.2, 0.3
@@ -19,33 +19,36 @@ _OF_A_BYTE_OF_PROSE, _OF_A_NEW_NAME = 3e-7, 9e-6
 _OF_A_COLUMN, _OF_A_COLUMN_OF_STRINGS = 0.007, 0.04
 _FEWEST_ROWS = 1000
 _ROWS_SCREENED = 1000
-_BINS, _MOST_RESPONSES = 6, 4
+_BINS = 6
 _BYTES_OF_PROSE = 25
 
 
 class Part(NamedTuple):
     rows: np.ndarray
-    columns: list[int]
+    columns: list[str]
 
 
 def budget_subsample(
-    table: Table, columns: list[int], named: Collection[str], context: ColumnContext, budget: float
+    table: Table, columns: list[str], named: Collection[str], outcome: Outcome, budget: float
 ) -> Part:
     """All of the table, or else the columns that say most of the target, and a random share of the rows."""
     budget = max(budget, _SHORTEST_BUDGET)
-    recent = np.flatnonzero(context.places.time >= np.median(context.places.time))
+    recent = np.flatnonzero(outcome.places.time >= np.median(outcome.places.time))
     sample = recent[:: 1 + len(recent) // _ROWS_SCREENED]
     few = table.take(sample)
-    raw = {at: few.raw(at) for at in columns}
-    costs = {at: _OF_A_COLUMN_OF_STRINGS if is_text(raw[at].cells) else _OF_A_COLUMN for at in raw}
+    raw = {name: few.raw(few.find(name, "input")) for name in columns}
+    costs = {name: _OF_A_COLUMN_OF_STRINGS if is_text(raw[name].cells) else _OF_A_COLUMN for name in raw}
     kept = list(raw)
     if sum(costs.values()) > _BUDGET_FOR_COLUMNS * budget:
-        responses = _responses(context.y[sample], context.n_classes)
-        kept.sort(key=lambda at: -np.inf if raw[at].name in named else -_association(raw[at], responses))
-        kept = kept[: np.searchsorted(np.cumsum([costs[at] for at in kept]), _BUDGET_FOR_COLUMNS * budget)]
-    of_a_row = _OF_A_ROW + _OF_A_CLASS * context.n_classes + sum(_of_a_cell(raw[at]) for at in kept)
+        responses = outcome.responses[:, sample]
+        responses = (responses - responses.mean(axis=1)[:, None]) / (responses.std(axis=1)[:, None] + 1e-9)
+        kept.sort(key=lambda name: -np.inf if name in named else -_association(raw[name], responses))
+        kept = kept[
+            : np.searchsorted(np.cumsum([costs[name] for name in kept]), _BUDGET_FOR_COLUMNS * budget)
+        ]
+    of_a_row = _OF_A_ROW + _OF_A_CLASS * outcome.n_classes + sum(_of_a_cell(raw[name]) for name in kept)
     n_rows = max(_FEWEST_ROWS, int(_BUDGET_FOR_CELLS * budget / of_a_row))
-    part = Part(_rows(context, n_rows), sorted(kept))
+    part = Part(_rows(outcome, n_rows), sorted(kept, key=lambda name: few.find(name, "input")))
     _warn(part, len(table), len(columns))
     return part
 
@@ -63,13 +66,6 @@ def _is_prose(column: RawColumn) -> bool:
     return is_text(column.cells) and column.cells.nbytes > _BYTES_OF_PROSE * len(column.cells)
 
 
-def _responses(y: np.ndarray, n_classes: int) -> np.ndarray:
-    """(response, row), standardized: the commonest classes, or the ranks of a number."""
-    commonest = np.argsort(-np.bincount(y))[:_MOST_RESPONSES] if n_classes else None
-    responses = np.sort(y).searchsorted(y)[None] if commonest is None else y == commonest[:, None]
-    return (responses - responses.mean(axis=1, keepdims=True)) / (responses.std(axis=1, keepdims=True) + 1e-9)
-
-
 def _association(column: RawColumn, responses: np.ndarray) -> float:
     """How far the responses differ between the column's values, in standard errors. Prose always counts."""
     values, stray = column.numbers.read()
@@ -84,14 +80,14 @@ def _association(column: RawColumn, responses: np.ndarray) -> float:
     return float((spread - np.count_nonzero(sizes)) / np.sqrt(np.count_nonzero(sizes)))
 
 
-def _rows(context: ColumnContext, count: int) -> np.ndarray:
+def _rows(outcome: Outcome, count: int) -> np.ndarray:
     """The oldest row and the newest, a row of each class, and others at random."""
-    time = context.places.time
+    time = outcome.places.time
     if count >= len(time):
         return np.arange(len(time))
     needed = [time.argmin(), time.argmax()]
-    if context.n_classes:
-        needed += np.unique(context.y, return_index=True)[1].tolist()
+    if outcome.n_classes:
+        needed += np.unique(outcome.y, return_index=True)[1].tolist()
     return np.union1d(needed, np.random.default_rng(0).choice(len(time), count, replace=False))
 
 

@@ -1,7 +1,7 @@
-"""A table of events, and the checks that it belongs with the rows."""
+"""A table of events, what its columns are, and the checks that it belongs with the rows."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,14 +9,17 @@ import numpy as np
 import pandas as pd
 
 from driftwise.data.parsing.cells import is_missing
+from driftwise.data.parsing.dates import DAY
 from driftwise.data.table import RawColumn, Table
 from driftwise.errors import DriftwiseError
-from driftwise.features.fingerprints import mixed
-from driftwise.features.history_column import entity_keys
+from driftwise.features.cells.category import CategoryEncoder
+from driftwise.features.cells.number import NumberEncoder
+from driftwise.plan.keys import NO_KEY
+from driftwise.plan.numbers import read_with_limits, refuse_unread_values, whole_numbers
+from driftwise.plan.roles import follows, is_serial, lie_evenly, role_of, seldom_repeats
 from driftwise.wording import listed, shown
 
-NO_KEY = np.uint64(0)
-_ROWS_AT_ONCE = 500_000
+_ROWS_AT_ONCE, _FEWEST_TIES = 500_000, 10
 _LEAST_SHARED, _FEWEST_EXPECTED = 0.05, 30
 
 
@@ -27,6 +30,7 @@ class EventLog:
     Attributes:
         key: the columns that name an entity, with commas between. `a=b` is `a` in the rows and `b` here.
         until: the time up to which the log is complete, if it stops before the rows do.
+        inclusive: as in `EventRule`.
     """
 
     name: str
@@ -34,6 +38,7 @@ class EventLog:
     key: str | None = None
     time: str | None = None
     until: Any = None
+    inclusive: bool = False
 
 
 def key_names(key: str, rows: Table, log: Table) -> tuple[tuple[str, ...], tuple[str, ...]]:
@@ -43,12 +48,6 @@ def key_names(key: str, rows: Table, log: Table) -> tuple[tuple[str, ...], tuple
         tuple(rows.names[rows.find(pair[0].strip(), "rows' key")] for pair in pairs),
         tuple(log.names[log.find(pair[-1].strip(), "key")] for pair in pairs),
     )
-
-
-def keys_in(table: Table, names: tuple[str, ...]) -> np.ndarray:
-    """A hash for each row; `NO_KEY` where a cell is empty."""
-    parts = [entity_keys(table.raw(table.find(name, "key"))) for name in names]
-    return np.where(np.all(parts, axis=0), mixed(parts, len(table)), NO_KEY)
 
 
 def in_parts(table: Table, name: str) -> Iterator[Table]:
@@ -85,3 +84,36 @@ def refuse_other_keys(
 def _examples(column: RawColumn) -> list[str]:
     text = RawColumn(column.name, column.cells[:200], column.table).distinct[0]
     return text.filter(~is_missing(text)).to_pylist()
+
+
+def encoder_of(column: RawColumn, times: np.ndarray, dated: bool) -> Any:
+    """The class of a log's column, or None for one that says nothing in a sum."""
+    role = role_of(column, times / DAY if dated else None)
+    if role == "number" and (values := whole_numbers(column)) is not None:
+        if is_serial(values) or lie_evenly(values, distinct=True) or follows(values, times):
+            return None
+        role = "category" if lie_evenly(values, distinct=False) else role
+    if role == "category":
+        return CategoryEncoder if column.categorical or not seldom_repeats(column) else None
+    if role == "number" and not column.holds_durations:
+        refuse_unread_values(column, read_with_limits(column, column.numbers.mark or ".")[1], "numbers")
+    return NumberEncoder if role == "number" else None
+
+
+def serial_column(newest: Table, visit: np.ndarray, times: np.ndarray, others: Collection[str]) -> str | None:
+    """One that counts each visit's events, or all the events as they come."""
+    for at, name in enumerate(newest.names if len(np.unique(visit)) < len(visit) else ()):
+        values = (
+            None
+            if name in others or role_of(newest.raw(at), None) != "number"
+            else whole_numbers(newest.raw(at))
+        )
+        if values is not None:
+            order = np.lexsort((values, visit))
+            steps = np.diff(values[order])[np.diff(visit[order]) == 0]
+            counts = len(steps) >= _FEWEST_TIES and np.mean(steps == 1) > 0.9
+            if (steps > 0).all() and (
+                counts or (len(np.unique(values)) == len(values) and follows(values, times))
+            ):
+                return name
+    return None

@@ -10,14 +10,14 @@ from typing import NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from driftwise.methods.series.panel import Panel, smoothed
+from driftwise.features.past.panel import Panel, smoothed
 
 _LAGS, _SEASONS_BACK, _SPANS = 4, 4, (3, 8, 26)
 _WIDEST = 8.0
 _LONG_SEASON = 300  # one step of so long a season says little of the next turn
 
 
-class Questions(NamedTuple):
+class Requests(NamedTuple):
     """Which series is forecast, from which origin (a place among the panel's steps), and how far ahead."""
 
     series: np.ndarray
@@ -36,7 +36,7 @@ class Questions(NamedTuple):
 class Lags:
     panel: Panel
 
-    def naive(self, asked: Questions) -> np.ndarray:
+    def naive(self, asked: Requests) -> np.ndarray:
         """The last value at the same place in the shortest season, or else the last of all."""
         found = self._last(asked, 0)
         for length in self.panel.seasons[:1]:
@@ -44,8 +44,8 @@ class Lags:
                 found = np.where(np.isnan(values), found, values)
         return found
 
-    def columns(self, asked: Questions, base: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """(question, column) twice: other forecasts less the `base`, over the scale; and other facts."""
+    def columns(self, asked: Requests, base: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """(request, column) twice: other forecasts less the `base`, over the scale; and other facts."""
         panel, (series, origin, ahead) = self.panel, asked
         scale, levels = panel.scale[series, origin], [one[series, origin] for one in self._levels]
         rivals = [*(self._last(asked, back) for back in range(_LAGS)), *levels]
@@ -77,17 +77,17 @@ class Lags:
         gaps = np.vstack([(np.array(rivals) - base) / scale, shared]).clip(-_WIDEST, _WIDEST)
         return gaps.T, np.array(facts, np.float64).T
 
-    def _last(self, asked: Questions, back: int) -> np.ndarray:
+    def _last(self, asked: Requests, back: int) -> np.ndarray:
         seen = self.panel.last_seen[asked.series, (asked.origin - back).clip(0)]
         return _at(self.panel.values, asked.series, seen)
 
-    def _seasonal(self, asked: Questions, length: int) -> np.ndarray:
+    def _seasonal(self, asked: Requests, length: int) -> np.ndarray:
         newest = asked.step - length * -(-asked.ahead // length)
         return np.array(
             [_at(self.panel.values, asked.series, newest - back * length) for back in range(_SEASONS_BACK)]
         )
 
-    def _smooth_season(self, asked: Questions, length: int) -> list[np.ndarray]:
+    def _smooth_season(self, asked: Requests, length: int) -> list[np.ndarray]:
         """The mean around the same place in earlier seasons; and that, moved as the level has since."""
         means, width = self._running_means[length], _width(length)
         newest = length * -(-(asked.ahead + width // 2) // length)

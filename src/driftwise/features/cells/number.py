@@ -1,31 +1,23 @@
 """A column of numbers, booleans or durations, as float32."""
 
-import re
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-import pyarrow.compute as pc
 
 from driftwise.data.domains import Column
 from driftwise.data.notices import warn_about_rows
-from driftwise.data.parsing.cells import MOST_STRAY_TEXT, as_text, is_text, matches
+from driftwise.data.parsing.cells import as_text
 from driftwise.data.parsing.codes import are_codes, range_without_codes
-from driftwise.data.parsing.numbers import read_numbers
 from driftwise.data.plain_cells import plain_numbers
 from driftwise.data.table import RawColumn, fold_name
 from driftwise.errors import DriftwiseError, require
-from driftwise.features.column_encoder import ColumnContext
-from driftwise.wording import counted
+from driftwise.features.cells import ColumnContext
+from driftwise.plan.findings import Finding
+from driftwise.plan.numbers import ODD_SHARE, offset_and_scale, read_with_limits, refuse_unread_values
 
-# Up to this share of the rows, and always a single one, are odd cells that say nothing of the column.
-ODD_SHARE = 0.01
 _MOST_WORDS = 20
 _LARGEST_VALUE = 1e30
-_ROWS_TO_SHOW_IDENTIFIERS = 20
-IDENTIFIER_NAME = re.compile(
-    r"(?i:(.*[\W_])?(id|key|index|row|uuid)|unnamed: \d+|__index_level_\d+__)|.*[a-z]I[dD]"
-)
 
 
 @dataclass(frozen=True)
@@ -58,7 +50,7 @@ class NumberEncoder:
         require(self.scale > 0 and self.typical >= 0, "the scale of a column")
 
     @classmethod
-    def fit(cls, column: RawColumn, context: ColumnContext) -> Self | str:
+    def fit(cls, column: RawColumn, context: ColumnContext) -> Self | Finding:
         numbers = column.numbers
         decimal = context.decimal or numbers.implied_mark(column.name, column.table.separator)
         values, stray = column.seconds if column.holds_durations else read_with_limits(column, decimal)
@@ -69,15 +61,11 @@ class NumberEncoder:
                 f"{column.cite(int(stray[0]))}. Correct them, or leave it out of --numeric."
             )
         if len(finite) == 0:
-            return "empty"
+            return Finding("constant", column.name, "empty")
         if len(finite) == len(values) and finite.min() == finite.max():
-            return "constant"
-        if column.table.named and not context.declared and _numbers_rows(column, finite):
-            return "an identifier"
-        if not (context.declared or context.vetted):
-            refuse_unread_values(column, stray, "numbers")
+            return Finding("constant", column.name, "constant")
         refuse_mixed_percent(column)
-        plausible = range_without_codes(finite)
+        plausible = (-np.inf, np.inf) if column.name in column.table.keys else range_without_codes(finite)
         finite = finite[~are_codes(finite, *plausible)]
         words = sorted({*map(fold_name, as_text(column.cells.take(stray)).unique().to_pylist())})
         sample = finite[:: max(1, len(finite) // 10_000)]
@@ -137,39 +125,6 @@ class NumberEncoder:
         )[None]
 
 
-def read_with_limits(column: RawColumn, decimal: str = ".") -> tuple[np.ndarray, np.ndarray]:
-    """As `Numbers.read`, with >130, <0.5 and 65+ at their limits: such a cell is anything but empty."""
-    values, stray = column.numbers.read(decimal)
-    if not len(stray) or not is_text(column.cells):
-        return values, stray
-    bare = pc.replace_substring_regex(column.cells.take(stray), r"^\s*[<>≤≥]=?\s*|\+\s*$", "")
-    values = values.copy()
-    values[stray] = read_numbers(bare, decimal)[0]
-    return values, stray[np.isnan(values[stray])]
-
-
-def refuse_unread_values(column: RawColumn, unread: np.ndarray, kind: str, new_rows: bool = False) -> None:
-    """A word may stand for no value. Cells with digits are values, and only an odd one may be lost."""
-    if not len(unread):
-        return
-    n_filled = int((~column.empty).sum())
-    lost = unread[matches(as_text(column.cells.take(unread)), r"(?s).*\d.*")]
-    if new_rows and len(unread) > MOST_STRAY_TEXT * n_filled and (len(unread) > 1 or n_filled == 1):
-        lost = unread
-    elif len(lost) <= max(1, ODD_SHARE * n_filled):
-        return
-    fix = (
-        "or leave them empty"
-        if new_rows
-        else "name those that mean no value with --missing, or give --categorical"
-    )
-    raise DriftwiseError(
-        f"Column {column.name!r} {'held' if new_rows else 'holds'} {kind}{' in training' * new_rows}, but "
-        f"has other text in {counted(len(lost), 'row')}, such as {column.cite(int(lost[0]))}. Write them as "
-        f"plain {kind}, {fix}."
-    )
-
-
 def refuse_mixed_percent(column: RawColumn) -> None:
     """52% beside 0.52 is one scale. Beside 52 it is two, and nothing says which cells have lost a sign."""
     signed, unsigned = column.numbers.percent_rows
@@ -186,21 +141,3 @@ def refuse_mixed_percent(column: RawColumn) -> None:
 def typical_size(values: np.ndarray) -> float:
     sizes = np.abs(values[np.isfinite(values) & (values != 0)]).clip(1e-100, 1e100)
     return float(np.median(sizes)) if len(sizes) else 0.0
-
-
-def offset_and_scale(sample: np.ndarray) -> tuple[float, float]:
-    low, middle, high = map(float, np.percentile(sample, [5, 50, 95], method="nearest"))
-    spread = high / 2 - low / 2
-    offset = middle if 0 < spread < 1e-5 * abs(middle) else 0.0
-    return offset, spread if spread > 1e15 or 1e-300 < spread < 1e-20 else 1.0
-
-
-def _numbers_rows(column: RawColumn, values: np.ndarray) -> bool:
-    """Whether whole numbers only tell rows apart: by the column's name, or as a counter in first place."""
-    named_so = IDENTIFIER_NAME.fullmatch(column.name) is not None
-    first = column.name == column.table.names[0]
-    if len(values) < _ROWS_TO_SHOW_IDENTIFIERS or not (named_so or first) or (values % 1).any():
-        return False
-    if named_so:
-        return len(np.unique(values)) == len(values)
-    return len(values) >= 100 and bool((np.diff(values) == 1).all())

@@ -1,7 +1,5 @@
 """A column of categories, as codes."""
 
-import re
-import unicodedata
 from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,17 +8,19 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 
+from driftwise.data.capacity import MOST_CATEGORIES
 from driftwise.data.domains import Column
 from driftwise.data.notices import warn_about_rows
 from driftwise.data.parsing.cells import is_missing, matches
 from driftwise.data.plain_cells import is_empty
 from driftwise.data.table import RawColumn, alike_spellings
 from driftwise.errors import DriftwiseError, require
-from driftwise.features.column_encoder import ColumnContext
+from driftwise.features.cells import ColumnContext
+from driftwise.plan.findings import Finding
+from driftwise.plan.keys import loose_spelling, tidy
+from driftwise.plan.roles import NO_VALUE_TWICE
 from driftwise.wording import counted, shown
 
-MOST_CATEGORIES = 255
-_ROWS_TO_SHOW_FREE_TEXT = 20
 _NUMBER = r"-?\d+(?:[.,]\d+)?"
 _FEWEST_TO_JUDGE, _COMMON = 30, 0.002
 # A new category in a row or two is everyday.
@@ -33,50 +33,48 @@ class CategoryEncoder:
 
     Attributes:
         partial: whether training had many rarer values too, which are known at most by their history.
+        exact: whether letter case tells its values apart.
     """
 
     name: str
     categories: tuple[str, ...]
     partial: bool = False
+    exact: bool = False
 
     def __post_init__(self) -> None:
         require(0 < len(self.categories) <= MOST_CATEGORIES, "the number of categories")
 
     @classmethod
-    def fit(cls, column: RawColumn, context: ColumnContext) -> Self | str:
+    def fit(cls, column: RawColumn, context: ColumnContext) -> Self | Finding:
         text, index = column.distinct
         sizes, missing = np.bincount(index, minlength=len(text)), is_missing(text)
-        if not context.declared:
-            n_present, n_distinct = int(sizes[~missing].sum()), int((~missing).sum())
-            most_distinct = 0.5 if n_distinct > MOST_CATEGORIES else 0.9
-            if n_present >= _ROWS_TO_SHOW_FREE_TEXT and n_distinct > most_distinct * n_present:
-                return "an identifier or free text"
         # Beside empty cells, a lone word such as NA or None is a value: the file spells "missing" otherwise.
         absent = {cell.lower() for cell in text.filter(missing).to_pylist()}
         if column.categorical or absent in ({"", "na"}, {"", "none"}):
             missing = matches(text, "")
         counts: Counter[str] = Counter()
         for category, size in zip(text.filter(~missing).to_pylist(), sizes[~missing].tolist(), strict=True):
-            counts[_tidy(category)] += size
-        for spelling, usual in alike_spellings(counts).items():
+            counts[tidy(category)] += size
+        for spelling, usual in () if context.exact else alike_spellings(counts).items():
             counts[usual] += counts.pop(spelling) if spelling != usual else 0
         if not counts:
-            return "empty"
+            return Finding("constant", column.name, "empty")
         if len(counts) == 1 and not missing.any():
-            return "constant"
+            return Finding("constant", column.name, "constant")
         commonest = sorted(counts, key=lambda category: (-counts[category], category))
         # A value of a single row may be somebody's name, and all that it could teach is that row's label.
         shared = [category for category in commonest if counts[category] > 1]
         if not shared:
-            return "an identifier or free text"
+            return Finding("identifier", column.name, NO_VALUE_TWICE)
         n_single = len(commonest) - len(shared)
-        return cls(column.name, tuple(shared[:MOST_CATEGORIES]), n_single > max(2, 0.02 * counts.total()))
+        partial = n_single > max(2, 0.02 * counts.total())
+        return cls(column.name, tuple(shared[:MOST_CATEGORIES]), partial, context.exact)
 
-    def only_common(self, column: RawColumn) -> Self | str:
+    def only_common(self, column: RawColumn) -> Self | None:
         """Without the values that have too few rows for a learner to judge."""
         sizes = np.bincount(np.nan_to_num(self.encode(column)[0], nan=MOST_CATEGORIES).astype(np.int64))
         n_common = int((sizes[:MOST_CATEGORIES] >= max(_FEWEST_TO_JUDGE, _COMMON * sizes.sum())).sum())
-        return replace(self, categories=self.categories[:n_common], partial=True) if n_common else ""
+        return replace(self, categories=self.categories[:n_common], partial=True) if n_common else None
 
     @property
     def columns(self) -> tuple[Column, ...]:
@@ -91,7 +89,7 @@ class CategoryEncoder:
         exact, loose = self._codes
         found = [
             exact.get(cell, loose.get(loose_spelling(cell.rstrip(". "))))
-            for cell in map(_tidy, text.to_pylist())
+            for cell in map(tidy, text.to_pylist())
         ]
         codes = np.array(found, np.float32)
         self._warn_if_mostly_unseen(column, (np.isnan(codes) & ~is_missing(text))[index], codes[index])
@@ -120,7 +118,7 @@ class CategoryEncoder:
     def _codes(self) -> tuple[dict[str, int], dict[str, int]]:
         exact = {category: code for code, category in enumerate(self.categories)}
         return exact, {
-            loose_spelling(category.rstrip(". ")): code for category, code in reversed(exact.items())
+            loose_spelling(one.rstrip(". ")): code for one, code in reversed(exact.items()) if not self.exact
         }
 
     def _warn_if_mostly_unseen(self, column: RawColumn, unseen: np.ndarray, codes: np.ndarray) -> None:
@@ -135,15 +133,3 @@ class CategoryEncoder:
             "It is read as missing in {rows}"
         )
         warn_about_rows(message, n_unseen, column.cite(int(unseen.argmax())))
-
-
-def _tidy(category: str) -> str:
-    """One spelling for text that looks the same: accents composed, and spaces plain and single."""
-    return " ".join(unicodedata.normalize("NFC", category).split())
-
-
-def loose_spelling(category: str) -> str:
-    """What is left of a category once a spreadsheet has changed its case or eaten its zeros."""
-    folded = _tidy(category).casefold()
-    code = re.fullmatch(r"0*(\d+)(?:[.,]0+)?", folded)
-    return code[1] if code else folded

@@ -10,9 +10,8 @@ import pandas as pd
 from driftwise.data.grid import Grid
 from driftwise.data.table import RawColumn, Table
 from driftwise.errors import DriftwiseError, require
-from driftwise.features.column_encoder import ColumnContext
-from driftwise.features.columns import mostly_numbers
-from driftwise.features.series_sizes import series_keys
+from driftwise.plan.keys import Key, groups_of, longer_keys, may_be_a_key
+from driftwise.plan.labelled_table import LabelledTable
 from driftwise.wording import counted, listed
 
 _FEWEST_STEPS, _MOST_NAMING_COLUMNS, _MOST_ROWS_SEARCHED = 8, 5, 200_000
@@ -25,15 +24,15 @@ _LONGEST_SEASON_SEARCHED = 400
 
 @dataclass(frozen=True, eq=False)
 class SeriesIndex:
-    """No `names` means a single series.
+    """A `key` of no names means a single series.
 
     Attributes:
         seasons: their lengths in steps, the shortest first.
         keys: the sorted hashes of the series.
-        cells: each one's value in the naming columns, and in any others that never change within a series.
+        cells: each one's value in the key's columns, and in any others that never change within a series.
     """
 
-    names: tuple[str, ...]
+    key: Key
     grid: Grid
     seasons: tuple[int, ...]
     keys: np.ndarray
@@ -42,16 +41,14 @@ class SeriesIndex:
     def __post_init__(self) -> None:
         alike = all(len(one) == len(self.keys) for one in self.cells.values())
         require(
-            alike and set(self.names) <= set(self.cells) and all(1 < one < 5000 for one in self.seasons),
+            alike and {*self.key.names} <= {*self.cells} and all(1 < one < 5000 for one in self.seasons),
             "the series",
         )
 
     @classmethod
-    def fit(
-        cls, table: Table, columns: Sequence[int], context: ColumnContext, stated: Sequence[int] | None
-    ) -> Self | None:
+    def find(cls, past: LabelledTable, columns: Sequence[str], stated: Sequence[str] | None) -> Self | None:
         """None for independent rows, whose own past says nothing of them."""
-        grid = Grid.of(context.places)
+        grid, y = Grid.of(past.places), past.labels
         if grid is None:
             if stated is None:
                 return None
@@ -59,40 +56,32 @@ class SeriesIndex:
                 "--series needs times at even steps, such as days or months. Round the times, or leave it "
                 "out."
             )
-        step = grid.steps(context.places)
-        naming = _naming_columns(table, columns, step) if stated is None else stated
-        if naming is None:
+        step = grid.steps(past.places)
+        if (names := _naming_columns(past.table, columns, step) if stated is None else stated) is None:
             return None
-        names = tuple(table.names[at] for at in naming)
-        keys, first, series = np.unique(keys_of(table, names), return_index=True, return_inverse=True)
-        n_repeats = len(step) - len(pd.unique(step * len(keys) + series))
-        if n_repeats > _REPEATS * len(step) + 1:
-            if stated is None:
-                return None
-            raise DriftwiseError(
-                f"With the time, --series {listed(names) or 'of no column'} must name one row, but "
-                f"{counted(n_repeats, 'row')} repeat another's. Add the column that tells them apart, or add "
-                "them up."
-            )
-        values = pd.Series(context.y, pd.Index(series * (4 * np.ptp(step) + 5000) + step))
+        table = replace(past.table, keys=tuple(names))
+        key = Key.in_rows(names, table, step)
+        keys, first, series = np.unique(series_of(key, table), return_index=True, return_inverse=True)
+        if stated is not None:
+            refuse_repeats(key, series, step)
+        elif _repeats(series, step):
+            return None
+        values = pd.Series(y, pd.Index(series * (4 * np.ptp(step) + 5000) + step))
         values = values[~values.index.duplicated()].rank()
         seasons = tuple(one for one in grid.seasons if one < 0.8 * np.ptp(step))
-        seasons = seasons if context.places.days is not None else _season_in(context.y, series, step)
+        seasons = seasons if past.places.days is not None else _season_in(y, series, step)
         if stated is None and len(columns) > len(names):
-            ahead = context.horizon * np.ptp(step) / np.ptp(context.places.time)
-            likeness = max(_likeness(values, lag) for lag in (1, *seasons))
-            if ahead > min(_MOST_STEPS_AHEAD, np.ptp(step)) or likeness < max(
-                _LEAST_LIKENESS, 4 / len(step) ** 0.5
-            ):
+            ahead = past.options.horizon * np.ptp(step) / np.ptp(past.places.time)
+            likeness, least = max(_likeness(values, lag) for lag in (1, *seasons)), 4 / len(step) ** 0.5
+            if ahead > min(_MOST_STEPS_AHEAD, np.ptp(step)) or likeness < max(_LEAST_LIKENESS, least):
                 return None
-        steady = [
-            table.names[at] for at in columns if len(keys) > 1 and _is_steady(table.raw(at), series, first)
-        ]
-        return cls(names, grid, seasons, keys, _cells(table.take(first), dict.fromkeys([*names, *steady])))
+        others = (table.raw(table.find(name, "input")) for name in columns if len(keys) > 1)
+        steady = [column.name for column in others if _is_steady(column, series, first)]
+        return cls(key, grid, seasons, keys, _cells(table.take(first), dict.fromkeys([*names, *steady])))
 
     def with_series_of(self, table: Table) -> Self:
         """`table` has all the columns of `cells`."""
-        keys, first = np.unique(keys_of(table, self.names), return_index=True)
+        keys, first = np.unique(series_of(self.key, table), return_index=True)
         new = ~np.isin(keys, self.keys)
         added, order = _cells(table.take(first[new]), self.cells), np.argsort(np.append(self.keys, keys[new]))
         cells = {
@@ -101,17 +90,29 @@ class SeriesIndex:
         return replace(self, keys=np.append(self.keys, keys[new])[order], cells=cells)
 
     def describe(self) -> str:
+        names = self.key.names
         return (
-            f"{listed(self.names, _MOST_NAMING_COLUMNS)} ({len(self.keys):,} series)"
-            if self.names
-            else "a single one"
+            f"{listed(names, _MOST_NAMING_COLUMNS)} ({len(self.keys):,} series)" if names else "a single one"
         )
 
 
-def keys_of(table: Table, names: Sequence[str]) -> np.ndarray:
+def series_of(key: Key, table: Table) -> np.ndarray:
     """Never 0, which stands for no series."""
-    columns = [table.raw(table.find(name, "--series")) for name in names]
-    return (series_keys(columns) if columns else np.zeros(len(table), np.uint64)) | np.uint64(1 << 63)
+    return key.of(table) | np.uint64(1 << 63)
+
+
+def _repeats(series: np.ndarray, step: np.ndarray) -> int:
+    """How many rows have another's series and step, if they are more than an odd few."""
+    count = int(pd.DataFrame({"series": series, "step": step}).duplicated().sum())
+    return count if count > _REPEATS * len(step) + min(1, len(step) / 20) else 0
+
+
+def refuse_repeats(key: Key, series: np.ndarray, step: np.ndarray) -> None:
+    if count := _repeats(series, step):
+        raise DriftwiseError(
+            f"With the time, --series {listed(key.names) or 'of no column'} must name one row a step, but "
+            f"{counted(count, 'row')} repeat another's. Add the column that tells them apart, or add them up."
+        )
 
 
 def _cells(table: Table, names: Collection[str]) -> dict[str, list[Any]]:
@@ -126,7 +127,7 @@ def _is_steady(column: RawColumn, series: np.ndarray, first: np.ndarray) -> bool
     return bool((code == code[first][series]).all())
 
 
-def _naming_columns(table: Table, columns: Sequence[int], step: np.ndarray) -> list[int] | None:
+def _naming_columns(table: Table, columns: Sequence[str], step: np.ndarray) -> list[str] | None:
     """One at a time, each the one that tells the most rows apart and leaves series that run on."""
     moment = np.unique(step, return_inverse=True)[1]
     if moment.max() + 1 < _FEWEST_STEPS:
@@ -144,34 +145,28 @@ def _naming_columns(table: Table, columns: Sequence[int], step: np.ndarray) -> l
         runs_on = n_cells >= _LEAST_FILLED * spans.sum() and n_cells >= _FEWEST_STEPS / 2 * len(spans)
         return n_cells if runs_on else 0
 
-    def joined(chosen: Sequence[int]) -> np.ndarray:
-        series = np.zeros(len(rows), np.int64)
-        for at in chosen:
-            series = pd.factorize(series * (codes[at].max() + 1) + codes[at])[0]
-        return series
+    def merit(series: np.ndarray) -> float:
+        """Of two that tell as many rows apart, the one that makes fewer series is the steadier."""
+        return told_apart(series) ** 2 / (series.max() + 1) ** 0.9
 
-    enough, chosen = (1 - _REPEATS) * len(rows) - 1, list[int]()
-    if (best := told_apart(np.zeros(len(rows), np.int64))) >= enough:
-        return chosen
-    codes = {at: column.distinct[1].astype(np.int64) for at in columns if _may_name(column := few.raw(at))}
-    while best < enough and len(chosen) < _MOST_NAMING_COLUMNS:
-        # Of two that tell as many rows apart, the one that makes fewer series is the steadier.
-        tried = {at: joined([*chosen, at]) for at in codes if at not in chosen}
-        scores = {
-            at: (told_apart(series) ** 2 / (series.max() + 1) ** 0.9, at) for at, series in tried.items()
-        }
-        if not scores or (found := told_apart(tried[at := max(scores.values())[1]])) <= best:
-            return None
-        best, chosen = found, [*chosen, at]
-    for at in list(chosen):
-        chosen = rest if told_apart(joined(rest := [one for one in chosen if one != at])) >= best else chosen
-    return sorted(chosen) if best >= enough else None
-
-
-def _may_name(column: RawColumn) -> bool:
-    if mostly_numbers(column) and column.numbers.has_fractions():
-        return False
-    return 1 < len(column.distinct[0]) <= 2 * len(column.cells) / _FEWEST_STEPS
+    enough = (1 - _REPEATS) * len(rows) - 1
+    if (best := told_apart(groups_of([], len(rows)))) >= enough:
+        return []
+    found = (few.raw(few.find(name, "input")) for name in columns)
+    codes = {one.name: one.distinct[1] for one in found if may_be_a_key(one, _FEWEST_STEPS / 2)}
+    for names, series in longer_keys(codes, merit, _MOST_NAMING_COLUMNS):
+        before, best = best, told_apart(series)
+        if best <= before:
+            break
+        if best >= enough:
+            needed = names
+            for name in names:
+                rest = [one for one in needed if one != name]
+                needed = (
+                    rest if told_apart(groups_of([codes[one] for one in rest], len(rows))) >= best else needed
+                )
+            return [name for name in columns if name in needed]
+    return None
 
 
 def _likeness(ranks: pd.Series, lag: int) -> float:

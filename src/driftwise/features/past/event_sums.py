@@ -16,6 +16,7 @@ class Timeline:
         entity, time: of each visit, sorted by both.
         moments, position: the distinct times, and a number for each visit that rises through them all.
         row_entity, row_time: of each row. An entity of -1 has no events.
+        inclusive: whether a visit at a row's very time comes before it.
     """
 
     visit: np.ndarray
@@ -25,19 +26,24 @@ class Timeline:
     position: np.ndarray
     row_entity: np.ndarray
     row_time: np.ndarray
+    inclusive: bool
 
     @classmethod
-    def of(cls, keys: np.ndarray, times: np.ndarray, row_keys: np.ndarray, row_times: np.ndarray) -> Self:
+    def of(
+        cls, keys: np.ndarray, times: np.ndarray, row_keys: np.ndarray, row_times: np.ndarray, inclusive: bool
+    ) -> Self:
         entity, names = pd.factorize(keys)
         moments, rank = np.unique(times, return_inverse=True)
         position, visit = np.unique(entity * (len(moments) + 1) + rank, return_inverse=True)
         entity, rank = np.divmod(position, len(moments) + 1)
         row_entity = np.where(np.isnan(row_times), -1, pd.Index(names).get_indexer(pd.Index(row_keys)))
-        return cls(visit, entity.astype(np.int32), moments[rank], moments, position, row_entity, row_times)
+        return cls(
+            visit, entity.astype(np.int32), moments[rank], moments, position, row_entity, row_times, inclusive
+        )
 
     def end(self, before: float = 0.0) -> np.ndarray:
-        """For each row, the place after its entity's last visit at or before this long before its time."""
-        rank = self.moments.searchsorted(self.row_time - before, "right")
+        """For each row, the place after its entity's last visit by this long before its time."""
+        rank = self.moments.searchsorted(self.row_time - before, "right" if self.inclusive else "left")
         return self.position.searchsorted(self.row_entity * (len(self.moments) + 1) + rank)
 
     def by_visit(self, values: np.ndarray | None = None) -> np.ndarray:

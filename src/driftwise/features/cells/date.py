@@ -13,13 +13,11 @@ from driftwise.data.parsing.times import TimeSpelling
 from driftwise.data.periods import Places
 from driftwise.data.plain_cells import few_cells, plain_times
 from driftwise.data.table import RawColumn
-from driftwise.data.time_column import TimeColumn
 from driftwise.errors import DriftwiseError
-from driftwise.features.column_encoder import ColumnContext, Encoded
-from driftwise.features.number_column import refuse_unread_values
-
-# Up to this share of later dates are taken for slips of the pen.
-_STRAY_SHARE = 0.05
+from driftwise.features.cells import ColumnContext, Encoded
+from driftwise.plan.findings import Finding
+from driftwise.plan.numbers import refuse_unread_values
+from driftwise.plan.roles import STRAY_DATES, as_times
 
 
 @dataclass(frozen=True)
@@ -33,20 +31,21 @@ class DateEncoder:
     later: bool = False
 
     @classmethod
-    def fit(cls, column: RawColumn, context: ColumnContext) -> tuple[Self, Encoded] | str:
+    def fit(cls, column: RawColumn, context: ColumnContext) -> tuple[Self, Encoded] | Finding:
         if context.spelling is None or not context.spelling.dated:
-            return "dates"
+            return Finding("unusable", column.name, "dates")
         try:
-            spelling = context.spelling.for_other_dates(_as_times(column), Spellings())
+            spelling = context.spelling.for_other_dates(as_times(column), Spellings())
         except DriftwiseError:
-            return "dates whose day and month cannot be told apart; write them year first"
+            why = "dates whose day and month cannot be told apart; write them year first"
+            return Finding("unusable", column.name, why)
         encoded = cls(column.name, spelling).encode(column, context.places, Spellings(strict=False))
         days = encoded.values[~np.isnan(encoded.values)]
         if len(days) == 0:
-            return "empty"
+            return Finding("constant", column.name, "empty")
         if len(days) == len(column.cells) and np.ptp(days) < 1 and abs(days[0]) < 1:
-            return "the row's own date"
-        return cls(column.name, spelling, bool(np.mean(days <= -1) > _STRAY_SHARE)), encoded
+            return Finding("unusable", column.name, "the row's own date")
+        return cls(column.name, spelling, bool(np.mean(days <= -1) > STRAY_DATES)), encoded
 
     @property
     def columns(self) -> tuple[Column, ...]:
@@ -61,7 +60,7 @@ class DateEncoder:
         return Encoded(days.astype(np.float32)[None])
 
     def _read(self, column: RawColumn, spellings: Spellings) -> np.ndarray:
-        times = _as_times(column)
+        times = as_times(column)
         seconds = self.spelling.for_other_dates(times, spellings).read_what_can_be(times)
         if (unread := np.isnan(seconds) & times.present).any():
             if spellings.strict:
@@ -69,7 +68,3 @@ class DateEncoder:
             message = f"Column {self.name!r} holds dates, but has other text in {{rows}}, read as missing"
             warn_about_rows(message, int(unread.sum()), column.cite(int(unread.argmax())))
         return seconds
-
-
-def _as_times(column: RawColumn) -> TimeColumn:
-    return TimeColumn(column.name, column.cells, column.table)

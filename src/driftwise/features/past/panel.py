@@ -9,6 +9,7 @@ import pandas as pd
 
 from driftwise.data.domains import Rows
 from driftwise.errors import require
+from driftwise.plan.keys import places_among
 
 _FEWEST_STEPS_KEPT, _SEASONS_KEPT, _HORIZONS_KEPT = 400, 8, 12
 _MOST_CELLS = 20_000_000
@@ -82,8 +83,7 @@ class Panel:
     def places_of(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
         """Each row's series, or -1; and its place among the steps."""
         assert rows.series is not None and rows.step is not None
-        at = self.keys.searchsorted(rows.series).clip(max=len(self.keys) - 1)
-        return np.where(self.keys[at] == rows.series, at, -1), rows.step - self.first
+        return places_among(self.keys, rows.series), rows.step - self.first
 
     @cached_property
     def last_seen(self) -> np.ndarray:

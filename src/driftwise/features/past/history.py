@@ -6,16 +6,14 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from driftwise.data.as_of import as_of, end_of
+from driftwise.data.capacity import MOST_CATEGORIES
 from driftwise.data.domains import Column
-from driftwise.data.parsing.cells import is_missing
-from driftwise.data.parsing.spellings import Spellings
 from driftwise.data.periods import Places
-from driftwise.data.table import RawColumn
+from driftwise.data.table import Table
 from driftwise.errors import require
-from driftwise.features.category_column import MOST_CATEGORIES, loose_spelling
-from driftwise.features.column_encoder import ColumnContext, Encoded
-from driftwise.features.fingerprints import of_bytes
+from driftwise.features.cells import Encoded
+from driftwise.features.past.known import Known, Labels
+from driftwise.plan.keys import NO_KEY, Key, places_among
 from driftwise.wording import counted
 
 # An entity is believed half-way once it has this many rows.
@@ -25,7 +23,6 @@ _LARGEST_OUTCOME = 8.0
 MOST_ENTITIES = 200_000
 _MOST_CLASSES_TRACKED = 8
 _SHORTEST_HALF_LIFE = 4.0
-_NO_ENTITY = 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,7 +130,7 @@ class HistoryEncoder:
 
     kind: ClassVar[str] = "entity"
 
-    name: str
+    key: Key
     keys: np.ndarray
     tracked: np.ndarray
     n_classes: int
@@ -145,32 +142,25 @@ class HistoryEncoder:
         require(self.history.sums.shape == shape and len(self.keys) > 0, "the entities")
 
     @classmethod
-    def fit(cls, column: RawColumn, context: ColumnContext) -> tuple[Self, Encoded] | str:
-        of_rows, period, n_classes = entity_keys(column), context.places.period, context.n_classes
-        commonest = np.argsort(-np.bincount(context.y), kind="stable") if n_classes else np.zeros(0, int)
-        tracked = np.ones(1, int) if n_classes == 2 else np.sort(commonest[:_MOST_CLASSES_TRACKED])
+    def fit(cls, key: Key, known: Known) -> tuple[Self, Encoded] | None:
+        of_rows, period, n_classes = key.of(known.table), known.places.period, known.n_classes
+        tracked = (
+            np.ones(1, int) if n_classes == 2 else np.sort(known.commonest_classes()[:_MOST_CLASSES_TRACKED])
+        )
         keys, entity = np.unique(of_rows, return_inverse=True)
         # A power of two, so that a few more periods seldom change how the earlier rows are encoded.
         half_life = max(2.0 ** round(math.log2((np.ptp(period) + 1) / 4)), _SHORTEST_HALF_LIFE)
         history = EntityHistory.blank(len(keys), max(1, len(tracked)), half_life)
-        encoder = cls(column.name, keys, tracked, n_classes, context.horizon, history)
-        values = np.full((len(encoder.columns), len(period)), np.nan, np.float32)
-        unentered, delay = _by_period(period, of_rows != _NO_ENTITY), context.delay
-        for now, rows in list(unentered):
-            origin, waiting = end_of(now - context.horizon), []
-            while unentered and unentered[0][0] <= origin:
-                then, own = unentered.pop(0)
-                known = as_of(origin, context.places.time[own], None if delay is None else delay[own])
-                if known.any():
-                    encoder._enter(then, own[known], entity, context.y)
-                waiting += [] if known.all() else [(then, own[~known])]
-            unentered[:0] = waiting
-            values[:, rows] = encoder._values(entity[rows], period[rows])
-        if np.isnan(values[1]).all():
-            return "an identifier or free text"  # no entity ever came back
-        for then, rows in unentered:
-            encoder._enter(then, rows, entity, context.y)
-        return encoder._bounded(), Encoded(values, keys=of_rows)
+        encoder = cls(key, keys, tracked, n_classes, known.horizon, history)
+        values = np.empty((len(encoder.columns), len(period)), np.float32)
+        for due, rows in known.replay():
+            encoder._enter(due, entity)
+            values[:, rows] = encoder._values(of_rows[rows], entity[rows], period[rows])
+        return None if np.isnan(values[1]).all() else (encoder._bounded(), Encoded(values, keys=of_rows))
+
+    @property
+    def name(self) -> str:
+        return self.key.names[0]
 
     @property
     def columns(self) -> tuple[Column, ...]:
@@ -185,29 +175,23 @@ class HistoryEncoder:
     def describe(self) -> str:
         return f"the earlier rows of {counted(len(self.keys), 'value')}"
 
-    def encode(self, column: RawColumn, places: Places, spellings: Spellings) -> Encoded:
-        keys = entity_keys(column)
-        values = self._values(self.places_of(keys), places.period)
-        return Encoded(np.where(keys == _NO_ENTITY, np.nan, values).astype(np.float32), keys=keys)
+    def encode(self, table: Table, places: Places) -> Encoded:
+        keys = self.key.of(table)
+        return Encoded(self._values(keys, places_among(self.keys, keys), places.period), keys=keys)
 
-    def places_of(self, keys: np.ndarray) -> np.ndarray:
-        """-1 for an entity that is not in the history."""
-        at = np.searchsorted(self.keys, keys).clip(max=len(self.keys) - 1)
-        return np.where(self.keys[at] == keys, at, -1)
-
-    def updated(self, column: RawColumn, y: np.ndarray, period: np.ndarray) -> Self:
-        """A copy that has also entered these rows, which may be of any periods."""
-        of_rows = entity_keys(column)
+    def updated(self, known: Known) -> Self:
+        of_rows = self.key.of(known.table)
         keys = np.union1d(self.keys, of_rows)
-        encoder = replace(self, keys=keys, history=self.history.take(self.places_of(keys)))
-        entity = encoder.places_of(of_rows)
-        for then, rows in _by_period(period, of_rows != _NO_ENTITY):
-            encoder._enter(then, rows, entity, y)
+        encoder = replace(self, keys=keys, history=self.history.take(places_among(self.keys, keys)))
+        encoder._enter(known.at_the_end(), keys.searchsorted(of_rows))
         return encoder._bounded()
 
-    def corrected(self, column: RawColumn, old: np.ndarray, new: np.ndarray, period: np.ndarray) -> Self:
+    def corrected(self, table: Table, old: np.ndarray, new: np.ndarray, period: np.ndarray) -> Self:
         """A copy in which rows that were entered with the `old` targets have the `new` ones."""
-        history, entity = self.history.take(np.arange(len(self.keys))), self.places_of(entity_keys(column))
+        history, entity = (
+            self.history.take(np.arange(len(self.keys))),
+            places_among(self.keys, self.key.of(table)),
+        )
         change = (self._outcomes(new) - self._outcomes(old)) / np.sqrt(history.level[2] + 1e-12)
         known = entity >= 0
         history.correct(
@@ -218,34 +202,22 @@ class HistoryEncoder:
     def _outcomes(self, y: np.ndarray) -> np.ndarray:
         return 1.0 * (y[:, None] == self.tracked if len(self.tracked) else y[:, None])
 
-    def _enter(self, period: int, rows: np.ndarray, entity: np.ndarray, y: np.ndarray) -> None:
-        self.history.enter(
-            period, entity[rows], self._outcomes(y[rows]), y[rows] if self.n_classes > 2 else None
-        )
+    def _enter(self, due: list[Labels], entity: np.ndarray) -> None:
+        for period, rows, labels in due:
+            if (named := self.keys[entity[rows]] != NO_KEY).any():
+                y = labels[named]
+                self.history.enter(
+                    period, entity[rows[named]], self._outcomes(y), y if self.n_classes > 2 else None
+                )
 
-    def _values(self, entity: np.ndarray, period: np.ndarray) -> np.ndarray:
+    def _values(self, keys: np.ndarray, entity: np.ndarray, period: np.ndarray) -> np.ndarray:
         values = self.history.read(entity, period, self.horizon)
         if self.n_classes > MOST_CATEGORIES:
             values[-1, values[-1] >= MOST_CATEGORIES] = np.nan
-        return values
+        return np.where(keys == NO_KEY, np.nan, values).astype(np.float32)
 
     def _bounded(self) -> Self:
         """With the entities that have the most recent rows."""
         standing = self.history.counts_at(np.arange(len(self.keys)), self.history.last.max())
         kept = np.sort(np.argsort(-standing, kind="stable")[: min(MOST_ENTITIES, (standing > 0).sum())])
         return replace(self, keys=self.keys[kept], history=self.history.take(kept))
-
-
-def entity_keys(column: RawColumn) -> np.ndarray:
-    """A hash for each row, so that a model file holds nobody's name or number."""
-    text, index = column.distinct
-    spelled = (loose_spelling(cell).encode(errors="replace") for cell in text.to_pylist())
-    keys = of_bytes(spelled)
-    return np.where(is_missing(text), np.uint64(_NO_ENTITY), keys)[index]
-
-
-def _by_period(period: np.ndarray, chosen: np.ndarray) -> list[tuple[int, np.ndarray]]:
-    rows = np.flatnonzero(chosen)
-    rows = rows[np.argsort(period[rows], kind="stable")]
-    periods, starts = np.unique(period[rows], return_index=True)
-    return list(zip(periods.tolist(), np.split(rows, starts[1:]), strict=False))

@@ -1,6 +1,6 @@
-"""What every encoder of an input column is told, and what it offers."""
+"""Encoders that need only a cell and its row's time: what each is told, and what it offers."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
@@ -9,8 +9,9 @@ from driftwise.data.domains import Column
 from driftwise.data.parsing.spellings import Spellings
 from driftwise.data.parsing.times import TimeSpelling
 from driftwise.data.periods import Places
-from driftwise.data.table import RawColumn, Table
+from driftwise.data.table import RawColumn
 from driftwise.data.words import Words
+from driftwise.plan.findings import Finding
 
 
 @dataclass(frozen=True)
@@ -18,45 +19,17 @@ class ColumnContext:
     """What is known at `fit` besides a column's cells.
 
     Attributes:
-        y, places: each row's encoded target, and its time.
         n_classes: none where the targets are numbers.
         spelling: that of the time column, if there is one.
         decimal: the decimal mark, if the user gave it or the table shows it.
-        declared: whether the user or the column's type chose the encoder, which then does not second-guess.
-        vetted: whether these rows are part of a table that has been checked as a whole.
-        delay: as in `Domains`.
+        exact: whether letter case tells the column's values apart.
     """
 
-    y: np.ndarray
     places: Places
     n_classes: int = 0
-    horizon: int = 1
     spelling: TimeSpelling | None = None
     decimal: str | None = None
-    declared: bool = False
-    vetted: bool = False
-    delay: np.ndarray | None = None
-
-    def take(self, rows: np.ndarray) -> Self:
-        delay = None if self.delay is None else self.delay[rows]
-        return replace(self, y=self.y[rows], places=self.places.take(rows), delay=delay)
-
-
-@dataclass(frozen=True)
-class TargetContext:
-    """What is known at `fit` besides the targets.
-
-    Attributes:
-        table, inputs, places: the rows, the places of their input columns, and their times.
-        bounds: the range that the user stated for numbers.
-        vetted: whether these are part of a table that has been checked as a whole.
-    """
-
-    table: Table
-    inputs: list[int]
-    places: Places
-    bounds: tuple[float, float] | None = None
-    vetted: bool = False
+    exact: bool = False
 
 
 class ColumnEncoder(Protocol):
@@ -69,7 +42,7 @@ class ColumnEncoder(Protocol):
     def columns(self) -> tuple[Column, ...]: ...
 
     @classmethod
-    def fit(cls, column: RawColumn, context: ColumnContext) -> Self | str:
+    def fit(cls, column: RawColumn, context: ColumnContext) -> Self | Finding:
         """An encoder, or the reason to leave the column out."""
 
     def encode(self, column: RawColumn) -> np.ndarray:
@@ -108,10 +81,6 @@ class DerivedEncoder(Protocol):
 
     @property
     def columns(self) -> tuple[Column, ...]: ...
-
-    @classmethod
-    def fit(cls, column: RawColumn, context: ColumnContext) -> tuple[Self, Encoded] | str:
-        """An encoder and the training rows as they are to be learned from, or the reason for none."""
 
     def encode(self, column: RawColumn, places: Places, spellings: Spellings) -> Encoded: ...
 

@@ -11,8 +11,8 @@ from driftwise.data.parsing.numbers import read_numbers
 from driftwise.data.parsing.spellings import Spellings
 from driftwise.data.table import RawColumn
 from driftwise.errors import DriftwiseError, DriftwiseWarning
-from driftwise.features.columns import marks_shown
-from driftwise.features.number_column import NumberEncoder, typical_size
+from driftwise.features.cells.number import NumberEncoder, typical_size
+from driftwise.plan.numbers import marks_shown
 from driftwise.wording import shown
 
 _SEPARATOR_WITH = {".": ",", ",": ";"}

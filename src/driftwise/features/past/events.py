@@ -1,6 +1,5 @@
 """Turns a log of events into columns of the rows: what each row's entity had done by the row's time."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
@@ -16,13 +15,22 @@ from driftwise.data.periods import Places
 from driftwise.data.table import RawColumn, Table
 from driftwise.data.time_column import TimeColumn
 from driftwise.errors import DriftwiseError, require
-from driftwise.features.category_column import CategoryEncoder
-from driftwise.features.column_encoder import ColumnContext
-from driftwise.features.columns import guessed_kind, marks_shown
-from driftwise.features.event_log import NO_KEY, EventLog, in_parts, key_names, keys_in, refuse_other_keys
-from driftwise.features.event_sums import Spans, Timeline
-from driftwise.features.number_column import NumberEncoder
-from driftwise.features.respelling import encode_new_numbers
+from driftwise.features.cells import ColumnContext
+from driftwise.features.cells.category import CategoryEncoder
+from driftwise.features.cells.number import NumberEncoder
+from driftwise.features.cells.respelling import encode_new_numbers
+from driftwise.features.past.event_log import (
+    EventLog,
+    encoder_of,
+    in_parts,
+    key_names,
+    refuse_other_keys,
+    serial_column,
+)
+from driftwise.features.past.event_rule import EventRule, Moments, Rule, has_bare_dates
+from driftwise.features.past.event_sums import Spans, Timeline
+from driftwise.plan.keys import NO_KEY, Key
+from driftwise.plan.numbers import marks_of
 from driftwise.wording import counted
 
 _HOUR = DAY / 24
@@ -41,7 +49,7 @@ _ROWS_SAMPLED = 50_000
 _MOST_VALUES, _FEW_COLUMNS = 6, 4
 _FEWEST_ENTITIES, _FEWEST_MOMENTS = 20, 10
 _MOST_NEWCOMERS = 10
-_AN_IDENTIFIER = re.compile(r"(?i:(.*[\W_])?(id|key|uuid))|.*[a-z]I[dD]")
+_EVENTS_TO_SHOW_AN_ORDER = 5000
 
 
 class RowTimes(NamedTuple):
@@ -68,7 +76,8 @@ class EventEncoder:
     Attributes:
         source, name: what the log was called, and what its columns are called after.
         row_key, key, time: the names of the key's columns in the rows, and of those of the log.
-        lag: how long after its time an event is known. One that has only a date may be of that day's end.
+        exact: whether letter case tells keys apart.
+        order: the column that numbers an entity's events of one time, if any does.
         windows: the lengths over which events are summed, the shortest first.
         numbers, categories: the encoders of the log's other columns.
         common: for a column of numbers, the value that a good part of the events have, or NaN for empty.
@@ -83,7 +92,9 @@ class EventEncoder:
     key: tuple[str, ...]
     time: str
     spelling: TimeSpelling
-    lag: float = 0.0
+    rule: Rule
+    exact: bool = False
+    order: str | None = None
     windows: tuple[float, ...] = (1.0,)
     numbers: tuple[NumberEncoder, ...] = ()
     categories: tuple[CategoryEncoder, ...] = ()
@@ -98,52 +109,75 @@ class EventEncoder:
         require(0 < len(self.windows) <= 20 and len(self.key) == len(self.row_key) > 0, "the events")
 
     @classmethod
-    def fit(cls, log: EventLog, name: str, rows: Table, times: RowTimes, decimal: str | None) -> Self:
-        """From the events up to the newest row's time."""
+    def fit(
+        cls, log: EventLog, name: str, rows: Table, times: RowTimes, rule: EventRule, decimal: str | None
+    ) -> Self:
+        """From the events up to the newest row's time. What the times show is added to the `rule`."""
         if not (log.key and log.time and len(log.table)):
             raise DriftwiseError("It must have events, and --events must name their FILE, KEY and TIME.")
         table, (row_key, key) = log.table, key_names(log.key, rows, log.table)
         sample = table.take(np.arange(0, len(table), 1 + len(table) // _ROWS_SAMPLED))
         column = TimeColumn.of(sample, [table.find(log.time, "time")])
-        spelling = _spelling_beside(column, times.spelling)
-        own = cls(source=log.name, name=name, row_key=row_key, key=key, time=column.name, spelling=spelling)
+        spelling, row_times = _spelling_beside(column, times.spelling), times.spelling.read(times.column)
+        if spelling.dated:
+            by_day = has_bare_dates(spelling.read(column))
+            rule = replace(rule, events_by_day=by_day, rows_by_day=bool(np.mean(row_times % DAY == 0) > 0.5))
+        exact = Key.in_rows(row_key, rows, row_times).exact or Key.in_rows(key, sample, None).exact
+        own = cls(
+            source=log.name,
+            name=name,
+            row_key=row_key,
+            key=key,
+            time=column.name,
+            spelling=spelling,
+            rule=rule,
+            exact=exact,
+        )
         read = own._read(log, rows, times, None)
-        if spelling.dated and not (read.times % DAY).any() and (np.nan_to_num(read.row_times) % DAY).any():
-            read = (own := replace(own, lag=DAY))._read(log, rows, times, None)
         if not len(read.kept):
             raise DriftwiseError("Every event is later than the newest row. Check the TIME of --events.")
         own._refuse_other_keys(table, rows, read, None)
-        timeline = Timeline.of(*read[1:])
+        timeline = Timeline.of(*read[1:], rule.inclusive)
         first, end = timeline.end(np.inf), timeline.end()
         since = read.row_times - Spans(timeline, first, {}, end).latest(timeline.time)
         if np.isnan(since).all():
-            raise DriftwiseError("No row has an event at or before its time. Check the TIME of --events.")
+            raise DriftwiseError(
+                "No row has an event before its time. Check the TIME of --events or, if those of a row's "
+                "own time are known by then, give --events-inclusive."
+            )
         own = replace(
             own,
             windows=_windows(timeline, since, spelling.dated),
             start=float(timeline.moments[0]),
             n_entities=int(timeline.entity[-1]) + 1,
             matched=float(np.isin(np.unique(read.row_keys), read.keys).mean()),
-            tied=bool(np.mean(since == 0) > 0.25 * np.mean(since >= 0)),
+            tied=bool(
+                rule.inclusive
+                and np.mean(since < (DAY if rule.rows_by_day or rule.events_by_day else 1e-9))
+                > 0.25 * np.mean(since >= 0)
+            ),
         )
         # By their content, so that the order of the events changes nothing.
         order = np.lexsort((read.keys, read.times))
-        return own._with_columns(table.take(read.kept[order[:: 1 + len(order) // _ROWS_SAMPLED]]), decimal)
+        newest, spread = order[-_EVENTS_TO_SHOW_AN_ORDER:], order[:: 1 + len(order) // _ROWS_SAMPLED]
+        serial = serial_column(
+            table.take(read.kept[newest]), timeline.visit[newest], read.times[newest], (*key, column.name)
+        )
+        return replace(own, order=serial)._with_columns(
+            table.take(read.kept[spread]), read.times[spread], decimal
+        )
 
-    def _with_columns(self, sample: Table, decimal: str | None) -> Self:
+    def _with_columns(self, sample: Table, times: np.ndarray, decimal: str | None) -> Self:
         """Other dates may have been filled in later, and are left out with text and the events' own ids."""
         columns = [
-            sample.raw(at) for at, name in enumerate(sample.names) if name not in (*self.key, self.time)
+            sample.raw(at)
+            for at, name in enumerate(sample.names)
+            if name not in (*self.key, self.time, self.order)
         ]
-        marks, usual = ({}, decimal) if decimal else marks_shown(columns)
-        numbers, categories, common, varied, blank = [], [], [], [], np.zeros(len(sample))
-        for column in columns:
-            context = ColumnContext(blank, Places.at(blank), decimal=marks.get(column.name, usual))
-            kind = CategoryEncoder if column.categorical else guessed_kind(column, context)
-            kind = (
-                CategoryEncoder if kind is NumberEncoder and _AN_IDENTIFIER.fullmatch(column.name) else kind
-            )
-            encoder: object = kind.fit(column, context) if kind in (NumberEncoder, CategoryEncoder) else None
+        numbers, categories, common, varied = [], [], [], []
+        for column, mark in zip(columns, marks_of(columns, decimal).values(), strict=True):
+            kind = encoder_of(column, times, self.spelling.dated)
+            encoder = kind and kind.fit(column, ColumnContext(Places.at(times), decimal=mark))
             if isinstance(encoder, CategoryEncoder):
                 categories.append(encoder)
                 varied += [encoder.name] * (len(encoder.categories) > 2 * _MOST_VALUES)
@@ -167,9 +201,15 @@ class EventEncoder:
         return [
             *self.key,
             self.time,
+            *filter(None, [self.order]),
             *(one.name for one in self.numbers),
             *(one.name for one in self.categories),
         ]
+
+    @property
+    def telling(self) -> list[str]:
+        """Its features that might tell a row's outcome, since they may be of the row's very time."""
+        return [f"{self.name}: last {one.name}" for one in (*self.numbers, *self.categories) if self.tied]  # type: ignore[attr-defined]
 
     def describe(self) -> str:
         return f"by {', '.join(self.row_key)}, over {', '.join(map(self._lasting, self.windows))}"
@@ -188,7 +228,7 @@ class EventEncoder:
             raise DriftwiseError("The log is empty, so every entity would look new. Check its export.")
         if whole:
             self._refuse_other_keys(log.table, rows, read, self.matched)
-        timeline = Timeline.of(*read[1:])
+        timeline = Timeline.of(*read[1:], self.rule.inclusive)
         first, end = timeline.end(np.inf), timeline.end()
         starts = {f"last {self._lasting(length)}": timeline.end(length) for length in self.windows}
         spans = Spans(
@@ -223,7 +263,12 @@ class EventEncoder:
         some = [*dict.fromkeys([names[len(self.windows) // 3], names[len(self.windows) - 1], _LATEST])]
         summed = names[:-1] if len(self.numbers) <= _FEW_COLUMNS else some[:-1]
         averaged = names if len(self.numbers) <= 3 * _FEW_COLUMNS else some
-        counts = spans.sums(timeline.by_visit())
+        counts, final = spans.sums(timeline.by_visit()), None
+        if self.order:
+            in_order = np.lexsort(
+                (table.raw(table.find(self.order, "event")).numbers.read()[0][kept], timeline.visit)
+            )
+            final = in_order[timeline.by_visit().cumsum().astype(np.int64) - 1]
 
         def shares(what: str, marked: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
             sums = spans.sums(timeline.by_visit(marked))
@@ -237,7 +282,10 @@ class EventEncoder:
             values = np.concatenate([_in_units(number, part[number.name]) for part in parts])[kept]
             totals, sizes = timeline.by_visit(np.nan_to_num(values)), timeline.by_visit(~np.isnan(values))
             sums, present = spans.sums(totals), spans.sums(sizes)
-            yield f"last {number.name}", spans.latest(_ratio(totals, sizes))
+            yield (
+                f"last {number.name}",
+                spans.latest(_ratio(totals, sizes) if final is None else values[final]),
+            )
             yield from ((f"sum of {number.name}, {span}", sums[span]) for span in summed)
             yield from (
                 (f"mean of {number.name}, {span}", _ratio(sums[span], present[span])) for span in averaged
@@ -251,7 +299,9 @@ class EventEncoder:
             )[kept]
             rarest = np.full(len(timeline.time), np.nan)  # of one visit's values, whatever their order
             np.fmax.at(rarest, timeline.visit, codes)
-            last = pa.array(spans.latest(rarest), from_pandas=True).cast(pa.int32())
+            last = pa.array(spans.latest(rarest if final is None else codes[final]), from_pandas=True).cast(
+                pa.int32()
+            )
             yield f"last {category.name}", pa.array(category.categories).take(last)
             for code, word in enumerate(category.categories[: 2 * _MOST_VALUES]):
                 if category.name not in self.varied:
@@ -262,7 +312,7 @@ class EventEncoder:
                 if code < (2 if category.name in self.varied else _MOST_VALUES):
                     yield from shares(f"{category.name} {word}", codes == code)
             if category.name in self.varied:
-                sums = spans.sums(_firsts(timeline, keys_in(table, (category.name,))[kept]))
+                sums = spans.sums(_firsts(timeline, Key((category.name,)).of(table)[kept]))
                 yield f"distinct values of {category.name}", sums[_EVER]
                 yield f"new values of {category.name}, {some[0]}", sums[some[0]]
 
@@ -270,45 +320,56 @@ class EventEncoder:
         self, log: EventLog, rows: Table, times: RowTimes, spellings: Spellings | None, whole: bool = True
     ) -> _Read:
         """`spellings` is None at `fit`, where the rows may be the oldest of a backtest."""
-        found, zoned = [], times.spelling.zoned and bool(times.spelling.zone)
-
-        def seconds(column: TimeColumn, spelling: TimeSpelling) -> np.ndarray:
-            wall = spelling.read(column)  # which repeats an hour where clocks go back
-            return np.where(np.isnan(wall), wall, spelling.instants(column)) if zoned else wall
-
+        found = []
         for part in in_parts(log.table, self.time):
             column = TimeColumn.of(part, [0])
-            spelling = self.spelling.adapted(column, spellings) if spellings and len(part) else self.spelling
-            found.append(seconds(column, spelling) if len(part) else np.zeros(0))
-        moments, row_times = np.concatenate(found) + self.lag, seconds(*times)
-        keys, row_keys = keys_in(log.table, self.key), keys_in(rows, self.row_key)
+            found.append(
+                Moments.of(
+                    column,
+                    self.spelling.adapted(column, spellings) if spellings and len(part) else self.spelling,
+                )
+            )
+        of_rows = Moments.of(*times)
+        if log.until is not None:
+            until = TimeColumn.from_values("--events-until", [log.until])
+            of_rows = of_rows.up_to(Moments.of(until, _spelling_beside(until, times.spelling)))
+        events = Moments(*map(np.concatenate, zip(*found, strict=True)))
+        moments, row_times = self.rule.compared(events, of_rows, times.spelling)
+        keys, row_keys = (
+            Key(names, self.exact).of(replace(table, keys=names), whole=True)
+            for names, table in ((self.key, log.table), (self.row_key, rows))
+        )
         if (untimed := np.isnan(moments) & (keys != NO_KEY)).any():
             raise DriftwiseError(
                 f"{counted(int(untimed.sum()), 'event')} from row {untimed.argmax() + 1} on lack a time, so "
                 "it is not known which rows may use them. Fill it in, or remove them."
             )
-        if log.until is not None:
-            until = TimeColumn.from_values("--events-until", [log.until])
-            row_times = np.minimum(row_times, seconds(until, _spelling_beside(until, times.spelling))[0])
         if spellings and whole and not np.isnan(row_times).all():
-            self._refuse_other_span(
-                moments[keys != NO_KEY], len(pd.unique(keys)), row_times, times, log.until
-            )
+            n_entities = len(pd.unique(keys)), self.matched * len(pd.unique(row_keys))
+            self._refuse_other_span(moments[keys != NO_KEY], n_entities, row_times, times, log.until)
         kept = np.flatnonzero((moments <= np.nanmax(row_times, initial=-np.inf)) & (keys != NO_KEY))
         return _Read(kept, keys[kept], moments[kept], row_keys, row_times)
 
     def _refuse_other_span(
-        self, moments: np.ndarray, n_entities: int, row_times: np.ndarray, times: RowTimes, until: object
+        self,
+        moments: np.ndarray,
+        n_entities: tuple[int, float],
+        row_times: np.ndarray,
+        times: RowTimes,
+        until: object,
     ) -> None:
-        """The events of a few entities may rightly start late, or have stopped long ago."""
+        """The events of a few entities may rightly start late, or have stopped long ago.
+
+        `n_entities` are those of the log, and those of the rows that it should have.
+        """
         moments = np.unique(moments)
-        if n_entities < min(_FEWEST_ENTITIES, self.n_entities) or len(moments) < _FEWEST_MOMENTS:
+        if max(n_entities) < min(_FEWEST_ENTITIES, self.n_entities) or not len(moments):
             return
-        allowed = max(2 * np.diff(moments[len(moments) // 2 :]).max(), self.windows[0])
+        allowed = max(2 * np.diff(moments[len(moments) // 2 :]).max(initial=0), self.windows[0])
         silence = np.nanmax(row_times) - moments[-1]
         # Logs that are exported together seldom end on the same day.
         slight = silence <= 0.01 * np.ptp(moments) and np.mean(row_times > moments[-1] + allowed) <= 0.25
-        if until is None and silence > allowed and not slight:
+        if until is None and silence > allowed and not slight and len(moments) >= _FEWEST_MOMENTS:
             raise DriftwiseError(
                 f"The log ends {self._lasting(silence)} before "
                 f"{times.column.quote(int(np.nanargmax(row_times)))}, "
@@ -316,7 +377,7 @@ class EventEncoder:
                 "with --events-until."
             )
         late = moments[0] - self.start
-        if late > max(allowed, 0.1 * (moments[-1] - self.start)) and 2 * n_entities >= self.n_entities:
+        if late > max(allowed, 0.1 * (moments[-1] - self.start)):
             raise DriftwiseError(
                 f"The log starts {self._lasting(late)} later than the one of the fit, so every entity's past "
                 "would look shorter. Give the log from its start."

@@ -13,18 +13,18 @@ from driftwise.data.notices import warn_about_rows
 from driftwise.data.table import Table
 from driftwise.errors import DriftwiseError
 
-_MIXER = np.uint64(0x9E3779B97F4A7C15)
+MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
 def mixed(parts: Iterable[np.ndarray], n_rows: int) -> np.ndarray:
     """One hash for each row of these columns, which hold numbers or hashes."""
-    hashes = np.full(n_rows, _MIXER)
+    hashes = np.full(n_rows, MIXER)
     for part in parts:
         plain = part if part.dtype == np.uint64 else np.nan_to_num(part.astype(np.float64), nan=np.pi) + 0.0
         hashes ^= plain.view(np.uint64)
         for _ in range(2):
             hashes ^= hashes >> np.uint64(32)
-            hashes *= _MIXER
+            hashes *= MIXER
     return hashes ^ (hashes >> np.uint64(32))
 
 

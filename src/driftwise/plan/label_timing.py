@@ -14,14 +14,16 @@ from driftwise.data.notices import warn_about_rows
 from driftwise.data.parsing.spellings import Spellings
 from driftwise.data.periods import Clock, Places, parse_period
 from driftwise.data.table import Table
-from driftwise.data.time_column import TimeColumn, holds_objects
+from driftwise.data.time_column import TimeColumn
 from driftwise.errors import DriftwiseError, DriftwiseWarning, require
-from driftwise.features.immature import columns_foretell, fading_after, open_after, outcome_groups
+from driftwise.plan.immature import columns_foretell, fading_after, open_after, outcome_groups
 
 HOW_TO_SAY = (
     "Say when labels are final with --label-delay or --known-at, or give --label-delay 0 if they all are."
 )
-_NEARLY_ALL, _MOST_COLUMNS = 0.98, 250
+_NEARLY_ALL = 0.98
+# Series that fade over more of their past than this are going out of season, and not late to report.
+_LONGEST_LAG_OF_SERIES = 0.1
 
 
 def stated_delay(delay: str | float | None) -> tuple[str, float] | None:
@@ -95,7 +97,7 @@ class LabelTiming:
                 timing, maturity=_maturity(self._waits(table, clock, places), places.time, index)
             )
         elif not self.settled:
-            timing = timing._with_signs(table, places.time, index, clock)
+            timing = timing._with_signs(places.time, index, clock)
         if timing.late and (index < 0).any():  # one mistyped year would make every label final
             Clock.fit(times, **clock.settings())
         final = as_of(places.time.max(), places.time, timing.delays(table, clock, places))
@@ -108,7 +110,7 @@ class LabelTiming:
         mature = final & (places.time <= places.time[index >= 0].max())
         return replace(timing, unlabelled=float(np.mean(index[mature] < 0))), immature
 
-    def _with_signs(self, table: Table, time: np.ndarray, index: np.ndarray, clock: Clock) -> Self:
+    def _with_signs(self, time: np.ndarray, index: np.ndarray, clock: Clock) -> Self:
         if (index < 0).any() and (last := open_after(time, index)) is not None:
             warnings.warn(
                 f"After {clock.label(int(last // 1))} many labels are empty, and those that have come are of "
@@ -118,7 +120,6 @@ class LabelTiming:
                 stacklevel=2,
             )
             return replace(self, maturity=float(time.max() - last))
-        refuse_fading(time[index >= 0], index[index >= 0], clock, lambda: _numbers(table)[index >= 0])
         return self
 
     def delays(self, table: Table, clock: Clock, places: Places) -> np.ndarray | None:
@@ -155,19 +156,21 @@ class LabelTiming:
 
 
 def refuse_fading(
-    time: np.ndarray, index: np.ndarray, clock: Clock, numbers: Callable[[], np.ndarray]
+    time: np.ndarray,
+    index: np.ndarray,
+    clock: Clock,
+    numbers: Callable[[], np.ndarray],
+    of_series: bool = False,
 ) -> None:
     """`numbers` gives the rows' numeric inputs."""
-    if (last := fading_after(time, index)) is not None and not columns_foretell(numbers(), index, time, last):
+    last = fading_after(time, index)
+    if last is None or (of_series and time.max() - last > _LONGEST_LAG_OF_SERIES * np.ptp(time)):
+        return
+    if not columns_foretell(numbers(), index, time, last):
         raise DriftwiseError(
             f"After {clock.label(int(last // 1))} an outcome fades to nothing, as it does when the newest "
             f"cases are still open, for about {clock.lasting(time.max() - last)} or more. {HOW_TO_SAY}"
         )
-
-
-def _numbers(table: Table) -> np.ndarray:
-    plain = [at for at, cells in enumerate(table.sources[:_MOST_COLUMNS]) if not holds_objects(cells)]
-    return np.column_stack([np.zeros(len(table)), *(table.raw(at).numbers.read()[0] for at in plain)])
 
 
 def warn_of_immature(count: int, now: float, clock: Clock) -> None:

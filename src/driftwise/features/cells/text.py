@@ -12,10 +12,11 @@ from driftwise.data.parsing.cells import is_missing
 from driftwise.data.parsing.spellings import Spellings
 from driftwise.data.periods import Places
 from driftwise.data.table import RawColumn
+from driftwise.data.tokens import Tokens, counted
 from driftwise.data.words import Words
 from driftwise.errors import DriftwiseError, require
-from driftwise.features.column_encoder import ColumnContext, Encoded
-from driftwise.features.tokens import Tokens, counted
+from driftwise.features.cells import ColumnContext, Encoded
+from driftwise.plan.findings import Finding
 
 _FEWEST_KEPT, _MOST_KEPT = 3_000, 55_000
 # A linear model has a weight for each feature and class.
@@ -123,14 +124,14 @@ class TextEncoder:
         require(known and self.axes.ndim == 2 and len(self.axes) == len(self.common), "the topics")
 
     @classmethod
-    def fit(cls, column: RawColumn, context: ColumnContext) -> tuple[Self, Encoded] | str:
+    def fit(cls, column: RawColumn, context: ColumnContext) -> tuple[Self, Encoded] | Finding:
         texts, index = distinct_texts(column)
         tokens = Tokens.of(texts)
         vocabulary = Vocabulary.fit(
             tokens, np.bincount(index, minlength=len(texts)), max(1, context.n_classes)
         )
         if not len(vocabulary.terms):
-            return "text in which no word comes twice"
+            return Finding("unusable", column.name, "text in which no word comes twice")
         words = vocabulary.words(column.name, tokens)
         common = np.sort(
             np.argsort(vocabulary.rarity[: len(vocabulary.terms)], kind="stable")[:_TERMS_IN_TOPICS]

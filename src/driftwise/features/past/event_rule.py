@@ -1,0 +1,108 @@
+"""Which events a row may use: those that surely came before it."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol, Self
+
+import numpy as np
+
+from driftwise.data.parsing.dates import DAY
+from driftwise.data.parsing.times import TimeSpelling
+from driftwise.data.time_column import TimeColumn
+from driftwise.errors import DriftwiseError
+
+# A day in an unknown zone may start or end so long before or after the same day in UTC.
+_FURTHEST_ZONE = 14 * 3600
+
+
+class Moments(NamedTuple):
+    """Seconds on the wall clock and in UTC, and the offset that each cell states. NaN is unknown."""
+
+    wall: np.ndarray
+    instant: np.ndarray
+    offset: np.ndarray
+
+    @classmethod
+    def of(cls, column: TimeColumn, spelling: TimeSpelling) -> Self:
+        wall = spelling.read(column) if len(column.cells) else np.zeros(0)
+        if not (spelling.dated and len(wall)):
+            return cls(wall, wall * np.nan, wall * np.nan)
+        instant, offset = spelling.instants(column), spelling.offsets_in(column)
+        home = spelling.offsets[0] if spelling.offsets else np.nan
+        return cls(wall, np.where(np.isnan(instant * wall), wall - home, instant), offset)
+
+    def up_to(self, end: Self) -> Self:
+        return type(self)(
+            np.minimum(self.wall, end.wall),
+            np.minimum(self.instant, np.where(np.isnan(end.instant), end.wall, end.instant)),
+            self.offset,
+        )
+
+
+class Rule(Protocol):
+    """`lead` is as in `EventRule`."""
+
+    @property
+    def inclusive(self) -> bool: ...
+
+    @property
+    def lead(self) -> int: ...
+
+    def compared(
+        self, events: Moments, rows: Moments, spelling: TimeSpelling
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Both on one clock, on which an event counts if it is before its row, or at it if `inclusive`."""
+
+
+@dataclass(frozen=True)
+class EventRule:
+    """How a log's times are compared with the rows'.
+
+    Attributes:
+        inclusive: whether events count at a row's very time, or on its day where either has only dates.
+        lead: for series, the periods ahead that they are forecast. A row sees only what such an origin did.
+        zone_stated: whether the user named the zone of the times that have none.
+        events_by_day, rows_by_day: whether midnight stands for a whole day there.
+    """
+
+    inclusive: bool = False
+    lead: int = 0
+    zone_stated: bool = False
+    events_by_day: bool = False
+    rows_by_day: bool = False
+
+    def compared(
+        self, events: Moments, rows: Moments, spelling: TimeSpelling
+    ) -> tuple[np.ndarray, np.ndarray]:
+        if not spelling.dated:
+            return events.wall, rows.wall
+        by_day = self.events_by_day or has_bare_dates(events.wall)
+        all_day, zoned = by_day & (events.wall % DAY == 0), ~np.isnan(events.offset) | self.zone_stated
+        rows_zoned = not np.isnan(rows.instant).all()
+        if (unlike := ~np.isnan(events.wall) & (zoned != rows_zoned)).any() and not np.isnan(rows.wall).all():
+            if by_day:
+                all_day |= unlike
+            elif rows_zoned or not self.rows_by_day:
+                has, lacks = ("rows'", "events'") if rows_zoned else ("events'", "rows'")
+                raise DriftwiseError(
+                    f"The {has} times have a zone and the {lacks} have none, so it is not known which came "
+                    "first. Fit with the --timezone of those that have none, or write their offsets."
+                )
+        if rows_zoned and not by_day and not (self.inclusive and self.rows_by_day):
+            return events.instant, rows.instant  # a wall clock repeats an hour
+        moments = np.where(all_day, events.wall // DAY * DAY, events.wall)
+        if self.inclusive:
+            whole_day = self.rows_by_day & (rows.wall % DAY == 0) & (not by_day)
+            return moments, np.where(whole_day, np.nextafter(rows.wall + DAY, -np.inf), rows.wall)
+        if self.rows_by_day:
+            in_utc = (events.offset == 0) & ~all_day & (not rows_zoned)
+            return moments + _FURTHEST_ZONE * in_utc, rows.wall // DAY * DAY if by_day else rows.wall
+        in_utc = rows_zoned and not (spelling.zoned or self.zone_stated)
+        ends = np.nextafter(moments + DAY + _FURTHEST_ZONE * (in_utc & ~zoned), -np.inf)
+        return np.where(all_day, ends, moments), rows.wall
+
+
+def has_bare_dates(wall: np.ndarray) -> bool:
+    """Whether midnight is far commoner than any other time of day."""
+    clock = wall[~np.isnan(wall)][:: 1 + len(wall) // 100_000] % DAY
+    others = np.unique(clock[clock > 0], return_counts=True)[1]
+    return bool((clock == 0).sum() > 2 * others.max(initial=0) + 2)
