@@ -9,13 +9,17 @@ NEWEST := .venv-newest
 LOCK := requirements-lock.txt
 QUICK_TESTS := tests/io tests/data tests/cli tests/estimator tests/validation tests/nn tests/report
 
-.PHONY: demo test test-newest lock test-lowest lint api
+.PHONY: demo test promises test-newest lock test-lowest lint api
 
 demo: $(VENV)/.installed
 	$(BIN)/driftwise demo
 
 test: $(VENV)/.installed-dev
 	$(BIN)/pytest --numprocesses auto --dist loadfile
+
+# Every generated table, where `make test` takes a seeded part.
+promises: $(VENV)/.installed-dev
+	$(BIN)/pytest --numprocesses auto --dist loadgroup --all-promises tests/promises
 
 test-newest:
 	$(PYTHON) -m venv --clear $(NEWEST)

@@ -137,7 +137,7 @@ def test_a_column_made_from_the_target_is_a_leak_and_a_good_predictor_is_not(sal
     X, y = sales
     noise = np.random.default_rng(1).normal(size=(2, len(y)))
     X = X.assign(tax=np.log(y) + 0.002 * noise[0], estimate=y + 1e5 * noise[1], index=X["period"] ** 2)
-    schema, data = encoded(X, y)
+    _, data = encoded(X, y)
     assert [one.column for one in suspect_columns(data, ()) if one.kind == "leak"] == ["tax"]
 
 

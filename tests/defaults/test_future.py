@@ -79,7 +79,7 @@ def test_leaks_of_a_number(year, regressor, rng):
     shut = rng.random(len(year.X)) < 0.3
     y = pd.Series(~shut * np.exp(year.X["a"] + rng.normal(size=len(shut))), name="sales")
     X = year.X.assign(open=~shut, sales_with_tax=1.2 * y + 1, visitors=~shut * rng.poisson(50, len(y)))
-    with pytest.raises(DriftwiseError, match="^Column 'sales_with_tax' may .* Column 'visitors' may"):
+    with pytest.raises(DriftwiseError, match=r"^Column 'sales_with_tax' may .* Column 'visitors' may"):
         regressor().fit(X, y)
     assert (
         "open" in regressor(lean=True, drop="sales_with_tax,visitors").fit(X, y).describe()["numeric_columns"]

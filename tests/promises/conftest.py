@@ -151,6 +151,11 @@ def every_case(method):
             yield from (Case(method, task, traits) for traits in combinations(usable, count))
 
 
+def smoothed_cases():
+    """`ets` reads no column, so no constraint has an effect to keep."""
+    return [case for case in every_case("ets") if "series" in case and "constraints" not in case]
+
+
 def seeded_part(method, seed):
     """Pairs in a random order, each kept if it has two traits that no earlier one has."""
     pairs, seen = [case for case in every_case(method) if len(case.traits) == 2], set()
@@ -162,12 +167,17 @@ def seeded_part(method, seed):
 
 def pytest_generate_tests(metafunc):
     if "case" in metafunc.fixturenames:
-        cases = [*seeded_part("auto", 0), *seeded_part("linear", 1), *seeded_part("linear", 2)]
+        cases = [*seeded_part("auto", 0), *seeded_part("linear", 1), *smoothed_cases()[3:5]]
         if metafunc.config.getoption("--all-promises"):
-            cases = [*every_case("auto"), *every_case("linear")]
+            cases = [*every_case("auto"), *every_case("linear"), *smoothed_cases()]
         needs = getattr(metafunc.function, "needs", None)
         cases = [case for case in dict.fromkeys(cases) if needs is None or needs in case]
-        metafunc.parametrize("case", cases, ids=str)
+        cases = [case for case in cases if (needs, case.method) != ("series", "linear")]  # it keeps none
+        # One worker takes all the checks of a case, and fits its model once.
+        marked = [
+            pytest.param(case, id=str(case), marks=pytest.mark.xdist_group(str(case))) for case in cases
+        ]
+        metafunc.parametrize("case", marked)
 
 
 @pytest.fixture

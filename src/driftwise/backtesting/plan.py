@@ -202,7 +202,5 @@ class History:
         if self.leaks:
             dropped = [settings.drop] if np.ndim(settings.drop) == 0 else list(settings.drop)  # type: ignore[arg-type]
             settings = replace(settings, drop=[*dropped, *(one.column for one in self.leaks)])
-        timing = replace(
-            plan.timing, now=float(plan.time[(plan.period >= 0) & (plan.period <= origin)].max())
-        )
+        timing = replace(plan.timing, now=plan.now_at(origin))
         return encode(settings, self.rows(rows), y, self.weights(rows), self.pretrained, timing, self.logs)

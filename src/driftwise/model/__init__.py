@@ -30,6 +30,7 @@ from driftwise.model.events import with_events
 from driftwise.model.explain import attribution_of, parts_frame
 from driftwise.model.forecasting import future_rows, steps_ahead, with_steady_columns
 from driftwise.model.intervals import Bounds
+from driftwise.model.labelled import new_table
 from driftwise.model.monitor import Monitor
 from driftwise.model.monitor.result import MonitorResult
 from driftwise.model.reference import ReferenceData
@@ -162,7 +163,7 @@ class Model:
         segment = by_index(X, segment, "segment") if np.ndim(segment) else segment
         y, sample_weight = by_index(X, y), by_index(X, sample_weight, "sample_weight")
         spellings = Spellings(date_format, decimal, strict=False)
-        X = with_events(self.schema, X, events, spellings)
+        X = new_table(self.schema, X, events, spellings, self._now)
         return self._monitor.run(X, y, sample_weight, spellings, decimal or self.settings.decimal, segment)
 
     def update(
@@ -183,7 +184,7 @@ class Model:
         reference, schema = self.reference_for("update"), self.schema
         y, sample_weight = by_index(X, y), by_index(X, sample_weight, "sample_weight")
         spellings, mark = Spellings(date_format, decimal), decimal or self.settings.decimal
-        X = with_events(schema, X, events, spellings)
+        X = new_table(schema, X, events, spellings, self._now)
         given = NewLabels.read(schema, X, y, sample_weight, spellings, mark, label_delay, self._now)
         self.refuse_out_of_reach(given.rows.period)
         batch = UpdateBatch.of(schema, reference, given.final)

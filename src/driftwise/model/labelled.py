@@ -1,5 +1,6 @@
 """New rows for `monitor` and `update`, which pass the checks that those of a fit did."""
 
+import warnings
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -8,11 +9,13 @@ import numpy as np
 from driftwise.data.domains import Domains, Rows
 from driftwise.data.fingerprints import latest_of_each
 from driftwise.data.pairing import as_column, by_index
+from driftwise.data.parsing.spellings import Spellings
 from driftwise.data.periods import Places
 from driftwise.data.table import Table
 from driftwise.data.time_column import refuse_stray_times
-from driftwise.errors import DriftwiseError
+from driftwise.errors import DriftwiseError, DriftwiseWarning
 from driftwise.features.schema import Schema
+from driftwise.model.events import with_events
 from driftwise.plan.keys import NO_KEY
 from driftwise.plan.label_timing import LabelTiming
 from driftwise.plan.numbers import DecimalClues
@@ -95,13 +98,15 @@ class Labelled:
         return f"The model has no class {classes}, which is the label of {rows}."
 
 
-def refuse_mistyped_times(schema: Schema, table: Table, rows: Rows, now: float) -> None:
-    """As `fit` would, in a table that also had a row in each period up to `now`."""
-    if schema.plan.time:
-        column, earlier = schema.plan.times(table), np.linspace(0, now, max(8, int(now) + 1))
-        refuse_stray_times(
-            column, np.append(np.where(column.present, rows.time, np.nan), earlier), False, 1.0
-        )
+def new_table(schema: Schema, X: Any, events: Any, spellings: Spellings, now: float) -> Table:
+    """With its events, once its times have passed as they would in a fit that had rows up to `now`."""
+    plan, table = schema.plan, schema.plan.aligned(X)
+    if plan.time and len(table):
+        with warnings.catch_warnings(action="ignore", category=DriftwiseWarning):  # they are read again
+            column, time = plan.times(table), plan.places(table, replace(spellings, strict=False)).time
+        earlier = np.linspace(0, now, max(8, int(now) + 1))
+        refuse_stray_times(column, np.append(np.where(column.present, time, np.nan), earlier), False, 1.0)
+    return with_events(schema, table, events, spellings)
 
 
 def targets_to_score(

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from sklearn.model_selection import BaseCrossValidator
 
-from driftwise.data.as_of import as_of, end_of
+from driftwise.data.as_of import as_of
 from driftwise.data.pairing import by_index
 from driftwise.data.parsing.spellings import Spellings
 from driftwise.data.periods import Clock
@@ -48,9 +48,13 @@ class FoldPlan:
     timing: LabelTiming
     folds: tuple[Fold, ...] = ()
 
+    def now_at(self, origin: int) -> float:
+        """The time of the newest row up to the end of this period."""
+        return float(self.time[(self.period >= 0) & (self.period <= origin)].max(initial=-np.inf))
+
     def known_after(self, origin: int) -> np.ndarray:
-        """A mask of the rows that a fit at the end of this period could learn from."""
-        return (self.period >= 0) & as_of(end_of(origin), self.time, self.delay)
+        """A mask of the rows that a fit at the end of this period would learn from."""
+        return (self.period >= 0) & as_of(self.now_at(origin), self.time, self.delay)
 
 
 class RollingOrigin(BaseCrossValidator):
@@ -128,15 +132,18 @@ class RollingOrigin(BaseCrossValidator):
         )
         placed = period >= 0
         final = plan.time + (0 if plan.delay is None else plan.delay)
-        # Nothing can be learned before a second class has been seen.
+        # Nothing can be learned before a label is final, and little before a second class has been seen.
         other = placed & (labels != labels[placed][final[placed].argmin()])
-        earliest = int((final[other].min() if other.any() else final[placed].min()) // 1)
+        first, earliest = (
+            int(period[placed & (plan.time >= final[rows].min() - 1e-9)].min(initial=period.max()))
+            for rows in (placed, other if other.any() else placed)
+        )
         wait = int(np.median((final - plan.time)[placed]))
         folds = (
             Fold(
                 origin, np.flatnonzero(plan.known_after(origin)), np.flatnonzero(self._tested(period, origin))
             )
-            for origin in self._origins(plan.clock, np.unique(period[placed]), earliest, wait)
+            for origin in self._origins(plan.clock, np.unique(period[placed]), first, earliest, wait)
         )
         return replace(plan, folds=tuple(folds))
 
@@ -151,9 +158,9 @@ class RollingOrigin(BaseCrossValidator):
     def _tested(self, period: np.ndarray, origin: int | np.ndarray) -> np.ndarray:
         return (period > origin + self.gap) & (period <= origin + self.gap + self.horizon)
 
-    def _origins(self, clock: Clock, periods: np.ndarray, earliest: int, wait: int) -> list[int]:
+    def _origins(self, clock: Clock, periods: np.ndarray, first: int, earliest: int, wait: int) -> list[int]:
         if self.origins is not None and not isinstance(self.origins, Integral):
-            return self._named_origins(clock, periods, wait)
+            return self._named_origins(clock, periods, first)
         # An origin may be a time when there never are rows: only from Sunday is Monday one day ahead.
         week, every = clock.periods_in_a_week, np.arange(periods[-1])
         ends = np.union1d(periods, every[~np.isin(every % week, periods % week)]) if week else periods
@@ -170,7 +177,7 @@ class RollingOrigin(BaseCrossValidator):
         count = None if self.origins is None else int(self.origins)
         return backtest_origins(periods, possible, count, self.horizon, self.gap, week == 7, wait)
 
-    def _named_origins(self, clock: Clock, periods: np.ndarray, wait: int) -> list[int]:
+    def _named_origins(self, clock: Clock, periods: np.ndarray, first: int) -> list[int]:
         times = list(self.origins)  # type: ignore[arg-type]
         if clock.spelling is None or not times:
             raise DriftwiseError(
@@ -180,7 +187,7 @@ class RollingOrigin(BaseCrossValidator):
             clock.place(TimeColumn.from_values("origins", times), Spellings()).period
         ).tolist()
         for origin in origins:
-            if origin < wait or not self._tested(periods, origin).any():
+            if origin < first or not self._tested(periods, origin).any():
                 raise DriftwiseError(
                     f"The origin {clock.label(origin)} has no rows to train on or none to test on: "
                     f"the data runs from {clock.label(0)} to {clock.label(clock.last)}. Choose another."

@@ -14,7 +14,7 @@ from driftwise.data.parsing.spellings import Spellings
 from driftwise.data.table import Table
 from driftwise.errors import DriftwiseError
 from driftwise.features.schema import Schema
-from driftwise.model.labelled import Labelled, refuse_mistyped_times
+from driftwise.model.labelled import Labelled
 from driftwise.model.monitor.column_alerts import Alert
 from driftwise.model.monitor.label_alerts import label_alerts
 from driftwise.model.monitor.profile import Profile, blocks_in
@@ -79,7 +79,6 @@ class Monitor:
         )
         if not len(every):
             raise DriftwiseError("There are no rows to monitor. Check that the data is not just a header.")
-        refuse_mistyped_times(schema, table, every, self.now)
         labelled = None if y is None else Labelled.of(schema, table, every, y, sample_weight, decimal)
         whole, new = table, self._not_learned(table, every)
         table, rows = table.take(np.flatnonzero(new)), every if new.all() else every.take(new)

@@ -11,7 +11,7 @@ from driftwise.data.parsing.spellings import Spellings
 from driftwise.data.table import Table
 from driftwise.errors import DriftwiseError
 from driftwise.features.schema import Schema
-from driftwise.model.labelled import Labelled, refuse_mistyped_times
+from driftwise.model.labelled import Labelled
 from driftwise.plan.immature import could_be_open, open_after
 from driftwise.plan.label_timing import HOW_TO_SAY, LabelTiming, refuse_fading, warn_of_immature
 from driftwise.plan.placement import warn_about
@@ -53,7 +53,6 @@ class NewLabels:
             # The other rows are refused if they must be, and these are then passed over.
             schema.rows(table.take(np.flatnonzero(timed)), spellings)
         rows = schema.rows(table, replace(spellings, strict=bool(timed.all())))
-        refuse_mistyped_times(schema, table, rows, now)
         labelled = Labelled.of(schema, table, rows, y, sample_weight, decimal)
         if labelled.unseen_labels:
             raise DriftwiseError(
