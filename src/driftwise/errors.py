@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+from driftwise.wording import without_passwords
+
 _SPELLED_ALIKE = (
     "bounds categorical cost coverage date-format decimal device encoder encoding gap horizon id image jobs "
     "keep known-at label-delay lean methods metric missing numeric origins period positive precision recall "
@@ -19,7 +21,10 @@ _ARGUMENTS = {f"--{flag}": flag.replace("-", "_") for flag in _SPELLED_ALIKE.spl
 
 
 class DriftwiseError(ValueError):
-    """A mistake in the data or the options. It gives the cause and the fix."""
+    """A mistake in the data or the options. It gives the cause and the fix, and never a password."""
+
+    def __init__(self, message: object = "") -> None:
+        super().__init__(without_passwords(str(message)))
 
     @property
     def message(self) -> str:

@@ -6,9 +6,16 @@ from urllib.parse import unquote
 
 # Control codes, line separators, overrides of the writing direction, and halves of surrogate pairs.
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+# Each gives what stays, and then the password.
 _PASSWORDS = (
-    re.compile(r"(://[^:/@\s]*):(\S*)(?=@)"),
-    re.compile(r"(?i)(://\S*?[?&])(?:ssl)?password=([^&#\s]*)&?"),
+    # In a URL, which as a path has lost a slash. A password may hold spaces, but does not look like a port.
+    re.compile(r"(\w\w:/+[^:/@\s]*):((?:(?!\d+(?:[/?#,:]|$))[^\n#]*\s)?\S*|(?!\d)[^\n@]*)(?=@)"),
+    re.compile(r"((?<![^\s'\"=])[\w.-]{2,}):(?![/\\])(\S+)(?=@)"),  # in one that lacks its scheme
+    re.compile(r"(?i)([?&])\w*(?:password|passwd|pwd|token)=((?:(?![:.,] )[^&#\n])*)&?"),
+    # Among the keywords of libpq, ODBC or the environment.
+    re.compile(
+        r"(?i)(\b\w*(?:password|passwd|pwd)\s*=\s*)('(?:\\.|[^'])*'|\"[^\"]*\"|\{[^}]*\}|(?:\\.|\S)*)"
+    ),
 )
 
 
@@ -19,7 +26,7 @@ def printable(text: str) -> str:
 
 def shown(cell: object) -> str:
     """A cell as a message quotes it."""
-    text = str(cell)
+    text = without_passwords(str(cell))
     return repr(text if len(text) <= 60 else f"{text[:57]}...")
 
 
@@ -52,7 +59,7 @@ def words_of(name: str) -> list[str]:
 
 
 def passwords_in(text: str) -> list[str]:
-    """Those of the URLs in a text, as they are written and decoded."""
+    """Those of the addresses in a text, as they are written and decoded."""
     found = [match[2] for pattern in _PASSWORDS for match in pattern.finditer(text)]
     return [*found, *map(unquote, found)]
 
@@ -61,6 +68,8 @@ def without_passwords(text: str) -> str:
     """
     >>> without_passwords("postgresql://ann:s3cr@t@db/shop?password=x&sslmode=require")
     'postgresql://ann@db/shop?sslmode=require'
+    >>> without_passwords("host=db password='my secret' user=ann")
+    'host=db password= user=ann'
     """
     for pattern in _PASSWORDS:
         text = pattern.sub(r"\1", text)

@@ -5,6 +5,7 @@ Each command is the function of its name in the module of its name.
 
 import io
 import os
+import re
 import signal
 import sys
 import threading
@@ -44,9 +45,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     with forgiving_streams() as check_output:
         try:
             with _plain_warnings(), _orderly_termination(), show_progress():
-                status = copy_context().run(
-                    _app(), _with_whole_events(sys.argv[1:] if argv is None else argv)
-                )
+                status = copy_context().run(_app(), _completed(sys.argv[1:] if argv is None else argv))
             check_output()
         except (DriftwiseError, CycloptsError) as error:
             _say("error", error.message if isinstance(error, DriftwiseError) else error)
@@ -62,11 +61,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     return status if isinstance(status, int) else 0
 
 
-def _with_whole_events(words: Sequence[str]) -> list[str]:
-    """A model remembers each log's KEY and TIME, so they may be left out after its FILE."""
-    whole = list(words)
-    for at in reversed([at for at, word in enumerate(words) if word == "--events"]):
-        if len([*takewhile(lambda word: not word.startswith("--"), words[at + 1 :])]) == 1:
+def _completed(words: Sequence[str]) -> list[str]:
+    # A query that starts with a comment is no option.
+    whole = [f" {word}" if re.match(r"--[^=\n]*\n|--\s", word) else word for word in words]
+    # A model remembers each log's KEY and TIME, so they may be left out after its FILE.
+    for at in reversed([at for at, word in enumerate(whole) if word == "--events"]):
+        if len([*takewhile(lambda word: not word.startswith("--"), whole[at + 1 :])]) == 1:
             whole[at + 2 : at + 2] = ["", ""]
     return whole
 
@@ -74,7 +74,7 @@ def _with_whole_events(words: Sequence[str]) -> list[str]:
 def _say(kind: str, message: object) -> None:
     """Messages quote names and cells from files, which must reach the terminal as text."""
     lines = str(message).splitlines() if isinstance(message, CycloptsError) else [str(message)]
-    print(f"{kind}:", without_passwords("\n".join(map(printable, lines))), file=sys.stderr)
+    print(f"{kind}:", "\n".join(printable(without_passwords(line)) for line in lines), file=sys.stderr)
 
 
 def _app() -> App:
@@ -101,7 +101,7 @@ def _plain_warnings() -> Iterator[None]:
     def show(message: Warning | str, *_: Any, **__: Any) -> None:
         if str(message) not in seen:
             seen.add(str(message))
-            _say("warning", message)
+            _say("warning", re.sub(r"\x1b\[[\d;]*m", "", str(message)))  # some libraries colour theirs
 
     with warnings.catch_warnings():
         warnings.simplefilter("always", DriftwiseWarning)

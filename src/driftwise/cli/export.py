@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from driftwise.cli.inspect import load_with_plugins
+from driftwise.cli.options import refuse_address
 
 
 def export(model: Path, /, *, out: Path) -> None:
@@ -15,5 +16,6 @@ def export(model: Path, /, *, out: Path) -> None:
     out
         The folder to write, which must be new or empty.
     """
+    refuse_address(out)
     load_with_plugins(model, None).save_mlflow(out)
     print(f"Saved {out}.")

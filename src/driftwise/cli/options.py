@@ -2,6 +2,7 @@
 
 import ast
 import os
+import re
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -15,6 +16,7 @@ from cyclopts import Parameter
 
 from driftwise.errors import DriftwiseError
 from driftwise.io.outputs import keep_as_private_as, refuse_foreign
+from driftwise.wording import passwords_in
 
 if TYPE_CHECKING:
     from driftwise.methods import Method
@@ -153,6 +155,12 @@ def _same_file(output: str | os.PathLike[str], source: str | os.PathLike[str]) -
         return False
 
 
+def refuse_address(output: Path) -> None:
+    """It would become the name of a folder, with its password."""
+    if re.match(r"[\w+]{2,}:/", output.as_posix()) or passwords_in(str(output)):
+        raise DriftwiseError(f"The output {output} is an address, and only files are written. Name a file.")
+
+
 def check_writable(output: Path | None, *, streamed: bool = False) -> None:
     """Refuse now a path that could only fail once the work has been done.
 
@@ -160,6 +168,7 @@ def check_writable(output: Path | None, *, streamed: bool = False) -> None:
     """
     if output is None:
         return
+    refuse_address(output)
     if os.path.isdir(output):
         raise DriftwiseError(f"The output {output} is a folder. Name a file in it.")
     if os.path.exists(output) and not os.path.isfile(output):
