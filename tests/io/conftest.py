@@ -1,4 +1,10 @@
+import glob
 import os
+import shutil
+import socket
+import subprocess
+import tempfile
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -79,3 +85,30 @@ def saved(tmp_path):
 def fuzz_rounds():
     """How many mutations each fuzz test tries. Set DRIFTWISE_FUZZ_ROUNDS for a longer run."""
     return int(os.environ.get("DRIFTWISE_FUZZ_ROUNDS", "50"))
+
+
+@pytest.fixture(scope="module")
+def server():
+    """The URL of a PostgreSQL server on loopback, in the time zone of Berlin."""
+    initdb = shutil.which("initdb") or max(glob.glob("/usr/lib/postgresql/*/bin/initdb"), default=None)
+    if initdb is None:
+        pytest.skip("PostgreSQL's server is not installed")
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "password").write_text("s3cret-Pa55")
+        user = "postgres" if os.getuid() == 0 else None  # the server refuses to run as root
+        if user:
+            shutil.chown(folder, user)
+
+        def run(program, *words):
+            command = [Path(initdb).with_name(program), "-D", "data", *words]
+            subprocess.run(command, cwd=folder, user=user, check=True, stdout=subprocess.DEVNULL)
+
+        run("initdb", "-U", "ann", "--pwfile", "password", "-A", "scram-sha-256", "-E", "UTF8", "--no-sync")
+        options = f"-h 127.0.0.1 -p {port} -k {folder} -F -c timezone=Europe/Berlin -c lc_monetary=C"
+        run("pg_ctl", "-w", "-l", "log", "-o", options, "start")
+        try:
+            yield f"postgresql://ann:s3cret-Pa55@127.0.0.1:{port}/postgres"
+        finally:
+            run("pg_ctl", "-w", "-m", "immediate", "stop")

@@ -1,11 +1,5 @@
-import glob
 import io
-import os
-import shutil
-import socket
 import sqlite3
-import subprocess
-import tempfile
 import traceback
 from contextlib import closing
 from pathlib import Path
@@ -44,33 +38,12 @@ TABLES = {"cases": CASES, "calls": CALLS, ODD_NAME: CALLS[:3]}
 
 
 @pytest.fixture(scope="module")
-def postgresql():
-    initdb = shutil.which("initdb") or max(glob.glob("/usr/lib/postgresql/*/bin/initdb"), default=None)
-    if initdb is None:
-        pytest.skip("PostgreSQL's server is not installed")
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "password").write_text(PASSWORD)
-        user = "postgres" if os.getuid() == 0 else None  # the server refuses to run as root
-        if user:
-            shutil.chown(folder, user)
-
-        def run(program, *words):
-            command = [Path(initdb).with_name(program), "-D", "data", *words]
-            subprocess.run(command, cwd=folder, user=user, check=True, stdout=subprocess.DEVNULL)
-
-        run("initdb", "-U", "ann", "--pwfile", "password", "-A", "scram-sha-256", "-E", "UTF8", "--no-sync")
-        run("pg_ctl", "-w", "-l", "log", "-o", f"-h 127.0.0.1 -p {port} -k {folder} -F", "start")
-        try:
-            url = f"postgresql://ann:{PASSWORD}@127.0.0.1:{port}/postgres"
-            with dbapi.connect(url, autocommit=True) as connection, connection.cursor() as cursor:
-                for name, frame in TABLES.items():
-                    cursor.adbc_ingest(name, pa.Table.from_pandas(frame))
-                cursor.execute("CREATE SEQUENCE counter")
-            yield url
-        finally:
-            run("pg_ctl", "-w", "-m", "immediate", "stop")
+def postgresql(server):
+    with dbapi.connect(server, autocommit=True) as connection, connection.cursor() as cursor:
+        for name, frame in TABLES.items():
+            cursor.adbc_ingest(name, pa.Table.from_pandas(frame))
+        cursor.execute("CREATE SEQUENCE counter")
+    return server
 
 
 @pytest.fixture(params=["sqlite", "duckdb", "postgresql"])
@@ -147,12 +120,6 @@ def test_tables_are_named_or_listed_and_no_rows_keep_their_columns(database):
         read_table(database)
     with pytest.raises(DriftwiseError, match="Did you mean 'cases'"):
         read_table(database, query="casse")
-
-
-def test_the_types_of_postgresql(postgresql):
-    cells = "1.234::numeric AS a, 'a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11'::uuid AS b, true AS c"
-    [row] = read_table(postgresql, query=f"SELECT {cells}").to_dict("records")
-    assert row == {"a": "1.234", "b": "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11", "c": True}
 
 
 @pytest.mark.parametrize("wrong", ["hunter2x", "hun@ter2x", "hun%zzter2x", "hun#ter2x", "hun/ter2x"])

@@ -3,11 +3,13 @@
 import warnings
 from typing import Any
 
+import narwhals as nw
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 from sklearn.utils.validation import column_or_1d
 
+from driftwise.data.table import refuse_lazy
 from driftwise.errors import DriftwiseError, DriftwiseWarning
 
 
@@ -21,6 +23,8 @@ def as_column(y: Any) -> Any:
 
 def by_index(X: Any, other: Any, name: str = "y") -> Any:
     """`other` in the order of the rows of `X`, if both have an index and theirs say what that is."""
+    if not isinstance(other, pd.DataFrame) and not nw.dependencies.is_into_dataframe(other):
+        refuse_lazy(other, name)
     if not (isinstance(X, pd.DataFrame) and isinstance(other, pd.Series | pd.DataFrame)) or _same(X, other):
         return other
     numbered = any(one.index.equals(pd.RangeIndex(len(one))) for one in (X, other))

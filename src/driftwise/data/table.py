@@ -15,13 +15,22 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from driftwise.data.capacity import MOST_COLUMNS
-from driftwise.data.parsing.cells import MOST_STRAY_TEXT, as_text, distinct, is_missing, is_text, matches
+from driftwise.data.parsing.cells import (
+    MOST_STRAY_TEXT,
+    as_mask,
+    as_text,
+    distinct,
+    is_missing,
+    is_text,
+    matches,
+)
 from driftwise.data.parsing.codes import without_codes
-from driftwise.data.parsing.numbers import DURATION, Numbers, read_durations
+from driftwise.data.parsing.numbers import DURATION, Numbers, days_in, read_durations
 from driftwise.errors import DriftwiseError, suggest
 from driftwise.wording import shown
 
 _FEW_LETTERS = 8
+_LONGEST_SECONDS = 9e12  # in 64 bits of microseconds
 
 Columns = str | int | Sequence[str | int] | None
 
@@ -78,8 +87,9 @@ class Table:
             isinstance(X, list | tuple) and X and isinstance(X[0], Mapping)
         ):
             return cls._of_columns(_as_columns(X))
-        if (frame := nw.from_native(X, eager_only=True, pass_through=True)) is not X:
+        if isinstance(frame := nw.from_native(X, pass_through=True), nw.DataFrame):
             return cls(distinct_names(frame.columns), tuple(map(nw.to_native, frame.iter_columns())), len(X))
+        refuse_lazy(X, "X")
         array = _as_matrix(X)
         names = distinct_names(f"x{at}" for at in range(array.shape[1]))
         return cls(names, tuple(array.T), len(array), named=False)
@@ -249,7 +259,10 @@ class RawColumn:
         if self.numbers.are_plain:
             return False
         text, index = self.distinct
-        return bool(matches(text, DURATION)[index].sum() > (1 - MOST_STRAY_TEXT) * (~self.empty).sum())
+        found = matches(text, DURATION)
+        if not matches(text.filter(found), r".*(?::|mons?\b|[a-z] -?\d).*").any():
+            found &= ~matches(text, r".*(?:year|month)s?")  # terms such as "36 months" are categories
+        return bool(found[index].sum() > (1 - MOST_STRAY_TEXT) * (~self.empty).sum())
 
     @cached_property
     def seconds(self) -> tuple[np.ndarray, np.ndarray]:
@@ -306,7 +319,7 @@ def is_categorical(values: Any) -> bool:
         return True
     kind = getattr(kind, "pyarrow_dtype", getattr(values, "type", None))
     if hasattr(values, "to_arrow"):
-        kind = values[:0].to_arrow().type
+        kind = _from_polars(values[:0]).type
     return isinstance(kind, pa.DictionaryType) or getattr(kind, "extension_name", "") == INTERVALS
 
 
@@ -316,7 +329,7 @@ def as_arrow(values: Any, by_start: Collection[str] = (PERIODS,)) -> pa.Array:
     So do pandas' `PERIODS` and `INTERVALS`, but for those `by_start`, which become the values they start at.
     """
     if hasattr(values, "to_arrow"):
-        values = values.to_arrow()
+        values = _from_polars(values)
     if not isinstance(values, pa.Array | pa.ChunkedArray):
         try:
             values = pa.array(values, from_pandas=True)
@@ -332,12 +345,58 @@ def as_arrow(values: Any, by_start: Collection[str] = (PERIODS,)) -> pa.Array:
         values = values.cast(pa.large_string())
     if pa.types.is_decimal(values.type) and values.type.scale == 0:  # how databases keep long codes
         values = _whole_numbers(values)
-    if pa.types.is_decimal(values.type) or pa.types.is_float16(values.type):
+    if pa.types.is_decimal(values.type):  # a direct cast can miss the nearest float
+        values = values.cast(pa.string()).cast(pa.float64())
+    if pa.types.is_float16(values.type):
         values = values.cast(pa.float64())
-    values = values.chunk(0) if values.num_chunks == 1 else values.combine_chunks()
+    values = without_intervals(values)
+    values = without_infinity(values.chunk(0) if values.num_chunks == 1 else values.combine_chunks())
     if pa.types.is_floating(values.type) and pc.any(pc.is_nan(values)).as_py():
         values = pc.if_else(pc.is_nan(values), None, values)
     return values
+
+
+def _from_polars(series: Any) -> pa.Array:
+    """Arrow has no integers of 128 bits, and would get objects as their addresses."""
+    if "Int128" not in str(series.dtype) and str(series.dtype) != "Object":
+        return series.to_arrow()
+    if series.dtype.is_nested():
+        return pa.array([cell and [str(cell)] for cell in series.to_list()], pa.list_(pa.string()))
+    return as_arrow(series.to_list())
+
+
+def without_intervals(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    """SQL's intervals as durations."""
+    if cells.type != pa.month_day_nano_interval():
+        return cells
+    parts = np.array([one or (0, 0, 0) for one in cells.to_pylist()], np.int64).reshape(-1, 3)
+    return pa.chunked_array([as_durations(parts // [1, 1, 1000], cells.is_null())])
+
+
+def as_durations(parts: np.ndarray, null: pa.Array) -> pa.Array:
+    """From rows of months, days and microseconds. One that Arrow cannot hold is as good as infinite."""
+    seconds = (days_in(parts[:, 0]) + parts[:, 1]) * 86_400
+    null = as_mask(null) | (np.abs(seconds) > _LONGEST_SECONDS)
+    return pa.array(seconds.astype(np.int64) * 10**6 + parts[:, 2], pa.duration("us"), mask=null)
+
+
+def without_infinity(cells: pa.Array) -> pa.Array:
+    """DuckDB keeps a date of infinity as the largest count. In nanoseconds that is a real date."""
+    if cells.type != pa.date32() and not (pa.types.is_timestamp(cells.type) and cells.type.unit != "ns"):
+        return cells
+    counts = cells.view(pa.int32() if cells.type == pa.date32() else pa.int64())
+    endless = pc.equal(pc.abs(counts), 2 ** (cells.type.bit_width - 1) - 1)
+    return pc.if_else(endless, None, cells) if pc.any(endless).as_py() else cells
+
+
+def refuse_lazy(given: Any, name: str) -> None:
+    """NumPy would make an array of it, without its names or its index."""
+    lazy = hasattr(type(given), "__dask_graph__") and hasattr(type(given), "index")
+    if lazy or any(hasattr(type(given), mark) for mark in ("columns", "read_next_batch", "sql_query")):
+        raise DriftwiseError(
+            f"{name} is a lazy {type(given).__name__}, whose rows are not at hand. Fetch them first, as with "
+            "compute() in Dask, collect() in Polars, df() in DuckDB or toPandas() in Spark."
+        )
 
 
 def _decoded(cells: pa.DictionaryArray, by_start: Collection[str]) -> pa.Array:

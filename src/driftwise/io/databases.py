@@ -1,35 +1,40 @@
 """The rows of a query on SQLite, DuckDB or PostgreSQL, in batches, over a connection that cannot write.
 
-No statement is put together here. For a table that is named, the database writes one from its catalogue.
+The database judges the query, and quotes a table's name. A type that Arrow lacks comes as it writes it.
 """
 
 import os
 import re
 import sqlite3
-from collections.abc import Callable, Iterator
+import zoneinfo
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from importlib import import_module
+from itertools import chain
 from pathlib import Path
 from typing import Any, Self
 from urllib.parse import unquote
-from uuid import UUID
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from driftwise.data.parsing.cells import as_text
+from driftwise.data.parsing.cells import matches
+from driftwise.data.table import without_intervals
 from driftwise.errors import DriftwiseError, suggest
+from driftwise.io.values import column_of, field_for, kind_of
 from driftwise.wording import passwords_in, without_passwords
 
 _ROWS_IN_A_BATCH = 50_000
 _SCHEME = re.compile(r"(?i)([a-z][a-z0-9]+)(?:\+\w+)?://")
-_QUERY = re.compile(r"(?is)\s*(?:--[^\n]*\n\s*)*\(?(?:select|with)\s")
-_SQLITE_READS = (
-    sqlite3.SQLITE_SELECT,
-    sqlite3.SQLITE_READ,
-    sqlite3.SQLITE_FUNCTION,
-    sqlite3.SQLITE_RECURSIVE,
-)
+_UP_TO_THE_HOST = re.compile(r"(?:\w\S*://[^/:#]*:[^/]*@)?")
+_ONE_SELECT = "--query must be one SELECT or the name of a table, and nothing else is run."
+_CATEGORIES = pa.dictionary(pa.int32(), pa.string())
+_MOST_DIGITS = 38  # of Arrow's decimals
+# The types that each driver hands over rightly.
+_PLAIN_IN_DUCKDB = r"boolean|u?(tiny|small|big)int|u?integer|hugeint|float|double|decimal|varchar|blob"
+_PLAIN_IN_POSTGRESQL = r"bool|int[248]|float[48]|text|varchar|bytea"
 
 
 @dataclass(frozen=True)
@@ -52,7 +57,7 @@ class Database(os.PathLike[str]):
         if isinstance(source, cls):
             return source if source.query else cls(source.kind, source.address, query)
         # A password may hold a #, and so may a file's name.
-        start = len(text) if os.path.exists(text) else len(re.match(r"(?:\w\S*://[^/\s]*@)?", text)[0])  # type: ignore[index]
+        start = len(text) if os.path.exists(text) else len(_UP_TO_THE_HOST.findall(text)[0])
         address, _, own = text[start:].partition("#")
         address, query = text[:start] + address, own or query
         if scheme := _SCHEME.match(address):
@@ -79,8 +84,9 @@ class Database(os.PathLike[str]):
         """What the rows are called: their table, or the first that the query reads."""
         if not self.query:
             return Path(self).stem
-        found = re.search(r'(?i)\bfrom\s+(?:\w+\.)?"?(\w+)', self.query) if is_query(self.query) else None
-        return found[1] if found else "events" if is_query(self.query) else self.query
+        query = re.sub(r"(?s)--[^\n]*|/\*.*?\*/", " ", self.query)
+        found = re.search(r'(?i)(?:\bfrom|^\s*table)\s+(?:\w+\.)?"?(\w+)', query)
+        return found[1] if found else "events" if re.search(r"(?i)\b(select|values)\b", query) else self.query
 
     def batches(self) -> Iterator[pa.Table]:
         """At least one. Numbers in text have decimal points, as in a file with commas between its cells."""
@@ -92,31 +98,34 @@ class Database(os.PathLike[str]):
         except Exception as error:  # each driver has errors of its own, which may quote the address
             reason = " ".join(str(error).split())
             for secret in passwords_in(self.address):
-                for part in sorted({secret, *re.split(r"[@:/?#%&]", secret)} - {""}, key=len, reverse=True):
+                for part in sorted({secret, *re.split(r"[@:/?#%&\s]", secret)} - {""}, key=len, reverse=True):
                     reason = reason.replace(part, "***")
             failure = DriftwiseError(f"The database says: {reason[:400]} Check its address and --query.")
         else:
             return
         raise failure  # outside the handler, so that no traceback holds the driver's own words
 
-    def table_among(self, names: list[str]) -> str:
-        if self.query is None and len(names) == 1:
-            return names[0]
-        if self.query is None:
-            raise DriftwiseError(
-                f"Say which rows to read with --query: a SELECT, or a table. {suggest('', names)}"
-            )
-        found = [name for name in names if name.casefold() == self.query.casefold()]
-        if not found:
-            raise DriftwiseError(
-                f"{self.query!r} is neither a SELECT nor a table, and nothing else is run. "
-                f"{suggest(self.query, names)}"
-            )
-        return self.query if self.query in found else found[0]
+    def statement(self, tables: Iterable[tuple[str, str, str, bool]]) -> str:
+        """The query, or one for the table that it names.
 
-
-def is_query(text: str | None) -> bool:
-    return bool(text and _QUERY.match(text))
+        Each table has its schema, its name, both as SQL quotes them, and whether the name alone finds it.
+        """
+        short, spelled = {}, {}
+        for schema, name, quoted, visible in tables:
+            short[name if visible else f"{schema}.{name}"] = quoted
+            for own in (name, f'"{name}"'):
+                spelled |= dict.fromkeys([f"{schema}.{own}", f'"{schema}".{own}', *[own] * visible], quoted)
+        if self.query is None and len(short) != 1:
+            raise DriftwiseError(
+                f"Say which rows to read with --query: a SELECT, or a table. {suggest('', short)}"
+            )
+        query = (self.query or next(iter(short))).lstrip("\ufeff")
+        folded = {name.casefold(): quoted for name, quoted in spelled.items()}
+        if table := spelled.get(query) or folded.get(query.strip().casefold()):
+            return f"SELECT * FROM {table}"
+        if re.fullmatch(r'[\w."-]*', query.strip()):
+            raise DriftwiseError(f"{query!r} is neither a SELECT nor a table. {suggest(query, short)}")
+        return query
 
 
 def _kind_of_file(path: str) -> str:
@@ -136,46 +145,75 @@ def _driver(name: str) -> Any:
 
 
 def _read_sqlite(database: Database) -> Iterator[pa.Table]:
-    """A column may hold any type in any row, so cells come as text, as a CSV's do."""
-    with closing(
-        sqlite3.connect(f"{Path(database.address).resolve().as_uri()}?mode=ro", uri=True)
-    ) as connection:
-        query = database.query
-        if not is_query(query):
-            statements = dict(
-                connection.execute(
-                    """SELECT name, printf('SELECT * FROM "%w"', name) FROM sqlite_master
-                    WHERE type IN ('table', 'view') AND name NOT LIKE 'sqlite%'"""
-                )
-            )
-            query = statements[database.table_among(list(statements))]
-        connection.set_authorizer(lambda action, *_: int(action not in _SQLITE_READS))
-        cursor = connection.execute(str(query))
-        names, rows = [column[0] for column in cursor.description], cursor.fetchmany(_ROWS_IN_A_BATCH)
+    """A column may hold any type in any row, so the rows are gone through once to find the types."""
+    address = f"{Path(database.address).resolve().as_uri()}?mode=ro"
+    with closing(sqlite3.connect(address, uri=True)) as connection:
+        connection.executescript("PRAGMA query_only = ON; BEGIN")
+        # Even so, ATTACH and VACUUM INTO would make files.
+        connection.set_authorizer(lambda action, *_: int(action == sqlite3.SQLITE_ATTACH))
+        tables = connection.execute(
+            """SELECT 'main', name, printf('"%w"', name), true FROM sqlite_master
+            WHERE type IN ('table', 'view') AND name NOT GLOB 'sqlite_*'"""
+        )
+        cursor = connection.execute(query := database.statement(tables))
+        if cursor.description is None:
+            raise DriftwiseError(_ONE_SELECT)
+        kinds: list[set[type]] = [set() for _ in cursor.description]
+        while rows := cursor.fetchmany(_ROWS_IN_A_BATCH):
+            for found, cells in zip(kinds, zip(*rows, strict=True), strict=True):
+                found.update(map(kind_of, cells))
+        schema = pa.schema(map(field_for, [column[0] for column in cursor.description], kinds))
+        rows = cursor.execute(query).fetchmany(_ROWS_IN_A_BATCH)
         while True:
-            columns = [*zip(*rows, strict=True)] or [()] * len(names)
-            yield pa.Table.from_arrays([_written(cells) for cells in columns], names)
+            columns = [*zip(*rows, strict=True)] or [()] * len(schema)
+            yield pa.Table.from_arrays([*map(column_of, schema, columns)], schema=schema)
             if not (rows := cursor.fetchmany(_ROWS_IN_A_BATCH)):
                 return
 
 
-def _written(cells: tuple[Any, ...]) -> pa.Array:
-    return pa.array([None if cell is None else str(cell) for cell in cells], pa.string())
-
-
 def _read_duckdb(database: Database) -> Iterator[pa.Table]:
     duckdb = _driver("duckdb")
-    with duckdb.connect(database.address, True, {"autoinstall_known_extensions": False}) as connection:
-        connection.execute("SET TimeZone = 'UTC'")
-        if is_query(database.query):
-            statements = connection.extract_statements(database.query)
-            if [one.type for one in statements] != [duckdb.StatementType.SELECT]:
-                raise DriftwiseError("--query must be one SELECT, and nothing else is run.")
-            found = connection.sql(statements[0])
-        else:
-            name = database.table_among([name for (name,) in connection.execute("SHOW TABLES").fetchall()])
-            found = connection.sql("""FROM query_table('"' || replace(?, '"', '""') || '"')""", params=[name])
-        yield from _tables(found.to_arrow_reader(_ROWS_IN_A_BATCH))
+    with _open_duckdb(duckdb, database.address) as connection:
+        connection.execute("BEGIN TRANSACTION READ ONLY")
+        query = database.statement(
+            connection.execute(
+                """SELECT table_schema, table_name,
+                printf('"%s"."%s"', replace(table_schema, '"', '""'), replace(table_name, '"', '""')),
+                table_schema = current_schema()
+                FROM information_schema.tables WHERE table_catalog = current_database()"""
+            ).fetchall()
+        )
+        if [one.type for one in connection.extract_statements(query)] != [duckdb.StatementType.SELECT]:
+            raise DriftwiseError(_ONE_SELECT)
+        query = _enclosed(query, connection.extract_statements)
+        described = connection.sql(query[1:-1])
+        expressions = [_from_duckdb(duckdb, f"c{at}", kind) for at, kind in enumerate(described.types)]
+        reader = connection.sql(_select(expressions, query)).to_arrow_reader(_ROWS_IN_A_BATCH)
+        yield from _tables(reader, described.columns, {})
+
+
+def _open_duckdb(duckdb: Any, path: str) -> Any:
+    """A file that this process has open already can be opened again only in the same way."""
+    for read_only, config in ((True, {"autoinstall_known_extensions": False}), (True, {}), (False, {})):
+        with suppress(duckdb.ConnectionException):
+            return duckdb.connect(path, read_only, config)
+    raise DriftwiseError("The file is open with settings of its own. Close that connection first.")
+
+
+def _from_duckdb(duckdb: Any, column: str, kind: Any) -> str:
+    def portable(kind: Any) -> Any:
+        if kind.id in ("list", "array"):
+            return duckdb.list_type(portable(kind.children[0][1]))
+        if kind.id == "map":
+            return duckdb.map_type(*(portable(child) for _, child in kind.children))
+        if kind.id in ("struct", "tuple") and kind.children:
+            fields = enumerate(kind.children, start=1)
+            return duckdb.struct_type({name or f"v{at}": portable(child) for at, (name, child) in fields})
+        return kind if re.fullmatch(_PLAIN_IN_DUCKDB, kind.id) else duckdb.sqltype("VARCHAR")
+
+    if kind.id.startswith(("date", "timestamp")):
+        return f"CASE WHEN isfinite({column}) THEN {column} END"
+    return column if kind.id in ("time", "time_ns", "interval", "enum") else f"{column}::{portable(kind)}"
 
 
 def _read_postgresql(database: Database) -> Iterator[pa.Table]:
@@ -183,39 +221,133 @@ def _read_postgresql(database: Database) -> Iterator[pa.Table]:
         _driver("adbc_driver_postgresql.dbapi").connect(database.address) as connection,
         connection.cursor() as cursor,
     ):
-        query = database.query
+
+        def rows(statement: str) -> list[Any]:
+            cursor.execute(statement)
+            return cursor.fetchall()
+
+        def described(statement: str) -> pa.Schema:
+            """The server parses the statement, and does not run it."""
+            try:
+                return cursor.adbc_execute_schema(statement)
+            finally:
+                connection.rollback()
+
+        query = database.statement(
+            rows(
+                """SELECT nspname, relname, format('%I.%I', nspname, relname), pg_table_is_visible(c.oid)
+                FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+                WHERE relkind IN ('r', 'p', 'v', 'm', 'f') AND nspname !~ '^pg_|^information_schema$'
+                AND has_any_column_privilege(c.oid, 'SELECT')"""
+            )
+        )
+        schema, query = described(query), _enclosed(query, described)
         # A transaction cannot be made writable again once it has run a query.
         cursor.execute("SET TRANSACTION READ ONLY")
-        cursor.execute(
-            """SELECT concat_ws('.', nullif(table_schema, current_schema()), table_name),
-            format('SELECT * FROM %I.%I', table_schema, table_name) FROM information_schema.tables
-            WHERE table_schema NOT IN ('pg_catalog', 'information_schema')"""
+        enums = [name for (name,) in rows("SELECT typname FROM pg_type WHERE typtype = 'e'")]
+        expressions, kinds = [], {}
+        for at, column in enumerate(schema):
+            name = column.metadata[b"POSTGRESQL:type"].decode()
+            expressions.append(_from_postgresql(f"c{at}", name, column.type))
+            if name in ("numeric", "money"):
+                kinds[at] = _declared_digits(int(column.metadata.get(b"POSTGRESQL:typmod", -1)))
+            elif name == "timestamptz":
+                kinds[at] = pa.timestamp("us", _zone_shown(rows))
+            elif name in enums:
+                kinds[at] = _CATEGORIES
+        cursor.execute(_select(expressions, query))
+        yield from _tables(cursor.fetch_record_batch(), schema.names, kinds)
+
+
+def _from_postgresql(column: str, name: str, kind: pa.DataType) -> str:
+    if re.fullmatch(f"_?(?:{_PLAIN_IN_POSTGRESQL})|time|interval", name):
+        return column
+    if name in ("date", "timestamp", "timestamptz"):
+        return f"CASE WHEN isfinite({column}) THEN {column} END"
+    if name in ("numeric", "money"):
+        return f"nullif({column}::numeric, 'NaN')::text"
+    if pa.types.is_list(kind):
+        return f"{column}::text[]"
+    return f"CASE WHEN num_nulls({column}) = 0 THEN concat({column}) END"  # a cast is not what an export has
+
+
+def _declared_digits(modifier: int) -> pa.DataType | None:
+    """Of a numeric(digits, places), which PostgreSQL packs into one number."""
+    digits, places = divmod(modifier - 4, 2**16)
+    return pa.decimal128(digits, places) if places <= digits <= _MOST_DIGITS else None
+
+
+def _zone_shown(rows: Callable[[str], list[Any]]) -> str:
+    """Arrow knows the IANA names and fixed offsets, and PostgreSQL the rules of POSIX too."""
+    [(name, winter, summer)] = rows(
+        """SELECT current_setting('TimeZone'), to_char(date_trunc('year', now()), 'TZH:TZM'),
+        to_char(date_trunc('year', now()) + interval '6 months', 'TZH:TZM')"""
+    )
+    if name in zoneinfo.available_timezones() - {"localtime"}:
+        return name
+    if winter != summer:
+        raise DriftwiseError(
+            f"The server's time zone {name!r} is not a place. Name one in PGTZ, as in PGTZ=Europe/Berlin."
         )
-        statements = dict(cursor.fetchall())
-        cursor.execute(query if is_query(query) else statements[database.table_among(list(statements))])
-        yield from _tables(cursor.fetch_record_batch())
+    return winter
 
 
-def _tables(reader: pa.RecordBatchReader) -> Iterator[pa.Table]:
-    any_rows = False
-    for batch in reader:
-        any_rows = True
-        yield _plain(pa.Table.from_batches([batch]))
-    if not any_rows:
-        yield _plain(reader.schema.empty_table())
+def _enclosed(query: str, parse: Callable[[str], object]) -> str:
+    """One statement in brackets. Whether a semicolon ends it, or is in a comment, the database says."""
+    for end in [len(query), *(at for at in reversed(range(len(query))) if query[at] == ";")]:
+        with suppress(Exception):
+            parse(f"SELECT 1 FROM ({query[:end]}\n) AS q")
+            return f"({query[:end]}\n)"
+    raise DriftwiseError(_ONE_SELECT)
 
 
-def _plain(table: pa.Table) -> pa.Table:
-    """Without the types that are a database's own. A decimal stays as it is written."""
-    columns = []
-    for column, cells in zip(table.schema, table.columns, strict=True):
-        about = f"{column.type} {column.metadata}"
-        cells = cells.combine_chunks()
-        cells = cells.storage if isinstance(cells, pa.ExtensionArray) else cells
-        if "uuid" in about and not pa.types.is_string(cells.type):
-            cells = _written(tuple(cell and UUID(bytes=cell) for cell in cells.to_pylist()))
-        columns.append(as_text(cells.dictionary_decode()) if pa.types.is_dictionary(cells.type) else cells)
-    return pa.Table.from_arrays(columns, table.column_names)
+def _select(expressions: list[str], enclosed: str) -> str:
+    """The columns are called c0, c1 and so on, since their own names may repeat."""
+    names = [f"c{at}" for at in range(len(expressions))]
+    return f"SELECT {', '.join(expressions)} FROM {enclosed} AS q({', '.join(names)})"
+
+
+def _tables(
+    reader: pa.RecordBatchReader, names: list[str], kinds: dict[int, pa.DataType | None]
+) -> Iterator[pa.Table]:
+    """The columns at the places in `kinds` get those types. None is a number of undeclared digits."""
+    batches = (pa.Table.from_batches([batch]) for batch in reader)
+    undeclared = [at for at, kind in kinds.items() if kind is None]
+    for batch in chain([next(batches, reader.schema.empty_table())], batches):
+        for at in undeclared:
+            kinds[at] = _type_of_digits(names[at], batch[at], kinds[at])
+        columns = [_typed(names[at], cells, kinds.get(at)) for at, cells in enumerate(batch.columns)]
+        yield pa.Table.from_arrays(columns, names)
+
+
+def _type_of_digits(name: str, text: pa.ChunkedArray, so_far: pa.DataType | None) -> pa.DataType:
+    """A float, but for codes whose digits it would lose."""
+    whole = matches(text.drop_null(), rf"-?\d{{1,{_MOST_DIGITS}}}").all()
+    codes = pa.decimal128(_MOST_DIGITS, 0)
+    kind = codes if whole and (so_far == codes or matches(text, r"-?\d{16,}").any()) else pa.float64()
+    if so_far not in (None, kind):
+        raise DriftwiseError(
+            f"Column {name!r} has very long whole numbers in some rows only. In --query, cast it to "
+            f"numeric({_MOST_DIGITS}) if they are codes, or else to float."
+        )
+    return kind
+
+
+def _typed(name: str, cells: pa.ChunkedArray, kind: pa.DataType | None) -> pa.ChunkedArray:
+    cells = cells.cast(kind) if kind else without_intervals(cells)
+    if pa.types.is_dictionary(cells.type):
+        return cells.cast(pa.string()).cast(_CATEGORIES)
+    if pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):
+        if getattr(cells.type, "tz", None) in ("Etc/UTC", "+00:00"):
+            cells = cells.cast(pa.timestamp(cells.type.unit, "UTC"))
+        ends = np.array([end.value or 0 for end in pc.min_max(cells).values()])
+        years = ends.astype(f"M8[{getattr(cells.type, 'unit', 'D')}]").astype("M8[Y]").astype(int) + 1970
+        if not 1 <= years[0] <= years[1] <= 9999:
+            raise DriftwiseError(
+                f"Column {name!r} has dates outside the years 1 to 9999. Correct them, or leave it out of "
+                "--query."
+            )
+    return cells
 
 
 _READERS: dict[str, Callable[[Database], Iterator[pa.Table]]] = {

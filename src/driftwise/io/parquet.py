@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from driftwise.data.table import refuse_too_many_columns
+from driftwise.data.table import as_durations, refuse_too_many_columns, without_infinity
 from driftwise.errors import DriftwiseError
 from driftwise.io.delimited import check_cell_length
 from driftwise.io.sources import check_unpacked_size
@@ -96,7 +96,10 @@ def _declared_schema(path: Path) -> pa.Schema:
     check_unpacked_size(size, path.stat().st_size)
     with pq.ParquetFile(path, coerce_int96_timestamp_unit=_int96_unit(path, about)) as file:
         schema, categories = file.schema_arrow, _categories(path)
-    enums = {column.path for column in about.schema if column.logical_type.type == "ENUM"}
+    enums, intervals = (
+        {column.path for column in about.schema if column.logical_type.type == kind}
+        for kind in ("ENUM", "INTERVAL")
+    )
     fields = []
     for field in schema:
         plain = field.type.value_type if pa.types.is_dictionary(field.type) else field.type
@@ -107,7 +110,7 @@ def _declared_schema(path: Path) -> pa.Schema:
             field = field.with_type(
                 pa.dictionary(pa.int32(), pa.string() if field.name in enums else plain, ordered)
             )
-        fields.append(field)
+        fields.append(field.with_type(pa.duration("us")) if field.name in intervals else field)
     return pa.schema([*fields, *_counted_index(schema, about.num_rows)], {"rows": str(about.num_rows)})
 
 
@@ -177,4 +180,7 @@ def _as_declared(cells: pa.Array, field: pa.Field, packed_size: int) -> pa.Array
         cells = cells if pa.types.is_dictionary(field.type) else cells.dictionary_decode()
     elif pa.types.is_dictionary(field.type):
         cells = cells.dictionary_encode()
-    return cells if cells.type == field.type else cells.cast(field.type)
+    elif pa.types.is_fixed_size_binary(cells.type) and pa.types.is_duration(field.type):
+        parts = np.frombuffer(b"".join(cells.fill_null(bytes(12)).to_pylist()), "<u4").reshape(-1, 3)
+        return as_durations(parts * np.array([1, 1, 1000]), cells.is_null())
+    return without_infinity(cells if cells.type == field.type else cells.cast(field.type))

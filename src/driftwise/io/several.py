@@ -10,11 +10,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from driftwise.data.notices import warn_about_rows
 from driftwise.data.parsing.cells import as_text, is_missing, is_number
 from driftwise.data.parsing.times import TimeSpelling
-from driftwise.data.table import Table, distinct_names, fold_name
+from driftwise.data.table import Table, as_arrow, distinct_names, fold_name
 from driftwise.data.time_column import TimeColumn, date_columns
 from driftwise.errors import DriftwiseError
 from driftwise.features.columns import marks_shown
@@ -180,10 +181,18 @@ def _joined(parts: Sequence[pa.ChunkedArray]) -> pa.ChunkedArray:
         return pa.chunked_array(
             [one if one.type == kind else pa.nulls(len(one), kind) for one in chunks], kind
         )
+    if any(map(pa.types.is_decimal, kinds)):
+        return _joined([pa.chunked_array([as_arrow(part)]) for part in parts])
     if all(map(is_number, filled)):
         kind = pa.int64() if all(map(pa.types.is_integer, kinds)) else pa.float64()
         return pa.chunked_array([chunk.cast(kind, safe=False) for chunk in chunks])
-    return pa.chunked_array([as_text(chunk).cast(pa.large_string()) for chunk in chunks])
+    return pa.chunked_array([_unmistakable(chunk).cast(pa.large_string()) for chunk in chunks])
+
+
+def _unmistakable(cells: pa.Array) -> pa.Array:
+    """As text, in which a number's point cannot pass for a thousands mark."""
+    text = as_text(cells)
+    return pc.replace_substring_regex(text, r"^(-?\d+\.\d{3})$", r"\10") if is_number(cells) else text
 
 
 def _in_natural_order(path: str) -> list[str]:

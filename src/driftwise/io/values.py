@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from driftwise.data.parsing.cells import as_text
+from driftwise.errors import DriftwiseError
 from driftwise.io.delimited import check_cell_length
 
 MIXED = {b"mixed": b"true"}
@@ -34,6 +35,7 @@ _TYPES: list[tuple[set[type], pa.DataType]] = [
     ({bool}, pa.bool_()),
     ({int}, pa.int64()),
     ({int, float}, pa.float64()),
+    ({bytes}, pa.binary()),
     ({date}, pa.date32()),
     ({date, datetime}, pa.timestamp("us")),
     ({time}, pa.time32("s")),
@@ -96,6 +98,10 @@ def spelled(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     if isinstance(cells.type, pa.BaseExtensionType):  # such as a UUID, which is stored as bytes
         return pa.array([None if cell is None else str(cell) for cell in cells.to_pylist()], pa.string())
     text = as_text(cells).cast(pa.string())
+    if pa.types.is_time(cells.type):  # Arrow cannot spell the end of the day
+        text = pc.replace_substring_regex(text, r"^<value out of range: 86400+>$", "24:00:00")
+    if pa.types.is_temporal(cells.type) and pc.any(pc.starts_with(text, "<")).as_py():
+        raise DriftwiseError("A date is thousands of years away, and cannot be written. Correct it.")
     if pa.types.is_timestamp(cells.type) or pa.types.is_time(cells.type):
         return pc.replace_substring_regex(text, r"\.0+($|[Z+-])", r"\1")
     return pc.utf8_capitalize(text) if pa.types.is_boolean(cells.type) else text

@@ -12,6 +12,7 @@ import pyarrow as pa
 import xlsxwriter
 
 from driftwise.errors import DriftwiseError
+from driftwise.io.delimited import DELIMITED
 from driftwise.io.values import LITERAL, MIXED, decoded, plain_values
 
 _MOST_ROWS, _MOST_COLUMNS, _MOST_LETTERS = 1_048_576, 16_384, 32_767
@@ -61,21 +62,17 @@ def write_workbook(batches: Iterator[pa.Table], file: IO[bytes]) -> None:
 
 
 def _rows(batch: pa.Table) -> Iterator[tuple[Any, ...]]:
-    untyped = b"separator" in (batch.schema.metadata or {})
-    columns = [
-        _cells(field, cells, untyped) for field, cells in zip(batch.schema, batch.columns, strict=True)
-    ]
-    return zip(*columns, strict=True)
+    return zip(*map(_cells, batch.schema, batch.columns), strict=True)
 
 
-def _cells(field: pa.Field, cells: pa.ChunkedArray, untyped: bool) -> list[Any]:
+def _cells(field: pa.Field, cells: pa.ChunkedArray) -> list[Any]:
     """Values in their own type where Excel holds them unchanged, and as text where it does not."""
     values, cells = plain_values(cells), decoded(cells)
     if pa.types.is_temporal(cells.type):
         return [own if _is_held(own) else text for own, text in zip(_times(cells), values, strict=True)]
     if field.metadata == MIXED:
         return [_Exact(cell) if cell and _was_number(cell) else cell for cell in values]
-    if (untyped and field.type == pa.string()) or pa.types.is_decimal(field.type):
+    if field.metadata == DELIMITED or pa.types.is_decimal(field.type):
         return [float(cell) if cell and _SHORT_NUMBER.fullmatch(cell) else cell for cell in values]
     if pa.types.is_integer(cells.type):
         return [str(cell) if cell and abs(cell) >= 10**15 else cell for cell in values]

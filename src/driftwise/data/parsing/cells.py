@@ -37,7 +37,14 @@ def as_text(cells: pa.Array) -> pa.Array:
     if not pa.types.is_duration(cells.type):
         with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
             return cells.cast(pa.string())
-    return pa.array([None if cell is None else str(cell) for cell in cells.to_pylist()], pa.string())
+    return pa.array([None if cell is None else _printed(cell) for cell in cells.to_pylist()], pa.string())
+
+
+def _printed(cell: object) -> str:
+    """Bytes that are text stay so, whatever the other rows hold."""
+    with suppress(UnicodeDecodeError):
+        return cell.decode() if isinstance(cell, bytes) else str(cell)
+    return str(cell)
 
 
 def distinct(cells: pa.Array) -> tuple[pa.Array, np.ndarray]:

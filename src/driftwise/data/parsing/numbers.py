@@ -45,7 +45,13 @@ _CELLS_SCREENED = 256
 _CELLS_TO_SHOW_THOUSANDS = 40
 _CLOCK = r"\d+:[0-5]\d(?::[0-5]\d(?:\.\d+)?)?"
 _ISO = r"P(?:\d+D|(?:\d+D)?T(?:[\d.]+[HMS])+)"
-DURATION = rf"-?(?:\d+ days?(?:,? \+?{_CLOCK})?|{_CLOCK}(?: ?[AaPp][Mm])?|{_ISO})"
+_SQL_PART = r"[+-]?\d+ (?:year|mon|month|day)s?"
+# As PostgreSQL and DuckDB write an interval, in which each part has its own sign.
+_INTERVAL = (
+    r"^(?:(?P<years>[+-]?\d+) years? ?)?(?:(?P<months>[+-]?\d+) mon(?:th)?s? ?)?"
+    rf"(?:(?P<days>[+-]?\d+) days?,? ?)?(?P<rest>[+-]?{_CLOCK})?$"
+)
+DURATION = rf"{_SQL_PART}(?: {_SQL_PART})*(?:,? [+-]?{_CLOCK})?|-?(?:{_CLOCK}(?: ?[AaPp][Mm])?|{_ISO})"
 
 
 class _Spelled(NamedTuple):
@@ -158,6 +164,8 @@ class Numbers:
     def _spelled(self) -> _Spelled:
         text, index = distinct(self.cells)
         bare, words = _bare(text), pc.index_in(pc.utf8_lower(text), pa.array(list(_WORDS)))
+        if matches(text.filter(~is_missing(text)), "[tf]").all():  # PostgreSQL's booleans
+            bare = pc.replace_substring(pc.replace_substring(bare, "t", "1"), "f", "0")
         readings = []
         for pattern, mark, grouping in ((_WITH_POINT, ".", ","), (_WITH_COMMA, ",", ".")):
             digits = pc.replace_substring(pc.if_else(matches(bare, pattern), bare, None), grouping, "")
@@ -218,8 +226,20 @@ def read_durations(text: pa.Array) -> np.ndarray:
     """Seconds of text like `6 days 20:23:23`, `26:30`, `1:30 PM` or `PT90M`; NaN for anything else."""
     # pandas is shown only these: it would take a bare number for nanoseconds.
     text = pc.if_else(matches(text, DURATION), text, None)
+    parts = pc.extract_regex(text, _INTERVAL)
+    years, months, days = (
+        _floats(pc.replace_substring_regex(pc.struct_field(parts, at).fill_null(""), "^$", "0").cast("f8"))
+        for at in range(3)
+    )
+    text = pc.coalesce(pc.replace_substring_regex(pc.struct_field(parts, "rest"), "^$", "0:00"), text)
     afternoon, twelve = matches(text, r".*[Pp][Mm]"), matches(text, r"12:.*[Mm]")
-    text = pc.replace_substring_regex(text, r" ?[AaPp][Mm]$", "")
+    text = pc.replace_substring_regex(text, r"^\+| ?[AaPp][Mm]$", "")
     text = pc.replace_substring_regex(text, r"^([^:]*:\d\d)$", r"\1:00")
     seconds = pd.to_timedelta(text.to_pylist(), errors="coerce").total_seconds().to_numpy()
-    return seconds + 12 * 3600 * (afternoon.astype(int) - twelve)
+    days = days + days_in(12 * years + months) + (afternoon.astype(int) - twelve) / 2
+    return seconds + 86_400 * days
+
+
+def days_in(months: np.ndarray) -> np.ndarray:
+    """As SQL counts them: 365.25 for each whole year, and 30 for each further month."""
+    return 365.25 * np.trunc(months / 12) + 30 * np.fmod(months, 12)
