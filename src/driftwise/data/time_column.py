@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from driftwise.data.parsing import date_parts, dates
-from driftwise.data.parsing.cells import as_mask, as_text, distinct, is_missing, is_number, matches
+from driftwise.data.parsing.cells import as_mask, as_text, distinct, is_missing, is_number, is_text, matches
 from driftwise.data.parsing.date_parts import joined_date
 from driftwise.data.parsing.dates import DAY, Stamps
 from driftwise.data.parsing.numbers import read_numbers
@@ -20,7 +20,7 @@ from driftwise.data.table import Columns, RawColumn, Table, fold_name
 from driftwise.errors import DriftwiseError, DriftwiseWarning
 from driftwise.wording import listed, shown
 
-FISCAL = "fiscal-year"
+FISCAL, SUNDAY_WEEKS = "fiscal-year", "sunday-weeks"
 
 _CELLS_SAMPLED = 200
 _PLAIN_TIME_NAMES = {
@@ -83,7 +83,7 @@ class TimeColumn(RawColumn):
         """The distinct cells as dates are read from them, null where missing, and each row's index."""
         floats = pa.types.is_floating(self.cells.type)  # 20240315.0, from a column with gaps
         text, index = distinct(self.cells.cast(pa.int64(), safe=False) if floats else self.cells)
-        text = pc.if_else(is_missing(text), None, text)
+        text = pc.if_else(is_missing(text) | matches(text, "-?infinity"), None, text)
         return pc.replace_substring_regex(text, r"^'|^(\d+)\.0$", r"\1"), index
 
     @property
@@ -91,12 +91,23 @@ class TimeColumn(RawColumn):
         values, stray = read_numbers(self.cells.filter(self.present)[:1000])
         return len(stray) <= np.isfinite(values).sum()
 
+    @property
+    def counts_weeks_from_sunday(self) -> bool:
+        """Whether the cells are weeks, with a week 53 that ISO lacks and that health statistics have."""
+        weeks = self.text[0].drop_null() if is_text(self.cells) else pa.array([], pa.string())
+        if not matches(weeks, r".*[Ww]53").any():
+            return False
+        iso, sunday = (np.isfinite(dates.read_weeks(weeks, way).seconds).all() for way in (False, True))
+        return bool(sunday and not iso)
+
     def dates(self, date_format: str) -> Stamps:
-        """The distinct cells, read by a `strptime` format, as fiscal years or in one of the `ORDERS`."""
+        """The distinct cells, read by a `strptime` format, as fiscal years, as weeks or in an order."""
         if date_format in self._readings:
             return self._readings[date_format]
         if date_format == FISCAL:
             self._readings[FISCAL] = dates.read_formatted(date_parts.as_calendar(self.text[0]), "%Y-%m")
+        elif date_format == SUNDAY_WEEKS:
+            self._readings[date_format] = dates.read_weeks(self.text[0], from_sunday=True)
         elif "%" in date_format:
             self._readings[date_format] = dates.read_formatted(self.text[0], date_format)
         else:

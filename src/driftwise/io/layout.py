@@ -20,7 +20,7 @@ _VALUE = re.compile(r"[\W_]*\d[\d\W_eETZ]*")
 _TOTAL = re.compile(r"(?i)(grand |sub)?(totals?|sum|summe|gesamt\w*|totale|totaal)\b.{0,20}")
 _NOTE = re.compile(r"(?s)[#*(].*|.*[^\W\d]{3}.*\s.*|[-=_]{3,}")
 _ROWS_AT_THE_BOTTOM = 30
-_MOST_HEADER_ROWS, _ROWS_SAMPLED, _COLUMNS_SAMPLED = 8, 40, 12
+_MOST_HEADER_ROWS, _ROWS_SAMPLED, _COLUMNS_SAMPLED = 12, 40, 12
 
 
 def is_value(cell: str) -> bool:
@@ -63,6 +63,7 @@ def whole_header(rows: Sequence[Sequence[str]], first: int, wanted: Collection[s
 
     Each column has the name that is `wanted`, or else the one in the row that has most of those.
     """
+    _refuse_data_as_names(rows[first], rows[first + 1 :], wanted)
     last, width = _last_of_header(rows, first), len(rows[first])
     _refuse_tables_side_by_side(rows[first])
     if last == first:
@@ -82,19 +83,51 @@ def _last_of_header(rows: Sequence[Sequence[str]], first: int) -> int:
     width = len(rows[first])
     body = [row for row in below[min(_MOST_HEADER_ROWS, len(below) // 2) :] if len(row) == width]
     places, dated = _columns_of_data(body[:_ROWS_SAMPLED])
-    last = first
+    last, labelled = first, []
     for at in range(first + 1, min(len(rows), first + 1 + _MOST_HEADER_ROWS)):
         cells = [rows[at][place].strip() if place < len(rows[at]) else "" for place in places]
         n_data = sum(map(is_datum, cells))
-        if n_data and (not dated or any(is_datum(cells[places.index(place)]) for place in dated)):
+        if n_data and (not dated or any(_is_time(cells[places.index(place)]) for place in dated)):
             break
-        if (
-            not n_data
-            and not "".join(rows[at]).startswith("# ")
-            and sum(map(_is_word, cells)) >= (1 if dated else 2)
-        ):
+        if "".join(rows[at]).startswith("# "):
+            continue
+        if not n_data and sum(map(_is_word, cells)) >= (1 if dated else 2):
             last = at
+        elif dated[:1] == [0] and _is_word(cells[0]) and not re.search(r"\d", cells[0]):
+            labelled.append((at, cells))  # such as Count,80,80 where the time should be
+    # One alone may be data with a bad time, unless it says the same of every column.
+    alike = any(len(cells) > 2 and len(set(cells[1:])) == 1 for _, cells in labelled)
+    if labelled and (last > first or alike or len({cells[0] for _, cells in labelled}) > 1):
+        warn_about_rows("Skipped {rows} describing the columns", len(labelled), shown(labelled[0][1][0]))
+        return max(last, labelled[-1][0])
     return last
+
+
+def _is_time(cell: str) -> bool:
+    return is_datum(cell) or look_like_times(pa.array([cell]))
+
+
+def _refuse_data_as_names(
+    names: Sequence[str], below: Sequence[Sequence[str]], wanted: Collection[str]
+) -> None:
+    """Names may be numbers too, but then they rise, or one is a word that its column does not repeat."""
+    names = [name.strip() for name in names]
+    body = [row for row in below if len(row) == len(names)]
+    places, dated = _columns_of_data(body[:_ROWS_SAMPLED])
+    values = [names[at] for at in places if _is_time(names[at]) or _is_word(names[at])]
+    if not values or not all(map(_is_time, values)) or _counts_up(values):
+        return
+    if not any(look_like_times(pa.array([names[at]])) for at in dated):
+        columns = zip(names, zip(*body, strict=True), strict=True)
+        if any(_is_word(name) and name not in map(str.strip, cells) for name, cells in columns):
+            return
+        rising = all(map(str.isdecimal, values)) and sorted(set(values), key=int) == values
+        if (rising and len(values) > 2) or (wanted and set(wanted) <= set(names)):
+            return
+    raise DriftwiseError(
+        f"The table has no header: its first line is data, with {listed([*map(shown, values)])}. Put a line "
+        "with the columns' names above it."
+    )
 
 
 def _columns_of_data(rows: Sequence[Sequence[str]]) -> tuple[list[int], list[int]]:
@@ -106,7 +139,8 @@ def _columns_of_data(rows: Sequence[Sequence[str]]) -> tuple[list[int], list[int
         if len(places) == _COLUMNS_SAMPLED or len(cells) < len(rows) / 2:
             continue
         values = np.mean([*map(is_value, cells)]) >= 0.9
-        if (values or at < _COLUMNS_SAMPLED) and look_like_times(pa.array(cells)):
+        years = at == 0 and all(re.fullmatch(r"(19|20)\d\d", cell) for cell in cells)
+        if years or ((values or at < _COLUMNS_SAMPLED) and look_like_times(pa.array(cells))):
             dated.append(at)
         if values or at in dated:
             places.append(at)

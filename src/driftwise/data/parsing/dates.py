@@ -39,7 +39,8 @@ _ZONE_HOURS |= {"est": -5, "edt": -4, "cst": -6, "cdt": -5, "mst": -7, "mdt": -6
 _STAMP = (
     r"^(?P<date>.*?)(?:(?:t|,? +(?:at +|um +)?|_|:)(?P<hour>\d{1,2})"
     r"(?::(?P<minute>\d\d)(?::(?P<second>\d\d(?:[.,]\d+)?))? *(?P<half>[ap]\.?m\.?)?| *(?P<short>[ap]m))"
-    rf" *(?P<zone>{'|'.join(_ZONE_HOURS)})? *(?:(?P<sign>[+-])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)?"
+    r"(?: *\(?(?:dst|std|\*)\)?)?"  # marks of the hour that daylight saving repeats
+    rf" *\(?(?P<zone>{'|'.join(_ZONE_HOURS)})?\)? *(?:(?P<sign>[+-])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)?"
     r"(?:\[.*\])?(?P<year> \d{4})?)?$"
 )
 _COMPACT_STAMP = r"^(\d{8})t?(\d\d)(\d\d)(\d\d)"
@@ -90,10 +91,22 @@ def read_formatted(text: pa.Array, date_format: str) -> Stamps:
             moment = datetime.strptime(cell, date_format)
         except (ValueError, re.error):
             continue
+        if "%V" in date_format and f"{moment:%G}" not in cell:  # a week 53 that the year lacks
+            continue
         seconds[at] = (moment.replace(tzinfo=None) - datetime(1970, 1, 1)).total_seconds()
         if (east := moment.utcoffset()) is not None:
             offset[at] = east.total_seconds()
     return Stamps(seconds, offset)
+
+
+def read_weeks(text: pa.Array, from_sunday: bool) -> Stamps:
+    """The Mondays of weeks such as 2014-W53. A week is in the year of its fourth day, whichever is first."""
+    parts = pc.extract_regex(text.fill_null(""), r"(?i)^(?:(?P<year>\d{4})[-/ ]?w?(?P<week>\d\d?)|.*)$")
+    year, week = (_numbers(parts, name).astype(np.int64) for name in ("year", "week"))
+    first, following = ((year - 1970 + more).astype("M8[Y]").astype("M8[D]").astype(int) for more in (0, 1))
+    fourth = first + (-first - from_sunday) % 7 + 7 * (week - 1)  # day 0 was a Thursday
+    monday = np.where((week > 0) & (fourth < following), fourth - 3 + from_sunday, np.nan)
+    return Stamps(monday * DAY, np.full(len(text), np.nan))
 
 
 def order_of_format(date_format: str) -> str | None:

@@ -13,7 +13,7 @@ from driftwise.data.parsing import date_parts, dates
 from driftwise.data.parsing.cells import as_text, is_text, matches
 from driftwise.data.parsing.dates import DAY, ORDERS, Stamps
 from driftwise.data.parsing.spellings import Spellings
-from driftwise.data.time_column import FISCAL, TimeColumn
+from driftwise.data.time_column import FISCAL, SUNDAY_WEEKS, TimeColumn
 from driftwise.errors import DriftwiseError, require, suggest
 
 # Numbers that count time from a moment: seconds in a unit, the moment, and the range that suggests the unit.
@@ -25,7 +25,7 @@ _COUNTS = {
     "epoch-ns": (1e-9, 0, 1e17, 5e18),
 }
 ELAPSED = "elapsed"
-NAMED_FORMATS = (*ORDERS, *_COUNTS, FISCAL, ELAPSED, "number")
+NAMED_FORMATS = (*ORDERS, *_COUNTS, FISCAL, SUNDAY_WEEKS, ELAPSED, "number")
 _STRPTIME = r"[^%]{0,40}%.{1,60}"
 _MONTH, _DAY = "(?:0[1-9]|1[0-2])", r"(?:0[1-9]|[12]\d|3[01])"
 _DIGIT_DATE = rf"[12]\d{{3}}(?:{_MONTH}(?:{_DAY}(?:\d{{6}})?)?)?"
@@ -75,6 +75,8 @@ class TimeSpelling:
             return cls(False, ELAPSED)
         if date_format is None and _are_fiscal_years(column):
             return cls(True, FISCAL)
+        if date_format is None and column.counts_weeks_from_sunday:
+            return cls(True, SUNDAY_WEEKS)
         if date_format in ("number", *_COUNTS) or (date_format is None and column.numeric):
             numbers = column.numbers
             mark = decimal or numbers.mark or numbers.implied_mark(column.name, column.table.separator)
@@ -109,7 +111,8 @@ class TimeSpelling:
             return replace(self, decimal=mark)
         if spellings.date_format:
             return replace(self, date_format=spellings.date_format)
-        if "%" in stored and not np.isnan(self._stamps(column).seconds[column.present]).any():
+        explicit = "%" in stored or stored == SUNDAY_WEEKS
+        if explicit and not np.isnan(self._stamps(column).seconds[column.present]).any():
             return self
         if column.numeric:
             found = _format_of_numbers(column, mark, None if stored in _COUNTS else True)
