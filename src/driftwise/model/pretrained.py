@@ -66,9 +66,10 @@ def _for_images(name: str | None, device: str, sample: Sample) -> Pretrained:
 
 
 def _reads_text(name: str) -> bool:
-    """A model for text has a tokenizer, and no way to prepare images."""
-    from driftwise.nn.pretrained import file_of
+    """A model for text has a tokenizer, and no part for images."""
+    from driftwise.nn.photographs import preparation_of
+    from driftwise.nn.pretrained import file_of, settings_in
 
-    return any(file_of(name, one) for one in _TOKENIZER_FILES) and not file_of(
-        name, "preprocessor_config.json"
+    return any(file_of(name, one) for one in _TOKENIZER_FILES) and not (
+        preparation_of(name) or "vision_config" in settings_in(name, "config.json")
     )

@@ -3,7 +3,7 @@
 import json
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -75,6 +75,21 @@ class FrozenNetwork:
             except Exception as error:  # each architecture has errors of its own
                 raise DriftwiseError(f"Cannot build the pretrained encoder: {_first_line(error)}") from error
         return model.eval().to(resolve_device(self.device))
+
+    def width_of(self, source: str, features: Callable[[], np.ndarray]) -> int:
+        """How many `features` it gives for a trial input, if it gives the same ones twice."""
+        subject = f"The encoder {source}, a {self.module.config.model_type},"
+        with _library():
+            try:
+                first, second = features(), features()
+            except Exception as error:  # each architecture has errors of its own
+                raise DriftwiseError(
+                    f"{subject} has a layout that driftwise does not know: {_first_line(error)} Choose "
+                    "another --encoder."
+                ) from error
+        if not np.array_equal(first, second):
+            raise DriftwiseError(f"{subject} gives two answers for one input. Choose another --encoder.")
+        return first.shape[1]
 
     def _checked(self, settings: dict[str, Any]) -> dict[str, Any]:
         """Counts that would take forever to build are refused."""

@@ -45,7 +45,7 @@ class PretrainedSentences:
             require(len(modes) == 1 and modes[0] in _POOLINGS.values(), "its pooling")
             tokenizer = transformers.AutoTokenizer.from_pretrained(source, trust_remote_code=False)
             encoder = cls(network, tokenizer.backend_tokenizer.to_str(), 0, str(modes[0]))
-            encoder.width = encoder._forward(np.zeros((1, 2), np.int64)).shape[1]
+        encoder.width = network.width_of(source, lambda: encoder._forward(np.arange(_LENGTH_STEP)[None]))
         return encoder
 
     @cached_property
