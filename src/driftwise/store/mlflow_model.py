@@ -2,13 +2,17 @@
 
 import os
 import tempfile
+from functools import cache
 from importlib.metadata import requires
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from driftwise.data.parsing.spellings import Spellings
+from driftwise.data.table import Table
 from driftwise.errors import DriftwiseError
 from driftwise.features.number_column import NumberEncoder
 from driftwise.methods.registry import SHIPPED
@@ -24,24 +28,53 @@ class Pyfunc:
     def __init__(self, model: Model) -> None:
         self.model = model
 
-    def predict(self, model_input: pd.DataFrame, params: Any = None) -> pd.DataFrame:
+    def predict(self, model_input: Any, params: Any = None) -> pd.DataFrame:
         from mlflow.exceptions import MlflowException
 
         schema = self.model.schema
         try:
-            # JSON leaves out a column whose cells are all null.
-            rows = model_input.reindex(columns=[*_input_names(self.model)])
+            table = schema.aligned(model_input, joined=False)
+            _refuse_rounded_codes(self.model, table)
             rows = self.model.rows(
-                with_own_events(schema, rows, Spellings()) if schema.events.names else rows
+                with_own_events(schema, table, Spellings()) if schema.events.names else table
             )
-            return pd.DataFrame(output_columns(self.model, rows), model_input.index)
+            return pd.DataFrame(output_columns(self.model, rows), table.index)
         except DriftwiseError as error:
             raise MlflowException.invalid_parameter_value(error.message) from error
 
 
+def _refuse_rounded_codes(model: Model, table: Table) -> None:
+    """Beside a null, MLflow's reader of JSON makes floats of the other rows' whole numbers."""
+    for name, kind in _input_types(model).items():
+        if kind == "string" and name not in model.schema.time and (at := table.position(name)) is not None:
+            cells = table.column(at)
+            if (
+                pa.types.is_floating(cells.type)
+                and cells.null_count
+                and (pc.max(pc.abs(cells)).as_py() or 0) >= 2**53
+            ):
+                raise DriftwiseError(
+                    f"The long codes in column {name!r} have lost digits. Send them as text."
+                )
+
+
 def _load_pyfunc(path: str) -> Pyfunc:
     """MLflow calls this by its name."""
+    _leave_checks_to_the_model()
     return Pyfunc(load_model(path))
+
+
+@cache
+def _leave_checks_to_the_model() -> None:
+    """MLflow would refuse 3 for a double and a category for a string, and has no setting against that."""
+    import mlflow.pyfunc
+
+    def check(data: Any, params: Any, *more: Any, **named: Any) -> Any:
+        ours = any(isinstance(one, str) and one == __name__ for one in (*more, *named.values()))
+        return (data, params) if ours else usual(data, params, *more, **named)
+
+    usual: Any = getattr(mlflow.pyfunc, "_validate_prediction_input", None)
+    mlflow.pyfunc._validate_prediction_input = check
 
 
 def save_pyfunc(model: Model, folder: str | os.PathLike[str]) -> None:
@@ -76,26 +109,26 @@ def save_pyfunc(model: Model, folder: str | os.PathLike[str]) -> None:
         raise DriftwiseError(f"Cannot write {folder}: {error.strerror}. Choose another path.") from error
 
 
-def _input_names(model: Model) -> list[str]:
+def _input_types(model: Model) -> dict[str, str]:
+    """Whole numbers are doubles too, since any may be null. Codes and keys are text, to keep every digit."""
     schema = model.schema
-    return [*dict.fromkeys([*schema.time, *schema.needed, *(one.name for one in schema.events.encoders)])]
+    numbers = {
+        one.name
+        for one in schema.encoders
+        if isinstance(one, NumberEncoder) and not (one.describe() or one.words)
+    }
+    numbers -= {*schema.events.keys, *(one.name for one in schema.derived)}
+    if (spelling := schema.clock.spelling) and spelling.date_format == "number" and spelling.decimal == ".":
+        numbers |= set(schema.time)
+    return {name: "double" if name in numbers else "string" for name in (*schema.time, *schema.needed)}
 
 
 def _signature(model: Model) -> Any:
     from mlflow.models import ModelSignature, infer_signature
     from mlflow.types.schema import AnyType, ColSpec, Schema
 
-    # MLflow refuses whole numbers for a double, so only a column that is known to have fractions is one.
-    schema, fractional = model.schema, set[str]()
-    for at, encoder in enumerate(schema.encoders):
-        if (
-            isinstance(encoder, NumberEncoder)
-            and not (encoder.duration or encoder.percent)
-            and model.reference
-        ):
-            typical = model.reference.background.x[:, at] * encoder.scale + encoder.offset
-            fractional |= {encoder.name} if (typical % 1 > 0).any() else set()
-    inputs = [ColSpec("double" if name in fractional else AnyType(), name) for name in _input_names(model)]
+    kinds = _input_types(model) | {one.name: AnyType() for one in model.schema.events.encoders}
+    inputs = [ColSpec(kind, name) for name, kind in kinds.items()]
     outputs = pd.DataFrame(output_columns(model, model.schema.trial_rows()))
     return ModelSignature(Schema(inputs), infer_signature(outputs).inputs)
 
