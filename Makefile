@@ -8,6 +8,7 @@ LOWEST := .venv-lowest
 NEWEST := .venv-newest
 LOCK := requirements-lock.txt
 QUICK_TESTS := tests/io tests/data tests/cli tests/estimator tests/validation tests/nn tests/report
+EXTRAS_TESTS := tests/model/test_mlflow.py tests/features/test_photographs.py tests/parallel
 
 .PHONY: demo test test-newest lock test-lowest lint api
 
@@ -32,11 +33,11 @@ lock: test-newest
 test-lowest: $(LOWEST)/floors.txt
 	$(LOWEST)/bin/python -m pip install --quiet $(or $(TORCH),$$(grep ^torch== $<))
 	$(LOWEST)/bin/python -m pip install --quiet $$(grep -v ^torch== $<) --editable . hypothesis polars pytest
-	$(LOWEST)/bin/pytest $(QUICK_TESTS)
+	$(LOWEST)/bin/pytest $(QUICK_TESTS) $(EXTRAS_TESTS)
 
 $(LOWEST)/floors.txt: pyproject.toml
 	$(PYTHON) -m venv $(LOWEST)
-	sed -n '/^dependencies/,/^]/s/ *"\(.*\)>=\(.*\)",/\1==\2/p' $< > $@
+	sed -n '/^dependencies/,/^dev/p' $< | grep -o '[a-z0-9-]*>=[0-9.]*' | sed 's/>=/==/' > $@
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

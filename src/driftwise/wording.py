@@ -8,14 +8,12 @@ from urllib.parse import unquote
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 # Each gives what stays, and then the password.
 _PASSWORDS = (
-    # In a URL, which as a path has lost a slash. A password may hold spaces, but does not look like a port.
-    re.compile(r"(\w\w:/+[^:/@\s]*):((?:(?!\d+(?:[/?#,:]|$))[^\n#]*\s)?\S*|(?!\d)[^\n@]*)(?=@)"),
+    # In a URL, which as a path has lost a slash. What starts like a port may hold no space.
+    re.compile(r"(\w\w:/+[^:/\s]*):((?!\d+(?:[/?#]|[,:.] |,[^\s@]*/)).*|\S*)(?=@)"),
     re.compile(r"((?<![^\s'\"=])[\w.-]{2,}):(?![/\\])(\S+)(?=@)"),  # in one that lacks its scheme
-    re.compile(r"(?i)([?&])\w*(?:password|passwd|pwd|token)=((?:(?![:.,] )[^&#\n])*)&?"),
-    # Among the keywords of libpq, ODBC or the environment.
-    re.compile(
-        r"(?i)(\b\w*(?:password|passwd|pwd)\s*=\s*)('(?:\\.|[^'])*'|\"[^\"]*\"|\{[^}]*\}|(?:\\.|\S)*)"
-    ),
+    re.compile(r"(?i)([?&])\w*(?:password|pwd|token)=((?:(?![:.,] )[^&#\n])*)&?"),
+    re.compile(r"(?i)(; *(?:password|pwd) *=)(\{[^}]*\}|[^;\n]*)"),  # among the keywords of ODBC
+    re.compile(r"(?i)((?:password|pwd)\s*=\s*)('(?:\\.|[^'])*'|\"[^\"]*\"|(?:\\.|\S)*)"),  # and of libpq
 )
 
 
@@ -26,7 +24,7 @@ def printable(text: str) -> str:
 
 def shown(cell: object) -> str:
     """A cell as a message quotes it."""
-    text = without_passwords(str(cell))
+    text = without_passwords(str(cell)[:1000])
     return repr(text if len(text) <= 60 else f"{text[:57]}...")
 
 

@@ -1,5 +1,7 @@
 import io
 import sqlite3
+import subprocess
+import sys
 import traceback
 from contextlib import closing
 from pathlib import Path
@@ -105,19 +107,73 @@ def test_a_database_gives_what_a_file_of_the_same_rows_does(database, run, capsy
         "WITH one AS (SELECT 1) DELETE FROM cases",
         "SELECT nextval('counter')",
         "cases; DROP TABLE cases",
+        "/* SELECT */ DELETE FROM cases RETURNING *",
+        "SELECT set_config('transaction_read_only', 'off', false)",
+        "ATTACH 'made.db' AS made",
+        "VACUUM INTO 'made.db'",
+        "COPY cases TO 'made.db'",
     ],
 )
-def test_nothing_can_be_written(database, query):
+def test_nothing_can_be_written(database, query, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     with pytest.raises(DriftwiseError):
         read_table(database, query=query)
-    assert len(read_table(database, query="cases")) == len(CASES)
+    assert len(read_table(database, query="cases")) == len(CASES) and not Path("made.db").exists()
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "-- the report; monthly\nSELECT ';' AS a;\n",
+        "\ufeff/* ; */ SELECT ';' AS a -- all;",
+        "WITH one AS (SELECT ';' AS a)\r\nSELECT a FROM one; -- done; at last",
+    ],
+)
+def test_a_query_may_be_as_a_file_holds_it(database, query):
+    assert read_table(database, query=query).to_dict("list") == {"a": [";"]}
+
+
+def test_a_query_on_the_command_line_may_start_with_a_comment(database, run):
+    options = "--target late --time day --method linear --lean --out m.dw"
+    assert main(["fit", database, "--query", "-- all\nSELECT * FROM cases;", *options.split()]) == 0
+
+
+def test_views_and_other_schemas_are_found(postgresql, tmp_path):
+    script = """CREATE SCHEMA mart; CREATE TABLE mart."Big one" AS SELECT 1 a;
+        CREATE {} VIEW summary AS SELECT 2 a"""
+    subprocess.run(["psql", "-q", postgresql, "-c", script.format("MATERIALIZED")], check=True)
+    with duckdb.connect(path := str(tmp_path / "d.duckdb")) as connection:
+        connection.execute(script.format(""))
+    for source, usual in ((postgresql, "public"), (path, "main")):
+        names = ['mart."Big one"', "mart.Big one", "SUMMARY", f"{usual}.summary"]
+        assert [read_table(source, query=name)["a"][0] for name in names] == [1, 1, 2, 2]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows lets nothing else open the file")
+def test_a_file_that_the_notebook_has_open_is_read_and_stays_locked(tmp_path):
+    with duckdb.connect(path := str(tmp_path / "d.duckdb")) as connection:
+        connection.execute("CREATE TABLE t AS SELECT 1 a; CREATE SEQUENCE counter")
+        assert read_table(path)["a"].tolist() == [1]
+        with pytest.raises(DriftwiseError, match="read-only"):
+            read_table(path, query="SELECT nextval('counter')")
+        other = [sys.executable, "-c", f"import duckdb; duckdb.connect({path!r})"]
+        assert "lock" in subprocess.run(other, capture_output=True, text=True).stderr
+
+
+def test_sqlite_unpacks_json_and_keeps_a_type_through_its_batches(tmp_path, monkeypatch):
+    monkeypatch.setattr(databases, "_ROWS_IN_A_BATCH", 1)
+    with closing(sqlite3.connect(tmp_path / "s.db")) as connection:
+        connection.executescript("CREATE TABLE t(tags); INSERT INTO t VALUES ('[null, 1, 2.125]')")
+    found = read_table(tmp_path / "s.db", query="SELECT value FROM t, json_each(tags)")
+    assert found["value"].dropna().tolist() == [1, 2.125]
 
 
 def test_tables_are_named_or_listed_and_no_rows_keep_their_columns(database):
     assert len(read_table(database, query=ODD_NAME)) == 3
     assert list(read_table(database, query="SELECT * FROM calls WHERE minutes < 0")) == list(CALLS)
-    with pytest.raises(DriftwiseError, match=r"--query.*calls"):
-        read_table(database)
+    for nothing in (None, ""):
+        with pytest.raises(DriftwiseError, match=r"--query.*calls"):
+            read_table(database, query=nothing)
     with pytest.raises(DriftwiseError, match="Did you mean 'cases'"):
         read_table(database, query="casse")
 

@@ -23,7 +23,7 @@ def as_column(y: Any) -> Any:
 
 def by_index(X: Any, other: Any, name: str = "y") -> Any:
     """`other` in the order of the rows of `X`, if both have an index and theirs say what that is."""
-    if not isinstance(other, pd.DataFrame) and not nw.dependencies.is_into_dataframe(other):
+    if not nw.dependencies.is_into_dataframe(other):
         refuse_lazy(other, name)
     if not (isinstance(X, pd.DataFrame) and isinstance(other, pd.Series | pd.DataFrame)) or _same(X, other):
         return other

@@ -87,7 +87,8 @@ class Table:
             isinstance(X, list | tuple) and X and isinstance(X[0], Mapping)
         ):
             return cls._of_columns(_as_columns(X))
-        if isinstance(frame := nw.from_native(X, pass_through=True), nw.DataFrame):
+        if nw.dependencies.is_into_dataframe(X):
+            frame = nw.from_native(X, eager_only=True)
             return cls(distinct_names(frame.columns), tuple(map(nw.to_native, frame.iter_columns())), len(X))
         refuse_lazy(X, "X")
         array = _as_matrix(X)

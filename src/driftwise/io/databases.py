@@ -115,7 +115,7 @@ class Database(os.PathLike[str]):
             short[name if visible else f"{schema}.{name}"] = quoted
             for own in (name, f'"{name}"'):
                 spelled |= dict.fromkeys([f"{schema}.{own}", f'"{schema}".{own}', *[own] * visible], quoted)
-        if self.query is None and len(short) != 1:
+        if not self.query and len(short) != 1:
             raise DriftwiseError(
                 f"Say which rows to read with --query: a SELECT, or a table. {suggest('', short)}"
             )
@@ -129,12 +129,19 @@ class Database(os.PathLike[str]):
 
 
 def _kind_of_file(path: str) -> str:
-    if not os.path.isfile(path):
-        return ""
+    start = _first_bytes(path) if os.path.isfile(path) else b""
+    return "sqlite" if start == b"SQLite format 3\0" else "duckdb" if start[8:12] == b"DUCK" else ""
+
+
+def _first_bytes(path: str) -> bytes:
+    """Closing a file drops every lock that the process has on it, so one that is open is not opened again."""
+    for descriptor in map(int, os.listdir("/dev/fd") if os.path.isdir("/dev/fd") else ()):
+        with suppress(OSError):
+            if os.path.samestat(os.fstat(descriptor), os.stat(path)):
+                return os.pread(descriptor, 16, 0)
     with suppress(OSError), open(path, "rb") as file:
-        start = file.read(16)
-        return "sqlite" if start == b"SQLite format 3\0" else "duckdb" if start[8:12] == b"DUCK" else ""
-    return ""
+        return file.read(16)
+    return b""
 
 
 def _driver(name: str) -> Any:
@@ -212,7 +219,7 @@ def _from_duckdb(duckdb: Any, column: str, kind: Any) -> str:
         return kind if re.fullmatch(_PLAIN_IN_DUCKDB, kind.id) else duckdb.sqltype("VARCHAR")
 
     if kind.id.startswith(("date", "timestamp")):
-        return f"CASE WHEN isfinite({column}) THEN {column} END"
+        return _finite(column)
     return column if kind.id in ("time", "time_ns", "interval", "enum") else f"{column}::{portable(kind)}"
 
 
@@ -263,12 +270,16 @@ def _from_postgresql(column: str, name: str, kind: pa.DataType) -> str:
     if re.fullmatch(f"_?(?:{_PLAIN_IN_POSTGRESQL})|time|interval", name):
         return column
     if name in ("date", "timestamp", "timestamptz"):
-        return f"CASE WHEN isfinite({column}) THEN {column} END"
+        return _finite(column)
     if name in ("numeric", "money"):
         return f"nullif({column}::numeric, 'NaN')::text"
     if pa.types.is_list(kind):
         return f"{column}::text[]"
     return f"CASE WHEN num_nulls({column}) = 0 THEN concat({column}) END"  # a cast is not what an export has
+
+
+def _finite(column: str) -> str:
+    return f"nullif(nullif({column}, 'infinity'), '-infinity')"
 
 
 def _declared_digits(modifier: int) -> pa.DataType | None:

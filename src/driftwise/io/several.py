@@ -112,7 +112,9 @@ def expanded(given: Paths, query: str | None = None) -> list[Location]:
         raise DriftwiseError("Name a file to read.")
     if query is not None and not any(isinstance(one, Database) for one in found.values()):
         cause = "is no database" if os.path.exists(first := next(iter(found.values()))) else "does not exist"
-        raise DriftwiseError(f"{first} {cause}. --query is for SQLite, DuckDB and PostgreSQL.")
+        raise DriftwiseError(
+            f"{first} {cause}. --query is for a file of SQLite or DuckDB, or a postgresql:// URL."
+        )
     return list(found.values())
 
 

@@ -23,6 +23,7 @@ _COUNTS = {
     "epoch-ms": (1e-3, 0, 1e11, 5e12),
     "epoch-us": (1e-6, 0, 1e14, 5e15),
     "epoch-ns": (1e-9, 0, 1e17, 5e18),
+    "julian": (DAY, -2_440_587.5 * DAY, np.inf, np.inf),  # only by its name
 }
 ELAPSED = "elapsed"
 NAMED_FORMATS = (*ORDERS, *_COUNTS, FISCAL, SUNDAY_WEEKS, ELAPSED, "number")
@@ -190,7 +191,7 @@ class TimeSpelling:
         if date_format in _COUNTS:
             unit, start, _, _ = _COUNTS[date_format]
             seconds = column.numbers.read(self.decimal)[0].clip(-1e30, 1e30) * unit + start
-            if date_format == "excel":  # a fraction of a day is seldom exact
+            if unit == DAY:  # a fraction of a day is seldom exact
                 return Stamps(seconds.round(), no_offset)
             return Stamps(seconds.round(6), np.zeros(len(cells)))
         return Stamps(*(part[column.text[1]] for part in column.dates(date_format or "day-first")))
