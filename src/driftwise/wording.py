@@ -13,7 +13,7 @@ _PASSWORDS = (
     re.compile(r"((?<![^\s'\"=])[\w.-]{2,}):(?![/\\])(\S+)(?=@)"),  # in one that lacks its scheme
     re.compile(r"(?i)([?&])\w*(?:password|pwd|token)=((?:(?![:.,] )[^&#\n])*)&?"),
     re.compile(r"(?i)(; *(?:password|pwd) *=)(\{[^}]*\}|[^;\n]*)"),  # among the keywords of ODBC
-    re.compile(r"(?i)((?:password|pwd)\s*=\s*)('(?:\\.|[^'])*'|\"[^\"]*\"|(?:\\.|\S)*)"),  # and of libpq
+    re.compile(r"(?i)((?:password|pwd)\s*=\s*)('(?:\\'|[^'])*'|\"[^\"]*\"|(?:\\.|\S)*)"),  # and of libpq
 )
 
 

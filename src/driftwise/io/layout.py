@@ -82,12 +82,15 @@ def _last_of_header(rows: Sequence[Sequence[str]], first: int) -> int:
     below = [row for row in rows[first + 1 :] if any(row)]
     width = len(rows[first])
     body = [row for row in below[min(_MOST_HEADER_ROWS, len(below) // 2) :] if len(row) == width]
-    places, dated = _columns_of_data(body[:_ROWS_SAMPLED])
+    places, dated = _columns_of_data(body := body[:_ROWS_SAMPLED])
+    known = [{cell for cell in cells if _is_word(cell.strip())} for cells in zip(*body, strict=True)]
     last, labelled = first, []
     for at in range(first + 1, min(len(rows), first + 1 + _MOST_HEADER_ROWS)):
         cells = [rows[at][place].strip() if place < len(rows[at]) else "" for place in places]
         n_data = sum(map(is_datum, cells))
         if n_data and (not dated or any(_is_time(cells[places.index(place)]) for place in dated)):
+            break
+        if any(map(set.__contains__, known, rows[at])):  # a word that comes again in its column is data
             break
         if "".join(rows[at]).startswith("# "):
             continue
