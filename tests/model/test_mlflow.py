@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from driftwise import EvolvingClassifier, EvolvingRegressor
+from driftwise import EvolvingClassifier, EvolvingRegressor, read_table
 
 rng = np.random.default_rng(0)
 ROWS = pd.DataFrame(
@@ -42,7 +42,8 @@ def test_a_served_model_gives_what_predict_does(run):
     y = np.where(ROWS["rooms"] + rng.normal(size=600) > 3, "late", "fine")
     model = EvolvingClassifier("linear", time="date", period="month")
     model.fit(ROWS, y, events={"calls": (CALLS, "customer", "time")}).save("m.dw")
-    assert run("export m.dw --out served").status == 0 and "exists" in run("export m.dw --out served").err
+    assert run("export m.dw --out served") == (0, "Saved served.\n", "")
+    assert "exists" in run("export m.dw --out served").err
     needed = Path("served/requirements.txt").read_text()
     assert "pandas" in needed and "torch" not in needed and "driftwise" not in needed
     new = ROWS[-40:].assign(rooms=ROWS["rooms"].mask(ROWS.index % 7 == 0))
@@ -72,16 +73,85 @@ def test_a_served_model_gives_what_predict_does(run):
         server.wait()
 
 
-def test_a_pyfunc_of_numbers_takes_the_frame_that_it_was_fitted_on(tmp_path):
+@pytest.fixture(scope="module")
+def exported(tmp_path_factory):
+    """A model of every kind of column, its rows, and its export as MLflow loads it."""
     import mlflow.pyfunc
 
-    rows = ROWS.assign(date=pd.to_datetime(ROWS["date"]), size=rng.normal(size=600))
-    model = EvolvingRegressor("linear", time="date", period="month").fit(
-        rows, rows["rooms"] + rng.normal(size=600)
+    rng, folder = np.random.default_rng(1), tmp_path_factory.mktemp("export") / "served"
+    rows = ROWS.assign(
+        date=pd.to_datetime(ROWS["date"]).dt.tz_localize("Europe/Berlin"),
+        price=rng.integers(100, 9999, 600) / 100,
+        member=rng.random(600) < 0.5,
+        shop=pd.Categorical(rng.integers(1, 4, 600)),
+        account=2**60 + rng.integers(4, size=600),
+        wait=pd.to_timedelta(rng.integers(99, size=600), "h"),
+        joined=pd.Timestamp("2023-01-01") + pd.to_timedelta(rng.integers(99, size=600), "D"),
     )
-    model.save_mlflow(tmp_path / "served")
-    served = mlflow.pyfunc.load_model(str(tmp_path / "served"))
-    signature = served.metadata.signature
-    assert signature.inputs.input_names() == list(rows)
+    y = rows["rooms"] + rows["member"] + rows["shop"].cat.codes + rows["account"] % 4 + rng.normal(size=600)
+    model = EvolvingRegressor("linear", time="date", period="month").fit(rows, y)
+    model.save_mlflow(folder)
+    return model, rows, mlflow.pyfunc.load_model(str(folder))
+
+
+def answer(served, body, kind="application/json"):
+    from mlflow.pyfunc.scoring_server import invocations
+
+    text = body if isinstance(body, str) else json.dumps({"dataframe_records": body})
+    response = invocations(text, kind, served, served.metadata.get_input_schema()).response
+    return [row["prediction"] for row in json.loads(response)["predictions"]]
+
+
+def test_the_signature_has_each_type(exported):
+    signature = exported[2].metadata.signature
+    kinds = {one.name: one.type.name for one in signature.inputs.inputs}
+    assert list(kinds) == list(exported[1]) and set(kinds.values()) == {"double", "string"}
+    assert kinds["price"] == kinds["rooms"] == "double" and kinds["account"] == kinds["date"] == "string"
     assert signature.outputs.input_names() == ["prediction", "lower", "upper"]
+
+
+def test_an_export_takes_the_rows_in_every_form(exported, tmp_path):
+    model, rows, served = exported
     np.testing.assert_allclose(served.predict(rows)[["lower", "upper"]], model.predict_interval(rows))
+    rows.to_csv(tmp_path / "t.csv", index=False)
+    records = json.loads(rows.astype({"date": str, "wait": str, "joined": str}).to_json(orient="records"))
+    for found in (
+        served.predict(read_table(tmp_path / "t.csv"))["prediction"],
+        served.predict(rows.convert_dtypes().iloc[:, ::-1])["prediction"],
+        answer(served, (tmp_path / "t.csv").read_text(), "text/csv"),
+        answer(served, records),
+    ):
+        np.testing.assert_allclose(found, model.predict(rows))
+
+
+def test_a_null_changes_no_other_row(exported):
+    from mlflow.exceptions import MlflowException
+
+    model, rows, served = exported
+    text = rows[:2].astype({"date": str, "wait": str, "joined": str})
+    first, second = json.loads(text.to_json(orient="records"))
+    expected = pytest.approx(model.predict(rows[:1])[0])
+    for name in rows.columns.drop(["date", "account"]):
+        found = answer(served, [first, second | {name: None}])
+        assert found[0] == expected and [found[1]] == pytest.approx(answer(served, [second | {name: None}]))
+    assert (
+        answer(served, [first | {"account": str(first["account"])}, second | {"account": None}])[0]
+        == expected
+    )
+    csv = text.assign(account=[str(first["account"]), None], member=[first["member"], None]).to_csv(
+        index=False
+    )
+    assert answer(served, csv, "text/csv")[0] == expected
+    with pytest.raises(MlflowException, match="'account' have lost digits"):
+        answer(served, [first, second | {"account": None}])
+
+
+def test_other_models_keep_the_checks_of_mlflow(exported):
+    import mlflow.pyfunc
+    from mlflow.exceptions import MlflowException
+
+    _, rows, served = exported
+    about = mlflow.models.Model(signature=served.metadata.signature)
+    about.add_flavor("python_function", loader_module="another")
+    with pytest.raises(MlflowException, match="enforce schema"):
+        mlflow.pyfunc.PyFuncModel(about, exported[0]).predict(rows)

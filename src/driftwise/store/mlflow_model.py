@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+import warnings
 from functools import cache
 from importlib.metadata import requires
 from pathlib import Path
@@ -92,7 +93,11 @@ def save_pyfunc(model: Model, folder: str | os.PathLike[str]) -> None:
         )
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=target.parent, prefix=".export") as scratch:
+        with (
+            tempfile.TemporaryDirectory(dir=target.parent, prefix=".export") as scratch,
+            warnings.catch_warnings(),
+        ):
+            warnings.filterwarnings("ignore", ".*input example")  # it would put a training row in the folder
             save_model(model, file := Path(scratch, "model.dw"))
             mlflow.pyfunc.save_model(
                 draft := str(Path(scratch, "model")),
