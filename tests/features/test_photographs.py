@@ -109,3 +109,53 @@ def test_a_stored_network_names_no_code_and_no_endless_build(tiny_dino):
     for changes in ({"num_hidden_layers": 10**9}, {"hidden_size": 200_000}, {"num_hidden_layers": 5}):
         with pytest.raises(DriftwiseError, match="Cannot build"):
             built(**changes)
+
+
+BLOCKS = {"hidden_size": 16, "num_hidden_layers": 4, "num_attention_heads": 2, "intermediate_size": 16}
+VISION = BLOCKS | {"image_size": 32, "patch_size": 8}
+TEXT = BLOCKS | {"vocab_size": 9, "bos_token_id": 0, "eos_token_id": 1}
+NARROW = {"image_size": 32, "width_coefficient": 0.25, "depth_coefficient": 1.0, "hidden_dim": 320}
+
+
+def saved(folder, family, settings):
+    import transformers
+
+    config = getattr(transformers, f"{family}Config")(**settings)
+    transformers.AutoModel.from_config(config).save_pretrained(folder)
+    return str(folder)
+
+
+@pytest.mark.parametrize(
+    ("family", "settings", "asked", "width"),
+    [
+        ("CLIP", {"vision_config": VISION, "text_config": TEXT}, {}, 96),
+        ("EfficientNet", NARROW, {}, 320),
+        ("EfficientNet", NARROW, {"rescale_factor": 1 / 127.5, "rescale_offset": True}, 320),
+        ("ViT", VISION, {"do_normalize": False}, 96),
+    ],
+)
+def test_a_network_sees_the_levels_that_its_own_processor_gives(family, settings, asked, width, tmp_path):
+    import transformers
+
+    name = f"{family}ImageProcessor"
+    processor = (getattr(transformers, f"{name}Pil", None) or getattr(transformers, name))(**asked)
+    if family == "CLIP":
+        tokenizer = transformers.CLIPTokenizer(vocab={"<|startoftext|>": 0, "<|endoftext|>": 1}, merges=[])
+        transformers.CLIPProcessor(image_processor=processor, tokenizer=tokenizer).save_pretrained(tmp_path)
+    else:
+        processor.save_pretrained(tmp_path)
+    X, y = photographs(40)
+    model = EvolvingClassifier("linear", **WEEKLY, lean=True, encoder=saved(tmp_path, family, settings))
+    encoder, image = model.fit(X, y).schema_.image_encoder, X["photo"][0]
+    expected = processor(image, do_resize=False, do_center_crop=False)["pixel_values"][0]
+    found = (image / 255 - encoder.mean) / encoder.deviation
+    np.testing.assert_allclose(found.transpose(2, 0, 1), expected, atol=1e-5)
+    assert encoder.width == width
+
+
+@pytest.mark.parametrize(
+    ("family", "cause"), [("ViTMAE", "vit_mae, gives two answers"), ("VideoMAE", "videomae, has a layout")]
+)
+def test_an_encoder_that_varies_or_is_of_another_layout_is_refused_by_name(family, cause, tmp_path):
+    with pytest.raises(DriftwiseError, match=cause):
+        PretrainedImages.fetch(saved(tmp_path, family, VISION))

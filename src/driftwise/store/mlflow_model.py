@@ -148,4 +148,4 @@ def _requirements(model: Model) -> list[str]:
         for one in requires("driftwise") or []
         if ";" not in one and (neural or not one.startswith("torch"))
     ]
-    return needed + ["transformers>=5"] * bool(schema.sentences)
+    return needed + ["transformers>=5.2"] * bool(schema.sentences)
