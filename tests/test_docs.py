@@ -165,7 +165,7 @@ def test_the_python_examples_of_the_reference(page):
 @pytest.mark.parametrize("page", [page for page in PAGES if commands(read(page))], ids=page_id)
 def test_every_command_is_understood_even_if_it_takes_hours_or_a_cluster(page):
     for line in commands(read(page)):
-        assert cli._app().parse_args(cli._with_whole_events(line))[0].__name__ == line[0]
+        assert cli._app().parse_args(cli._completed(line))[0].__name__ == line[0]
 
 
 def test_the_added_method_passes_the_checks_and_runs_in_a_sweep(tmp_path, monkeypatch, capsys):
