@@ -28,7 +28,7 @@ def same_as_one_file(path):
 
 def test_a_pattern_or_a_list_is_the_table_in_one_file(run, months):
     months[months.columns[::-1]].rename(columns=str.upper).to_csv("month3.csv", index=False, sep=";")
-    TABLE[TABLE["period"] == 4].to_parquet("month4.parquet")
+    TABLE[TABLE["period"] == 4].to_parquet("month4.parquet", index=False)
     Path("month4.csv").unlink()
     assert run(f"fit month* month1.csv {FIT} --out m.dw").status == 0
     assert same_as_one_file("m.dw")

@@ -58,7 +58,7 @@ def database(request, tmp_path):
             if request.param == "sqlite":
                 frame.to_sql(name, connection, index=False)
             else:
-                connection.from_df(frame).create('"' + name.replace('"', '""') + '"')
+                connection.execute('CREATE TABLE "{}" AS FROM frame'.format(name.replace('"', '""')))
     return path
 
 

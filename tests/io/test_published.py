@@ -31,7 +31,7 @@ def test_weeks_that_start_on_sunday_follow_each_other(long_year):
         moments(week=[f"{year}-W{week:02}" for year, week in weeks]),
         moments("sunday-weeks", week=[100 * year + week for year, week in weeks]),
     ):
-        assert set(np.diff(found)) == {np.timedelta64(7, "D")} and set(found.day_name()) == {"Monday"}
+        assert (np.diff(found) == np.timedelta64(7, "D")).all() and set(found.day_name()) == {"Monday"}
         assert 0 <= (date(long_year, 12, 31) - found[weeks.index((long_year, 53))].date()).days <= 8
 
 

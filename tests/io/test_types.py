@@ -147,6 +147,19 @@ def test_every_type_of_duckdb(tmp_path):
     check_use(path, f"SELECT {', '.join(f'[{DUCKDB[kind][0]}]' for kind in listed)} FROM range(2)", tmp_path)
 
 
+def test_parquet_that_duckdb_writes(tmp_path):
+    cells = f"INTERVAL '1 month 2 days 3 hours' AS a, '{UUID}'::UUID AS b, 1.125::DECIMAL(6, 3) AS c"
+    duckdb.connect().sql(f"SELECT {cells} UNION ALL SELECT NULL, NULL, NULL").to_parquet(str(tmp_path / "t"))
+    expected = {"a": [timedelta(days=32, hours=3), None], "b": [UUID, None], "c": [1.125, None]}
+    assert values(read_table(tmp_path / "t")) == expected
+
+
+def test_numbers_keep_their_size_beside_text_of_another_file(tmp_path):
+    pl.DataFrame({"t": [1], "a": [Decimal("1.125")]}).write_parquet(tmp_path / "1.parquet")
+    (tmp_path / "2.csv").write_text("t;a\n2;n/a\n")
+    assert Table.of(read_table(tmp_path / "*")).raw(1).numbers.read(",")[0][0] == 1.125
+
+
 def test_every_type_of_sqlite(tmp_path):
     with closing(sqlite3.connect(path := tmp_path / "s.db")) as connection:
         connection.executescript(

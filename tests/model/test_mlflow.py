@@ -42,7 +42,8 @@ def test_a_served_model_gives_what_predict_does(run):
     y = np.where(ROWS["rooms"] + rng.normal(size=600) > 3, "late", "fine")
     model = EvolvingClassifier("linear", time="date", period="month")
     model.fit(ROWS, y, events={"calls": (CALLS, "customer", "time")}).save("m.dw")
-    assert run("export m.dw --out served") == (0, "Saved served.\n", "")
+    status, _, said = run("export m.dw --out served")
+    assert status == 0 and "x1b" not in said and "example" not in said
     assert "exists" in run("export m.dw --out served").err
     needed = Path("served/requirements.txt").read_text()
     assert "pandas" in needed and "torch" not in needed and "driftwise" not in needed

@@ -187,5 +187,7 @@ def _seconds(dates: np.ndarray, formats: list[str]) -> np.ndarray:
     for date_format in formats:
         if (unread := np.isnan(seconds)).any():
             read = pd.to_datetime(dates[unread], format=date_format, errors="coerce")
+            if "%V" in date_format:  # pandas 2 moves a week 53 that the year lacks to the next year
+                read = read.where(read.strftime("%G") == dates[unread].astype("U4"))
             seconds[unread] = seconds_of(pa.array(read))
     return seconds
