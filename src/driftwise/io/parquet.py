@@ -97,7 +97,7 @@ def _declared_schema(path: Path) -> pa.Schema:
     with pq.ParquetFile(path, coerce_int96_timestamp_unit=_int96_unit(path, about)) as file:
         schema, categories = file.schema_arrow, _categories(path)
     enums, intervals = (
-        {column.path for column in about.schema if column.logical_type.type == kind}
+        {column.path for column in about.schema if column.converted_type == kind}
         for kind in ("ENUM", "INTERVAL")
     )
     fields = []
