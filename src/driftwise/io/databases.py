@@ -110,7 +110,7 @@ class Database(os.PathLike[str]):
 
         Each table has its schema, its name, both as SQL quotes them, and whether the name alone finds it.
         """
-        short, spelled = {}, {}
+        short, spelled = dict[str, str](), dict[str, str]()
         for schema, name, quoted, visible in tables:
             short[name if visible else f"{schema}.{name}"] = quoted
             for own in (name, f'"{name}"'):
