@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+from driftwise.wording import without_passwords
+
 # Any other flag is an argument of its own name.
 _FLAGS_ALONE = "events-until help json out plugin reasons report set target"
 _ARGUMENTS = dict.fromkeys(f"--{flag}" for flag in _FLAGS_ALONE.split()) | {
@@ -17,7 +19,10 @@ _ARGUMENTS = dict.fromkeys(f"--{flag}" for flag in _FLAGS_ALONE.split()) | {
 
 
 class DriftwiseError(ValueError):
-    """A mistake in the data or the options. It gives the cause and the fix."""
+    """A mistake in the data or the options. It gives the cause and the fix, and never a password."""
+
+    def __init__(self, message: object = "") -> None:
+        super().__init__(without_passwords(str(message)))
 
     @property
     def message(self) -> str:

@@ -151,7 +151,9 @@ def make_method(method: str | Method, **settings: Any) -> Method:
 
 def import_method(reference: str) -> type[Method]:
     """Import and register a user's method: `file.py`, `file.py:Class` or `package.module:Class`."""
-    source, class_name = (reference, "") if reference.endswith(".py") else reference.rsplit(":", 1)
+    source, class_name = (
+        (reference, "") if reference.endswith(".py") or ":" not in reference else reference.rsplit(":", 1)
+    )
     try:
         module = _import_file(Path(source)) if source.endswith(".py") else importlib.import_module(source)
     except (ImportError, OSError, SyntaxError) as error:

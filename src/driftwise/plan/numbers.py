@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from driftwise.data.parsing.cells import CODE, MOST_STRAY_TEXT, as_text, is_text, matches
+from driftwise.data.parsing.cells import CODE, MOST_STRAY_TEXT, as_text, is_missing, is_text, matches
 from driftwise.data.parsing.numbers import likelier_mark, read_numbers
 from driftwise.data.table import RawColumn, Table
 from driftwise.errors import DriftwiseError
@@ -84,7 +84,7 @@ class DecimalClues:
         mark = self.given or numbers.mark
         if mark is None and len(numbers.doubtful):
             others = [table.raw(at) for at, name in enumerate(table.names) if name not in self.skipped]
-            mark = marks_shown(others)[1]
+            mark = _borrowed(column, marks_shown(others)[1])
         return mark or numbers.implied_mark(column.name, table.separator)
 
 
@@ -105,7 +105,19 @@ def offset_and_scale(sample: np.ndarray) -> tuple[float, float]:
 def marks_of(columns: list[RawColumn], given: str | None) -> dict[str, str | None]:
     """Each one's decimal mark: the user's, its own, or that of most of the others."""
     marks, usual = ({}, given) if given else marks_shown(columns)
-    return {column.name: marks.get(column.name, usual) for column in columns}
+    return {column.name: marks.get(column.name) or (given or _borrowed(column, usual)) for column in columns}
+
+
+def _borrowed(column: RawColumn, mark: str | None) -> str | None:
+    """Between commas, a cell such as "5,3" may be a list, and no sign that every 3.456 beside it is 3456."""
+    if mark == column.table.separator == "," and len(column.numbers.doubtful):
+        text = column.distinct[0].filter(~is_missing(column.distinct[0]))
+        if matches(text, r"[+-]?\d+\.\d{3}").all():
+            raise DriftwiseError(
+                f"Column {column.name!r} has numbers such as {column.cite(int(column.empty.argmin()))}, and "
+                "other columns seem to have decimal commas. Say which the mark is, with --decimal."
+            )
+    return mark
 
 
 def whole_numbers(column: RawColumn) -> np.ndarray | None:

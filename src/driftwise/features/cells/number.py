@@ -7,7 +7,7 @@ import numpy as np
 
 from driftwise.data.domains import Column
 from driftwise.data.notices import warn_about_rows
-from driftwise.data.parsing.cells import as_text
+from driftwise.data.parsing.cells import as_text, is_text
 from driftwise.data.parsing.codes import are_codes, range_without_codes
 from driftwise.data.plain_cells import plain_numbers
 from driftwise.data.table import RawColumn, fold_name
@@ -53,6 +53,7 @@ class NumberEncoder:
     def fit(cls, column: RawColumn, context: ColumnContext) -> Self | Finding:
         numbers = column.numbers
         decimal = context.decimal or numbers.implied_mark(column.name, column.table.separator)
+        decimal = decimal if is_text(column.cells) else "."  # other columns say nothing of typed numbers
         values, stray = column.seconds if column.holds_durations else read_with_limits(column, decimal)
         finite = values[np.isfinite(values)]
         if len(finite) == 0 and len(stray):
