@@ -30,14 +30,15 @@ class Known:
     delay: np.ndarray | None = None
     horizon: int = 1
 
-    def replay(self) -> Iterator[tuple[list[Labels], np.ndarray]]:
+    def replay(self, in_blocks: bool = False) -> Iterator[tuple[list[Labels], np.ndarray]]:
         """For each period, the labels that have become final by `horizon` periods before it, and its rows.
 
+        `in_blocks`, they are those of a model that was fitted every `horizon` periods, up to the newest.
         Last come all the other labels, with no rows.
         """
-        waiting = self._by_period()
+        waiting, last = self._by_period(), int(self.places.period.max())
         for now, rows in list(waiting):
-            origin, due, late = end_of(now - self.horizon), [], []
+            origin, due, late = end_of(now - self.horizon + in_blocks * ((last - now) % self.horizon)), [], []
             while waiting and waiting[0][0] <= origin:
                 then, own = waiting.pop(0)
                 final = as_of(origin, self.places.time[own], None if self.delay is None else self.delay[own])

@@ -45,7 +45,7 @@ class SeriesSizes:
 
     @classmethod
     def fit(cls, key: Key, known: Known) -> tuple[Self, Encoded] | None:
-        """A row with no past `horizon` periods before takes what it has by its own period, or else NaN."""
+        """A row with no past at its origin takes what it has by its own period, or else NaN."""
         keys, series = np.unique(key.of(known.table), return_inverse=True)
         half_lives = np.geomspace(known.places.period.max() + 1, max(1, known.horizon / 4), _HALF_LIVES)
         sizes, newest = _RunningSizes(series, half_lives).replayed(known)
@@ -118,7 +118,8 @@ class _RunningSizes:
     def replayed(self, known: Known) -> tuple[np.ndarray, np.ndarray]:
         """Each row's size as it was known, and each series' newest."""
         found = np.empty(len(self.series))
-        for due, rows in known.replay():
+        # A mean that fades follows the seasons a little, so its phase must be that of the newest one.
+        for due, rows in known.replay(in_blocks=True):
             for labels in due:
                 self._enter(labels)
             self.foreseen[:, rows] = sizes = self._sizes(self.series[rows])
@@ -142,7 +143,7 @@ class _RunningSizes:
         if (started := self.sums[0, own] > 0).any():
             sizes, amounts = self._sizes(own[started]), amount[started]
             weight = sizes[0] ** -0.5
-            shown = amounts @ weight / (sizes[self.errors.argmin()] @ weight)
+            shown = amounts.sum() / sizes[self.errors.argmin()].sum()
             self.level += len(weight) / (len(weight) + _ROWS_OF_A_LEVEL) * (shown - self.level)
             self.errors += (
                 np.nan_to_num(abs(amounts - self.level * self.foreseen[:, labels.rows[started]])) @ weight
