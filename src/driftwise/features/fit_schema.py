@@ -138,7 +138,11 @@ def _of_cells(
 def _refuse_if_blind(schema: Schema, past: LabelledTable) -> None:
     plan = schema.plan
     unused = [one for one in plan.findings if one.kind != "dropped"]
-    by_time_alone = not (past.n_classes or unused) and np.ptp(past.places.time) > 0
+    by_time_alone = (
+        not past.n_classes
+        and all(one.kind == "identifier" for one in unused)
+        and np.ptp(past.places.time) > 0
+    )
     if not (schema.used or by_time_alone or plan.series):
         reasons = "".join(f" {one.column!r} is {one.reason}." for one in unused[:5])
         reasons += " If a column is known at its row's time, give --keep." * any(

@@ -122,7 +122,15 @@ class _Audit:
             return None
         flagged = code != np.bincount(code).argmax()
         # What rules an amount out, as a shut shop does, is an everyday cause.
-        if (n_classes or self._outcome[flagged].any()) and self._of_one_outcome(flagged, 0.25, _PURE_FLAG):
+        # So is what rules a rare class out, unless it holds for most of the other rows.
+        usual = (
+            np.mean(self._outcome[flagged] == np.bincount(self._outcome).argmax()) > 0.5
+            if flagged.any()
+            else True
+        )
+        if (n_classes or self._outcome[flagged].any()) and self._of_one_outcome(
+            flagged, 0.5 if usual else 0.25, _PURE_FLAG
+        ):
             return "set for one outcome only"
         return None
 

@@ -9,6 +9,7 @@ import pandas as pd
 import pyarrow as pa
 
 from driftwise.data.as_of import as_of
+from driftwise.data.blurring import ROWS_IN_A_GROUP
 from driftwise.data.domains import Domains, Rows
 from driftwise.data.parsing.spellings import Spellings
 from driftwise.data.table import Table
@@ -153,7 +154,16 @@ class Monitor:
             new_entities = alert.kind == "unseen" and alert.column in [
                 one.name for one in self.schema.derived
             ]
-            if alert.broken and not new_entities and not self._harmless(alert, cleared=False):
+            # A column that has gone blank misleads an update only by as much as it used to tell.
+            slight = (
+                len(rows) < ROWS_IN_A_GROUP
+                or self._added_loss(self.effects.get(str(alert.column), np.inf)) < _MATERIAL
+            )
+            if (
+                alert.broken
+                and not (new_entities or (slight and alert.kind in ("empty", "constant")))
+                and not self._harmless(alert, cleared=False)
+            ):
                 raise DriftwiseError(
                     f"The feed looks broken, so nothing was learned. {alert} Mend it or, if the change is "
                     "meant to stay, fit again on rows that all have it."

@@ -132,7 +132,10 @@ def refuse_absurd_targets(target: NumericTarget, data: Domains, predicted: np.nd
         else [1.0, 1.0]
     )
     # An amount that is mostly zero is predicted by its mean, which says little of its size.
-    other_units = len(y) >= _FEWEST_EXPECTED and y.all() and max(sizes) > _OTHER_UNITS * min(sizes)
+    # Values such as the fit has seen must be further off, and about zero no ratio means anything.
+    familiar = np.mean((y >= target.low) & (y <= target.high)) > 0.5
+    factor = _OTHER_UNITS if not familiar else np.inf if target.low < 0 < target.high else _OTHER_UNITS**2
+    other_units = len(y) >= _FEWEST_EXPECTED and y.all() and max(sizes) / factor > min(sizes)
     other_units &= np.mean(abs(predicted) > np.std(predicted)) > 0.5
     if far[usual].any() or other_units:
         raise DriftwiseError(
