@@ -26,6 +26,8 @@ from driftwise import Events, EvolvingClassifier, EvolvingRegressor
 FOLDER, WINDOWS = "events", (1 / 8, 1, 4, 16)
 # The best that is published under RelBench's rule: RelGNN's, as its authors report it.
 PUBLISHED = {"f1_dnf": 0.753, "f1_top3": 0.857, "f1_position": 3.798}
+# Its rows and its weather are both timed to the hour, and a reading is known at once.
+INCLUSIVE = ("flights",)
 CONSTRAINED = {"int_rate": 1, "dti": 1, "pub_rec": 1, "inq_last_6mths": 1, "annual_inc": -1}
 
 
@@ -34,7 +36,8 @@ def task_of(name: str) -> tuple[list[Split], list[Events]]:
     logs = []
     for log in setup["events"]:
         stem = log["file"].split(".")[0]
-        logs.append(Events(pd.read_csv(table_path(f"{name}/{stem}", FOLDER)), log["key"], log["time"], stem))
+        events = pd.read_csv(table_path(f"{name}/{stem}", FOLDER))
+        logs.append(Events(events, log["key"], log["time"], stem, inclusive=name in INCLUSIVE))
     return list(splits(rows, setup, rows[setup["target"]].nunique() > 2)), logs
 
 

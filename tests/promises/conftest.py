@@ -66,7 +66,11 @@ class World:
         name, case = self.names.get, self.case
         options = {"time": name("date"), "period": "week", "horizon": HORIZON}
         options |= {"label_delay": f"{DELAY}week"} if "late" in case else {}
-        options |= {"series": name("shop")} if "series" in case and ("events" in case or case.method == "ets") else {}
+        options |= (
+            {"series": name("shop")}
+            if "series" in case and ("events" in case or case.method == "ets")
+            else {}
+        )
         if "constraints" in case:
             options |= {"monotonic_cst": {name("calls"): 1}} | ({"bounds": (0, None)} if self.numbers else {})
         return options

@@ -134,7 +134,7 @@ def as_identifier(column: RawColumn, role: Role, outcome: Outcome) -> Finding | 
     values = whole_numbers(column) if role == "number" and column.table.named else None
     if values is None or not ((serial := is_serial(values)) or lie_evenly(values, distinct=True)):
         return None
-    counts_rows = column.name == column.table.names[0] and (np.diff(values) > 0).all()
+    counts_rows = column.name == column.table.names[0] or (np.diff(values) > 0).all()
     counts_time = outcome.places.days is not None and follows(values, outcome.places.time)
     numbers_rows = serial and (counts_rows or counts_time or says_identifier(column.name))
     # Its effect may drift, and cancel out over the whole past.

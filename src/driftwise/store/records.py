@@ -80,7 +80,7 @@ RECORDS = Records(METHOD_RECORDS | {
     }),
     "event-rule": Record("features.past.event_rule:EventRule", {
         "inclusive": bool, "lead": Annotated[int, Meta(ge=0, le=20_000)], "zone_stated": bool,
-        "events_by_day": bool, "rows_by_day": bool,
+        "bare_dates": Number, "rows_by_day": bool,
     }),
     "event-rule-3": Record("store.format_3:EventRuleOfFormat3", {"lag": Number}),
     "label-timing": Record("plan.label_timing:LabelTiming", {

@@ -12,6 +12,7 @@ from driftwise.errors import DriftwiseError
 
 # A day in an unknown zone may start or end so long before or after the same day in UTC.
 _FURTHEST_ZONE = 14 * 3600
+_NEARLY_ALL = 0.9
 
 
 class Moments(NamedTuple):
@@ -61,24 +62,33 @@ class EventRule:
         inclusive: whether events count at a row's very time, or on its day where either has only dates.
         lead: for series, the periods ahead that they are forecast. A row sees only what such an origin did.
         zone_stated: whether the user named the zone of the times that have none.
-        events_by_day, rows_by_day: whether midnight stands for a whole day there.
+        bare_dates: the share of the events that have only a date.
+        rows_by_day: whether the rows have only dates.
     """
 
     inclusive: bool = False
     lead: int = 0
     zone_stated: bool = False
-    events_by_day: bool = False
+    bare_dates: float = 0.0
     rows_by_day: bool = False
+
+    @property
+    def events_by_day(self) -> bool:
+        return self.bare_dates > _NEARLY_ALL
 
     def compared(
         self, events: Moments, rows: Moments, spelling: TimeSpelling
     ) -> tuple[np.ndarray, np.ndarray]:
         if not spelling.dated:
             return events.wall, rows.wall
-        by_day = self.events_by_day or has_bare_dates(events.wall)
-        all_day, zoned = by_day & (events.wall % DAY == 0), ~np.isnan(events.offset) | self.zone_stated
+        bare = max(self.bare_dates, share_of_bare_dates(events.wall))
+        by_day, zoned = bare > _NEARLY_ALL, ~np.isnan(events.offset) | self.zone_stated
+        # A midnight that states its offset is an instant, unless all the times are midnights.
+        all_day = (events.wall % DAY == 0) & (bare > 0) & (by_day | np.isnan(events.offset))
         rows_zoned = not np.isnan(rows.instant).all()
-        if (unlike := ~np.isnan(events.wall) & (zoned != rows_zoned)).any() and not np.isnan(rows.wall).all():
+        if (unlike := ~np.isnan(events.wall) & ~all_day & (zoned != rows_zoned)).any() and not np.isnan(
+            rows.wall
+        ).all():
             if by_day:
                 all_day |= unlike
             elif rows_zoned or not self.rows_by_day:
@@ -87,11 +97,11 @@ class EventRule:
                     f"The {has} times have a zone and the {lacks} have none, so it is not known which came "
                     "first. Fit with the --timezone of those that have none, or write their offsets."
                 )
-        if rows_zoned and not by_day and not (self.inclusive and self.rows_by_day):
+        if rows_zoned and not (by_day or all_day.any()) and not (self.inclusive and self.rows_by_day):
             return events.instant, rows.instant  # a wall clock repeats an hour
         moments = np.where(all_day, events.wall // DAY * DAY, events.wall)
         if self.inclusive:
-            whole_day = self.rows_by_day & (rows.wall % DAY == 0) & (not by_day)
+            whole_day = self.rows_by_day & (rows.wall % DAY == 0) & (not self.events_by_day)
             return moments, np.where(whole_day, np.nextafter(rows.wall + DAY, -np.inf), rows.wall)
         if self.rows_by_day:
             in_utc = (events.offset == 0) & ~all_day & (not rows_zoned)
@@ -101,8 +111,9 @@ class EventRule:
         return np.where(all_day, ends, moments), rows.wall
 
 
-def has_bare_dates(wall: np.ndarray) -> bool:
-    """Whether midnight is far commoner than any other time of day."""
+def share_of_bare_dates(wall: np.ndarray) -> float:
+    """That of midnights, if they are far commoner than other times of day; and else 0."""
     clock = wall[~np.isnan(wall)][:: 1 + len(wall) // 100_000] % DAY
-    others = np.unique(clock[clock > 0], return_counts=True)[1]
-    return bool((clock == 0).sum() > 2 * others.max(initial=0) + 2)
+    n_midnights, n_other_times = int((clock == 0).sum()), len(np.unique(clock[clock > 0]))
+    usual = (len(clock) - n_midnights) / max(1, n_other_times)
+    return n_midnights / len(clock) if n_midnights > max(3 * usual + 2, 0.01 * len(clock)) else 0.0

@@ -27,7 +27,7 @@ from driftwise.features.past.event_log import (
     refuse_other_keys,
     serial_column,
 )
-from driftwise.features.past.event_rule import EventRule, Moments, Rule, has_bare_dates
+from driftwise.features.past.event_rule import EventRule, Moments, Rule, share_of_bare_dates
 from driftwise.features.past.event_sums import Spans, Timeline
 from driftwise.plan.keys import NO_KEY, Key
 from driftwise.plan.numbers import marks_of
@@ -120,8 +120,8 @@ class EventEncoder:
         column = TimeColumn.of(sample, [table.find(log.time, "time")])
         spelling, row_times = _spelling_beside(column, times.spelling), times.spelling.read(times.column)
         if spelling.dated:
-            by_day = has_bare_dates(spelling.read(column))
-            rule = replace(rule, events_by_day=by_day, rows_by_day=bool(np.mean(row_times % DAY == 0) > 0.5))
+            bare = share_of_bare_dates(spelling.read(column))
+            rule = replace(rule, bare_dates=bare, rows_by_day=bool(np.mean(row_times % DAY == 0) > 0.5))
         exact = Key.in_rows(row_key, rows, row_times).exact or Key.in_rows(key, sample, None).exact
         own = cls(
             source=log.name,

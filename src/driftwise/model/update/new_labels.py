@@ -132,9 +132,11 @@ def refuse_absurd_targets(target: NumericTarget, data: Domains, predicted: np.nd
         else [1.0, 1.0]
     )
     # An amount that is mostly zero is predicted by its mean, which says little of its size.
-    # Values such as the fit has seen must be further off, and about zero no ratio means anything.
+    # Values such as the fit has seen must be further off. Only a range from zero holds tiny fractions.
     familiar = np.mean((y >= target.low) & (y <= target.high)) > 0.5
-    factor = _OTHER_UNITS if not familiar else np.inf if target.low < 0 < target.high else _OTHER_UNITS**2
+    factor = (
+        _OTHER_UNITS if not familiar else _OTHER_UNITS**2 if target.low == 0 and (y % 1).any() else np.inf
+    )
     other_units = len(y) >= _FEWEST_EXPECTED and y.all() and max(sizes) / factor > min(sizes)
     other_units &= np.mean(abs(predicted) > np.std(predicted)) > 0.5
     if far[usual].any() or other_units:
