@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from driftwise.errors import DriftwiseError, UnavailableError
 from driftwise.features.schema import Schema
 from driftwise.methods import Method, make_method
-from driftwise.model import COVERAGE, Model
+from driftwise.model import COVERAGE, Model, named_method
 from driftwise.model.description import describe
 from driftwise.model.explain import Importances, importance_history, importance_series
 from driftwise.model.fitting import encode, fit_model
@@ -113,7 +113,7 @@ class EvolvingEstimator(BaseEstimator):
     @property
     def method_(self) -> Method:
         """The fitted method."""
-        return self._model.named_method
+        return named_method(self._model)
 
     @property
     def schema_(self) -> Schema:

@@ -23,7 +23,7 @@ from driftwise.model.pretrained import encoder_names
 from driftwise.model.settings import FitSettings
 from driftwise.plan.findings import Finding
 from driftwise.plan.labelled_table import TargetEncoder
-from driftwise.validation.splitter import FoldPlan, RollingOrigin
+from driftwise.validation.splitter import FoldPlan, RollingOrigin, folds_of
 
 _RARE = 0.2
 
@@ -91,7 +91,7 @@ class History:
         table, used = replace(Table.of(X), missing=judged.missing), whole.placement.rows
         index, targets = np.full(len(table), -1), np.zeros(len(table), whole.y.dtype)
         index[used], targets[used] = whole.index, whole.y
-        plan, lacking = splitter.folds_of(whole.placement, index), whole.placement.lacking
+        plan, lacking = folds_of(splitter, whole.placement, index), whole.placement.lacking
         time = judged.time[0] if settings.time is None and judged.time else settings.time
         pretrained = settings.pretrained(table.take(plan.folds[0].train))
         if pretrained.images and pretrained.images.name not in (named := encoder_names(settings.encoder)):

@@ -102,7 +102,7 @@ class Model:
 
     def __repr__(self) -> str:
         rows = counted(self.training.n_rows, "row")
-        return f"<Model of {self.task.predicts}: {self.named_method.name}, {rows}>"
+        return f"<Model of {self.task.predicts}: {named_method(self).name}, {rows}>"
 
     def predict(self, X: Any, events: Any = None) -> np.ndarray:
         """Each row's class, or the mean that it is expected to have, at its own time."""
@@ -344,11 +344,6 @@ class Model:
         return min(newest, now + max(3 * horizon, last // 3) - horizon) + horizon
 
     @property
-    def named_method(self) -> Method:
-        """The fitted method that the user chose."""
-        return self.method if self.series is None or type(self.series) is Forecaster else self.series
-
-    @property
     def members(self) -> Members:
         """The frozen learners, without any update."""
         return Members(self.method, self.task)
@@ -444,6 +439,11 @@ class Model:
             )
         scores = decision.scores(self.task, data.y, predictions, data.weight)
         return ranking | {name: value for name, value in scores.items() if name in METRICS}
+
+
+def named_method(model: Model) -> Method:
+    """The fitted method that the user chose."""
+    return model.method if model.series is None or type(model.series) is Forecaster else model.series
 
 
 def check_coverage(coverage: float) -> None:

@@ -10,7 +10,7 @@ from driftwise.drift.target.findings import Names, describe_spread, describe_tar
 from driftwise.features.schema import Schema
 from driftwise.methods.records import plain_settings
 from driftwise.methods.transport.findings import NO_DRIFT
-from driftwise.model import Model
+from driftwise.model import Model, named_method
 from driftwise.model.explain import importance_history, importance_series
 from driftwise.wording import listed
 
@@ -24,7 +24,7 @@ _SERIES_MEMBERS = (
 
 
 def describe(model: Model) -> dict[str, Any]:
-    schema, clock, method = model.schema, model.schema.plan.clock, model.named_method
+    schema, clock, method = model.schema, model.schema.plan.clock, named_method(model)
     return {
         "task": model.task.name,
         "target": schema.plan.target_name,

@@ -14,7 +14,7 @@ from driftwise.io.outputs import OPEN, OWNER_ONLY, mode_for_copies
 from driftwise.methods import make_method
 from driftwise.methods.registry import UnknownMethodError
 from driftwise.methods.series.forecaster import Forecaster
-from driftwise.model import Model
+from driftwise.model import Model, named_method
 from driftwise.model.description import describe
 from driftwise.model.scoring import output_columns
 from driftwise.model.settings import FitSettings
@@ -52,7 +52,7 @@ def load_model(path: str | os.PathLike[str]) -> Model:
 def _restored(settings: dict[str, Any], **parts: Any) -> Model:
     require(parts["series"] is None or isinstance(parts["series"], Forecaster), "the series")
     model = Model(settings=FitSettings(task=parts["task"].name, **settings), **parts)
-    model = replace(model, settings=replace(model.settings, method=make_method(model.named_method)))
+    model = replace(model, settings=replace(model.settings, method=make_method(named_method(model))))
     schema, task, training = model.schema, model.task, model.training
     schema.check()
     n_classes = len(schema.plan.target.classes)

@@ -120,32 +120,7 @@ class RollingOrigin(BaseCrossValidator):
         options = TableOptions(**{name: value for name, value in vars(self).items() if name in OPTION_NAMES})
         placement = Placement.of(table, labels, read_weights(usable, len(table)), options)
         placement.refuse_open_cases(table.take(placement.rows), labels[placement.rows])
-        return self.folds_of(placement, labels)
-
-    def folds_of(self, placement: Placement, labels: np.ndarray) -> FoldPlan:
-        """The same for rows that have been placed, with the `labels` of their whole table."""
-        period, (time, delay), rows = np.full(len(labels), -1), np.zeros((2, len(labels))), placement.rows
-        period[rows], time[rows] = placement.places.period, placement.places.time
-        delay[rows] = 0 if placement.delay is None else placement.delay
-        plan = FoldPlan(
-            placement.clock, period, time, None if placement.delay is None else delay, placement.timing
-        )
-        placed = period >= 0
-        final = plan.time + (0 if plan.delay is None else plan.delay)
-        # Nothing can be learned before a label is final, and little before a second class has been seen.
-        other = placed & (labels != labels[placed][final[placed].argmin()])
-        first, earliest = (
-            int(period[placed & (plan.time >= final[rows].min() - 1e-9)].min(initial=period.max()))
-            for rows in (placed, other if other.any() else placed)
-        )
-        wait = int(np.median((final - plan.time)[placed]))
-        folds = (
-            Fold(
-                origin, np.flatnonzero(plan.known_after(origin)), np.flatnonzero(self._tested(period, origin))
-            )
-            for origin in self._origins(plan.clock, np.unique(period[placed]), first, earliest, wait)
-        )
-        return replace(plan, folds=tuple(folds))
+        return folds_of(self, placement, labels)
 
     def check_settings(self) -> None:
         counts = {"horizon": (self.horizon, 1), "gap": (self.gap, 0)}
@@ -193,3 +168,29 @@ class RollingOrigin(BaseCrossValidator):
                     f"the data runs from {clock.label(0)} to {clock.label(clock.last)}. Choose another."
                 )
         return origins
+
+
+def folds_of(splitter: RollingOrigin, placement: Placement, labels: np.ndarray) -> FoldPlan:
+    """The plan for rows that have been placed, with the `labels` of their whole table."""
+    period, (time, delay), rows = np.full(len(labels), -1), np.zeros((2, len(labels))), placement.rows
+    period[rows], time[rows] = placement.places.period, placement.places.time
+    delay[rows] = 0 if placement.delay is None else placement.delay
+    plan = FoldPlan(
+        placement.clock, period, time, None if placement.delay is None else delay, placement.timing
+    )
+    placed = period >= 0
+    final = plan.time + (0 if plan.delay is None else plan.delay)
+    # Nothing can be learned before a label is final, and little before a second class has been seen.
+    other = placed & (labels != labels[placed][final[placed].argmin()])
+    first, earliest = (
+        int(period[placed & (plan.time >= final[rows].min() - 1e-9)].min(initial=period.max()))
+        for rows in (placed, other if other.any() else placed)
+    )
+    wait = int(np.median((final - plan.time)[placed]))
+    folds = (
+        Fold(
+            origin, np.flatnonzero(plan.known_after(origin)), np.flatnonzero(splitter._tested(period, origin))
+        )
+        for origin in splitter._origins(plan.clock, np.unique(period[placed]), first, earliest, wait)
+    )
+    return replace(plan, folds=tuple(folds))
