@@ -24,6 +24,7 @@ from driftwise.features.cells.number import NumberEncoder
 from driftwise.features.cells.respelling import encode_new_numbers
 from driftwise.features.cells.text import SentenceEncoder, TextEncoder, distinct_texts
 from driftwise.features.image_column import ImageColumn, ImageEncoder
+from driftwise.features.past import PastEncoder
 from driftwise.features.past.events import EventEncoder
 from driftwise.features.past.history import HistoryEncoder
 from driftwise.features.past.scale import MOST_TIMES_USUAL, SeriesSizes
@@ -199,8 +200,9 @@ class Schema:
 
     @cached_property
     def _keyed(self) -> list[str]:
-        owners = (*self.histories, self.sizes, self.plan.series)
-        return [name for one in owners if one for name in one.key.names]
+        past: list[PastEncoder] = [*self.histories, *filter(None, [self.sizes])]
+        keys = [one.key for one in past] + ([self.plan.series.key] if self.plan.series else [])
+        return [name for key in keys for name in key.names]
 
     @cached_property
     def _places(self) -> dict[str, int]:

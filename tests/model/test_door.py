@@ -1,0 +1,52 @@
+"""`update` and `monitor` take what `fit` would, and no more."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from driftwise import DriftwiseError, EvolvingClassifier, EvolvingRegressor
+
+pytestmark = pytest.mark.filterwarnings("ignore::driftwise.DriftwiseWarning")
+
+RNG = np.random.default_rng(1)
+X = pd.DataFrame({"t": np.arange(1200) // 100, "x": RNG.normal(size=1200), "idle": RNG.normal(size=1200)})
+Y = 1 * (X["x"] + RNG.normal(size=1200) > 0)
+PAST, NEXT = X["t"] < 10, X["t"] == 10
+
+
+def fitted(frame=X, **options):
+    return EvolvingClassifier("linear", time="t", horizon=2, **options).fit(frame[PAST], Y[PAST])
+
+
+def test_an_id_that_comes_at_another_time_is_refused():
+    numbered = X.assign(invoice=np.arange(1200) % 1000)
+    model = fitted(numbered, id="invoice")
+    for command in (model.update, model.monitor):
+        with pytest.raises(DriftwiseError, match="--id of 100 rows is that of a row at another time"):
+            command(numbered[NEXT], Y[NEXT])
+
+
+def test_a_few_corrected_labels_are_not_dropped_and_a_whole_update_replaces_them():
+    model = fitted().update(X[NEXT], Y[NEXT])
+    with pytest.raises(DriftwiseError, match="a part of an earlier update"):
+        model.update(X[NEXT][:4], 1 - Y[NEXT][:4])
+    before = model.predict_proba(X)
+    assert not np.allclose(model.update(X[NEXT], 1 * (X["x"][NEXT] > -1)).predict_proba(X), before)
+
+
+def test_monitor_counts_the_rows_that_it_passes_over():
+    result = fitted().update(X[NEXT], Y[NEXT]).monitor(X, Y, segment=X["idle"] > 0)
+    assert (result.n_learned, result.n_rows, result.by_segment["n_rows"].sum()) == (1100, 100, 100)
+    assert "Passed over 1,100 rows" in str(result)
+
+
+def test_an_empty_column_stops_an_update_only_if_it_mattered():
+    with pytest.raises(DriftwiseError, match="feed looks broken"):
+        fitted().update(X[NEXT].assign(x=np.nan), Y[NEXT])
+    assert fitted().update(X[NEXT].assign(idle=np.nan), Y[NEXT]).describe()["updates"]["n_rows"] == 100
+
+
+def test_a_low_season_is_no_other_unit():
+    y = RNG.poisson(np.where(X["t"] % 2, 900, 2)) + (~PAST)
+    model = EvolvingRegressor("linear", time="t", label_delay=0).fit(X[PAST], y[PAST])
+    assert model.update(X[NEXT], y[NEXT]).describe()["updates"]["n_rows"] == 100
