@@ -187,11 +187,9 @@ class EventEncoder:
                     True, dropna=False
                 )
                 often = shares[shares.between(0.1, 0.95) & (len(shares) > 2)]
-                common += [
-                    (column.name, float(value))
-                    for value in often.index
-                    if np.isnan(value) or often[value] > 0.3
-                ]
+                # Whole numbers may be codes, whose sums say little.
+                values = [*often.index[often.index.isna()], *often.index.dropna()[:2]]
+                common += [(column.name, float(value)) for value in values]
         parts = {"numbers": numbers, "categories": categories, "common": common, "varied": varied}
         return replace(self, **{name: tuple(part) for name, part in parts.items()})  # type: ignore[arg-type]
 
