@@ -13,12 +13,12 @@ TIMES = DAYS + pd.Timedelta("10h") + HOURS
 ZONE = "America/Denver"
 
 
-def counts(row_times, event_times, inclusive=False, **options):
+def counts(row_times, event_times, inclusive=False, later=None, **options):
     """One event a day: for each row, how many more than those of earlier days it sees."""
     X, log = pd.DataFrame({"when": row_times, "who": "a"}), pd.DataFrame({"at": event_times, "who": "a"})
     model = EvolvingClassifier("linear", time="when", period="week", lean=True, **options)
     model.fit(X, np.arange(80) % 2, events=Events(log, "who", "at", inclusive=inclusive))
-    table = with_events(model.schema_, X, log)
+    table = with_events(model.schema_, X, log if later is None else log.assign(at=later))
     return set(table.column(table.names.index("events: count, ever")).to_numpy()[1:] - np.arange(1, 80))
 
 
@@ -99,3 +99,22 @@ def test_series_are_forecast_from_their_logs_alone():
     forecast = model.fit(X, y, events=(log, "who", "when")).forecast(events=log)
     assert len(forecast) == 6
     np.testing.assert_array_equal(forecast["prediction"], model.predict(forecast, events=log))
+
+
+@pytest.mark.parametrize(
+    "spell", [lambda times: times, lambda times: times.astype(str)], ids=["typed", "text"]
+)
+def test_days_stay_those_of_the_fit_however_a_later_log_shows_its_times(spell):
+    nights = DAYS + pd.Timedelta("30min") + HOURS / 30
+    for zone in ("UTC", "America/Los_Angeles", "Asia/Tokyo"):
+        assert counts(DAYS, spell(zoned(nights)), later=spell(zoned(nights, zone))) == {0}
+    with pytest.raises(DriftwiseError, match="--timezone"):
+        counts(DAYS, nights, later=spell(zoned(nights, "UTC")))
+
+
+def test_keys_that_floats_have_rounded_are_refused():
+    X = pd.DataFrame({"when": TIMES, "who": 2**60 + np.arange(80) % 5})
+    with pytest.raises(DriftwiseError, match="lost digits"):
+        EvolvingClassifier("linear", time="when").fit(
+            X, np.arange(80) % 2, events=(X.astype({"who": float}), "who", "when")
+        )

@@ -50,3 +50,11 @@ def test_a_low_season_is_no_other_unit():
     y = RNG.poisson(np.where(X["t"] % 2, 900, 2)) + (~PAST)
     model = EvolvingRegressor("linear", time="t", label_delay=0).fit(X[PAST], y[PAST])
     assert model.update(X[NEXT], y[NEXT]).describe()["updates"]["n_rows"] == 100
+
+
+def test_the_hour_that_clocks_repeat_is_no_second_row_of_a_series():
+    hours = pd.date_range("2024-10-20", "2024-11-04", freq="h", tz="America/New_York")
+    rows = pd.MultiIndex.from_product([hours, ["a", "b", "c"]]).to_frame(False, ["at", "meter"])
+    y, new = 5.0 + rows["at"].dt.hour, rows["at"] >= "2024-11-03"
+    model = EvolvingRegressor("ets", time="at", period="day").fit(rows[~new], y[~new])
+    assert model.update(rows[new], y[new]).describe()["updates"]["n_rows"] == new.sum()

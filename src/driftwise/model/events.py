@@ -158,6 +158,7 @@ def with_own_events(schema: Schema, X: Any, spellings: Spellings) -> Table:
             lists: list[Any] = [
                 [] if is_null(own) else own for own in table.objects(table.find(encoder.name, "event"))
             ]
+            lists = [own.to_list() if hasattr(own, "to_list") else own for own in lists]  # as Polars has them
             if not all(
                 isinstance(own, list | np.ndarray) and all(isinstance(one, Mapping) for one in own)
                 for own in lists

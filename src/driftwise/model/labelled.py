@@ -70,7 +70,7 @@ class Labelled:
         if plan.series and rows.series is not None and rows.step is not None:
             key = plan.series.key
             named = kept[(timed & ((key.of(table, whole=True) != NO_KEY) | (not key.names)))[kept]]
-            refuse_repeats(key, rows.series[named], rows.step[named])
+            refuse_repeats(key, plan.series.grid, rows.series[named], rows.step[named])
         kept = kept[np.argsort(rows.time[kept], kind="stable")]
         classes = tuple(map(str, schema.plan.target.classes))
         data = Domains(**vars(rows.take(kept)), y=targets[index[kept]], weight=weight[kept], classes=classes)

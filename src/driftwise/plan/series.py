@@ -63,8 +63,8 @@ class SeriesIndex:
         key = Key.in_rows(names, table, step)
         keys, first, series = np.unique(series_of(key, table), return_index=True, return_inverse=True)
         if stated is not None:
-            refuse_repeats(key, series, step)
-        elif _repeats(series, step):
+            refuse_repeats(key, grid, series, step)
+        elif _repeats(grid, series, step):
             return None
         values = pd.Series(y, pd.Index(series * (4 * np.ptp(step) + 5000) + step))
         values = values[~values.index.duplicated()].rank()
@@ -101,14 +101,17 @@ def series_of(key: Key, table: Table) -> np.ndarray:
     return key.of(table) | np.uint64(1 << 63)
 
 
-def _repeats(series: np.ndarray, step: np.ndarray) -> int:
+def _repeats(grid: Grid, series: np.ndarray, step: np.ndarray) -> int:
     """How many rows have another's series and step, if they are more than an odd few."""
-    count = int(pd.DataFrame({"series": series, "step": step}).duplicated().sum())
-    return count if count > _REPEATS * len(step) + min(1, len(step) / 20) else 0
+    again = step[pd.DataFrame({"series": series, "step": step}).duplicated()]
+    hours = 24 * grid.width if grid.unit == "day" else np.inf
+    if len(again) and len(np.unique(again)) * hours < 1.001 < np.ptp(step) * hours:  # clocks repeat an hour
+        return 0
+    return len(again) if len(again) > _REPEATS * len(step) + min(1, len(step) / 20) else 0
 
 
-def refuse_repeats(key: Key, series: np.ndarray, step: np.ndarray) -> None:
-    if count := _repeats(series, step):
+def refuse_repeats(key: Key, grid: Grid, series: np.ndarray, step: np.ndarray) -> None:
+    if count := _repeats(grid, series, step):
         raise DriftwiseError(
             f"With the time, --series {listed(key.names) or 'of no column'} must name one row a step, but "
             f"{counted(count, 'row')} repeat another's. Add the column that tells them apart, or add them up."

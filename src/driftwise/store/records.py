@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from msgspec import Meta
 
+from driftwise.features.past.event_rule import Zone
 from driftwise.methods.records import (
     Added,
     Array,
@@ -80,7 +81,7 @@ RECORDS = Records(METHOD_RECORDS | {
     }),
     "event-rule": Record("features.past.event_rule:EventRule", {
         "inclusive": bool, "lead": Annotated[int, Meta(ge=0, le=20_000)], "zone_stated": bool,
-        "bare_dates": Number, "rows_by_day": bool,
+        "events_zone": Zone, "bare_dates": Number, "rows_by_day": bool,
     }),
     "event-rule-3": Record("store.format_3:EventRuleOfFormat3", {"lag": Number}),
     "label-timing": Record("plan.label_timing:LabelTiming", {

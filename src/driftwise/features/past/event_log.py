@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from driftwise.data.parsing.cells import is_missing
 from driftwise.data.parsing.dates import DAY
@@ -14,12 +15,13 @@ from driftwise.data.table import RawColumn, Table
 from driftwise.errors import DriftwiseError
 from driftwise.features.cells.category import CategoryEncoder
 from driftwise.features.cells.number import NumberEncoder
-from driftwise.plan.keys import NO_KEY
+from driftwise.plan.keys import NO_KEY, Key
 from driftwise.plan.numbers import read_with_limits, refuse_unread_values, whole_numbers
 from driftwise.plan.roles import follows, is_serial, lie_evenly, role_of, seldom_repeats
 from driftwise.wording import listed, shown
 
 _ROWS_AT_ONCE, _FEWEST_TIES = 500_000, 10
+_WHOLE_IN_FLOAT64 = 2**53
 _LEAST_SHARED, _FEWEST_EXPECTED = 0.05, 30
 
 
@@ -48,6 +50,21 @@ def key_names(key: str, rows: Table, log: Table) -> tuple[tuple[str, ...], tuple
         tuple(rows.names[rows.find(pair[0].strip(), "rows' key")] for pair in pairs),
         tuple(log.names[log.find(pair[-1].strip(), "key")] for pair in pairs),
     )
+
+
+def keys_in(table: Table, key: Key) -> np.ndarray:
+    """A hash for each row; `NO_KEY` where a cell is empty."""
+    table = replace(table, keys=key.names)
+    for column in key.columns(table):
+        if (
+            pa.types.is_floating(column.cells.type)
+            and (abs(column.numbers.read()[0]) >= _WHOLE_IN_FLOAT64).any()
+        ):
+            raise DriftwiseError(
+                f"The keys in column {column.name!r} are floats that have lost digits, so different ones "
+                "would be joined. Read them as whole numbers or as text."
+            )
+    return key.of(table, whole=True)
 
 
 def in_parts(table: Table, name: str) -> Iterator[Table]:

@@ -1,7 +1,7 @@
 """Which events a row may use: those that surely came before it."""
 
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol, Self
+from typing import Literal, NamedTuple, Protocol, Self
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from driftwise.errors import DriftwiseError
 # A day in an unknown zone may start or end so long before or after the same day in UTC.
 _FURTHEST_ZONE = 14 * 3600
 _NEARLY_ALL = 0.9
+Zone = Literal["none", "utc", "local"]
 
 
 class Moments(NamedTuple):
@@ -62,6 +63,7 @@ class EventRule:
         inclusive: whether events count at a row's very time, or on its day where either has only dates.
         lead: for series, the periods ahead that they are forecast. A row sees only what such an origin did.
         zone_stated: whether the user named the zone of the times that have none.
+        events_zone: that of the log at `fit`, whose clock tells the day of any later one.
         bare_dates: the share of the events that have only a date.
         rows_by_day: whether the rows have only dates.
     """
@@ -69,6 +71,7 @@ class EventRule:
     inclusive: bool = False
     lead: int = 0
     zone_stated: bool = False
+    events_zone: Zone = "none"
     bare_dates: float = 0.0
     rows_by_day: bool = False
 
@@ -91,7 +94,7 @@ class EventRule:
         ).all():
             if by_day:
                 all_day |= unlike
-            elif rows_zoned or not self.rows_by_day:
+            elif rows_zoned or not self.rows_by_day or self.events_zone == "none":
                 has, lacks = ("rows'", "events'") if rows_zoned else ("events'", "rows'")
                 raise DriftwiseError(
                     f"The {has} times have a zone and the {lacks} have none, so it is not known which came "
@@ -104,7 +107,7 @@ class EventRule:
             whole_day = self.rows_by_day & (rows.wall % DAY == 0) & (not self.events_by_day)
             return moments, np.where(whole_day, np.nextafter(rows.wall + DAY, -np.inf), rows.wall)
         if self.rows_by_day:
-            in_utc = (events.offset == 0) & ~all_day & (not rows_zoned)
+            in_utc = zoned & ~all_day & (self.events_zone == "utc" and not rows_zoned)
             return moments + _FURTHEST_ZONE * in_utc, rows.wall // DAY * DAY if by_day else rows.wall
         in_utc = rows_zoned and not (spelling.zoned or self.zone_stated)
         ends = np.nextafter(moments + DAY + _FURTHEST_ZONE * (in_utc & ~zoned), -np.inf)

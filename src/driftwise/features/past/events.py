@@ -24,6 +24,7 @@ from driftwise.features.past.event_log import (
     encoder_of,
     in_parts,
     key_names,
+    keys_in,
     refuse_other_keys,
     serial_column,
 )
@@ -119,6 +120,11 @@ class EventEncoder:
         sample = table.take(np.arange(0, len(table), 1 + len(table) // _ROWS_SAMPLED))
         column = TimeColumn.of(sample, [table.find(log.time, "time")])
         spelling, row_times = _spelling_beside(column, times.spelling), times.spelling.read(times.column)
+        if spelling.dated and not np.isnan(spelling.offsets_in(column)).all():
+            shown = TimeSpelling.fit(column, True, spelling.date_format, spelling.decimal)
+            rule = replace(rule, events_zone="local" if shown.zoned else "utc")
+            if not (spelling.zone or spelling.offsets):
+                spelling = replace(spelling, zone=shown.zone, offsets=shown.offsets)
         if spelling.dated:
             bare = share_of_bare_dates(spelling.read(column))
             rule = replace(rule, bare_dates=bare, rows_by_day=bool(np.mean(row_times % DAY == 0) > 0.5))
@@ -334,8 +340,8 @@ class EventEncoder:
         events = Moments(*map(np.concatenate, zip(*found, strict=True)))
         moments, row_times = self.rule.compared(events, of_rows, times.spelling)
         keys, row_keys = (
-            Key(names, self.exact).of(replace(table, keys=names), whole=True)
-            for names, table in ((self.key, log.table), (self.row_key, rows))
+            keys_in(log.table, Key(self.key, self.exact)),
+            keys_in(rows, Key(self.row_key, self.exact)),
         )
         if (untimed := np.isnan(moments) & (keys != NO_KEY)).any():
             raise DriftwiseError(
