@@ -24,6 +24,7 @@ LEAKS = {
     "seen": lambda X, y, rng: later(X, rng.integers(1, 99, len(X))).clip(upper=X["date"].max()),
     "step 6": lambda X, y, rng: later(X, rng.integers(1, 30, len(X))).where(y),
     "fee": lambda X, y, rng: y * (rng.random(len(X)) < 0.6) * rng.uniform(1, 9, len(X)),
+    "wait": lambda X, y, rng: np.where(y, rng.integers(5, 50, len(X)), -1),
     "why": lambda X, y, rng: pd.Series(rng.choice(["price", "moved"], len(X))).where(y),
     "rating": lambda X, y, rng: pd.Series(rng.integers(1, 6, len(X))).where(~y),
     "stage": lambda X, y, rng: np.where(y, rng.choice(["lost", "gone"], len(X)), "open"),

@@ -223,3 +223,12 @@ def test_every_command_takes_events_as_files_are_saved(run, model):
         in run(f"backtest past.csv {options} --methods linear --origins 1").out
     )
     assert "also an input" in run("predict m.dw new.csv --events purchases.csv --out purchases.csv").err
+
+
+def test_a_mistyped_year_in_the_log_does_not_hide_that_it_is_cut_short(model):
+    for kept, stray, cause in (
+        (LOG["time"] < "2023-09", "2042", "ends"),
+        (LOG["time"] > "2023-11", "2003", "starts"),
+    ):
+        with pytest.raises(DriftwiseError, match=f"The log {cause}"):
+            model.predict(X[~PAST], events=pd.concat([LOG[kept], LOG[:1].assign(time=pd.Timestamp(stray))]))

@@ -84,4 +84,6 @@ def test_numbers_that_may_be_excels_days_ask_unless_a_name_or_a_period_settles_i
     frame = X.assign(t=45_000 + X["t"])
     with pytest.raises(DriftwiseError, match="--date-format excel or --date-format number"):
         plan_of(frame)
+    schema = encode(FitSettings(time="t", date_format="excel"), frame, Y > 0)[0]
+    assert schema.rows(frame).period.max() == 19
     assert plan_of(frame, period="week").clock.dated and not plan_of(frame, period=1).clock.dated

@@ -219,7 +219,9 @@ def refuse_stray_times(column: TimeColumn, values: np.ndarray, dated: bool, peri
         gaps = abs(np.diff(edge))
         at, others = int(gaps.argmax()), np.sort(gaps)[-2] if few > 1 else 0
         n_beyond, least = few - at, max(_TIMES_THE_WIDEST_GAP * widest, 0 if newest else min(early, 3 * span))
-        thin = n_beyond == 1 or n_beyond < 0.2 * len(bulk) * max(period, widest) / span
+        # The longer the gap, the more rows it takes to make it believable.
+        usual = len(bulk) * max(period, widest) / span
+        thin = n_beyond == 1 or n_beyond < usual * (0.9 if newest and gaps[at] > 4 * least else 0.2)
         if (thin and gaps[at] > (least if newest else max(least, 2 * others))) or gaps[at] > 25 * span:
             row = int(np.flatnonzero(values == edge[-1])[0])
             raise DriftwiseError(

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
+import numpy as np
+
 from driftwise.methods.base import Method, State
 from driftwise.methods.records import Added, Array, Evidence, Number, Record, Records, Settings, many, one
 
@@ -171,6 +173,7 @@ METHOD_RECORDS = Records({
     "forecaster-state": Record(None, {
         "observed": one("panel"), "panel": one("panel"), "smoothed": Array, "known": one("known-ahead"),
         "usual": Array, "trees": one("pipeline", None), "weights": Array, "errors": one("error-model"),
+        "newcomers": Added(Array, absent=np.zeros(0, np.uint64)),
     }),
     "known-ahead": Record("methods.series.known_ahead:KnownAhead", {
         "columns": Array, "slopes": Array, "multiplies": bool, "keys": Array, "centres": Array,

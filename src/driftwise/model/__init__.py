@@ -30,7 +30,7 @@ from driftwise.model.events import with_events
 from driftwise.model.explain import attribution_of, parts_frame
 from driftwise.model.forecasting import future_rows, steps_ahead, with_steady_columns
 from driftwise.model.intervals import Bounds
-from driftwise.model.labelled import new_table
+from driftwise.model.labelled import Labelled, new_table
 from driftwise.model.monitor import Monitor
 from driftwise.model.monitor.result import MonitorResult
 from driftwise.model.reference import ReferenceData
@@ -163,7 +163,7 @@ class Model:
         segment = by_index(X, segment, "segment") if np.ndim(segment) else segment
         y, sample_weight = by_index(X, y), by_index(X, sample_weight, "sample_weight")
         spellings = Spellings(date_format, decimal, strict=False)
-        X = new_table(self.schema, X, events, spellings, self._now)
+        X = new_table(self.schema, X, events, spellings, self._now, self.training.n_rows)
         return self._monitor.run(X, y, sample_weight, spellings, decimal or self.settings.decimal, segment)
 
     def update(
@@ -184,17 +184,17 @@ class Model:
         reference, schema = self.reference_for("update"), self.schema
         y, sample_weight = by_index(X, y), by_index(X, sample_weight, "sample_weight")
         spellings, mark = Spellings(date_format, decimal), decimal or self.settings.decimal
-        X = new_table(schema, X, events, spellings, self._now)
+        X = new_table(schema, X, events, spellings, self._now, self.training.n_rows)
         given = NewLabels.read(schema, X, y, sample_weight, spellings, mark, label_delay, self._now)
         self.refuse_out_of_reach(given.rows.period)
         batch = UpdateBatch.of(schema, reference, given.final)
         if not len(data := (rows := batch.rows).data):
             return self._with_series_moved(given)
         if len(batch.new.rows):
-            self._monitor.refuse_broken_feed(given.table.take(batch.new.rows), batch.new.data)
+            compared = batch.new.of_known_series(schema, given.table)
+            self._monitor.refuse_broken_feed(given.table.take(compared.rows), compared.data)
             given.refuse_open_cases(schema, batch.new, self.predict_raw(batch.new.data), self.training.n_rows)
-        if isinstance(schema.plan.target, NumericTarget):
-            refuse_absurd_targets(schema.plan.target, rows.data, self.predict_raw(data)[:, 0])
+        self._refuse_absurd_targets(rows, given.table)
         schema, reference = learned(schema, reference, self.members, batch, given.table)
         decision, uncertainty, adaptation = self.decision, self.uncertainty, reference.adaptation
         if uncertainty:
@@ -211,13 +211,19 @@ class Model:
         model = replace(self, schema=schema, reference=reference, decision=decision, uncertainty=uncertainty)
         return model._with_series_moved(given)
 
+    def _refuse_absurd_targets(self, rows: Labelled, table: Table) -> None:
+        if isinstance(target := (plan := self.schema.plan).target, NumericTarget):
+            data = rows.of_known_series(self.schema, table).data
+            refuse_absurd_targets(
+                target, data, self.predict_raw(data)[:, 0], bool(plan.series or plan.sized_by)
+            )
+
     def _with_series_moved(self, given: NewLabels) -> Self:
         """A series has one value a step, so a row that comes again replaces its own."""
         schema, data = self.schema, given.final.data
         if self.series is None or schema.plan.series is None:
             return self
-        assert isinstance(schema.plan.target, NumericTarget)
-        refuse_absurd_targets(schema.plan.target, data, self.predict_raw(data)[:, 0])
+        self._refuse_absurd_targets(given.final, given.table)
         index = schema.plan.series.with_series_of(given.table.take(given.final.rows))
         return replace(
             self,

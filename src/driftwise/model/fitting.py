@@ -56,6 +56,9 @@ def planned(
     past = LabelledTable.of(X, as_column(y), sample_weight, settings, target, timing)
     past, made = fit_events(past, read_logs(events, settings.missing))
     plan, past = infer(past, made.telling, settings.time_budget, only_images)
+    key = plan.series.key if plan.series else plan.sized_by
+    if key and isinstance(plan.target, NumericTarget) and not past.checked:
+        plan.target.check_series(past.labels, key.of(past.table), past.table)
     # Directions are those of the last output.
     if (
         plan.directions

@@ -16,13 +16,14 @@ from driftwise.data.time_column import refuse_stray_times
 from driftwise.errors import DriftwiseError, DriftwiseWarning
 from driftwise.features.schema import Schema
 from driftwise.model.events import with_events
-from driftwise.plan.keys import NO_KEY
 from driftwise.plan.label_timing import LabelTiming
 from driftwise.plan.numbers import DecimalClues
 from driftwise.plan.placement import others_than, read_weights, rows_lacking, warn_about
 from driftwise.plan.series import refuse_repeats
 from driftwise.tasks.numeric_target import NumericTarget
 from driftwise.wording import counted, listed, shown
+
+_MOST_EARLIER = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,7 @@ class Labelled:
             schema.plan.target.encode_new(values),
         )
         labelled = np.flatnonzero((index >= 0) & (weight > 0))
-        kept = labelled[known[index[labelled]]]
+        kept, unseen = labelled[known[index[labelled]]], labelled[~known[index[labelled]]]
         plan, timed = schema.plan, schema.plan.timed(table)
         if plan.id_name and table.position(plan.id_name) is not None:
             dated = kept[timed[kept]]
@@ -68,16 +69,25 @@ class Labelled:
         if isinstance(plan.target, NumericTarget) and len(kept):
             plan.target.check_new(targets[index[kept]], table.take(kept))
         if plan.series and rows.series is not None and rows.step is not None:
-            key = plan.series.key
-            named = kept[(timed & ((key.of(table, whole=True) != NO_KEY) | (not key.names)))[kept]]
-            refuse_repeats(key, plan.series.grid, rows.series[named], rows.step[named])
+            key, dated = plan.series.key, kept[timed[kept]]
+            if not any(column.empty.all() for column in key.columns(table)):  # which `monitor` reports
+                refuse_repeats(key, plan.series.grid, rows.series[dated], rows.step[dated])
         kept = kept[np.argsort(rows.time[kept], kind="stable")]
         classes = tuple(map(str, schema.plan.target.classes))
         data = Domains(**vars(rows.take(kept)), y=targets[index[kept]], weight=weight[kept], classes=classes)
-        return cls(data, kept, values[index[np.setdiff1d(labelled, kept)]].tolist(), index)
+        return cls(data, kept, values[index[unseen]].tolist(), index)
 
     def take(self, kept: np.ndarray) -> Self:
         return replace(self, data=self.data.take(kept), rows=self.rows[kept])
+
+    def of_known_series(self, schema: Schema, table: Table) -> Self:
+        """A new series may be unlike all others. But if no row is of a known one, the keys are at fault."""
+        known, index = np.zeros(len(self.rows), bool), schema.plan.series
+        if index and self.data.series is not None:
+            known = np.isin(self.data.series, index.keys)
+        elif schema.sizes:
+            known = np.isin(schema.sizes.key.of(table)[self.rows], schema.sizes.keys)
+        return self.take(known) if known.any() else self
 
     def with_delays(self, schema: Schema, timing: LabelTiming, table: Table) -> Self:
         """With the periods that each label took to be final."""
@@ -98,13 +108,15 @@ class Labelled:
         return f"The model has no class {classes}, which is the label of {rows}."
 
 
-def new_table(schema: Schema, X: Any, events: Any, spellings: Spellings, now: float) -> Table:
-    """With its events, once its times have passed as they would in a fit that had rows up to `now`."""
+def new_table(schema: Schema, X: Any, events: Any, spellings: Spellings, now: float, n_earlier: int) -> Table:
+    """With its events, once its times have passed as they would in a fit with so many rows up to `now`."""
     plan, table = schema.plan, schema.plan.aligned(X)
     if plan.time and len(table):
         with warnings.catch_warnings(action="ignore", category=DriftwiseWarning):  # they are read again
             column, time = plan.times(table), plan.places(table, replace(spellings, strict=False)).time
-        earlier = np.linspace(0, now, max(8, int(now) + 1))
+        # Not so many that all the new rows could pass for a few strays.
+        earlier = np.linspace(0, now, max(8, int(now) + 1, min(n_earlier, 45 * len(time), _MOST_EARLIER)))
+        earlier = earlier // 1 if len(np.unique(time)) == len(np.unique(time // 1)) else earlier
         refuse_stray_times(column, np.append(np.where(column.present, time, np.nan), earlier), False, 1.0)
     return with_events(schema, table, events, spellings)
 

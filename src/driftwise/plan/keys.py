@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow.compute as pc
 
 from driftwise.data.fingerprints import MIXER, of_bytes
-from driftwise.data.parsing.cells import is_missing, is_text
+from driftwise.data.parsing.cells import is_missing, is_text, matches
 from driftwise.data.table import RawColumn, Table
 from driftwise.plan.numbers import mostly_numbers
 
@@ -22,7 +22,10 @@ _FEWEST_CLASHES = 2
 
 @dataclass(frozen=True)
 class Key:
-    """Unless it is `exact`, values that a spreadsheet would make alike are one: see `loose_spelling`."""
+    """Unless it is `exact`, values that a spreadsheet would make alike are one: see `loose_spelling`.
+
+    Words such as NA are then no value.
+    """
 
     names: tuple[str, ...]
     exact: bool = False
@@ -78,9 +81,11 @@ def _has_odd_case(cell: str) -> bool:
 def hashes_of(column: RawColumn, exact: bool = False) -> np.ndarray:
     text, index = column.distinct
     spelled = map(tidy if exact else loose_spelling, text.to_pylist())
-    return np.where(is_missing(text), NO_KEY, of_bytes(one.encode(errors="replace") for one in spelled))[
-        index
-    ]
+    return np.where(
+        matches(text, "") if exact else is_missing(text),
+        NO_KEY,
+        of_bytes(one.encode(errors="replace") for one in spelled),
+    )[index]
 
 
 def places_among(known: np.ndarray, keys: np.ndarray) -> np.ndarray:

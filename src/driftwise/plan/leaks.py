@@ -105,15 +105,14 @@ class _Audit:
         return self.past.y if self.past.n_classes else 1 * (self.past.y != 0)
 
     def _marks_one_outcome(self, column: RawColumn, numbers: np.ndarray | None) -> str | None:
-        """An amount is as good as empty at 0."""
+        """An amount is as good as empty at 0, or at a filler such as -1 that many rows have at one end."""
         n_classes = self.past.n_classes
         blank = empty = column.empty if numbers is None else np.isnan(numbers)
-        if (
-            numbers is not None
-            and (numbers == 0).any()
-            and len(np.unique(numbers)) > (3 if n_classes else FEW_VALUES)
-        ):
-            blank = empty | (numbers == 0)
+        if numbers is not None and not empty.all():
+            counts = {one: np.sum(numbers == one) for one in (0, np.nanmin(numbers), np.nanmax(numbers))}
+            filler = max(counts, key=counts.__getitem__)
+            if counts[filler] > 1 and len(np.unique(numbers)) > (3 if n_classes else FEW_VALUES):
+                blank = empty | (numbers == filler)
         if self._of_one_outcome(~blank, 0.25):
             return "filled in for one outcome only"
         if self._of_one_outcome(empty, 0.5):

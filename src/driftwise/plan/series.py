@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from driftwise.data.grid import Grid
+from driftwise.data.parsing.cells import matches
 from driftwise.data.table import RawColumn, Table
 from driftwise.errors import DriftwiseError, require
 from driftwise.plan.keys import Key, groups_of, longer_keys, may_be_a_key
@@ -61,6 +62,10 @@ class SeriesIndex:
             return None
         table = replace(past.table, keys=tuple(names))
         key = Key.in_rows(names, table, step)
+        if any(
+            (one.empty & ~matches(one.distinct[0], "")[one.distinct[1]]).any() for one in key.columns(table)
+        ):
+            key = replace(key, exact=True)  # a series called NA may be North America
         keys, first, series = np.unique(series_of(key, table), return_index=True, return_inverse=True)
         if stated is not None:
             refuse_repeats(key, grid, series, step)

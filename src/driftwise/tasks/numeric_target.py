@@ -13,7 +13,7 @@ from driftwise.data.blurring import rounded
 from driftwise.data.calendar import calendar_keys
 from driftwise.data.notices import warn_about_rows
 from driftwise.data.parsing.cells import as_text, matches
-from driftwise.data.parsing.codes import are_codes, range_without_codes, without_codes
+from driftwise.data.parsing.codes import USUAL_CODES, are_codes, range_without_codes, without_codes
 from driftwise.data.table import RawColumn, Table, as_arrow
 from driftwise.errors import DriftwiseError, DriftwiseWarning
 from driftwise.features.cells.number import refuse_mixed_percent
@@ -30,6 +30,7 @@ _MOST_ROWS_COMPARED = 50_000
 _LARGEST = 1e100
 _MOST_STRAY_TEXT = 0.2
 _FEWEST_OTHERS = 20
+_MOST_SERIES_CHECKED = 500
 
 
 def outliers(y: np.ndarray) -> np.ndarray:
@@ -152,6 +153,18 @@ class NumericTarget:
 
     def encode_new(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return values, np.ones(len(values), bool)
+
+    def check_series(self, y: np.ndarray, series: np.ndarray, table: Table) -> None:
+        """A code may lie among the values of a large series, and far from those of its own."""
+        codes = np.zeros(len(y), bool)
+        for one in np.unique(series[np.isin(y, USUAL_CODES) & (y >= 999)])[:_MOST_SERIES_CHECKED]:
+            own = y[series == one]
+            low, high = range_without_codes(own)
+            codes[series == one] = are_codes(
+                own, low, max(high, 10 * abs(own[~np.isin(own, USUAL_CODES)]).max(initial=0))
+            )
+        if codes.any() and (self.bounds is None or np.isinf(self.bounds[1])):
+            _refuse_codes(y, codes, the_target(self.name), table)
 
     def beyond_range(self, y: np.ndarray) -> np.ndarray:
         """That of the fit, on a side for which the user stated no bound."""

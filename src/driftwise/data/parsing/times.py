@@ -83,7 +83,12 @@ class TimeSpelling:
         if date_format in ("number", *_COUNTS) or (date_format is None and column.numeric):
             numbers = column.numbers
             mark = decimal or numbers.mark or numbers.implied_mark(column.name, column.table.separator)
-            date_format = date_format or _format_of_numbers(column, mark, dated)
+            stated, date_format = date_format, date_format or _format_of_numbers(column, mark, dated)
+            if date_format == "excel" and not (stated or dated or _DATE_NAME.search(column.name)):
+                raise DriftwiseError(
+                    f"Times such as {column.quote(int(column.present.argmax()))} may be Excel's days or "
+                    "plain numbers. Give --date-format excel or --date-format number."
+                )
             if date_format:
                 return cls(
                     date_format != "number", date_format, mark, offsets=(0.0,) * ("epoch" in date_format)
@@ -292,11 +297,6 @@ def _format_of_numbers(column: TimeColumn, decimal: str, dated: bool | None) -> 
     for name, (_, _, low, high) in _COUNTS.items():
         if name == "excel":
             likely = _DAYS_OF_OUR_TIME[0] < values[0] <= values[-1] < _DAYS_OF_OUR_TIME[1]
-            if likely and dated is None and not _DATE_NAME.search(column.name):
-                raise DriftwiseError(
-                    f"Times such as {column.quote(int(np.isfinite(numbers).argmax()))} may be Excel's days "
-                    "or plain numbers. Give --date-format excel or --date-format number."
-                )
         else:
             likely = low <= values[len(values) // 10]
         if low <= middle <= high and (dated or (likely and dated is None)):

@@ -49,7 +49,7 @@ _EVER, _LATEST, _LATEST_VISITS = "ever", "last 5 times", 5
 _ROWS_SAMPLED = 50_000
 _MOST_VALUES, _FEW_COLUMNS = 6, 4
 _FEWEST_ENTITIES, _FEWEST_MOMENTS = 20, 10
-_MOST_NEWCOMERS = 10
+_MOST_NEWCOMERS, _MOST_STRAYS = 10, 10
 _EVENTS_TO_SHOW_AN_ORDER = 5000
 
 
@@ -154,7 +154,7 @@ class EventEncoder:
         own = replace(
             own,
             windows=_windows(timeline, since, spelling.dated),
-            start=float(timeline.moments[0]),
+            start=float(_without_strays(timeline.moments)[0]),
             n_entities=int(timeline.entity[-1]) + 1,
             matched=float(np.isin(np.unique(read.row_keys), read.keys).mean()),
             tied=bool(
@@ -366,7 +366,7 @@ class EventEncoder:
 
         `n_entities` are those of the log, and those of the rows that it should have.
         """
-        moments = np.unique(moments)
+        moments = _without_strays(np.unique(moments))
         if max(n_entities) < min(_FEWEST_ENTITIES, self.n_entities) or not len(moments):
             return
         allowed = max(2 * np.diff(moments[len(moments) // 2 :]).max(initial=0), self.windows[0])
@@ -407,6 +407,15 @@ def _spelling_beside(column: TimeColumn, of_rows: TimeSpelling) -> TimeSpelling:
             )
         return of_rows
     return of_rows.for_other_dates(column, Spellings())
+
+
+def _without_strays(moments: np.ndarray) -> np.ndarray:
+    """Of distinct times in order. A few mistyped years must not pass for the start or the end of a log."""
+    few, gaps = min(_MOST_STRAYS, len(moments) // 20), np.diff(moments)
+    if not few:
+        return moments
+    wide = np.flatnonzero(gaps > 5 * gaps[few:-few].max())
+    return moments[wide[wide < few].max(initial=-1) + 1 : wide[wide >= few].min(initial=len(gaps)) + 1]
 
 
 def _windows(timeline: Timeline, since: np.ndarray, dated: bool) -> tuple[float, ...]:

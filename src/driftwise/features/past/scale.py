@@ -1,5 +1,6 @@
 """Series of very different sizes. A method learns each target as a multiple of its series' usual size."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -17,7 +18,7 @@ from driftwise.wording import listed
 
 # A size stays within so many times its series' long-run mean, and a target within so many sizes.
 MOST_TIMES_USUAL = 30
-_HALF_LIVES = 6
+_HALF_LIVES, _ROUNDS = 6, 5
 # What all series do together is believed half-way from so many rows of a period.
 _ROWS_OF_A_LEVEL = 2
 
@@ -87,18 +88,26 @@ class SeriesSizes:
         logs = self.encoder.transform(plain) @ self.coefficients[:-1] + self.coefficients[-1]
         return logs.clip(self.logs.min(), self.logs.max())
 
-    def updated(self, known: Known, level: float = 1.0) -> Self:
+    def updated(self, known: Known, multiple: Callable[[np.ndarray], np.ndarray] = np.ones_like) -> Self:
         """With the series that are new. The others keep the sizes that the learners know them by.
 
-        `level` is the multiple of its size that a series has by now, if none of the others shows it.
+        `multiple` gives what the learners predict for the rows, if these are the logarithms of their sizes.
         """
-        of_rows = self.key.of(known.table)
-        rows, y = (np.concatenate(part) for part in [*zip(*known.at_the_end(), strict=True)][1:])
-        old = (at := places_among(self.keys, of_rows[rows])) >= 0
-        level = float(abs(y[old]).sum() / np.exp(self.logs[at[old]]).sum()) if y[old].any() else level
-        new, series = np.unique(of_rows[rows[~old]], return_inverse=True)
-        means = np.bincount(series, abs(y[~old])) / np.bincount(series) / level
-        logs = np.log(np.where(means > 0, means, np.exp(self.logs.min())))
+        of_rows, amount = self.key.of(known.table), np.zeros(len(known.table))
+        for labels in known.at_the_end():
+            amount[labels.rows] = abs(labels.y)
+        old = (at := places_among(self.keys, of_rows)) >= 0
+        if old.all():
+            return self
+        new, series = np.unique(of_rows[~old], return_inverse=True)
+        of_each, logs = self.logs[at], np.full(len(new), self.logs.mean())
+        for _ in range(_ROUNDS):  # a learner reads the size too
+            of_each[~old] = logs[series]
+            expected = abs(multiple(of_each)).clip(1 / MOST_TIMES_USUAL)
+            # What the learners miss of the other series is no part of a new one's size.
+            level = amount[old].sum() / (np.exp(of_each[old]) @ expected[old]) if amount[old].any() else 1.0
+            means = np.bincount(series, amount[~old]) / np.bincount(series, level * expected[~old])
+            logs = np.log(np.where(means > 0, means, np.exp(self.logs.min())))
         order = np.argsort(keys := np.append(self.keys, new))
         return replace(self, keys=keys[order], logs=np.append(self.logs, logs)[order])
 

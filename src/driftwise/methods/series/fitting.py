@@ -116,6 +116,7 @@ def fit_blend(
         "trees": trees,
         "weights": weights,
         "errors": errors,
+        "newcomers": panel.keys[:0],
     }, out_of_time
 
 

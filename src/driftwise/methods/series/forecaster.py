@@ -39,6 +39,7 @@ class Forecaster(RecordedMethod):
         usual_: (series, column) the recent means of those columns.
         trees_: None if they take no part, or the past is too short for them.
         weights_: those of the `MEMBERS`.
+        newcomers_: the series that came after the fit. Nothing has learned them, so they are only smoothed.
     """
 
     if TYPE_CHECKING:  # they are fitted, and no settings
@@ -50,6 +51,7 @@ class Forecaster(RecordedMethod):
         trees_: Pipeline | None = field(init=False)
         weights_: np.ndarray = field(init=False)
         errors_: ErrorModel = field(init=False)
+        newcomers_: np.ndarray = field(init=False)
 
     name: ClassVar[str] = "auto/forecaster"
     tasks = ("regression",)
@@ -110,7 +112,10 @@ class Forecaster(RecordedMethod):
             self.known_.multiplies and rows.directions.any()
         ):  # a factor would turn a negative part the wrong way
             members[np.array(MEMBERS) != "table"] = members[np.array(MEMBERS) != "table"].clip(0)
-        found[own] = self.known_.restored(later, (self.weights_[:, None] * members).sum(axis=0))
+        blend = (self.weights_[:, None] * members).sum(axis=0)
+        if self.weights_[MEMBERS.index("table")] or self.trees_:
+            blend = np.where(np.isin(self.panel_.keys[asked.series], self.newcomers_), members[0], blend)
+        found[own] = self.known_.restored(later, blend)
         return np.where(self._never_negative(rows, own, asked), found.clip(0), found)
 
     def quantiles(
@@ -151,6 +156,7 @@ class Forecaster(RecordedMethod):
             self.weights_,
             self.errors_,
         )
+        forward.newcomers_ = np.union1d(self.newcomers_, np.setdiff1d(panel.keys, self.panel_.keys))
         forward.smoothed_ = smoothing_forecasts(panel, *every_request(panel)).reshape(len(panel.keys), -1)
         return forward
 

@@ -151,9 +151,9 @@ class Monitor:
     def refuse_broken_feed(self, table: Table, rows: Rows) -> None:
         watch = Watch(schema=self.schema, profile=self.profile, horizon=self.horizon, table=table, rows=rows)
         for alert in self._of_columns(watch):
-            new_entities = alert.kind == "unseen" and alert.column in [
-                one.name for one in self.schema.derived
-            ]
+            named = alert.column in [one.name for one in self.schema.derived]
+            named |= alert.column in self.schema.plan.keys and bool(np.isfinite(alert.shift))
+            new_entities = alert.kind == "unseen" and named
             # A column that has gone blank misleads an update only by as much as it used to tell.
             slight = (
                 len(rows) < ROWS_IN_A_GROUP

@@ -128,8 +128,13 @@ def learned(
         sized = ~np.isnan(
             schema.sizes.encode(table, places := Places(data.period, data.time, data.days)).values[0]
         )
-        level = float(np.median(abs(members.frozen(data)))) or 1.0
-        sizes_now = schema.sizes.updated(Known(table, places, schema.absolute(data).y), level)
+        of_size = np.arange(data.x.shape[1]) == schema.columns.index(schema.sizes.column)
+        sizes_now = schema.sizes.updated(
+            Known(table, places, schema.absolute(data).y),
+            lambda logs: members.frozen(
+                replace(data, x=np.where(of_size, logs[:, None], data.x).astype(np.float32))
+            )[:, 0],
+        )
         weight = data.weight * schema.sizes.mean / sizes_now.mean
         schema, data = replace(schema, sizes=sizes_now), replace(data, weight=weight)
     schema = _with_histories(schema, table, data, is_new & sized, ~is_new, old_y)

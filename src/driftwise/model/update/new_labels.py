@@ -7,6 +7,7 @@ import numpy as np
 
 from driftwise.data.as_of import as_of
 from driftwise.data.domains import Domains, Rows
+from driftwise.data.parsing.codes import USUAL_CODES
 from driftwise.data.parsing.spellings import Spellings
 from driftwise.data.table import Table
 from driftwise.errors import DriftwiseError
@@ -16,7 +17,7 @@ from driftwise.plan.immature import could_be_open, open_after
 from driftwise.plan.label_timing import HOW_TO_SAY, LabelTiming, refuse_fading, warn_of_immature
 from driftwise.plan.placement import warn_about
 from driftwise.tasks.numeric_target import NumericTarget, outliers
-from driftwise.wording import the_target
+from driftwise.wording import counted, the_target
 
 _FEWEST_EXPECTED = 10
 _RANGES_AWAY, _OTHER_UNITS = 10, 8
@@ -119,12 +120,24 @@ class NewLabels:
         refuse_fading(data.time, labels, schema.plan.clock, lambda: data.x, schema.plan.series is not None)
 
 
-def refuse_absurd_targets(target: NumericTarget, data: Domains, predicted: np.ndarray) -> None:
+def refuse_absurd_targets(
+    target: NumericTarget, data: Domains, predicted: np.ndarray, of_series: bool
+) -> None:
     """One wild value is held in, as at `fit`. Other units are refused."""
     y, name = data.y, the_target(target.name)
+    if (
+        of_series
+        and target.bounds is None
+        and (codes := np.isin(y, USUAL_CODES) & (y > _RANGES_AWAY * abs(predicted).clip(99))).any()
+    ):
+        raise DriftwiseError(
+            f"{name} is {y[codes][0]:.12g} in {counted(int(codes.sum()), 'row')}, far from the other values "
+            "of its series. If that stands for no value, leave those cells empty."
+        )
     span, usual = target.high - target.low, ~outliers(y)
     far = target.beyond_range(y) & (
-        abs(y - y.clip(target.low, target.high)) > _RANGES_AWAY * (span or np.inf)
+        abs(y - y.clip(np.minimum(target.low, predicted), np.maximum(target.high, predicted)))
+        > _RANGES_AWAY * (span or np.inf)
     )
     sizes = (
         [float(np.median(abs(one[usual & (y != 0)]))) for one in (y, predicted)]
