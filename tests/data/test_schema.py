@@ -98,8 +98,21 @@ def test_categories_are_matched_loosely_and_unseen_ones_are_missing():
     np.testing.assert_array_equal(x, [[1, 1], [np.nan, np.nan]])
 
 
-def test_na_beside_empty_cells_is_a_category():
-    assert "NA" in fitted(table(country=["NA", "ZA", None, "NA"])).encoders[0].categories
+@pytest.mark.parametrize(
+    ("cells", "kept"),
+    [
+        (["NA", None], {"NA"}),
+        (["NA", "None", None], {"NA", "None"}),
+        (["None", "N/A", None], {"None"}),
+        (["None", "N/A"], {"None"}),
+        (["None", "none"], set()),
+    ],
+)
+def test_na_and_none_are_categories_where_missing_is_spelled_otherwise(cells, kept):
+    X = table(kind=[*cells, "Mild", "Severe"] * 2)
+    schema = fitted(X)
+    assert set(schema.encoders[0].categories) == {"Mild", "Severe", *kept}
+    assert np.isfinite(schema.rows(X).x[: len(cells), 0]).tolist() == [cell in kept for cell in cells]
 
 
 def test_only_the_commonest_categories_get_a_code():

@@ -48,10 +48,10 @@ class CategoryEncoder:
     def fit(cls, column: RawColumn, context: ColumnContext) -> Self | Finding:
         text, index = column.distinct
         sizes, missing = np.bincount(index, minlength=len(text)), is_missing(text)
-        # Beside empty cells, a lone word such as NA or None is a value: the file spells "missing" otherwise.
-        absent = {cell.lower() for cell in text.filter(missing).to_pylist()}
-        if column.categorical or absent in ({"", "na"}, {"", "none"}):
+        if column.categorical:
             missing = matches(text, "")
+        elif len({cell.lower() for cell in text.filter(missing).to_pylist()}) > 1:
+            missing = missing & ~matches(text, "(?i)na|none")  # the column spells "missing" otherwise
         counts: Counter[str] = Counter()
         for category, size in zip(text.filter(~missing).to_pylist(), sizes[~missing].tolist(), strict=True):
             counts[tidy(category)] += size
