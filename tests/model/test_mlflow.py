@@ -125,6 +125,28 @@ def test_an_export_takes_the_rows_in_every_form(exported, tmp_path):
         np.testing.assert_allclose(found, model.predict(rows))
 
 
+def test_numbers_that_training_had_as_text_are_served_from_its_csv(tmp_path):
+    import mlflow.pyfunc
+
+    rooms = ROWS["rooms"].astype(str)
+    text = {
+        "flag": np.where(ROWS.index % 3, "t", "f"),
+        "money": [f"${at * 7.01:,.2f}" for at in rng.integers(600, size=600)],
+        "asked": rooms.mask(ROWS.index % 9 == 0, "?"),
+        "coded": rooms.mask(ROWS.index % 8 == 0, "unknown"),
+    }
+    plain = {
+        "gaps": rooms.mask(ROWS.index % 7 == 0, "NA"),
+        "member": np.where(ROWS.index % 5, "True", "False"),
+    }
+    rows = ROWS[["date"]].assign(**text, **plain)
+    model = EvolvingRegressor("linear", time="date", period="month", missing=["coded=unknown", -99])
+    model.fit(rows, ROWS["rooms"] + ROWS.index % 3).save_mlflow(tmp_path / "served")
+    served = mlflow.pyfunc.load_model(str(tmp_path / "served"))
+    assert {one.name for one in served.metadata.signature.inputs if one.type.name == "double"} == set(plain)
+    np.testing.assert_allclose(answer(served, rows.to_csv(index=False), "text/csv"), model.predict(rows))
+
+
 def test_a_null_changes_no_other_row(exported):
     from mlflow.exceptions import MlflowException
 

@@ -1,6 +1,7 @@
 """A model as an MLflow pyfunc. The folder holds the model's file and driftwise's code, and no pickle."""
 
 import os
+import re
 import tempfile
 import warnings
 from functools import cache
@@ -124,9 +125,12 @@ def _input_types(model: Model) -> dict[str, str]:
     numbers = {
         one.name
         for one in schema.encoders
-        if isinstance(one, NumberEncoder) and not (one.describe() or one.words)
+        if isinstance(one, NumberEncoder) and not (one.describe() or one.words or one.spelled)
     }
     numbers -= {*schema.plan.keys, *schema.events.keys, *(one.name for one in schema.derived)}
+    for name, _, code in (one.rpartition("=") for one in schema.plan.missing):
+        if not re.fullmatch(r"[-+]?[\d.]+", code):
+            numbers = {one for one in numbers if name and one.casefold() != name.casefold()}
     if (
         (spelling := schema.plan.clock.spelling)
         and spelling.date_format == "number"

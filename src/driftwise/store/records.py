@@ -102,7 +102,7 @@ RECORDS = Records(METHOD_RECORDS | {
     "number-column": Record("features.cells.number:NumberEncoder", {
         "name": str, "decimal": str, "percent": bool, "typical": Number, "offset": Number, "scale": Number,
         "duration": bool, "mixed": bool, "plausible": Added(Range, absent=(-np.inf, np.inf)),
-        "words": Added(Names, absent=()),
+        "words": Added(Names, absent=()), "spelled": Added(bool, absent=False),
     }),
     "category-column": Record("features.cells.category:CategoryEncoder", {
         "name": str, "categories": Names, "partial": Added(bool, absent=False),

@@ -7,7 +7,7 @@ import numpy as np
 
 from driftwise.data.domains import Column
 from driftwise.data.notices import warn_about_rows
-from driftwise.data.parsing.cells import as_text, is_text
+from driftwise.data.parsing.cells import as_text, is_text, matches
 from driftwise.data.parsing.codes import are_codes, range_without_codes
 from driftwise.data.plain_cells import plain_numbers
 from driftwise.data.table import RawColumn, fold_name
@@ -32,6 +32,7 @@ class NumberEncoder:
         mixed: whether new rows may mix decimal marks, or cells with and without percent signs.
         plausible: outside this range, a value such as -999 is a code for missing.
         words: text that stood for no value in training, and so may in new rows.
+        spelled: whether training had cells, such as `$5` or `t`, that other programs take for text.
     """
 
     name: str
@@ -44,6 +45,7 @@ class NumberEncoder:
     mixed: bool = False
     plausible: tuple[float, float] = (-np.inf, np.inf)
     words: tuple[str, ...] = ()
+    spelled: bool = False
 
     def __post_init__(self) -> None:
         require(self.decimal in (".", ","), "the decimal mark")
@@ -81,6 +83,7 @@ class NumberEncoder:
             mixed=bool(numbers.mixed_marks or (signed.any() and unsigned.any())),
             plausible=plausible,
             words=tuple(words[:_MOST_WORDS]),
+            spelled=_is_spelled(column, values),
         )
 
     @property
@@ -124,6 +127,13 @@ class NumberEncoder:
         return np.minimum(np.maximum(values, -_LARGEST_VALUE, out=values), _LARGEST_VALUE, out=values).astype(
             np.float32
         )[None]
+
+
+def _is_spelled(column: RawColumn, values: np.ndarray) -> bool:
+    if not is_text(column.cells):
+        return False
+    others = column.cells.filter(np.isnan(values)) if column.numbers.are_plain else column.cells
+    return not matches(others.drop_null(), "|NA|NaN|(?i:true|false)").all()
 
 
 def refuse_mixed_percent(column: RawColumn) -> None:
