@@ -35,6 +35,18 @@ def test_weeks_that_start_on_sunday_follow_each_other(long_year):
         assert 0 <= (date(long_year, 12, 31) - found[weeks.index((long_year, 53))].date()).days <= 8
 
 
+def test_a_week_53_that_only_iso_lacks_names_the_option_that_reads_it():
+    packed = [100 * year + week for year in (2014, 2015) for week in range(1, 53 + (year == 2014))]
+    for date_format, weeks in ((None, packed), ("%G%V", [*map(str, packed)])):
+        with pytest.raises(DriftwiseError, match="--date-format sunday-weeks"):
+            moments(date_format, week=weeks)
+    with pytest.raises(DriftwiseError, match="--date-format %G%V"):
+        moments(week=packed[:52] + packed[53:])
+    new = TimeColumn.from_values("week", ["2025-W52", "2025-W53"])
+    with pytest.raises(DriftwiseError, match=r"'2025-W53' in row 2 .* --date-format sunday-weeks"):
+        TimeSpelling(True).read(new)
+
+
 def test_a_week_53_that_no_calendar_has_is_refused():
     with pytest.raises(DriftwiseError, match="2017-W53"):
         moments(week=["2017-W52", "2017-W53", "2018-W01"])

@@ -93,10 +93,14 @@ class TimeColumn(RawColumn):
 
     @property
     def counts_weeks_from_sunday(self) -> bool:
-        """Whether the cells are weeks, with a week 53 that ISO lacks and that health statistics have."""
-        weeks = self.text[0].drop_null() if is_text(self.cells) else pa.array([], pa.string())
-        if not matches(weeks, r".*[Ww]53").any():
-            return False
+        """Whether the cells say that they are weeks, and only weeks from Sunday fit them."""
+        marked = is_text(self.cells) and matches(self.text[0], ".*[Ww]53").any()
+        return bool(marked and self.needs_sunday_weeks)
+
+    @property
+    def needs_sunday_weeks(self) -> bool:
+        """Whether the cells may be weeks, with a week 53 that ISO lacks and that health statistics have."""
+        weeks = self.text[0].drop_null()
         iso, sunday = (np.isfinite(dates.read_weeks(weeks, way).seconds).all() for way in (False, True))
         return bool(sunday and not iso)
 

@@ -191,6 +191,13 @@ class TimeSpelling:
             raise DriftwiseError(
                 f"Cannot read {column.quote(row)} as {kind}, like the other times. Correct it."
             )
+        if column.needs_sunday_weeks:
+            lacking = np.isnan(dates.read_weeks(column.text[0], False).seconds)[column.text[1]]
+            row = int((lacking & column.present).argmax())
+            raise DriftwiseError(
+                f"Cannot read {column.quote(row)} as an ISO week. Correct it, or give "
+                f"--date-format {SUNDAY_WEEKS} if the weeks start on Sunday, as in health statistics."
+            )
         spelled = f" ({self.date_format})" if self.date_format else ""
         raise DriftwiseError(
             f"Cannot read {column.quote(row)} as a date{spelled}. Correct it, or give the spelling with "
@@ -285,9 +292,10 @@ def _format_of_numbers(column: TimeColumn, decimal: str, dated: bool | None) -> 
     varied = whole and len(values) > 20 and len(np.unique(values // 100)) > 1
     for example, pattern in _PACKED_DATES.items():
         if varied and matches(digits, pattern).all():
+            spelling = SUNDAY_WEEKS if column.needs_sunday_weeks else example
             raise DriftwiseError(
                 f"Times such as {column.quote(int(np.isfinite(numbers).argmax()))} look like dates without "
-                f"separators. Give their spelling, as in --date-format {example}, or --date-format number."
+                f"separators. Give their spelling, as in --date-format {spelling}, or --date-format number."
             )
     for name, (_, _, low, high) in _COUNTS.items():
         if name == "excel":
