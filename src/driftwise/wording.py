@@ -2,15 +2,17 @@
 
 import re
 from collections.abc import Sequence
-from urllib.parse import unquote
 
 # Control codes, line separators, overrides of the writing direction, and halves of surrogate pairs.
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 # Each gives what stays, and then the password.
 _PASSWORDS = (
-    # In a URL, which as a path has lost a slash. What starts like a port may hold no space.
-    re.compile(r"(\w\w:/+[^:/\s]*):((?!\d+(?:[/?#]|[,:.] |,[^\s@]*/)).*|\S*)(?=@)"),
-    re.compile(r"((?<![^\s'\"=])[\w.-]{2,}):(?![/\\])(\S+)(?=@)"),  # in one that lacks its scheme
+    # In a URL, which may lack its colon, and as a path a slash. What starts like a port may hold no space.
+    re.compile(
+        r"((?:\w\w:|postgres[\w+]{0,20}(?!/[^:/\s]*: ))/+[^:/\s]*)"
+        r":((?!\d+(?:[/?#]|[,:.] |,[^\s@]*/)).*|\S*)(?=@)"
+    ),
+    re.compile(r"((?<![\w.-])[\w.-]+):(?![/\\])(\S+)(?=@)"),  # in one whose scheme is lost or mistyped
     re.compile(r"(?i)([?&])\w*(?:password|pwd|token)=((?:(?![:.,] )[^&#\n])*)&?"),
     re.compile(r"(?i)(; *(?:password|pwd) *=)(\{[^}]*\}|[^;\n]*)"),  # among the keywords of ODBC
     re.compile(r"(?i)((?:password|pwd)\s*=\s*)('(?:\\'|[^'])*'|\"[^\"]*\"|(?:\\.|\S)*)"),  # and of libpq
@@ -57,9 +59,8 @@ def words_of(name: str) -> list[str]:
 
 
 def passwords_in(text: str) -> list[str]:
-    """Those of the addresses in a text, as they are written and decoded."""
-    found = [match[2] for pattern in _PASSWORDS for match in pattern.finditer(text)]
-    return [*found, *map(unquote, found)]
+    """Those of the addresses in a text, as they are written."""
+    return [match[2] for pattern in _PASSWORDS for match in pattern.finditer(text)]
 
 
 def without_passwords(text: str) -> str:

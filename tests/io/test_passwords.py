@@ -32,6 +32,10 @@ ADDRESSES = [
     "jdbc:postgresql:///shop?host=FOLDER&password=Zq7x",
     "mysql://ann:Zq7x@/shop",
     "ann:Zq7x@/shop",
+    *(f"{scheme}ann:Zq7x@/shop" for scheme in ("postgresql//", "postgresql;//", "mysql//", "//", "pg:\\\\")),
+    "postgresql//ann:my Zq7x@/shop",
+    "postgresql://ann:Zq7x%zz@/shop?host=FOLDER",
+    "postgresql://ann:Zq7x@[/shop",
     "host=FOLDER password=Zq7x user=ann",
     "host=FOLDER password = 'my \\' Zq7x' user=ann",
     "Server=FOLDER;Pwd={my;Zq7x};Uid=ann",
@@ -74,8 +78,23 @@ def test_no_message_has_the_password_wherever_it_is_given(address, tmp_path, mon
     [
         "postgresql://ann@db:5432/shop#SELECT * FROM t WHERE mail = 'a@b.org'",
         "postgresql://db:5432/shop: Column 'mail' has 'ann@shop.org' in row 3.",
+        "/srv/postgresql/sales.csv: Column 'mail' has 'ann@shop.org' in row 3.",
         r"C:\Users\ann@home\sales.csv: Cannot read '12:30' in row 2 of 'price@noon'.",
     ],
 )
 def test_other_text_is_left_whole(text):
     assert without_passwords(text) == text
+
+
+@pytest.mark.parametrize(
+    "alike",
+    [("Zq7x", "s3cr%40t%2FP%23w%20d", "socket", "on:e"), ("Zq7x%zz", "on%e", "to the", "a/e")],
+    ids=["encoded", "not encoded"],
+)
+def test_a_message_does_not_depend_on_the_password(alike, tmp_path):
+    messages = set()
+    for password in alike:
+        with pytest.raises(DriftwiseError) as caught:
+            read_table(f"postgresql://ann:{password}@/shop?host={tmp_path}")
+        messages.add(str(caught.value))
+    assert len(messages) == 1

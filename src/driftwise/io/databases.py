@@ -29,6 +29,7 @@ from driftwise.wording import passwords_in, without_passwords
 _ROWS_IN_A_BATCH = 50_000
 _SCHEME = re.compile(r"(?i)([a-z][a-z0-9]+)(?:\+\w+)?://")
 _UP_TO_THE_HOST = re.compile(r"(?:\w\S*://[^/:#]*:[^/]*@)?")
+_UNENCODED = re.compile(r"(?i)[@/\s]|%(?![0-9a-f]{2})|%00")
 _ONE_SELECT = "--query must be one SELECT or the name of a table, and nothing else is run."
 _CATEGORIES = pa.dictionary(pa.int32(), pa.string())
 _MOST_DIGITS = 38  # of Arrow's decimals
@@ -96,10 +97,7 @@ class Database(os.PathLike[str]):
         except DriftwiseError:
             raise
         except Exception as error:  # each driver has errors of its own, which may quote the address
-            reason = " ".join(str(error).split())
-            for secret in passwords_in(self.address):
-                for part in sorted({secret, *re.split(r"[@:/?#%&\s]", secret)} - {""}, key=len, reverse=True):
-                    reason = reason.replace(part, "***")
+            reason = without_passwords(" ".join(str(error).split()))
             failure = DriftwiseError(f"The database says: {reason[:400]} Check its address and --query.")
         else:
             return
@@ -223,11 +221,21 @@ def _from_duckdb(duckdb: Any, column: str, kind: Any) -> str:
     return column if kind.id in ("time", "time_ns", "interval", "enum") else f"{column}::{portable(kind)}"
 
 
+def _open_postgresql(address: str) -> Any:
+    """libpq quotes pieces of a password that it cannot parse. To mask them in its words would show them."""
+    driver = _driver("adbc_driver_postgresql.dbapi")
+    if not any(_UNENCODED.search(one) or address.count("@") > 1 for one in passwords_in(address)):
+        return driver.connect(address)
+    with suppress(Exception):
+        return driver.connect(address)
+    raise DriftwiseError(
+        "Cannot connect to the database, whose answer may quote the password. Percent-encode punctuation "
+        "and spaces in the user and the password, or give the password in PGPASSWORD."
+    )
+
+
 def _read_postgresql(database: Database) -> Iterator[pa.Table]:
-    with (
-        _driver("adbc_driver_postgresql.dbapi").connect(database.address) as connection,
-        connection.cursor() as cursor,
-    ):
+    with _open_postgresql(database.address) as connection, connection.cursor() as cursor:
 
         def rows(statement: str) -> list[Any]:
             cursor.execute(statement)
@@ -352,8 +360,9 @@ def _typed(name: str, cells: pa.ChunkedArray, kind: pa.DataType | None) -> pa.Ch
         if getattr(cells.type, "tz", None) in ("Etc/UTC", "+00:00"):
             cells = cells.cast(pa.timestamp(cells.type.unit, "UTC"))
         ends = np.array([end.value or 0 for end in pc.min_max(cells).values()])
-        years = ends.astype(f"M8[{getattr(cells.type, 'unit', 'D')}]").astype("M8[Y]").astype(int) + 1970
-        if not 1 <= years[0] <= years[1] <= 9999:
+        days = ends.astype(f"M8[{getattr(cells.type, 'unit', 'D')}]").astype("M8[D]")
+        spare = np.timedelta64(int(bool(getattr(cells.type, "tz", None))), "D")  # they are counted in UTC
+        if days[0] + spare < np.datetime64("0001-01-01") or days[1] - spare > np.datetime64("9999-12-31"):
             raise DriftwiseError(
                 f"Column {name!r} has dates outside the years 1 to 9999. Correct them, or leave it out of "
                 "--query."
