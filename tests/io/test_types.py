@@ -1,5 +1,6 @@
 """Every type that a database or Polars lists is read as the value that it holds."""
 
+import json
 import sqlite3
 import subprocess
 from contextlib import closing
@@ -265,3 +266,43 @@ def test_a_list_such_as_5_comma_3_does_not_make_decimals_a_thousand_times_larger
     assert "--decimal" in run("fit t.csv --target y --time t --method linear --out m.dw").err
     typed = EvolvingRegressor("linear", time="t").fit(X, y)
     np.testing.assert_allclose(typed.predict(read_table("t.csv")), typed.predict(X), rtol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("zone", "moment"),
+    [
+        ("America/New_York", "9999-12-31 23:59:59"),
+        ("Europe/Berlin", "9999-12-31 23:59:59+00"),
+        ("Asia/Tokyo", "0001-01-01"),
+    ],
+)
+def test_the_first_and_last_moment_are_read_in_any_zone(server, monkeypatch, tmp_path, zone, moment):
+    monkeypatch.setenv("PGTZ", zone)
+    query = f"""SELECT a, extract(epoch FROM a)::int8 AS seconds
+        FROM (VALUES (timestamptz '{moment}'), ('2024-03-01')) q(a)"""
+    frame = read_table(server, query=query)
+    [batch] = Database.at(server, query).batches()
+    assert (batch["a"].cast("int64").to_numpy() // 10**6).tolist() == frame["seconds"].tolist()
+    assert f"{moment[:10]} " in str(frame) and frame["a"][1].timestamp() == frame["seconds"][1]
+    check_use(server, query, tmp_path)
+
+
+def test_the_end_of_the_day_is_86400_seconds(server, tmp_path):
+    query = "SELECT a::time AS a FROM (VALUES ('24:00'), ('00:00'), ('00:30'), (NULL)) q(a)"
+    with duckdb.connect(path := str(tmp_path / "d.duckdb")) as connection:
+        connection.execute(f"COPY ({query}) TO '{tmp_path}/t.parquet'")
+    for frame in (
+        *(read_table(one, query=query) for one in (server, path)),
+        read_table(tmp_path / "t.parquet"),
+    ):
+        np.testing.assert_array_equal(Table.of(frame).raw(0).seconds[0], [86_400, 0, 1800, np.nan])
+        assert frame["a"][0] == timedelta(days=1)
+    check_use(server, f"{query} LIMIT 2", tmp_path)
+
+
+def test_durations_are_read_as_pandas_and_polars_write_them_in_json():
+    seconds = [-93_206, -86_400, -0.5, 1.5, 93_206]
+    waits = pd.DataFrame({"a": pd.to_timedelta(seconds, "s")})
+    for text in (waits.to_json(orient="records", date_format="iso"), pl.from_pandas(waits).write_json()):
+        column = Table.of(json.loads(text)).raw(0)
+        assert column.holds_durations and column.seconds[0].tolist() == seconds

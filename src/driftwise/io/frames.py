@@ -1,13 +1,18 @@
 """Table files as pandas frames."""
 
+from contextlib import suppress
+from datetime import datetime, timedelta
+
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from driftwise.data.table import distinct_names
 from driftwise.io import folders
 from driftwise.io.databases import Location
 from driftwise.io.readers import Reading, read_batches
 from driftwise.io.several import Paths, expanded, stacked
+from driftwise.io.values import reaches_24_hours
 
 
 def read_table(
@@ -46,9 +51,29 @@ def read_table(
 
 def as_frame(columns: dict[str, pa.ChunkedArray], separator: str | None) -> pd.DataFrame:
     """Columns stay Arrow's, uncopied, but for the categories, periods and intervals that are pandas' own."""
-    frame = pa.table(columns).to_pandas(types_mapper=_arrow_backed)
+    frame = pa.table({name: _for_python(cells) for name, cells in columns.items()}).to_pandas(
+        types_mapper=_arrow_backed
+    )
     frame.attrs["separator"] = separator
     return frame
+
+
+def _for_python(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Python has no 24:00, and no moment that lies outside the years 1 to 9999 in UTC or in its own zone."""
+    if reaches_24_hours(cells):
+        return cells.cast(pa.time64("ns")).cast(pa.int64()).cast(pa.duration("ns"))
+    if not getattr(cells.type, "tz", None) or cells.type.unit == "ns":
+        return cells
+    ends = pa.array([datetime.min, datetime.max], pa.timestamp("us")).cast(
+        pa.timestamp(cells.type.unit), safe=False
+    )
+    with suppress(pa.ArrowInvalid):  # a zone that is not known
+        for zone in ("UTC", cells.type.tz):
+            for end, way in zip(pc.assume_timezone(ends, zone).cast(cells.type), (-1, 1), strict=True):
+                beyond = pc.multiply(pc.subtract(cells, end), way)
+                near = pc.and_(pc.greater(beyond, timedelta(0)), pc.less(beyond, timedelta(days=1)))
+                cells = pc.if_else(near, end, cells) if pc.any(near).as_py() else cells
+    return cells
 
 
 def _arrow_backed(kind: pa.DataType) -> pd.ArrowDtype | None:

@@ -16,6 +16,7 @@ from driftwise.data.table import as_durations, refuse_too_many_columns, without_
 from driftwise.errors import DriftwiseError
 from driftwise.io.delimited import check_cell_length
 from driftwise.io.sources import check_unpacked_size
+from driftwise.io.values import reaches_24_hours
 
 _CELLS_IN_A_BATCH = 2_000_000
 _MOST_ROWS_IN_A_BATCH = 131_072
@@ -158,7 +159,9 @@ def _batches(path: Path, schema: pa.Schema) -> Iterator[pa.Table]:
         pre_buffer=False,
     ) as file:
         for batch in file.iter_batches(min(_MOST_ROWS_IN_A_BATCH, _CELLS_IN_A_BATCH // max(1, len(schema)))):
-            batch.validate(full=True)
+            batch.select([at for at, one in enumerate(batch.columns) if not reaches_24_hours(one)]).validate(
+                full=True
+            )
             columns = [_as_declared(*pair, packed_size) for pair in zip(batch.columns, schema, strict=False)]
             if len(columns) < len(schema):
                 index = schema[-1].metadata

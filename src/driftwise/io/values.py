@@ -17,6 +17,7 @@ from driftwise.io.delimited import check_cell_length
 MIXED = {b"mixed": b"true"}
 """Marks a text column whose cells were numbers, lists or records wherever they are `LITERAL`."""
 LITERAL = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?(e[+-]?\d+)?|[\[{].*", re.DOTALL | re.ASCII)
+_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
 
 class _LiteralText:
@@ -124,3 +125,8 @@ def _finite(number: float | None) -> float | str | None:
     if number is None or math.isnan(number):
         return None
     return number if math.isfinite(number) else str(number)
+
+
+def reaches_24_hours(cells: pa.Array | pa.ChunkedArray) -> bool:
+    """Whether times of day reach SQL's 24:00, which Arrow holds invalid and Python shows as 0:00."""
+    return pa.types.is_time(cells.type) and pc.max(cells).value == 86_400 * _PER_SECOND[cells.type.unit]

@@ -44,7 +44,8 @@ _CELLS_SCREENED = 256
 # So many unpadded decimals would not all have three places: each has one chance in ten of fewer.
 _CELLS_TO_SHOW_THOUSANDS = 40
 _CLOCK = r"\d+:[0-5]\d(?::[0-5]\d(?:\.\d+)?)?"
-_ISO = r"P(?:\d+D|(?:\d+D)?T(?:[\d.]+[HMS])+)"
+# In pandas' P-2DT22H, the sign is that of the days alone.
+_ISO = r"P(?:-?\d+D|(?:-?\d+D)?T(?:[\d.]+[HMS])+)"
 _SQL_PART = r"[+-]?\d+ (?:year|mon|month|day)s?"
 # As PostgreSQL and DuckDB write an interval, in which each part has its own sign.
 _INTERVAL = (
