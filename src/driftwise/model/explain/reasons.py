@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import pandas as pd
 
-from driftwise.data.parsing.cells import as_text, is_missing
+from driftwise.data.parsing.cells import as_text
 from driftwise.data.table import Table
 from driftwise.wording import shown
 
@@ -42,10 +42,7 @@ def _cells(table: Table, name: str) -> list[str]:
     if at is None:
         return ["(empty)"] * len(table)
     text = as_text(table.column(at)).fill_null("")
-    return [
-        "(empty)" if gone else f"= {_short(cell)}"
-        for cell, gone in zip(text.to_pylist(), is_missing(text), strict=True)
-    ]
+    return [f"= {_short(cell)}" if cell.strip() else "(empty)" for cell in text.to_pylist()]
 
 
 def _short(cell: str) -> str:
