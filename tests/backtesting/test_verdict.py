@@ -78,7 +78,7 @@ def test_a_user_whose_own_model_loses_is_not_told_to_keep_it():
 
 
 def test_a_challenger_that_never_ran_gets_no_verdict():
-    assert "auto failed at every origin" in decide(score_table(trees=[0.5] * 8), "log_loss", ["auto"]).text
+    assert "auto failed." in decide(score_table(trees=[0.5] * 8), "log_loss", ["auto"]).text
 
 
 def test_staleness_compares_old_trees_with_fresh_ones():

@@ -24,13 +24,13 @@ def frame(run):
 
 
 def test_the_table_goes_to_standard_output_and_warnings_to_standard_error(run, frame):
-    frame.assign(answer=frame["label"]).to_csv("data.csv", index=False)
+    frame.assign(ticket=frame.index).to_csv("data.csv", index=False)
     status, out, err = run(f"{BACKTEST} --origins 2 --horizon 2")
     assert status == 0 and out.startswith("Too few periods to tell.")
     assert all(
         word in out for word in ("trees-once", "recent-trees", "By steps ahead", "By period", "Drift:")
     )
-    assert "warning: Column 'answer' is left out" in err and "Chose --period 1." in err
+    assert "warning: Column 'ticket' looks like an identifier" in err and "Chose --period 1." in err
 
 
 def test_json_is_the_same_from_two_processes(run, frame):
@@ -55,7 +55,8 @@ def test_the_command_in_the_report_fits_the_recommended_model(run):
     subprocess.run(unescape(command), shell=True, check=True, env=os.environ | {"PATH": path})
     model = load("model.dw")
     assert (model.method_.name, model.method_.l2, model.method_.scaling) == ("linear", 0.5, "none")
-    assert (model.horizon, model.random_state, model.n_features_in_) == (2, 3, 8)
+    assert (model.horizon, model.random_state, len(model.describe()["numeric_columns"])) == (2, 3, 7)
+    assert len(model.predict(frame.iloc[:5, :8].to_numpy())) == 5  # without the dropped columns
 
 
 def test_a_folder_of_dated_images_gets_samples_in_its_report(run):

@@ -5,11 +5,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from driftwise.features.columns import DecimalClues
 from PIL import Image
 
 from driftwise import DriftwiseError, EvolvingRegressor, load
 from driftwise.data.table import Table
+from driftwise.plan.numbers import DecimalClues
 from driftwise.tasks.numeric_target import NumericTarget
 
 FIT = "fit past.csv --target price --time month --horizon 2 --method linear --out model.dw"

@@ -14,7 +14,7 @@ from driftwise.plan.keys import Key
 from driftwise.plan.labelled_table import LabelledTable
 from driftwise.plan.leaks import find_leaks
 from driftwise.plan.numbers import marks_of, mostly_numbers, read_with_limits, refuse_unread_values
-from driftwise.plan.options import refuse_two_roles
+from driftwise.plan.options import flag, refuse_two_roles
 from driftwise.plan.outcome import Outcome
 from driftwise.plan.roles import Role, as_identifier, holds_entities, role_of
 from driftwise.plan.series import SeriesIndex
@@ -39,7 +39,9 @@ def infer(
     table, placement = past.table, past.placement
     refuse_two_roles(past.options, table.with_index())
     found = [
-        Finding("dropped", name, why) for option, why in _NO_INPUTS.items() for name in past.named(option)
+        Finding("dropped", name, why, option=flag(option))
+        for option, why in _NO_INPUTS.items()
+        for name in past.named(option)
     ]
     taken = {*placement.time, *past.named("image"), *(one.column for one in found)}
     inputs = [name for name in table.names if name not in taken]

@@ -115,12 +115,18 @@ class TablePlan:
         table = replace(Table.of(X), missing=self.missing, keys=self.keys) if self.missing else Table.of(X)
         if table.named and (self.named or set(self.inputs) <= set(table.names)):
             return table.with_index()
-        if len(table.names) != len(self.inputs):
+        dropped = {one.column for one in self.findings if one.option == "--drop"}
+        names = (
+            self.inputs
+            if len(table.names) == len(self.inputs)
+            else tuple(one for one in self.inputs if one not in dropped)
+        )
+        if len(table.names) != len(names):
             raise DriftwiseError(
                 f"X has {len(table.names)} features, but driftwise is expecting {len(self.inputs)} "
                 "features as input. Give the columns that the model was fitted on, in the same order."
             )
-        return replace(table, names=self.inputs, named=True).with_index()
+        return replace(table, names=names, named=True).with_index()
 
     def position(self, table: Table, name: str) -> int | None:
         """Where an input is. A loosely spelled name does not count if it is exactly another input's."""
