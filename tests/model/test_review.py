@@ -117,10 +117,14 @@ def test_the_commands_review_a_model_by_a_column_that_it_does_not_use(run):
         "the chance of 1 never falls with debt, and never rises with income"
         in run(f"fit {options} --method linear --out m.dw").out
     )
-    pd.read_csv("loans.csv").assign(debt=X["debt"] + 0.001).to_csv("loans.csv", index=False)  # other rows
+    pd.read_csv("loans.csv").assign(debt=X["debt"].fillna(0) + 0.001).to_csv(
+        "loans.csv", index=False
+    )  # other rows
     found = json.loads(run("monitor m.dw loans.csv --segment region --json").out)
     assert found["scores"]["gini"] == pytest.approx(2 * found["scores"]["roc_auc"] - 1)
     assert sum(row["n_rows"] for row in found["by_segment"]) == 1800 and found["cut_offs"][3][
         "flagged"
     ] == pytest.approx(0.1)
-    assert len(load("m.dw").monitor(X.assign(debt=X["debt"] + 0.001), segment="age").by_segment) == 10
+    assert (
+        len(load("m.dw").monitor(X.assign(debt=X["debt"].fillna(0) + 0.001), segment="age").by_segment) == 10
+    )

@@ -43,6 +43,8 @@ class SeriesSizes:
             self.key.names and 0 < len(self.keys) == len(self.logs) and (abs(self.logs) < 700).all(),
             "the series",
         )
+        if self.encoder is not None:
+            require(np.shape(self.coefficients) == (self.encoder.width + 1,), "the sizes of new series")
 
     @classmethod
     def fit(cls, key: Key, known: Known) -> tuple[Self, Encoded] | None:
