@@ -87,3 +87,8 @@ def test_numbers_that_may_be_excels_days_ask_unless_a_name_or_a_period_settles_i
     schema = encode(FitSettings(time="t", date_format="excel"), frame, Y > 0)[0]
     assert schema.rows(frame).period.max() == 19
     assert plan_of(frame, period="week").clock.dated and not plan_of(frame, period=1).clock.dated
+
+
+def test_dates_in_digits_are_the_time_under_any_name():
+    days = (pd.Timestamp("2024-01-01") + pd.to_timedelta(X["t"], "D")).dt.strftime("%Y%m%d").astype(int)
+    assert encode(FitSettings(), X[["x"]].assign(c0=days), Y > 0)[0].plan.time == ("c0",)

@@ -38,6 +38,7 @@ _PLAIN_TIME_NAMES = {
 }
 _TIME_NAME = re.compile(r"(?i:(?<![a-z])(date|datum|fecha|timestamp)(?![a-z])|^(year|month|time)$)|[a-z]Date")
 _DIGITS_OF_A_TIME = r"(?:19|20)\d\d(?:[01]\d(?:[0-3]\d)?)?|1\d{9}(?:\d{3})?|[34]\d{4}"
+DIGITS_OF_A_DAY = r"(?:19|20)\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])"
 _ROWS_FOR_EACH_STRAY = 100
 _TIMES_THE_WIDEST_GAP = 5
 _YEAR = 365 * DAY
@@ -133,17 +134,17 @@ def time_names(table: Table, time: Columns) -> tuple[str, ...]:
 
 
 def date_columns(table: Table) -> list[str]:
-    """The columns that hold dates: by their type, by their text, or as digits under a name such as date."""
+    """The columns that hold dates: by their type, by their text, or as digits; short ones need a name too."""
     few, found = table.take(np.arange(0, len(table), 1 + len(table) // _CELLS_SAMPLED)), []
     for at, name in enumerate(table.names if table.named else ()):
         named_so = _TIME_NAME.search(name)
-        if getattr(getattr(table.sources[at], "dtype", None), "kind", "O") in "fiub" and not named_so:
+        if getattr(getattr(table.sources[at], "dtype", None), "kind", "O") in "fb" and not named_so:
             continue
         if holds_objects(table.sources[at]):
             continue
         column = few.raw(at)
         kind, text = column.cells.type, column.distinct[0].filter(~is_missing(column.distinct[0]))
-        digits = named_so and len(text) > 1 and matches(text, _DIGITS_OF_A_TIME).all()
+        digits = len(text) > 1 and matches(text, _DIGITS_OF_A_TIME if named_so else DIGITS_OF_A_DAY).all()
         if len(text) > 1 and (
             pa.types.is_timestamp(kind) or pa.types.is_date(kind) or digits or dates.look_like_times(text)
         ):

@@ -12,7 +12,7 @@ from driftwise.data.parsing.cells import CODE, is_missing, is_text, matches
 from driftwise.data.parsing.dates import DAY, look_like_dates
 from driftwise.data.parsing.times import counted_dates
 from driftwise.data.table import RawColumn
-from driftwise.data.time_column import TimeColumn
+from driftwise.data.time_column import DIGITS_OF_A_DAY, TimeColumn
 from driftwise.data.tokens import split_words
 from driftwise.plan.findings import Finding
 from driftwise.plan.names import says_identifier
@@ -30,7 +30,6 @@ Role = Literal["number", "category", "date", "text"]
 NO_VALUE_TWICE = "an identifier or free text"
 # Up to this share of dates after their row's time are taken for slips of the pen.
 STRAY_DATES = 0.05
-_DIGIT_DATE = r"(?:19|20)\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])"
 _WHOLE_IN_FLOAT32 = 2**24
 _CELLS_SAMPLED = 200
 # Fewer cells show neither text nor an identifier, and fewer than the second no even spread.
@@ -89,7 +88,7 @@ def holds_dates(column: RawColumn, days: np.ndarray | None) -> bool:
     if not 19e6 < np.median(numbers[known]) < 21e6:
         return False
     present = _present(column)
-    return bool(len(present) > _FEWEST_CELLS and matches(present, _DIGIT_DATE).mean() > 0.98)
+    return bool(len(present) > _FEWEST_CELLS and matches(present, DIGITS_OF_A_DAY).mean() > 0.98)
 
 
 def _holds_text(column: RawColumn) -> bool:
