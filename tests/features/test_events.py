@@ -232,3 +232,8 @@ def test_a_mistyped_year_in_the_log_does_not_hide_that_it_is_cut_short(model):
     ):
         with pytest.raises(DriftwiseError, match=f"The log {cause}"):
             model.predict(X[~PAST], events=pd.concat([LOG[kept], LOG[:1].assign(time=pd.Timestamp(stray))]))
+
+
+def test_a_log_without_keys_is_not_taken_for_one_of_other_entities(model):
+    with pytest.raises(DriftwiseError, match="No event has a key in customer"):
+        model.predict(X[:3], events=LOG.assign(customer=None))

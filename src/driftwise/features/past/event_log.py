@@ -21,6 +21,7 @@ from driftwise.plan.roles import follows, is_serial, lie_evenly, role_of, seldom
 from driftwise.wording import listed, shown
 
 _ROWS_AT_ONCE, _FEWEST_TIES = 500_000, 10
+_MOST_STRAYS = 10
 _WHOLE_IN_FLOAT64 = 2**53
 _LEAST_SHARED, _FEWEST_EXPECTED = 0.05, 30
 
@@ -134,3 +135,12 @@ def serial_column(newest: Table, visit: np.ndarray, times: np.ndarray, others: C
             ):
                 return name
     return None
+
+
+def without_strays(moments: np.ndarray) -> np.ndarray:
+    """Of distinct times in order. A few mistyped years must not pass for the start or the end of a log."""
+    few, gaps = min(_MOST_STRAYS, len(moments) // 20), np.diff(moments)
+    if not few:
+        return moments
+    wide = np.flatnonzero(gaps > 5 * gaps[few:-few].max())
+    return moments[wide[wide < few].max(initial=-1) + 1 : wide[wide >= few].min(initial=len(gaps)) + 1]

@@ -27,6 +27,7 @@ from driftwise.features.past.event_log import (
     keys_in,
     refuse_other_keys,
     serial_column,
+    without_strays,
 )
 from driftwise.features.past.event_rule import EventRule, Moments, Rule, share_of_bare_dates
 from driftwise.features.past.event_sums import Spans, Timeline
@@ -49,7 +50,7 @@ _EVER, _LATEST, _LATEST_VISITS = "ever", "last 5 times", 5
 _ROWS_SAMPLED = 50_000
 _MOST_VALUES, _FEW_COLUMNS = 6, 4
 _FEWEST_ENTITIES, _FEWEST_MOMENTS = 20, 10
-_MOST_NEWCOMERS, _MOST_STRAYS = 10, 10
+_MOST_NEWCOMERS = 10
 _EVENTS_TO_SHOW_AN_ORDER = 5000
 
 
@@ -154,7 +155,7 @@ class EventEncoder:
         own = replace(
             own,
             windows=_windows(timeline, since, spelling.dated),
-            start=float(_without_strays(timeline.moments)[0]),
+            start=float(without_strays(timeline.moments)[0]),
             n_entities=int(timeline.entity[-1]) + 1,
             matched=float(np.isin(np.unique(read.row_keys), read.keys).mean()),
             tied=bool(
@@ -343,6 +344,8 @@ class EventEncoder:
             keys_in(log.table, Key(self.key, self.exact)),
             keys_in(rows, Key(self.row_key, self.exact)),
         )
+        if whole and len(keys) and not keys.any():
+            raise DriftwiseError(f"No event has a key in {', '.join(self.key)}. Check the log's export.")
         if (untimed := np.isnan(moments) & (keys != NO_KEY)).any():
             raise DriftwiseError(
                 f"{counted(int(untimed.sum()), 'event')} from row {untimed.argmax() + 1} on lack a time, so "
@@ -366,7 +369,7 @@ class EventEncoder:
 
         `n_entities` are those of the log, and those of the rows that it should have.
         """
-        moments = _without_strays(np.unique(moments))
+        moments = without_strays(np.unique(moments))
         if max(n_entities) < min(_FEWEST_ENTITIES, self.n_entities) or not len(moments):
             return
         allowed = max(2 * np.diff(moments[len(moments) // 2 :]).max(initial=0), self.windows[0])
@@ -407,15 +410,6 @@ def _spelling_beside(column: TimeColumn, of_rows: TimeSpelling) -> TimeSpelling:
             )
         return of_rows
     return of_rows.for_other_dates(column, Spellings())
-
-
-def _without_strays(moments: np.ndarray) -> np.ndarray:
-    """Of distinct times in order. A few mistyped years must not pass for the start or the end of a log."""
-    few, gaps = min(_MOST_STRAYS, len(moments) // 20), np.diff(moments)
-    if not few:
-        return moments
-    wide = np.flatnonzero(gaps > 5 * gaps[few:-few].max())
-    return moments[wide[wide < few].max(initial=-1) + 1 : wide[wide >= few].min(initial=len(gaps)) + 1]
 
 
 def _windows(timeline: Timeline, since: np.ndarray, dated: bool) -> tuple[float, ...]:
