@@ -44,7 +44,8 @@ class SeriesSizes:
             "the series",
         )
         if self.encoder is not None:
-            require(np.shape(self.coefficients) == (self.encoder.width + 1,), "the sizes of new series")
+            fits = self.coefficients is not None and self.coefficients.shape == (self.encoder.width + 1,)
+            require(fits, "the sizes of new series")
 
     @classmethod
     def fit(cls, key: Key, known: Known) -> tuple[Self, Encoded] | None:
