@@ -119,7 +119,7 @@ def test_intervals_of_a_target_that_is_often_zero(year, regressor, rng):
     assert np.median(model.predict_interval(year.X), axis=0).tolist() == [0, 0]
     assert 50 < np.median(model.predict_quantiles(year.X, [0.99])) < claims.max()
 
-    shut = year.X["date"].dt.dayofweek == 6
+    shut = year.X["date"].dt.day_of_week == 6
     sales = ~shut * rng.poisson(200, len(shut))
     model = regressor("dated-trees").fit(year.X, sales)
     assert (model.predict_interval(year.X[shut]) == 0).all()
