@@ -283,7 +283,9 @@ def test_the_first_and_last_moment_are_read_in_any_zone(server, monkeypatch, tmp
     frame = read_table(server, query=query)
     [batch] = Database.at(server, query).batches()
     assert (batch["a"].cast("int64").to_numpy() // 10**6).tolist() == frame["seconds"].tolist()
-    assert f"{moment[:10]} " in str(frame) and frame["a"][1].timestamp() == frame["seconds"][1]
+    assert frame["a"][1].timestamp() == frame["seconds"][1]
+    if moment > "1677" or not pd.__version__.startswith("2."):  # pandas 2 crashes as it prints one so early
+        assert f"{moment[:10]} " in str(frame)
     check_use(server, query, tmp_path)
 
 

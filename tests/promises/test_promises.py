@@ -31,7 +31,7 @@ def with_other_labels(world, rows):
 def with_other_events(world, since):
     if world.log is None:
         return world
-    return world.but(log=world.log.assign(amount=world.log["amount"].mask(world.log["at"] >= since, 99.5)))
+    return world.but(log=world.log.assign(amount=world.log["amount"] + 99.5 * (world.log["at"] >= since)))
 
 
 def updated(world, model):
