@@ -32,7 +32,7 @@ def zone_of(stamps: Stamps) -> str | None:
     """One whose clocks change as these offsets do. Of several, it has the rules that most of them have."""
     found = pd.Series(stamps.offset, stamps.seconds - stamps.offset).dropna().sort_index()
     changes = found.ne(found.shift()) | found.ne(found.shift(-1))
-    found = found[changes | (np.arange(len(found)) % (1 + len(found) // 20) == 0)][-_MOST_COMPARED:]
+    found = found[changes | (np.arange(len(found)) % (1 + len(found) // 20) == 0)].tail(_MOST_COMPARED)
     if not 0 < found.index[0] <= found.index[-1] < 5e9:
         return None
     later = found.index[-1] + np.arange(0, 730 * DAY, 3 * DAY)
