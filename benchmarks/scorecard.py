@@ -1,8 +1,8 @@
 """`auto`'s losses and costs beside their references, in one run. Run it on an idle machine.
 
-    OMP_NUM_THREADS=1 python benchmarks/scorecard.py [PART ...]
+    OMP_NUM_THREADS=1 python benchmarks/scorecard.py [PART ...] [--store FOLDER]
 
-The parts are tables, still, steady, domains, findings, groups, budget, backtest and jobs.
+The parts are tables, corpus, longer, still, steady, domains, findings, groups, budget, backtest and jobs.
 It reads the real tables under DRIFTWISE_DATA, and exits with 1 if a ratio is beyond its bound.
 """
 
@@ -20,6 +20,7 @@ import numpy as np
 import pandas as pd
 import real_tables
 import without_drift
+from corpus import ORDINARY
 from printing import markdown
 from scipy.stats import gmean
 from shapes import SHAPES, table
@@ -32,19 +33,20 @@ from driftwise import EvolvingClassifier, EvolvingRegressor, backtest
 SMALL_TABLE, LARGE_TABLE = 50_000, 100_000
 BUDGETS = (5, 20)
 ORIGINS = 6
+PREPARED, LONG_BUDGET = ["tables", "records", "regression"], 300
 BACKTESTED = {"noaa_weather": "tables", "food_inspections": "records", "bike_sharing": "regression"}
 
 
-def tables(_: Path) -> Iterator[Ratio]:
-    results = real_tables.results(["tables", "records", "regression"])
+def tables(store: Path) -> Iterator[Ratio]:
+    results = real_tables.results(PREPARED, store)
     real_tables.report(results)
     loss, cpu, folder = results["÷ better peer"], results["÷ peers' CPU"], results["folder"]
     peer, worst = "the better dated peer", loss.nlargest(3)
     yield Ratio("The worst table", peer, worst.max(), 1.01, _listed(worst))
     yield Ratio("Log loss on `gas_drift`", peer, loss["gas_drift"], 0.4, "")
     for what, own, bound in (
-        ("Log loss on the rest of `tables/`", loss[folder == "tables"].drop("gas_drift"), 0.915),
-        ("Log loss on `records/`", loss[folder == "records"], 0.912),
+        ("Log loss on the rest of `tables/`", loss[folder == "tables"].drop("gas_drift"), 0.92),
+        ("Log loss on `records/`", loss[folder == "records"], 0.9),
         ("RMSE on `regression/`", loss[folder == "regression"], 0.93),
     ):
         yield Ratio(what, peer, gmean(own), bound, f"median {own.median():.3f}, worst {own.max():.3f}")
@@ -52,11 +54,39 @@ def tables(_: Path) -> Iterator[Ratio]:
     yield Ratio("Rows inside 90% intervals, mean", "all rows", covered.mean(), 0.88, "", True)
     yield Ratio("The same, least", "all rows", covered.min(), 0.84, _listed(covered.nsmallest(2)), True)
     for what, own, bound in (
-        ("under 50,000 rows", cpu[results["rows"] < SMALL_TABLE], 4),
+        ("under 50,000 rows", cpu[results["rows"] < SMALL_TABLE], 2),
         ("over 100,000 rows", cpu[results["rows"] > LARGE_TABLE], 1.5),
     ):
         detail = f"{len(own)} tables, from {own.min():.1f} to {own.max():.1f}"
         yield Ratio(f"CPU time {what}", "both dated peers", gmean(own), bound, detail)
+
+
+def corpus(store: Path) -> Iterator[Ratio]:
+    every, peer = real_tables.results([*PREPARED, ORDINARY], store), "the better dated peer"
+    for aside, results in every.groupby("set aside"):
+        which = f"{len(results)} tables that {'were set aside' if aside else 'were in view'}"
+        loss, covered = results["÷ better peer"], results["coverage"].dropna()
+        yield Ratio(f"The median of the {which}", peer, loss.median(), 1, f"geometric mean {gmean(loss):.3f}")
+        yield Ratio("The worst of them", peer, loss.max(), 1.1, _listed(loss.nlargest(4)))
+        yield Ratio("Those under 1.02", "all", (loss < 1.02).mean(), 0.95, "", True)
+        detail = f"{(covered < 0.85).sum()} cover less and {(covered > 0.95).sum()} more, of {len(covered)}"
+        yield Ratio(
+            "Those whose 90% intervals cover 85% to 95%",
+            "all of numbers",
+            covered.between(0.85, 0.95).mean(),
+            0.9,
+            detail,
+            True,
+        )
+
+
+def longer(store: Path) -> Iterator[Ratio]:
+    usual = real_tables.results(PREPARED, store)
+    usual = usual[usual["set aside"] & (usual["series"] == 0)]
+    bought = real_tables.results(list(usual.index), store, time_budget=LONG_BUDGET)
+    loss, cpu = (bought[name] / usual[name] for name in ("auto", "CPU s a fit"))
+    detail = f"{gmean(cpu):.1f} times the CPU time; {_listed(loss)}"
+    yield Ratio(f"Loss with a budget of {LONG_BUDGET} seconds", "no budget", gmean(loss), 0.99, detail)
 
 
 def still(_: Path) -> Iterator[Ratio]:
@@ -144,7 +174,8 @@ if __name__ == "__main__":
     for estimator in (EvolvingClassifier, EvolvingRegressor):  # a first fit imports much, which is start-up
         estimator(time="period").fit(*table(estimator is EvolvingRegressor, rows=2000))
     parts: dict[str, Callable[[Path], Iterator[Ratio]]] = {
-        one.__name__: one for one in (tables, still, steady, domains, findings, groups, budget)
+        one.__name__: one
+        for one in (tables, corpus, longer, still, steady, domains, findings, groups, budget)
     }
     parts |= {"backtest": backtests, "jobs": jobs}
     sys.exit(measure_parts(parts, __doc__))

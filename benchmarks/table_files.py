@@ -14,9 +14,12 @@ from peers import Past, dated_columns
 
 from driftwise import EvolvingClassifier, EvolvingRegressor
 from driftwise.data.periods import Clock
+from driftwise.data.table import Table
+from driftwise.data.time_column import TimeColumn
 from driftwise.tasks.class_metrics import log_loss
 
 FOLDERS = ("tables", "records", "text", "regression")
+_HORIZONS_IN_A_TABLE = 10
 
 
 def table_setups(folder: str = "tables") -> dict[str, dict[str, Any]]:
@@ -82,7 +85,7 @@ class Split:
 
     @property
     def calendar(self) -> list[str]:
-        return list(self.dated)[self.frame.shape[1] - 1 :]
+        return list(self.dated)[self.frame.shape[1] - len(self.setup["time"].split(",")) :]
 
     def for_peers(self, dated: bool = True) -> Past:
         x = self.dated if dated else self.dated.drop(columns=self.calendar)
@@ -91,11 +94,14 @@ class Split:
     def predicted_by(self, peer: Any) -> np.ndarray:
         return self.predicted(peer, self.dated[self.future].iloc[:, : peer.n_features_in_])
 
-    def fitted(self, method: Any = "auto", seed: int = 0, **settings: Any) -> Any:
+    def estimator(self, method: Any = "auto", seed: int = 0, **settings: Any) -> Any:
         reading = {name: self.setup[name] for name in ("time", "period", "horizon")}
         kind = EvolvingRegressor if self.of_numbers else EvolvingClassifier
+        return kind(method, **reading | settings, random_state=seed)
+
+    def fitted(self, method: Any = "auto", seed: int = 0, **settings: Any) -> Any:
         y = pd.Series(self.y, self.frame.index, name=self.setup["target"])
-        return kind(method, **reading | settings, random_state=seed).fit(self.frame[self.past], y[self.past])
+        return self.estimator(method, seed, **settings).fit(self.frame[self.past], y[self.past])
 
     def loss_of(self, model: Any) -> float:
         """That of one of our estimators, on the periods after the origin."""
@@ -119,12 +125,23 @@ class Split:
 
 
 def splits(frame: pd.DataFrame, setup: dict[str, Any], of_numbers: bool) -> Iterator[Split]:
-    target, times = frame[setup["target"]], frame[setup["time"]]
+    """A `setup` that has only a target and a time gets the default period, and the last two horizons."""
+    target, names = frame[setup["target"]], setup["time"].split(",")
     y = target.to_numpy(np.float64) if of_numbers else pd.factorize(target, sort=True)[0]
-    frame, clock = frame.drop(columns=setup["target"]), Clock.fit(times, setup["period"], None)
+    frame, times = frame.drop(columns=setup["target"]), TimeColumn.called(Table.of(frame), tuple(names))
+    clock = Clock.fit(times, setup.get("period"))
     places = clock.place(times)
-    dated = dated_columns(frame.drop(columns=setup["time"]), places.time, places.days)
-    for origin in clock.place(pd.Series(setup["cutoffs"])).period:
+    dated, periods = (
+        dated_columns(frame.drop(columns=names), places.time, places.days),
+        np.unique(places.period),
+    )
+    if "cutoffs" in setup:
+        origins = clock.place(pd.Series(setup["cutoffs"])).period
+    else:
+        count = max(1, len(periods) // _HORIZONS_IN_A_TABLE)
+        origins = periods[[-1 - 2 * count, -1 - count]]
+        setup = setup | {"period": clock.period, "horizon": int(np.diff([*origins, periods[-1]]).max())}
+    for origin in origins:
         yield Split(frame, y, dated, places.period, origin, setup)
 
 

@@ -70,11 +70,15 @@ def measure_parts(parts: Mapping[str, Callable[[Path], Iterator[Ratio]]], descri
     """Print the ratios of the parts that the command line names, or of all. 1 if any is beyond its bound."""
     parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("parts", nargs="*")
-    wanted = parser.parse_args().parts or list(parts)
+    parser.add_argument("--store", help="a folder for the parts' files, from which some of them can go on")
+    options = parser.parse_args()
+    wanted = options.parts or list(parts)
     for name in set(wanted) - set(parts):
         parser.error(f"There is no part {name!r}. Choose from: {', '.join(parts)}.")
     with tempfile.TemporaryDirectory() as folder:
-        ratios = [ratio for name in parts if name in wanted for ratio in parts[name](Path(folder))]
+        ratios = [
+            ratio for name in parts if name in wanted for ratio in parts[name](Path(options.store or folder))
+        ]
     print("| what | against | ratio | detail |\n|---|---|---|---|", *ratios, sep="\n")
     beyond = [ratio for ratio in ratios if not ratio.holds]
     for ratio in beyond:

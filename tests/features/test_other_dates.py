@@ -3,12 +3,10 @@ import pandas as pd
 import pytest
 
 from driftwise import FitSettings
-from driftwise.drift.maps.pipeline import DriftSpec
 from driftwise.drift.series.phases import CyclePhases
 from driftwise.errors import DriftwiseWarning
 from driftwise.methods import Context
 from driftwise.methods.auto import candidates, number_candidates
-from driftwise.methods.transport import Screening
 from driftwise.model.fitting import encode
 
 LEAD = np.random.default_rng(0).integers(60, size=600)
@@ -61,9 +59,7 @@ def test_a_copy_of_the_time_is_left_out():
 def test_every_candidate_that_can_is_given_the_calendar():
     _, data = encoded(BOOKED)
     for offered in (candidates, number_candidates):
-        for member in offered.table_candidates(data, Screening(DriftSpec(), False)):
+        for member in offered.FOR_TABLES[0]:
             steps = [step.fit(data, Context()) for step in member.transforms if isinstance(step, CyclePhases)]
             lengths = [length for step in steps for length in getattr(step, "lengths", ())]
-            assert 7 in lengths or "level" in member.label or member.label == "careful trees", (
-                member.label
-            )  # a level brings its own seasons
+            assert 7 in lengths or "level" in member.label, member.label  # a level brings its own seasons

@@ -10,8 +10,9 @@ from driftwise import DriftwiseError
 from driftwise.data.domains import Domains
 from driftwise.methods import Auto, Context, Linear, Transport, registry
 from driftwise.methods.auto import threads
-from driftwise.tasks import Classification
-from driftwise.tasks.probabilities import tempered
+from driftwise.methods.auto.candidates import FOR_TABLES
+from driftwise.methods.transport.particles import carried_by_a_field
+from driftwise.tasks import Classification, Regression
 from driftwise.validation import out_of_time
 from driftwise.validation.out_of_time import OutOfTime
 
@@ -27,12 +28,6 @@ def test_it_leans_on_transport_under_steady_drift_and_shows_why(drifting, accura
     )
     assert sum(row["weight"] for row in evidence.values()) == pytest.approx(1)
     assert "° a period" in method.findings()[1]
-
-
-def test_a_map_that_few_periods_bear_out_does_not_take_all_the_weight(drifting):
-    past, _ = drifting("shift", n_periods=10, rows_per_period=80, n_features=2)
-    weights = {row["candidate"]: row["weight"] for row in Auto().fit(past, Context()).evidence()}
-    assert weights["transport"] == pytest.approx(0.7, abs=1e-3) and sum(weights.values()) == pytest.approx(1)
 
 
 def test_a_fold_of_one_class_vouches_for_no_drift(drifting, monkeypatch):
@@ -113,15 +108,32 @@ def test_a_candidate_far_ahead_takes_all_and_equals_share():
     assert predicted(data, truth, truth).weights().tolist() == [0.5, 0.5]
 
 
-def test_overconfidence_is_softened_only_if_the_folds_agree():
-    (first, first_truth), (second, second_truth) = fold(0), fold(1)
+def test_a_folds_luck_with_the_level_counts_less_than_its_other_errors():
+    rng = np.random.default_rng(0)
+    data = fold(0)[0].with_numbers(rng.normal(size=4000))
+    noise = rng.normal(size=(2, 4000))
+    biased, noisy = data.y + noise[0] + 0.3, data.y + 1.09**0.5 * noise[1]
+    tested = OutOfTime.of(Regression(), np.array([biased, noisy])[..., None], data, 0)
+    assert tested.losses()[0] == pytest.approx(tested.losses()[1], rel=0.03)
+    assert tested.weights()[0] > 0.65
 
-    def temperature(newer, older):
-        tested = predicted(first, tempered(first_truth, newer), origin=1)
-        return tested.joined(predicted(second, tempered(second_truth, older))).calibration(np.ones(1)).value
 
-    assert 1.5 < temperature(0.5, 0.5) <= 2.1
-    assert temperature(0.5, 2.0) == 1
+def test_a_long_budget_buys_more_candidates_and_an_older_fold(drifting):
+    past, _ = drifting("none", n_periods=15, rows_per_period=30, n_features=2)
+    usual, longer = (
+        Auto().fit(past, Context(horizon=2, deadline=end)) for end in (np.inf, time.monotonic() + 1e6)
+    )
+    tried = [[row["candidate"] for row in method.evidence()] for method in (usual, longer)]
+    assert tried[0] == [one.label for one in FOR_TABLES[0]]
+    assert tried[1] == [one.label for tier in FOR_TABLES for one in tier]
+    assert [len(set(method.out_of_time().origin)) for method in (usual, longer)] == [1, 2]
+
+
+def test_still_classes_are_spared_the_search_for_a_field(drifting, monkeypatch):
+    monkeypatch.setattr(
+        "driftwise.drift.maps.velocity.VelocityField.fit", lambda *_: pytest.fail("It searched.")
+    )
+    assert not carried_by_a_field(drifting("none", n_features=3)[0], Context())
 
 
 def test_the_ensemble_keeps_a_bounded_sample_of_what_its_members_predicted(drifting, monkeypatch):
@@ -133,7 +145,7 @@ def test_the_ensemble_keeps_a_bounded_sample_of_what_its_members_predicted(drift
     assert restored.ensemble_.out_of_time is None  # it holds labels, which no file may
     kept, members = method.ensemble_.out_of_time, method.ensemble_.members
     assert kept.predictions.shape == (len(members), 300, 2)
-    assert sorted(set(zip(kept.origin, kept.period, strict=True))) == [(7, 8), (7, 9), (9, 10), (9, 11)]
+    assert sorted(set(zip(kept.origin, kept.period, strict=True))) == [(9, 10), (9, 11)]
     assert (kept.predictions.argmax(axis=2) == kept.y).mean() > 0.9
 
 
@@ -143,4 +155,4 @@ def test_a_short_budget_spares_many_classes_the_candidates_that_cannot_stop():
         np.random.default_rng(0).normal(y[:, None], 1, (1200, 2)), y, np.arange(1200) // 120
     )
     tried = [row["candidate"] for row in Auto().fit(past, Context(deadline=0.0)).evidence()]
-    assert tried == ["recent trees"]
+    assert tried == ["noise-augmented network"]

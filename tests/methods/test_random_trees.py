@@ -7,6 +7,7 @@ from driftwise.data.domains import Domains
 from driftwise.methods import Context
 from driftwise.methods.tabular.binning import Binning
 from driftwise.methods.tabular.complete_trees import Splits
+from driftwise.methods.tabular.random_cuts import best_cuts
 from driftwise.methods.tabular.random_trees import RandomTrees
 from driftwise.model.fitting import encode
 
@@ -63,3 +64,31 @@ def test_stored_trees_predict_the_same_for_a_row_alone_and_in_a_batch(n_classes)
     assert np.mean(proba.argmax(axis=1) == data.y) > 0.8
     np.testing.assert_array_equal(restored.predict_raw(data), proba)
     np.testing.assert_array_equal(restored.predict_raw(data.take([7])), proba[[7]])
+
+
+def test_each_node_takes_the_cut_that_a_plain_search_finds():
+    rng = np.random.default_rng(0)
+    above, terms = rng.random((9, 400)) < 0.5, np.vstack([1 + rng.random(400), rng.normal(size=(2, 400))])
+
+    def searched(rows):
+        def gain(side):
+            return (terms[1:, side].sum(axis=1) ** 2).sum() / terms[0, side].sum()
+
+        return np.argmax(
+            [
+                gain(rows & cut) + gain(rows & ~cut) if 0 < (rows & cut).sum() < rows.sum() else 0
+                for cut in above
+            ]
+        )
+
+    level, expected = [np.ones(400, bool)], []
+    for _ in range(3):
+        expected += (cuts := list(map(searched, level)))
+        level = [
+            rows & (above[cut] == second) for second in (0, 1) for rows, cut in zip(level, cuts, strict=True)
+        ]
+    assert best_cuts(above, terms.astype(np.float32), 3).tolist() == expected
+
+
+def test_a_node_that_no_cut_parts_is_a_leaf():
+    assert best_cuts(np.ones((2, 50), bool), np.ones((2, 50), np.float32), 2).tolist() == [-1] * 3

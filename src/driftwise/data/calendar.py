@@ -88,16 +88,28 @@ def calendar_part(name: str, days: np.ndarray) -> np.ndarray:
     return (date.isocalendar().week if name == "week" else getattr(date, name)).to_numpy(np.int64)
 
 
-def repeated_part(values: np.ndarray, days: np.ndarray, categorical: bool) -> str | None:
-    """The part of the calendar, such as the month, that a column only repeats or follows from."""
+def repeated_parts(x: np.ndarray, days: np.ndarray, categorical: list[bool]) -> list[str | None]:
+    """For each column, the part of the calendar, such as the month, that it only repeats or follows from."""
+    parts = {name: calendar_part(name, days) for name in CALENDAR_PARTS}
+    return [
+        _repeated_part(values, parts, np.ptp(days), coded)
+        for values, coded in zip(x.T, categorical, strict=False)
+    ]
+
+
+def _repeated_part(
+    values: np.ndarray, parts: dict[str, np.ndarray], span: float, categorical: bool
+) -> str | None:
     known = np.flatnonzero(~np.isnan(values))[:: 1 + len(values) // 5000]
-    column = pd.Series(values[known])
-    for name, length in CALENDAR_PARTS.items() if 1 < column.nunique() <= 366 else ():
-        part = calendar_part(name, days[known])
-        n_values = len(np.unique(part))
+    code, distinct = pd.factorize(values[known])
+    for name, length in CALENDAR_PARTS.items() if 1 < len(distinct) <= 366 else ():
+        part = parts[name][known]
+        n_values = len(pd.unique(part))
         # Within one year, any monthly figure follows from the month.
-        shown = np.ptp(days) > 1.5 * length or (categorical and column.nunique() == n_values)
-        follows = shown and 3 * n_values <= len(part) and column.groupby(part).nunique().max() == 1
-        if follows or (column - part).nunique() == 1:
+        shown = span > 1.5 * length or (categorical and len(distinct) == n_values)
+        follows = (
+            shown and 3 * n_values <= len(part) and len(pd.unique(part * len(distinct) + code)) == n_values
+        )
+        if follows or not np.ptp(values[known] - part):
             return name
     return None

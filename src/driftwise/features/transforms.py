@@ -6,10 +6,9 @@ from itertools import pairwise
 from typing import Self, TypeVar
 
 import numpy as np
-from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.utils.extmath import randomized_svd
 
-from driftwise.data.blurring import ROWS_IN_A_GROUP, alike_groups, rounded
+from driftwise.data.blurring import rounded
 from driftwise.data.context import Context
 from driftwise.data.domains import Domains, Rows, numbered_columns
 from driftwise.features.dense import DenseEncoder
@@ -21,9 +20,6 @@ R = TypeVar("R", bound=Rows)
 
 _MOST_COMPONENTS = 12
 _ROWS_FOR_COMPONENTS = 10_000
-_LANDMARKS = 256
-_ROWS_FOR_STATISTICS = 10_000
-_SMALLEST_EIGENVALUE = 1e-4
 
 
 class Transform:
@@ -118,24 +114,14 @@ class Components(Transform):
 class KernelFeatures(Transform):
     """`whitener` (landmark, feature) makes the features' dot products those of the kernel.
 
-    This is the Nyström approximation of a Gaussian kernel (Williams and Seeger, 2001). Each landmark is
-    the mean of several rows.
+    This is the Nyström approximation of a Gaussian kernel (Williams and Seeger, 2001). Only older files
+    have it.
     """
 
     encoder: DenseEncoder | None = None
     landmarks: np.ndarray | None = None
     precision: float = 1.0
     whitener: np.ndarray | None = None
-
-    def fit(self, data: Domains, context: Context) -> Self:
-        encoder = DenseEncoder.fit(data.sample(_ROWS_FOR_STATISTICS), "log")
-        x = encoder.transform(data.sample(ROWS_IN_A_GROUP * _LANDMARKS, context.seed).x).astype(np.float64)
-        landmarks = np.array([x[group].mean(axis=0) for group in alike_groups(x, _LANDMARKS)])
-        precision = 0.5 / float(x.var(axis=0).sum() or 1.0)
-        values, vectors = np.linalg.eigh(rbf_kernel(landmarks, gamma=precision))
-        kept = values > _SMALLEST_EIGENVALUE
-        whitener = (vectors[:, kept] / np.sqrt(values[kept])).astype(np.float32)
-        return type(self)(encoder, landmarks.astype(np.float32), precision, whitener)
 
     def apply(self, rows: R) -> R:
         assert self.encoder is not None

@@ -27,6 +27,7 @@ class Method(BaseEstimator):
         forecasts_level: whether its numbers follow the forecast of the target's drift.
         reads_both: whether it uses a table's columns together with raw images.
         monotone: whether it keeps to each column's `direction`.
+        tells_of_drift: whether its findings are of a drift that it follows, which `auto` then reports.
         series_members: if the rows are series, the forecasts that are blended. "table" is its own.
     """
 
@@ -36,6 +37,7 @@ class Method(BaseEstimator):
     forecasts_level: ClassVar[bool] = False
     reads_both: ClassVar[bool] = False
     monotone: ClassVar[bool] = False
+    tells_of_drift: ClassVar[bool] = False
     series_members: ClassVar[tuple[str, ...]] = ()
 
     def fit(self, data: Domains, context: Context) -> Self:

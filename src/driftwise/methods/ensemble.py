@@ -9,7 +9,8 @@ from sklearn.base import clone
 from driftwise.features.transforms import Transform
 from driftwise.methods import Context, Domains, Method, Rows
 from driftwise.tasks import task_of
-from driftwise.tasks.base import Calibration, Task
+from driftwise.tasks.base import Task
+from driftwise.tasks.probabilities import Temperature
 from driftwise.validation.out_of_time import OutOfTime
 
 
@@ -21,7 +22,6 @@ class Pipeline:
         label: how the evidence names it.
         prior: what it counts for beside other candidates, before any is tested.
         memory: the learner's half-life, as a share of the span of whichever rows it is fitted on.
-        baseline: whether it is what a careful practitioner would fit, and so always keeps a part.
     """
 
     label: str
@@ -30,7 +30,6 @@ class Pipeline:
     task: Task | None = None
     prior: float = 1.0
     memory: float | None = None
-    baseline: bool = False
 
     def fitted(self, data: Domains, context: Context) -> Self:
         transforms = []
@@ -64,13 +63,14 @@ class Ensemble:
     """Fitted members and their weights.
 
     Attributes:
+        calibration: that of an older file.
         out_of_time: a bounded sample of what the members predicted before their refit; None if they were
             never tested, or come from a file that did not keep it.
     """
 
     members: tuple[Pipeline, ...]
     weights: np.ndarray
-    calibration: Calibration | None = None
+    calibration: Temperature | None = None
     out_of_time: OutOfTime | None = None
 
     def predict(self, rows: Rows) -> np.ndarray:

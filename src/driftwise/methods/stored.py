@@ -21,6 +21,7 @@ TRANSFORM = one(
     "even-classes",
     "last-features",
     "without-histories",
+    "linear-score",
 )
 PATHS, TARGET_MODEL = one("trajectories"), one("target-model")
 _FLOW = {"span": Number, "p": Array, "q": Array, "push": Array, "glide": Array, "glides": bool}
@@ -46,6 +47,7 @@ METHOD_RECORDS = Records({
     "last-features": Record("features.transforms:LastFeatures", {"count": int}),
     "without-histories": Record("features.transforms:WithoutHistories", {}),
     "components": Record("features.transforms:Components", {"encoder": DENSE, "axes": Array}),
+    "linear-score": Record("methods.tabular.linear_score:LinearScore", {"model": one("pipeline")}),
     "kernel-features": Record("features.transforms:KernelFeatures", {
         "encoder": DENSE, "landmarks": Array, "precision": Number, "whitener": Array,
     }),

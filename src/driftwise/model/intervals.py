@@ -6,11 +6,16 @@ from typing import Self
 import numpy as np
 from scipy.special import ndtri
 
+from driftwise.drift.moments import blocks_of
+
 _MOST_SCORES = 2000
 _ROWS_TO_TELL_A_BIAS = 30
 _TAIL = 0.25
-# The level's error is known from a few periods, the same that chose the model, and so is understated.
-_LEVEL_MARGIN = 1.35
+# The error that rows share is known from a few periods, the same that chose the model, and so is understated.
+_LEVEL_MARGIN = 1.1
+# What the model of the level says of its own error counts as so many periods of errors that were seen.
+_PERIODS_OF_THE_MODEL = 0.1
+_NORMAL_RANGE = 4.1  # from the 5% to the 95% quantile, in mean absolute errors
 
 
 @dataclass(frozen=True)
@@ -65,7 +70,8 @@ class Intervals:
         cls, errors: np.ndarray, weight: np.ndarray, period: np.ndarray, ahead: np.ndarray, scale: ErrorScale
     ) -> Self:
         """`errors` are targets less predictions; `scale.level` is as it would be so many steps `ahead`."""
-        _, cell, sizes = np.unique(period, return_inverse=True, return_counts=True)
+        cell = blocks_of(period, max(1, len(period) // _ROWS_TO_TELL_A_BIAS))
+        sizes = np.bincount(cell)
 
         def means(values: np.ndarray) -> np.ndarray:
             return np.bincount(cell, weight * values) / np.bincount(cell, weight)
@@ -73,16 +79,20 @@ class Intervals:
         relative = errors / scale.unit
         bias = means(relative)
         chance = np.mean((relative - bias[cell]) ** 2) / sizes
-        told = sizes >= _ROWS_TO_TELL_A_BIAS
-        unforeseen = (bias**2 - chance - means(scale.level / scale.unit) ** 2)[told]
-        errors = errors - (bias * told)[cell] * scale.unit
+        seen, foreseen = np.average([bias**2, chance + means(scale.level / scale.unit) ** 2], 1, sizes)
+        evidence = len(sizes) * bool(ahead.any())  # rows that were learned from say nothing of the level
+        borne_out = np.average(
+            [min(1, seen / (foreseen + 1e-300)), 1], weights=[evidence, _PERIODS_OF_THE_MODEL]
+        )
+        errors = errors - bias[cell] * scale.unit
         scores = errors / scale.of_side(errors)
-        if len(scores) > _MOST_SCORES or np.ptp(weight):
-            order, count = np.argsort(scores), min(len(scores), _MOST_SCORES)
-            totals = weight[order].cumsum()
-            scores = scores[order][np.searchsorted(totals, (np.arange(count) + 0.5) * totals[-1] / count)]
-        excess = np.sqrt(max(0.0, unforeseen.mean())) if told.any() else 0.0
-        return cls(np.sort(scores), float(excess), max(1.0, float(ahead.mean())), _LEVEL_MARGIN)
+        order, count = np.argsort(scores), min(len(scores), _MOST_SCORES)
+        totals = weight[order].cumsum()
+        scores = scores[order][np.searchsorted(totals, (np.arange(count) + 0.5) * totals[-1] / count)]
+        # Half of what a fold's errors have beyond the usual ones is taken for that fold's luck.
+        wider = max(1.0, np.ptp(np.quantile(scores, [0.05, 0.95])) / _NORMAL_RANGE)
+        excess, steps = np.sqrt(max(0.0, seen - foreseen)), max(1.0, float(ahead.mean()))
+        return cls(scores / wider**0.5, float(excess), steps, float(_LEVEL_MARGIN * borne_out**0.5))
 
     def offsets(self, levels: np.ndarray, ahead: np.ndarray, scale: ErrorScale) -> np.ndarray:
         """(row, level): each quantile less the prediction. Rows may each have `levels` of their own."""

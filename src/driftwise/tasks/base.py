@@ -1,6 +1,6 @@
-"""What a task supplies: its link, its loss, its metrics and its calibration."""
+"""What a task supplies: its link, its loss and its metrics."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any, ClassVar, Literal, NamedTuple, Protocol
 
 import numpy as np
@@ -8,7 +8,6 @@ import numpy as np
 from driftwise.data.domains import Domains, Rows
 from driftwise.text_tables import amount_cell, score_cell, share_cell
 
-Held = tuple[np.ndarray, np.ndarray, np.ndarray]
 """Targets, predictions of them that were made out of time, and the rows' weights."""
 
 
@@ -48,12 +47,6 @@ class Metric(NamedTuple):
         return share_cell(value) if self.unit == "share" else score_cell(value, sign)
 
 
-class Calibration(Protocol):
-    def apply(self, predictions: np.ndarray) -> np.ndarray: ...
-
-    def describe(self) -> str: ...
-
-
 class Task(Protocol):
     """Predictions are float64 (row, output). Learners work on raw outputs, which `link` turns into them.
 
@@ -61,8 +54,6 @@ class Task(Protocol):
         loss_name: the metric that `loss` is, by which candidates are compared unless the user names another.
         estimator_type, predicts: scikit-learn's word for an estimator of this task, and ours for its targets.
         baselines: the trees that a practitioner would retrain, and the same with recency weights.
-        shrinkage, doubt: where periods have luck of their own, how far a blend's weights go toward safe ones;
-            and the standard errors by which a candidate may be behind and still count.
         typical_hessian: about that of a row's loss in a raw output.
     """
 
@@ -72,8 +63,6 @@ class Task(Protocol):
     estimator_type: ClassVar[str]
     predicts: ClassVar[str]
     baselines: ClassVar[tuple[str, str]]
-    shrinkage: ClassVar[float]
-    doubt: ClassVar[float]
     typical_hessian: ClassVar[float]
     n_outputs: int
 
@@ -174,6 +163,3 @@ class Task(Protocol):
 
     def pooling_weights(self, y: np.ndarray, predictions: np.ndarray, weight: np.ndarray) -> np.ndarray:
         """The weights, summing to 1, whose average of predictions (member, row, output) has least loss."""
-
-    def calibration(self, folds: Sequence[Held], trust: float) -> Calibration | None:
-        """What to correct predictions by. `trust`, from 0 to 1, is how much the folds are worth."""

@@ -1,6 +1,5 @@
 """Classes: predictions are probabilities, raw outputs are logits, and the loss is log loss."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,11 +8,10 @@ import pandas as pd
 
 from driftwise.data.domains import Domains, Rows
 from driftwise.tasks import class_metrics
-from driftwise.tasks.base import Held, Task
-from driftwise.tasks.probabilities import Temperature, best_temperature, logistic_penalty, mixture_weights
+from driftwise.tasks.base import Task
+from driftwise.tasks.probabilities import logistic_penalty, mixture_weights
 
 _ABSENT_CLASS_LOGIT = -12.0
-_TEMPERATURE_TRUST = 0.75
 _CALIBRATION_FOLDS = 3
 
 
@@ -22,7 +20,6 @@ class Classification(Task):
     name = "classification"
     metrics = class_metrics.METRICS
     loss_name = "log_loss"
-    shrinkage, doubt = 0.5, 1.3
     typical_hessian = 0.125
     estimator_type, predicts = "classifier", "classes"
     baselines = "trees", "recent-trees"
@@ -147,8 +144,3 @@ class Classification(Task):
 
     def pooling_weights(self, y: np.ndarray, predictions: np.ndarray, weight: np.ndarray) -> np.ndarray:
         return mixture_weights(predictions[:, np.arange(len(y)), y], weight)
-
-    def calibration(self, folds: Sequence[Held], trust: float) -> Temperature:
-        """As far above 1 as all folds agree on. Periods further off are never easier to be sure of."""
-        agreed = np.median([0.0, *(np.log(best_temperature(*fold)) for fold in folds if len(folds) > 1)])
-        return Temperature(float(np.exp(max(0.0, agreed) * _TEMPERATURE_TRUST * trust)))

@@ -42,9 +42,6 @@ class Temperature:
     def apply(self, predictions: np.ndarray) -> np.ndarray:
         return tempered(predictions, self.value)
 
-    def describe(self) -> str:
-        return f"temperature {self.value:.2f}"
-
 
 def logistic_penalty(l2: float) -> dict[str, float]:
     """The argument of `LogisticRegression`, which is `alpha` from scikit-learn 1.10 on."""

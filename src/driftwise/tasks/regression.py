@@ -1,7 +1,7 @@
 """Numbers: a prediction is the mean, raw outputs are standardized, and the loss is squared error."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
@@ -9,7 +9,7 @@ import numpy as np
 from scipy.optimize import nnls
 
 from driftwise.data.domains import Domains, Rows
-from driftwise.tasks.base import Held, Metric, Task
+from driftwise.tasks.base import Metric, Task
 
 _STRATA = 4
 SERIES_METRICS = {
@@ -44,7 +44,6 @@ class Regression(Task):
         "coverage": Metric("coverage", "coverage", False, "share", decides=False),
     }
     loss_name = "rmse"
-    shrinkage, doubt = 1.0, 5.0  # all rows of a fold share its luck with the level
     typical_hessian = 1.0
     estimator_type, predicts = "regressor", "numbers"
     baselines = "dated-trees", "recent-dated-trees"
@@ -157,6 +156,3 @@ class Regression(Task):
         wanted = np.append(np.zeros(len(y)), 1.0)
         weights = nnls(np.vstack([errors.T, np.ones(len(errors))]), wanted)[0]
         return weights / weights.sum()
-
-    def calibration(self, folds: Sequence[Held], trust: float) -> None:
-        """A fold's bias is mostly its luck with the level, so it is left to widen the intervals."""

@@ -8,13 +8,13 @@ import pandas as pd
 
 from driftwise.data.blurring import ROWS_IN_A_GROUP
 from driftwise.data.domains import Domains, effective_count
-from driftwise.tasks.base import Calibration, Task
+from driftwise.tasks.base import Task
 
 _OLDER_FOLD_WEIGHT = 0.5
-_LEAST_SHRINKAGE = 0.15
-_ROWS_FOR_HALF_TRUST = 300
-# Losses that differ by this share count as alike: always, and by the luck of a single period.
-_ALIKE, _LUCK_OF_ONE_PERIOD = 0.003, 0.1
+# Losses that differ by this share count as alike, however many rows show it.
+ALIKE = 0.01
+# All rows of a fold share its luck with the level, so this much of a mean error says nothing of the next.
+_LUCK_OF_THE_LEVEL = 0.6
 _SMALLEST_WEIGHT = 0.04
 _MOST_ROWS_KEPT = 5000
 _MOST_VALUES_KEPT = 250_000
@@ -52,10 +52,6 @@ class OutOfTime:
 
     def of_candidates(self, chosen: np.ndarray | list[int]) -> Self:
         return replace(self, predictions=self.predictions[chosen])
-
-    def blended(self, weights: np.ndarray) -> Self:
-        """With the candidates' weighted mean as the only candidate."""
-        return replace(self, predictions=np.tensordot(weights, self.predictions, 1)[None])
 
     def bounded(self) -> Self:
         """An even sample that is small enough for a model file.
@@ -116,10 +112,6 @@ class OutOfTime:
             self, predictions=self.predictions[:, kept], rows=self.rows and self.rows.take(kept), **rows
         )
 
-    @property
-    def n_periods(self) -> int:
-        return len(np.unique(self.period))
-
     def losses(self) -> np.ndarray:
         weight = self._weight_by_age
         return np.array([self.task.loss(self.y, own, weight) for own in self.predictions])
@@ -127,61 +119,33 @@ class OutOfTime:
     def best_weights(self) -> np.ndarray:
         return self.task.pooling_weights(self.y, self.predictions, self._weight_by_age)
 
-    def behind(self, leader: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The log of each candidate's loss over the leader's; its standard error; and that of rows alone.
+    def behind(self, leader: int) -> tuple[np.ndarray, np.ndarray]:
+        """The log of each candidate's loss over the leader's, and its standard error.
 
-        The rows of a period share its luck, so the first error counts periods.
+        The rows of a period share its luck, so the error counts periods where that makes it larger.
         """
         power, weight = self.task.metrics[self.task.loss_name].power, self._weight_by_age
         weight, period = weight / weight.sum(), np.unique(self.period, return_inverse=True)[1]
         losses = np.array([self.task.row_losses(self.y, own) for own in self.predictions])
-        means = losses @ weight + self.task.negligible_loss**power
+        means, mass = losses @ weight + self.task.negligible_loss**power, np.bincount(period, weight)
         excess = (losses - losses[leader] - (means - means[leader])[:, None]) * weight
-        by_period = np.array([np.bincount(period, own) ** 2 for own in excess]) @ (
-            1 / np.bincount(period, weight)
-        )
-        variances = np.array([by_period / max(self._effective_periods - 1, 0.5), (excess**2).sum(axis=1)])
-        error, of_rows = np.sqrt([variances.max(axis=0), variances[1]]) / power / means
-        return np.log(means / means[leader]) / power, error, of_rows
+        by_period = np.array([np.bincount(period, own) ** 2 for own in excess]) @ (1 / mass)
+        variance = np.maximum(by_period / max(effective_count(mass) - 1, 0.5), (excess**2).sum(axis=1))
+        return np.log(means / means[leader]) / power, np.sqrt(variance) / power / means
 
-    def weights(self, prior: np.ndarray | float = 1.0) -> np.ndarray:
-        """The best weights, shrunk toward safe ones as far as periods have luck of their own.
+    def weights(self, prior: np.ndarray | float = 1.0, alike: float = ALIKE) -> np.ndarray:
+        """A candidate's weight falls by a factor of e for each standard error that it is behind."""
+        judged = self._without_luck() if self.task.n_outputs == 1 else self
+        gap, error = judged.behind(int(judged.losses().argmin()))
+        weights = prior * np.exp(-gap / (error + alike))
+        return without_slivers(weights / weights.sum(), _SMALLEST_WEIGHT)
 
-        A safe weight falls with the standard errors by which a candidate is behind.
-        """
-        gap, error, of_rows = self.behind(int(self.losses().argmin()))
-        luck = float(np.median(1 - (of_rows[error > 0] / error[error > 0]) ** 2)) if error.any() else 1.0
-        luck = max(luck, 1 / self._effective_periods, 1 - self._trust)
-        doubt = (
-            (1 + (self.task.doubt - 1) * luck) * error
-            + _ALIKE
-            + _LUCK_OF_ONE_PERIOD / self._effective_periods**2
+    def _without_luck(self) -> Self:
+        fold, errors = np.unique(self.origin, return_inverse=True)[1], self.predictions[:, :, 0] - self.y
+        bias = np.array([np.bincount(fold, own * self.weight) for own in errors]) / np.bincount(
+            fold, self.weight
         )
-        safe = prior * np.exp(-gap.clip(0) / doubt)
-        shrinkage = np.interp(
-            luck,
-            (0, 1),
-            (_LEAST_SHRINKAGE, self.task.shrinkage + (1 - self.task.shrinkage) * (1 - self._trust)),
-        )
-        shrunk = (1 - shrinkage) * self.best_weights() + shrinkage * safe / safe.sum()
-        return without_slivers(shrunk, _SMALLEST_WEIGHT)
-
-    @property
-    def _effective_periods(self) -> float:
-        return effective_count(
-            np.bincount(np.unique(self.period, return_inverse=True)[1], self._weight_by_age)
-        )
-
-    def calibration(self, weights: np.ndarray) -> Calibration | None:
-        [blended] = self.blended(weights).predictions
-        folds = self.origin == np.unique(self.origin)[:, None]
-        return self.task.calibration(
-            [(self.y[at], blended[at], self.weight[at]) for at in folds], self._trust
-        )
-
-    @property
-    def _trust(self) -> float:
-        return len(self.y) / (len(self.y) + _ROWS_FOR_HALF_TRUST)
+        return replace(self, predictions=self.predictions - _LUCK_OF_THE_LEVEL * bias[:, fold, None])
 
     @property
     def _weight_by_age(self) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""`auto`: backtest a few candidates on the past, blend, calibrate and refit."""
+"""`auto`: backtest a few candidates on the past, blend them and refit."""
 
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
@@ -22,7 +22,7 @@ _USUAL = "usual"
 
 @dataclass(kw_only=True)
 class Auto(RecordedMethod):
-    """Backtest several candidates on the newest past periods, blend them, calibrate, and refit.
+    """Backtest several candidates on the newest past periods, blend them, and refit.
 
     Attributes:
         candidates: what to blend instead of the usual ones: names of methods, as a list or separated by
@@ -42,13 +42,11 @@ class Auto(RecordedMethod):
     def fit(self, data: Domains, context: Context) -> Self:
         from driftwise.methods.auto.fitting import fit_ensemble
 
-        named, with_baselines = self._named()
+        named, with_usual = self._named()
         for member in named:
             member.learner.check_task(task_of(data))
             member.learner.check_periods(data)
-        self.ensemble_, self.notes_, self.evidence_ = fit_ensemble(
-            data, context.caching(), named, with_baselines
-        )
+        self.ensemble_, self.notes_, self.evidence_ = fit_ensemble(data, context.caching(), named, with_usual)
         return self
 
     def check_monotone(self) -> None:
@@ -85,19 +83,17 @@ class Auto(RecordedMethod):
         )
 
     def findings(self) -> list[str]:
-        members, calibration = self.ensemble_.members, self.ensemble_.calibration
+        members = self.ensemble_.members
         ranked = sorted(zip(self.ensemble_.weights, members, strict=True), key=lambda pair: -pair[0])
         shares = ", ".join(f"{member.label} {weight:.0%}" for weight, member in ranked)
-        calibrated = f"; {calibration.describe()}" if calibration else ""
         unconfirmed = [row.get("candidate") for row in self.evidence_ if not row.get("borne_out", True)]
         drift = [
             line
             for one in members
-            if one.label in ("transport", "transport by group", "velocity field", "images and table")
-            if one.label not in unconfirmed
+            if one.learner.tells_of_drift and one.label not in unconfirmed
             for line in one.learner.findings()
         ]
-        return [f"Blends {shares}{calibrated}.", *drift, *self.notes_]
+        return [f"Blends {shares}.", *drift, *self.notes_]
 
     def evidence(self) -> list[dict[str, Any]]:
         return self.evidence_

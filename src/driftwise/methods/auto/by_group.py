@@ -29,6 +29,7 @@ class ByGroup(RecordedMethod):
     name: ClassVar[str] = "auto/groups"
     tasks = EVERY_TASK
     record = "groups-state"
+    tells_of_drift = True
     min_periods = 2
 
     column: int = 0

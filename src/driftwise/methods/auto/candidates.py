@@ -1,10 +1,7 @@
 """Which candidates `auto` tries, the most needed first, so that a time budget cuts the least useful."""
 
-from dataclasses import replace
-
 from driftwise.data.domains import Domains
 from driftwise.drift.maps.concept import shares_vary
-from driftwise.drift.maps.pipeline import DriftSpec
 from driftwise.drift.series.phases import CyclePhases
 from driftwise.features.transforms import (
     Components,
@@ -17,73 +14,76 @@ from driftwise.features.transforms import (
 from driftwise.methods.ensemble import Pipeline
 from driftwise.methods.tabular.careful_trees import CarefulTrees
 from driftwise.methods.tabular.linear import Linear
+from driftwise.methods.tabular.linear_score import LinearScore
 from driftwise.methods.tabular.random_trees import RandomTrees
 from driftwise.methods.tabular.tabm import TabM
 from driftwise.methods.tabular.word_model import WordModel
-from driftwise.methods.transport import Screening, Transport
-
-_SMALL_TABLE, _LARGE_TABLE = 5000, 40_000
-_ROWS_TO_RECENTRE = 3000
-_STEPS_FOR_MANY_CLASSES = 400
+from driftwise.methods.transport import Transport
 
 # Trees ignore a useless phase. Smooth models take a cycle that was seen once for a trend.
-PHASES, _REPEATED = CyclePhases(turns=1.3), CyclePhases(turns=2.5)
-CALENDAR = CyclePhases(turns=2.5, searching=False)
-# Large batches let it fit fine detail, which the noise of small ones hides.
-_LARGE_BATCH_NETWORK = TabM(members=2, batch=256, steps=600, lr=0.03, weight_decay=0.1)
+PHASES, REPEATED = CyclePhases(turns=1.3), CyclePhases(turns=2.5)
+CALENDAR, TIME = CyclePhases(turns=2.5, searching=False), TimeAsColumn()
 
+CAREFUL = Pipeline("careful trees with time", CarefulTrees(), (CyclePhases(turns=1.0, searching=False), TIME))
+# It has the detail that rows which never drift can bear.
+FINE = Pipeline(
+    "careful trees", CarefulTrees(max_leaves=80, learning_rate=0.08, column_share=0.35), (WithoutHistories(),)
+)
+USUAL_TREES = RandomTrees(cuts=2, column_share=0.6, learning_rate=0.13)
+# Their rounds are fixed, since stopping early on one odd time block can leave every other member too plain.
+RECENT_TREES = Pipeline(
+    "recent trees",
+    RandomTrees(n_trees=60, cuts=3, column_share=0.7, learning_rate=0.13, depth=6),
+    (PHASES, TIME),
+    memory=1 / 5,
+)
+SLOW_TREES = RandomTrees(cuts=3, depth=7, learning_rate=0.05, column_share=0.4, l2=10.0, rows_by_root=70)
 
-def careful_baselines(prior: float = 1.0) -> list[Pipeline]:
-    """With and without the time. The one without has the detail that rows which never drift can bear."""
-    dated = CyclePhases(turns=1.0, searching=False), TimeAsColumn()
-    fine = CarefulTrees(max_leaves=80, learning_rate=0.08, column_share=0.35)
-    return [
-        Pipeline("careful trees with time", CarefulTrees(), dated, prior=prior, baseline=True),
-        Pipeline("careful trees", fine, (WithoutHistories(),), prior=prior, baseline=True),
-    ]
-
-
-def table_candidates(data: Domains, screening: Screening) -> list[Pipeline]:
-    """`screening` is what `transport` made of the newest fold."""
-    large = len(data) > _LARGE_TABLE
-    dated = RandomTrees(cuts=2, column_share=0.6, learning_rate=0.13)
-    # Its rounds are fixed, since stopping early on one odd time block can leave every other member too plain.
-    recent = RandomTrees(n_trees=60, cuts=3, column_share=0.7, learning_rate=0.13, depth=6)
-    augmented = TabM(ramps=False, jitter=0.5, weight_decay=0.1, batch=128, steps=300, lr=0.04)
-    if large:
-        recent = replace(
-            recent, n_trees=120, cuts=2, column_share=0.35, learning_rate=0.11, l2=10.0, rows_by_root=70
-        )
-        augmented = replace(_LARGE_BATCH_NETWORK, ramps=False, jitter=0.25)
-    candidates = [
-        *careful_baselines(),
-        Pipeline("noise-augmented network", augmented, (_REPEATED,), memory=1 / 2),
-        Pipeline("recent trees", recent, (PHASES, TimeAsColumn()), memory=1 / 4 if large else 1 / 5),
-    ]
-    if large:
-        candidates.append(Pipeline("large-batch network", _LARGE_BATCH_NETWORK, (_REPEATED,), memory=1 / 2))
-    else:
-        random = RandomTrees(learning_rate=0.15, depth=6)
-        # More classes have more boundaries to learn, and a small table can afford a wider network.
-        steps = _STEPS_FOR_MANY_CLASSES if data.n_classes > 2 else None
-        network = TabM(steps=steps, width=96 if len(data) <= _SMALL_TABLE else 48)
-        candidates += [
-            Pipeline("linear", Linear(scaling="log", iterations=40), (CALENDAR,)),
-            Pipeline("random trees with time", dated, (PHASES, TimeAsColumn())),
-            Pipeline("random trees with components", random, (PHASES, Components()), memory=1 / 3),
-            Pipeline("recent network", network, (_REPEATED,), memory=1 / 5),
-        ]
-    # On a large table the recent trees cover a mere window, unless it is clear; one learner then does.
-    mere_window = large and screening.spec.family == "none"
-    if screening.spec != DriftSpec() and (
-        screening.clear or not mere_window or screening.spec.shares != "steady"
-    ):
-        settings = screening._replace(clear=screening.clear and not mere_window).settings
-        candidates.insert(1, Pipeline("transport", Transport(**settings), (CALENDAR,)))
-    elif len(data) <= _ROWS_TO_RECENTRE and len(data.periods) > 2:
-        recentred = Transport(**vars(DriftSpec("wander")), classifier="trees")
-        candidates.append(Pipeline("re-centred trees", recentred, (PHASES,)))
-    return candidates
+# `benchmarks/portfolio.py` chooses these. The first list is the usual one; a time budget buys the next.
+FOR_TABLES = (
+    [
+        CAREFUL,
+        Pipeline(
+            "noise-augmented network",
+            TabM(ramps=False, jitter=0.5, weight_decay=0.1, batch=128, steps=300, lr=0.04),
+            (REPEATED,),
+            memory=1 / 2,
+        ),
+        Pipeline(
+            "shallow trees",
+            RandomTrees(cuts=3, depth=3, learning_rate=0.2, column_share=0.7),
+            (PHASES, TIME),
+            memory=1 / 2,
+        ),
+        Pipeline("trees on a linear score", USUAL_TREES, (PHASES, LinearScore(), TIME)),
+        Pipeline("linear", Linear(scaling="log", iterations=40), (CALENDAR,)),
+        Pipeline(
+            "trees with components",
+            RandomTrees(learning_rate=0.15, depth=6),
+            (PHASES, Components()),
+            memory=1 / 3,
+        ),
+    ],
+    [
+        Pipeline(
+            "recent trees on scores",
+            RandomTrees(cuts=2, learning_rate=0.11, column_share=0.4, l2=10.0),
+            (PHASES, LinearScore(), Components(), TIME),
+            memory=1 / 4,
+        ),
+        RECENT_TREES,
+        FINE,
+    ],
+    [
+        Pipeline("slow trees", SLOW_TREES, (PHASES, LinearScore(), TIME), memory=1 / 2),
+        Pipeline(
+            "large network",
+            TabM(ramps=False, jitter=0.25, width=96, batch=192, steps=900, lr=0.025, weight_decay=0.15),
+            (REPEATED,),
+            memory=1 / 2,
+        ),
+    ],
+)
 
 
 def text_candidates(data: Domains) -> list[Pipeline]:
@@ -113,10 +113,11 @@ def untested_candidates(data: Domains) -> list[Pipeline]:
 def monotone_candidates() -> list[Pipeline]:
     shallow = CarefulTrees(max_leaves=4, learning_rate=0.08, column_share=0.3)
     return [
-        *careful_baselines(),
+        CAREFUL,
+        FINE,
         Pipeline("linear", Linear(scaling="log"), (CALENDAR,)),
         Pipeline("recent linear", Linear(scaling="log"), (CALENDAR,), memory=1 / 4),
-        Pipeline("recent shallow trees", shallow, (PHASES, TimeAsColumn()), memory=1 / 2),
+        Pipeline("recent shallow trees", shallow, (PHASES, TIME), memory=1 / 2),
     ]
 
 

@@ -1,50 +1,47 @@
 """The work of fitting `auto`: choose folds, backtest the candidates, and refit those that earn a weight."""
 
+import math
 import time
-from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from driftwise.data.context import Context
-from driftwise.data.domains import MEASURED, Domains
-from driftwise.drift.maps.groups import find_groups
-from driftwise.drift.maps.pipeline import DriftSpec
+from driftwise.data.domains import Domains
 from driftwise.drift.series.change_points import abrupt_change
 from driftwise.drift.series.cycles import echoes_the_week
 from driftwise.drift.series.phases import describe_cycles, found_cycles
 from driftwise.features.transforms import HideConstrained
 from driftwise.methods.auto import candidates, number_candidates
 from driftwise.methods.auto.by_group import ByGroup
+from driftwise.methods.auto.claims import borne_out
+from driftwise.methods.auto.drift_candidates import drift_candidates
 from driftwise.methods.auto.stack import Stack
-from driftwise.methods.auto.threads import Runner, side_by_side
-from driftwise.methods.auto.weights import borne_out, hedged, toward_equal, with_floors
+from driftwise.methods.auto.threads import Runner, in_turn, side_by_side
 from driftwise.methods.ensemble import Ensemble, Pipeline
+from driftwise.methods.tabular.careful_trees import CarefulTrees
 from driftwise.methods.tabular.linear import Linear
-from driftwise.methods.tabular.random_trees import RandomTrees
-from driftwise.methods.transport import Screening, Transport
-from driftwise.methods.transport.particles import Particles, carried_by_a_field
+from driftwise.methods.tabular.linear_score import LinearScore
 from driftwise.tasks import task_of
 from driftwise.validation.folds import as_known_then, recent_folds
-from driftwise.validation.out_of_time import OutOfTime
+from driftwise.validation.out_of_time import ALIKE, OutOfTime
 from driftwise.wording import counted
 
-_CANDIDATES = {"classification": candidates, "regression": number_candidates}
+CANDIDATES = {"classification": candidates, "regression": number_candidates}
 _FEWEST_ROWS_TO_BACKTEST = 60
 _MOST_BACKTEST_ROWS = 150_000
 _MOST_FOLD_ROWS = 8000
 _MOST_FINAL_CELLS = 50_000_000
-# A fold with this many rows settles the weights alone, and a second would cost as much again.
-_ROWS_OF_A_SURE_FOLD = {"classification": 10_000, "regression": 2000}
-_FAR_BEHIND, _SLACK = 2.0, 17
-_PERIODS_TO_DISMISS = 3
 _FEW_CLASSES, _CLASSES_A_SECOND = 20, 5
 _BUDGET_FOR_DIAGNOSIS, _BUDGET_FOR_NEWEST_FOLD = 0.15, 0.45
-_PRIOR_OF_GROUPS = 2.0
-_PERIODS_FOR_A_MAP = 8
+# More is tried only while so many times the backtest's seconds are left, since the refits must follow.
+_ROOM_FOR_MORE = 6
+_MOST_FOLDS = 2
+# Later photographs are often unlike any that were tested on, so a lead on the fold says less.
+_ALIKE_FOR_PHOTOGRAPHS = 0.2
 
 
 class ValidationFold(NamedTuple):
@@ -54,9 +51,12 @@ class ValidationFold(NamedTuple):
     newest: Domains
     rows: Domains
 
+    def as_known_then(self) -> Self:
+        return type(self)(*as_known_then(self.past, self.newest), self.rows)
+
 
 def fit_ensemble(
-    data: Domains, context: Context, named: list[Pipeline], with_baselines: bool
+    data: Domains, context: Context, named: list[Pipeline], with_usual: bool
 ) -> tuple[Ensemble, list[str], list[dict[str, Any]]]:
     """The ensemble, notes on it, and the evidence. The `named` candidates come last."""
     notes: list[str] = []
@@ -65,9 +65,10 @@ def fit_ensemble(
     if data.images is None and len(data) > most_rows:
         notes.append(f"Learned from a random {most_rows:,} of the {len(data):,} rows.")
         data = data.sample(most_rows, context.seed)
-    with side_by_side(len(data), context.device) if data.images is None else nullcontext(_in_turn) as run:
+    # One convolutional network keeps every core busy by itself.
+    with side_by_side(len(data), context.device) if data.images is None else nullcontext(in_turn) as run:
         return (
-            _CandidateSearch(data, context, run, notes, evidence).ensemble(named, with_baselines),
+            _CandidateSearch(data, context, run, notes, evidence).ensemble(named, with_usual),
             notes,
             evidence,
         )
@@ -81,9 +82,9 @@ def _joined(usual: list[Pipeline], named: list[Pipeline]) -> list[Pipeline]:
     return list({member.label: member for member in (*usual, *named)}.values())
 
 
-def _in_turn(jobs: Sequence[Callable[[], Any]], description: str) -> list[Any]:
-    """One convolutional network keeps every core busy by itself."""
-    return [job() for job in jobs]
+def _stops_midway(member: Pipeline) -> bool:
+    """The others take time for each class before they can look at the clock."""
+    return not (isinstance(member.learner, CarefulTrees | Linear) or LinearScore() in member.transforms)
 
 
 @dataclass
@@ -93,30 +94,22 @@ class _CandidateSearch:
     run: Runner
     notes: list[str]
     evidence: list[dict[str, Any]]
-    regime: int | None = None
-    clear: bool = False
+    further: tuple[list[Pipeline], ...] = ()
 
-    def ensemble(self, named: list[Pipeline], with_baselines: bool) -> Ensemble:
+    def ensemble(self, named: list[Pipeline], with_usual: bool) -> Ensemble:
         folds, task = self._folds(), task_of(self.data)
         if not folds:
             self.notes.append("The past is too short to backtest on, so the candidates count alike.")
-            members = self._constrained(_joined(self._untested_candidates() if with_baselines else [], named))
-            return self._refit(Ensemble(tuple(members), np.ones(len(members)), task.calibration([], 0)))
-        members = self._constrained(
-            _joined(self._baseline_candidates(folds[0]) if with_baselines else [], named)
-        )
+            members = self._constrained(_joined(self._untested_candidates() if with_usual else [], named))
+            return self._refit(Ensemble(tuple(members), np.ones(len(members))))
+        members = self._constrained(_joined(self._usual_candidates(folds[0]) if with_usual else [], named))
         # A group is known by its codes, so those must be the same in every fold.
         if self.context.validation is None and not any(isinstance(one.learner, ByGroup) for one in members):
-            folds = [ValidationFold(*as_known_then(fold.past, fold.newest), fold.rows) for fold in folds]
+            folds = [fold.as_known_then() for fold in folds]
         members, tested = self._backtest(members, folds)
-        weights = tested.weights(np.array([member.prior for member in members]))
-        calibration = tested.calibration(weights)
-        confirmed = {}
-        if with_baselines and self.data.of_photographs:
-            weights, calibration = toward_equal(weights, tested), None
-        elif with_baselines and self.data.images is None:
-            weights = with_floors(hedged(weights, members, tested, len(self.data.periods)), members, tested)
-            confirmed = borne_out(members, tested, self.clear)
+        alike = _ALIKE_FOR_PHOTOGRAPHS if self.data.of_photographs else ALIKE
+        weights = tested.weights(np.array([member.prior for member in members]), alike)
+        confirmed = borne_out(members, tested) if with_usual and self.data.images is None else {}
         labels = [member.label for member in members]
         losses = dict(zip(labels, tested.losses().tolist(), strict=True))
         shares = dict(zip(labels, weights.tolist(), strict=True))
@@ -124,11 +117,15 @@ class _CandidateSearch:
             row[f"backtest_{task.loss_name}"] = losses.get(row["candidate"])
             row["weight"] = shares.get(row["candidate"], 0.0)
             row |= {"borne_out": confirmed[row["candidate"]]} if row["candidate"] in confirmed else {}
-        blend = Ensemble(tuple(members), weights, calibration, tested.bounded())
+        blend = Ensemble(tuple(members), weights, out_of_time=tested.bounded())
         blend = blend.only(np.flatnonzero(weights))
         if self.context.validation is not None:
             return blend
         return self._refit(replace(blend, members=tuple(member.tuned() for member in blend.members)))
+
+    @property
+    def _budgeted(self) -> bool:
+        return math.isfinite(self.context.deadline)
 
     def _constrained(self, members: list[Pipeline]) -> list[Pipeline]:
         if not self.data.directions.any():
@@ -145,19 +142,18 @@ class _CandidateSearch:
         if len(data) < _FEWEST_ROWS_TO_BACKTEST:
             return []
         plain = data.images is None and data.series is None and not data.of_photographs
-        self.regime = regime = abrupt_change(data) if plain else None
+        regime = abrupt_change(data) if plain else None
         if regime is not None and regime < data.period.max():  # no later period has borne out the newest
             age = counted(int(data.period.max()) - regime + 1, "period")
             self.notes.append(
                 f"The data changed abruptly {age} ago, so only later rows judged the candidates."
             )
-        folds = list(recent_folds(data.sample(_MOST_BACKTEST_ROWS), self.context.horizon, 2, regime))
-        if folds and (not plain or len(folds[0][1]) >= _ROWS_OF_A_SURE_FOLD[task_of(data).name]):
-            folds = folds[:1]
+        count = _MOST_FOLDS if self._budgeted else 1
+        folds = recent_folds(data.sample(_MOST_BACKTEST_ROWS), self.context.horizon, count, regime)
         return [ValidationFold(past, rows := newest.sample(_MOST_FOLD_ROWS), rows) for past, newest in folds]
 
     def _untested_candidates(self) -> list[Pipeline]:
-        data, offered = self.data, _CANDIDATES[task_of(self.data).name]
+        data, offered = self.data, CANDIDATES[task_of(self.data).name]
         if data.of_photographs:
             return offered.photo_candidates(data)
         beside = (
@@ -169,9 +165,9 @@ class _CandidateSearch:
             *(offered.text_candidates(data) if data.texts else []),
         ]
 
-    def _baseline_candidates(self, fold: ValidationFold) -> list[Pipeline]:
+    def _usual_candidates(self, fold: ValidationFold) -> list[Pipeline]:
         data, task = self.data, task_of(self.data)
-        offered = _CANDIDATES[task.name]
+        offered = CANDIDATES[task.name]
         has_table = any(column.role in ("value", "history") for column in data.columns)
         if data.images is not None:
             members = offered.image_candidates()
@@ -192,81 +188,52 @@ class _CandidateSearch:
         return members
 
     def _table_candidates(self, fold: ValidationFold) -> list[Pipeline]:
-        data, context = self.data, self.context.share(_BUDGET_FOR_DIAGNOSIS)
+        data, context, offered = self.data, self.context, CANDIDATES[task_of(self.data).name]
         if data.directions.any():
-            return _CANDIDATES[task_of(data).name].monotone_candidates()
+            return offered.monotone_candidates()
         if _is_a_panel(data):
-            return number_candidates.beside_series()
-        past, newest = fold.past.only(*MEASURED), fold.newest.only(*MEASURED)
-        jobs: list[Callable[[], Any]] = [
-            partial(Transport().screen, past, newest, context)
-            if past.columns and np.ptp(newest.y)  # on one class alone, any map that favours it would win
-            else partial(Screening, DriftSpec(), False),
-            partial(self._by_group, fold, context),
-            partial(found_cycles, data, context),
-            partial(carried_by_a_field, data, context),
-        ]
-        screening, by_group, judged, carried = self.run(jobs, "Looking for drift")
-        cycles = [length for length, held in judged.items() if held]
+            return [number_candidates.ON_RESIDUALS]
+        drifting = drift_candidates(
+            data, fold.past, fold.newest, context.share(_BUDGET_FOR_DIAGNOSIS), self.run
+        )
+        cycles = [length for length, held in found_cycles(data, context).items() if held]
         cycles = cycles[:1] + [one for one in cycles[1:] if not echoes_the_week(one, data.days is not None)]
         self.notes += [describe_cycles(cycles, data.days is not None)] * bool(cycles)
-        offered = _CANDIDATES[task_of(data).name].table_candidates(data, screening)
-        # These take time for each class and cannot stop midway, which a short budget cannot pay for.
-        if data.n_classes > max(_FEW_CLASSES, _CLASSES_A_SECOND * self.context.seconds_left):
-            offered = [one for one in offered if not (one.baseline or isinstance(one.learner, Linear))]
-            offered.sort(key=lambda one: not (one.memory and isinstance(one.learner, RandomTrees)))
-        first, *others = offered
-        self.clear = screening.clear
-        # A map that was clear on a long past is the surer guide, and says what the drift is.
-        carried &= not (
-            screening.clear and screening.spec.family != "none" and len(data.periods) >= _PERIODS_FOR_A_MAP
-        )
-        return [first, *by_group, *[Pipeline("velocity field", Particles())] * carried, *others]
-
-    def _by_group(self, fold: ValidationFold, context: Context) -> list[Pipeline]:
-        groups = find_groups(task_of(self.data).as_classes(self.data)) if context.seconds_left > 0 else None
-        if groups is None:
-            return []
-        return [
-            Pipeline(
-                "transport by group",
-                ByGroup.of(groups, fold.past, fold.newest, context),
-                prior=_PRIOR_OF_GROUPS,
-            )
-        ]
+        usual = offered.FOR_TABLES[0]
+        if data.n_classes > max(_FEW_CLASSES, _CLASSES_A_SECOND * context.seconds_left):
+            usual = list(filter(_stops_midway, usual))
+        elif self._budgeted:
+            self.further = offered.FOR_TABLES[1:]
+        return [usual[0], *drifting, *usual[1:]]
 
     def _backtest(
         self, members: list[Pipeline], folds: list[ValidationFold]
     ) -> tuple[list[Pipeline], OutOfTime]:
-        """The members as fitted on the newest fold's past, less any that are far behind there."""
-        past, newest, _ = folds[0]
-        started = time.monotonic()
+        """The members as fitted on the newest fold's past. Spare time buys more of them, then folds."""
+        (past, newest, _), started = folds[0], time.monotonic()
+
+        def has_room() -> bool:
+            return self.context.seconds_left > _ROOM_FOR_MORE * (time.monotonic() - started)
+
         budget = self.context.share(_BUDGET_FOR_NEWEST_FOLD if self.context.validation is None else 1)
+        budget = replace(budget, validation=newest)
         usable = [member for member in members if member.learner.min_periods <= len(past.periods)] or members
-        fitted = list(
-            filter(None, self._fit_each(usable, past, replace(budget, validation=newest), "Backtesting"))
-        )
-        seconds = time.monotonic() - started
+        fitted = list(filter(None, self._fit_each(usable, past, budget, "Backtesting")))
+        for more in self.further:
+            if has_room():
+                fitted += filter(None, self._fit_each(more, past, budget, "Backtesting more"))
         tested = self._predict_each(fitted, folds[0])
-        losses = tested.losses()
         self.evidence += [
             {"candidate": member.label, f"newest_{tested.task.loss_name}": loss}
-            for member, loss in zip(fitted, losses.tolist(), strict=True)
+            for member, loss in zip(fitted, tested.losses().tolist(), strict=True)
         ]
-        if tested.n_periods >= _PERIODS_TO_DISMISS:
-            near = losses <= _FAR_BEHIND * losses.min() + _SLACK * tested.task.negligible_loss
-            kept = np.flatnonzero(near | (tested.weights() > 0) | [one.baseline for one in fitted])
-            fitted, tested = [fitted[at] for at in kept], tested.of_candidates(kept)
         for fold in folds[1:]:
-            past = fold.past
-            testable = all(member.learner.min_periods <= len(past.periods) for member in fitted)
-            if len(fitted) > 1 and testable and self.context.seconds_left > 3 * seconds:
+            testable = all(member.learner.min_periods <= len(fold.past.periods) for member in fitted)
+            if len(fitted) > 1 and testable and has_room():
                 tuned = [member.tuned() for member in fitted]
-                older = list(
-                    filter(None, self._fit_each(tuned, past, self.context.share(0.5), "Backtesting again"))
-                )
-                if len(older) == len(fitted):
-                    tested = tested.joined(self._predict_each(older, fold))
+                older = self._fit_each(tuned, fold.past, self.context.share(0.5), "Backtesting again")
+                if None not in older:
+                    tested = tested.joined(self._predict_each(list(filter(None, older)), fold))
         return fitted, tested
 
     def _refit(self, blend: Ensemble) -> Ensemble:

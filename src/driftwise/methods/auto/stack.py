@@ -28,6 +28,7 @@ class Stack(RecordedMethod):
     name: ClassVar[str] = "auto/stack"
     tasks = EVERY_TASK
     record = "stack-state"
+    tells_of_drift = True
     reads_both = True
 
     reads: Literal["texts", "images", "features"] = "texts"
@@ -65,7 +66,8 @@ class Stack(RecordedMethod):
         return self.learners_.predict(self._scored(rows))
 
     def findings(self) -> list[str]:
-        return self.readers_.members[0].learner.findings()
+        reader = self.readers_.members[0].learner
+        return reader.findings() if reader.tells_of_drift else []
 
     def _reader(self, data: Domains) -> Pipeline:
         if self.reads == "texts":

@@ -21,6 +21,10 @@ _ROWS_WORTH_THREADS = 8_000
 _MOST_WORKERS = 4
 
 
+def in_turn(jobs: Sequence[Callable[[], T]], description: str) -> list[T]:
+    return [job() for job in jobs]
+
+
 @contextmanager
 def side_by_side(n_rows: int, device: str) -> Iterator[Runner]:
     """Yield `run(jobs, description)`, which returns the jobs' results in order."""

@@ -1,21 +1,22 @@
-"""Boosts scikit-learn's extremely randomized trees, with one tree a round for all outputs."""
+"""Boosts trees that are cut at random places, with one tree a round for all outputs."""
 
 import math
 from dataclasses import dataclass
 from threading import Lock
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from driftwise.methods import Context, Domains
 from driftwise.methods.tabular.binning import Binning
 from driftwise.methods.tabular.complete_trees import CompleteTrees, Splits, summed
+from driftwise.methods.tabular.random_cuts import best_cuts
 from driftwise.tasks import Task
 
 _SHARE_OF_ROWS = 0.5
 _FEWEST_FEATURES, _MOST_FEATURES = 3, 64
 _EVEN_SHARE = 0.5
-_FEWEST_IN_A_LEAF, _FEWEST_CUTS, _DAMPING = 6, 6, 0.1
+_CUTS_IN_A_SET, _DAMPING = 32, 0.1
 _MOST_GRADIENTS = 8
 _ROUNDS_BETWEEN_CHECKS = 5
 _FEWEST_ROUNDS, _ROOT_ROWS_A_ROUND, _WORTHWHILE = 10, 4, 0.9995
@@ -43,11 +44,9 @@ class Booster:
     """The trees for one table. They are grown as they are asked for, and depend on nothing but the table."""
 
     def __init__(self, task: Task, data: Domains, growth: Growth, seed: int) -> None:
-        from sklearn.tree import ExtraTreeRegressor
-
-        self._tree = ExtraTreeRegressor(max_depth=growth.depth, random_state=np.random.RandomState(seed))
         self.task, self.growth, self.rng = task, growth, np.random.default_rng(seed)
         self.binning, self.binned = Binning.fit(data, seed)
+        self.lowest, self.range = self.binned.min(axis=1), np.ptp(self.binned, axis=1)
         self.targets, self.weight = task.targets(data), (data.weight / data.weight.mean()).astype(np.float32)
         constant = task.constant(data)
         fixed = np.delete(constant, task.free_outputs)
@@ -129,29 +128,14 @@ class Booster:
             )
         # Least squares on Newton's steps, weighted by the Hessians, ranks the cuts as the loss would.
         hessian = hessians.take(rows, axis=1).mean(axis=0) + _DAMPING * hessians.mean() + 1e-12
-        features = np.repeat(features, max(growth.cuts, _FEWEST_CUTS // len(features)))
-        self._tree.min_samples_leaf = min(_FEWEST_IN_A_LEAF, 1 + len(rows) // 20)
-        self._tree.fit(
-            self.binned[features].take(rows, axis=1).T.astype(np.float32),
-            (gradients / hessian).T,
-            hessian / chance.take(rows).clip(max=1),
-            check_input=False,
-        )
-        feature, second = _complete(self._tree.tree_, growth.depth)
-        return features[feature].astype(np.int32), second
-
-
-def _complete(tree: Any, depth: int) -> tuple[np.ndarray, np.ndarray]:
-    """A tree's splits in the order of `CompleteTrees`. Below a leaf, every row goes to the first child."""
-    levels, left, right = [np.zeros(1, np.int64)], tree.children_left, tree.children_right
-    for _ in range(depth - 1):
-        nodes = levels[-1]
-        levels.append(
-            np.where(np.tile(left[nodes] < 0, 2), np.tile(nodes, 2), np.append(left[nodes], right[nodes]))
-        )
-    nodes = np.concatenate(levels)
-    above = ~np.uint64(0) << (tree.threshold[nodes].clip(0) + 1).astype(np.uint64)
-    return tree.feature[nodes].clip(0), np.where(left[nodes] < 0, np.uint64(0), above)
+        terms = np.vstack([hessian, gradients]) / chance.take(rows).clip(max=1)
+        each = max(1, _CUTS_IN_A_SET * (1 + growth.cuts) // len(features))
+        places = (np.arange(each) + rng.random((len(features), each))) / each
+        cuts = self.lowest[features, None] + (places * self.range[features, None]).astype(np.uint8)
+        above = self.binned[features].take(rows, axis=1)[:, None] > cuts[:, :, None]
+        best = best_cuts(above.reshape(cuts.size, -1), terms.astype(np.float32), growth.depth)
+        second = (~np.uint64(1) << cuts.take(best).astype(np.uint64)) * (best >= 0)
+        return features[best // each].astype(np.int32), second
 
 
 def _stacked(trees: list[_Tree]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

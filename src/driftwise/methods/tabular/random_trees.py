@@ -22,7 +22,7 @@ class RandomTrees(SelfTuningMethod):
     """Trees of one depth whose leaves hold every output, cut at random places. Settings are as for `trees`.
 
     Attributes:
-        cuts: how many random cuts of each column a node chooses from. Fewer give smoother fits.
+        cuts: how many more sets of 32 random cuts a tree chooses from. Fewer give smoother fits.
         rows_by_root: a tree's cuts are chosen on this many times the square root of the rows.
     """
 

@@ -93,6 +93,7 @@ class Transport(SelfTuningMethod):
     tasks = EVERY_TASK
     forecasts_level = True
     record = "transport-state"
+    tells_of_drift = True
     min_periods: ClassVar[int] = 2
 
     family: Literal[TableFamily, ImageFamily] | None = None

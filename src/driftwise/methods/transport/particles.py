@@ -21,6 +21,8 @@ _MOST_PARTICLES, _MOST_ROWS, _KNOTS = 128, 2000, 25
 _WIDTHS = np.geomspace(0.08, 1.2, 9)
 _WIDENING = 0.1  # for each block ahead
 _LEAST_GAIN, _MUCH_NEARER, _NEIGHBOURS = 0.1, 0.7, 8
+# A field is dear, so time must first leave at most these shares of the wrong neighbours or of their distance.
+_VOTERS, _WORTH_A_FIELD = 3, np.array([0.92, 0.75])
 
 
 @dataclass(kw_only=True)
@@ -32,6 +34,7 @@ class Particles(RecordedMethod):
 
     name: ClassVar[str] = "auto/particles"
     record = "particles-state"
+    tells_of_drift = True
     min_periods = 2
 
     def fit(self, data: Domains, context: Context) -> Self:
@@ -84,6 +87,8 @@ def carried_by_a_field(data: Domains, context: Context) -> bool:
     half = np.random.default_rng(0).random(len(data)) < 0.5
     frame = _Cloud.of(data)
     proposing, confirming = (_Cloud.of(data.take(own), frame) for own in (half, ~half))
+    if not confirming.changes_as(proposing):
+        return False
     (_, still, far), (_, moving, near) = map(confirming.best_width, (None, proposing.field(context)))
     # Classes that lie far apart are easy either way, and only the distances show that they are followed.
     return bool(moving < (1 - _LEAST_GAIN) * still or (moving < 1.05 * still and near < _MUCH_NEARER * far))
@@ -120,6 +125,19 @@ class _Cloud:
         step = float(np.ptp(times) / max(1, len(times) - 1)) or 1.0
         standardized = np.nan_to_num((x - centre) / scale).clip(-6, 6)
         return cls(columns, centre, scale, standardized, data.y, data.time, block, step, data.n_classes)
+
+    def changes_as(self, other: "_Cloud") -> bool:
+        """Whether the other's rows of the same block tell the classes better than as many of any time do."""
+        apart = cdist(self.x, other.x)
+
+        def misses(block: np.ndarray) -> np.ndarray:
+            within = np.where(self.block[:, None] == block, apart, np.inf)
+            nearest = np.argpartition(within, _VOTERS)[:, :_VOTERS]
+            distance = np.take_along_axis(within, nearest, axis=1)
+            return np.array([np.mean(other.y[nearest] != self.y[:, None]) + 0.01, np.median(distance)])
+
+        shuffled = np.random.default_rng(1).permutation(other.block)
+        return bool((misses(other.block) < _WORTH_A_FIELD * misses(shuffled)).any())
 
     def field(self, context: Context) -> "VelocityField":
         from driftwise.drift.maps.velocity import VelocityField  # only fitting needs torch

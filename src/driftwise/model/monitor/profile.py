@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from driftwise.data.blurring import ROWS_IN_A_GROUP
-from driftwise.data.calendar import CALENDAR_PARTS, repeated_part
+from driftwise.data.calendar import CALENDAR_PARTS, repeated_parts
 from driftwise.data.capacity import MOST_PERIODS
 from driftwise.data.domains import Rows
 from driftwise.drift.moments import blocks_of
@@ -175,11 +175,10 @@ class Profile:
         sample = even_sample(rows)
         if sample.days is None:
             return self
-        plain = zip(schema.encoders, sample.x.T, strict=False)
-        parts = {
-            one.name: repeated_part(values, sample.days, one.columns[0].categorical) for one, values in plain
-        }
-        return replace(self, calendar={name: part for name, part in parts.items() if part})
+        parts = repeated_parts(sample.x, sample.days, [one.columns[0].categorical for one in schema.encoders])
+        return replace(
+            self, calendar={one.name: part for one, part in zip(schema.encoders, parts, strict=True) if part}
+        )
 
     @cached_property
     def range_seen(self) -> np.ndarray:

@@ -29,11 +29,9 @@ _LEAST_SURENESS, _GREAT_SURENESS = 0.9, 10.0
 _USUAL_CAUTION = 0.2
 FEWEST_ROWS = 20
 _PARTS: dict[str, Correction] = {
-    "level": LevelChange(moving=False),
-    "drift": LevelChange(moving=True),
+    "level": LevelChange(),
     "calibration": Recalibration(),
-    "linear correction": LinearCorrection(curved=False),
-    "kernel correction": LinearCorrection(curved=True),
+    "linear correction": LinearCorrection(),
     "trees on the errors": ForestCorrection(),
 }
 # A loss of more than this many times the backtest's is no ordinary bad period.

@@ -16,7 +16,7 @@ from driftwise.methods.tabular.sparse_fit import Design, SparseFit
 from driftwise.tasks import Task
 
 # Penalties, as the rows that it takes to be half believed.
-_OF_A_LEVEL, _OF_A_COLUMN, _OF_A_WORD, _OF_THE_KERNEL = 2.0, 60.0, 4.0, 1.0
+_OF_A_LEVEL, _OF_A_COLUMN, _OF_A_WORD = 2.0, 60.0, 4.0
 _MOST_STRETCH = 0.7
 _COLUMNS_FOR_A_SPLIT, _OUTPUTS_AS_COLUMNS, _MOST_OUTPUTS = 20, 8, 100
 
@@ -32,28 +32,23 @@ class Correction(Protocol):
 
 @dataclass(frozen=True)
 class LevelChange:
-    """A constant for each output or, if it is `moving`, a line in time that goes no further than `reach`."""
+    """A constant for each output. An older file's may be `moving`: a line in time, as far as `reach`."""
 
-    moving: bool
+    moving: bool = False
     weights: np.ndarray | None = None
     middle: float = 0.0
     reach: float = 1.0
 
     def suits(self, task: Task, data: Domains) -> bool:
-        return not self.moving or len(data.periods) >= 4
+        return True
 
     def fit(self, task: Task, data: Domains, raw: np.ndarray) -> Self:
-        middle = float(np.average(data.time, weights=data.weight))
-        placed = replace(self, middle=middle, reach=float(np.ptp(data.time)) + 1)
-        design = Design((), placed._term(data).astype(np.float32))
-        return replace(placed, weights=_solved(task, data, raw, design, np.array([_OF_A_LEVEL])))
+        design = Design((), np.ones((len(data), 1), np.float32))
+        return replace(self, weights=_solved(task, data, raw, design, np.array([_OF_A_LEVEL])))
 
     def change(self, task: Task, rows: Rows, raw: np.ndarray) -> np.ndarray:
-        return self._term(rows) @ self.weights
-
-    def _term(self, rows: Rows) -> np.ndarray:
         place = ((rows.time - self.middle) / self.reach).clip(-1, 1)
-        return (place if self.moving else np.ones(len(rows)))[:, None]
+        return (place if self.moving else np.ones(len(rows)))[:, None] @ self.weights
 
 
 @dataclass(frozen=True)
@@ -76,25 +71,22 @@ class Recalibration:
 
 @dataclass(frozen=True)
 class LinearCorrection:
-    """A linear model of the columns and the words or, if it is `curved`, of `KernelFeatures`."""
+    """A linear model of the columns and the words. An older file's may be `curved`: one of a `kernel`."""
 
-    curved: bool
+    curved: bool = False
     encoder: DenseEncoder | None = None
     kernel: KernelFeatures | None = None
     weights: np.ndarray | None = None
 
     def suits(self, task: Task, data: Domains) -> bool:
-        return _has_a_table(data) or (len(data) >= 100 and bool(data.texts) and not self.curved)
+        return _has_a_table(data) or (len(data) >= 100 and bool(data.texts))
 
     def fit(self, task: Task, data: Domains, raw: np.ndarray) -> Self:
         data = data.without_constrained()
-        if self.curved:
-            ready = replace(self, kernel=KernelFeatures().fit(data, Context()))
-        else:
-            ready = replace(self, encoder=DenseEncoder.fit(data, "log"))
+        ready = replace(self, encoder=DenseEncoder.fit(data, "log"))
         design = ready._design(data)
         widths = sum(words.width for words in design.texts), design.dense.shape[1]
-        penalties = np.repeat([_OF_A_WORD, _OF_THE_KERNEL if self.curved else _OF_A_COLUMN], widths)
+        penalties = np.repeat([_OF_A_WORD, _OF_A_COLUMN], widths)
         return replace(ready, weights=_solved(task, data, raw, design, penalties))
 
     def change(self, task: Task, rows: Rows, raw: np.ndarray) -> np.ndarray:
