@@ -96,7 +96,8 @@ class Judge:
         return {"change": float(np.average(change, weights=self.weight)), "CPU s": float(seconds.mean())}
 
     def chosen(self, length: int) -> dict[str, dict[str, float]]:
-        field, found = [one for one in self.cases[0].predicted.index if one not in self.cases[0].drifting], {}
+        field = [one for one in self.cases[0].predicted.index if one not in self.cases[0].drifting]
+        found: dict[str, dict[str, float]] = {}
         for _ in range(length):
             tried = {label: self([*found, label]) for label in field if label not in found}
             best = min(tried, key=lambda one: tried[one]["change"] + _WORTH_OF_A_SECOND * tried[one]["CPU s"])

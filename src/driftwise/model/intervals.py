@@ -12,10 +12,9 @@ _MOST_SCORES = 2000
 _ROWS_TO_TELL_A_BIAS = 30
 _TAIL = 0.25
 # The error that rows share is known from a few periods, the same that chose the model, and so is understated.
-_LEVEL_MARGIN = 1.1
-# What the model of the level says of its own error counts as so many periods of errors that were seen.
-_PERIODS_OF_THE_MODEL = 0.1
-_NORMAL_RANGE = 4.1  # from the 5% to the 95% quantile, in mean absolute errors
+_LEVEL_MARGIN = 1.35
+# The model of the level may overstate its own error, as where the columns tell the level. This much stays.
+_LEAST_BORNE_OUT = 0.05
 
 
 @dataclass(frozen=True)
@@ -80,19 +79,16 @@ class Intervals:
         bias = means(relative)
         chance = np.mean((relative - bias[cell]) ** 2) / sizes
         seen, foreseen = np.average([bias**2, chance + means(scale.level / scale.unit) ** 2], 1, sizes)
-        evidence = len(sizes) * bool(ahead.any())  # rows that were learned from say nothing of the level
-        borne_out = np.average(
-            [min(1, seen / (foreseen + 1e-300)), 1], weights=[evidence, _PERIODS_OF_THE_MODEL]
-        )
+        # A few periods may have been calm by luck, and rows that were learned from say nothing.
+        at_most = (1 + len(sizes) ** -0.5) * np.sqrt(seen / (foreseen + 1e-300)) + _LEAST_BORNE_OUT
+        margin = _LEVEL_MARGIN * (min(1.0, at_most) if ahead.any() else 1.0)
         errors = errors - bias[cell] * scale.unit
         scores = errors / scale.of_side(errors)
         order, count = np.argsort(scores), min(len(scores), _MOST_SCORES)
         totals = weight[order].cumsum()
         scores = scores[order][np.searchsorted(totals, (np.arange(count) + 0.5) * totals[-1] / count)]
-        # Half of what a fold's errors have beyond the usual ones is taken for that fold's luck.
-        wider = max(1.0, np.ptp(np.quantile(scores, [0.05, 0.95])) / _NORMAL_RANGE)
-        excess, steps = np.sqrt(max(0.0, seen - foreseen)), max(1.0, float(ahead.mean()))
-        return cls(scores / wider**0.5, float(excess), steps, float(_LEVEL_MARGIN * borne_out**0.5))
+        excess = np.sqrt(max(0.0, seen - foreseen))
+        return cls(scores, float(excess), max(1.0, float(ahead.mean())), float(margin))
 
     def offsets(self, levels: np.ndarray, ahead: np.ndarray, scale: ErrorScale) -> np.ndarray:
         """(row, level): each quantile less the prediction. Rows may each have `levels` of their own."""

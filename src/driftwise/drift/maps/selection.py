@@ -24,7 +24,7 @@ _MOST_NEWEST_ROWS = 3000
 _PERIODS_IN_FINE_DETAIL = 96
 _MOST_REFINED = 4
 _PROMISING = 0.3
-_CLOSED_FORM = ("shift", "cycle", "rule-trend", "rule-cycle")
+_CLOSED_FORM = ("shift", "wander", "cycle", "rule-trend", "rule-cycle")
 # Shares of the loss without drift that a drift model must save.
 _MODEST_SAVING, _CLEAR_SAVING, _SMALL_LOSS = 0.03, 0.1, 0.05
 _PLAINER = {"glide": "turn", "affine": "turn", "tilting-cycle": "cycle"}

@@ -45,7 +45,7 @@ FOR_TABLES = (
         CAREFUL,
         Pipeline(
             "noise-augmented network",
-            TabM(ramps=False, jitter=0.5, weight_decay=0.1, batch=128, steps=300, lr=0.04),
+            TabM(ramps=False, jitter=0.5, weight_decay=0.1, batch=128, fewest_steps=300, lr=0.04),
             (REPEATED,),
             memory=1 / 2,
         ),
@@ -56,6 +56,7 @@ FOR_TABLES = (
             memory=1 / 2,
         ),
         Pipeline("trees on a linear score", USUAL_TREES, (PHASES, LinearScore(), TIME)),
+        FINE,
         Pipeline("linear", Linear(scaling="log", iterations=40), (CALENDAR,)),
         Pipeline(
             "trees with components",
@@ -72,7 +73,6 @@ FOR_TABLES = (
             memory=1 / 4,
         ),
         RECENT_TREES,
-        FINE,
     ],
     [
         Pipeline("slow trees", SLOW_TREES, (PHASES, LinearScore(), TIME), memory=1 / 2),

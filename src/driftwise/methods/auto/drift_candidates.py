@@ -12,7 +12,7 @@ from driftwise.drift.maps.groups import find_groups
 from driftwise.drift.maps.pipeline import DriftSpec
 from driftwise.drift.series.phases import found_cycles
 from driftwise.methods.auto.by_group import ByGroup
-from driftwise.methods.auto.candidates import CALENDAR
+from driftwise.methods.auto.candidates import CALENDAR, PHASES
 from driftwise.methods.auto.threads import Runner, in_turn
 from driftwise.methods.ensemble import Pipeline
 from driftwise.methods.transport import Screening, Transport
@@ -41,6 +41,10 @@ def drift_candidates(
         before = (CALENDAR,) if data.classes else ()
         found.append(Pipeline("transport", Transport(**screening.settings), before, prior=_PRIOR))
         carried &= screening.spec.family == "none" or len(data.periods) < _PERIODS_FOR_A_MAP
+    elif screening.spec.family == "wander":
+        found.append(
+            Pipeline("re-centred trees", Transport(**vars(screening.spec), classifier="trees"), (PHASES,))
+        )
     if by_group is not None:
         found.append(Pipeline("transport by group", by_group, prior=_PRIOR))
     return found + [Pipeline("velocity field", Particles(), prior=_PRIOR)] * carried

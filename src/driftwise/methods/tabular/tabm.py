@@ -34,8 +34,8 @@ _STEPS_BETWEEN_CHECKS, _PATIENCE = 15, 4
 _PASSES_TO_OVERFIT = 8
 _HELD_OUT_SHARE, _FEWEST_HELD_OUT, _MOST_HELD_OUT = 0.1, 10, 1000
 _EPOCHS = 3
-_FEWEST_STEPS, _USUAL_STEPS, _MOST_STEPS = 100, 200, 300
-_SMALLEST_BATCH, _LARGEST_BATCH = 64, 96
+_USUAL_STEPS, _MOST_STEPS = 300, 1000
+_SMALLEST_BATCH, _LARGEST_BATCH = 64, 192
 
 
 @dataclass(frozen=True)
@@ -270,6 +270,7 @@ class TabM(NetworkEnsemble):
 
     Attributes:
         batch: rows a step for each member; None scales them with the table.
+        fewest_steps: how many it takes on a small table, unless `steps` is given.
         modulation: how freely each block of the past may scale and shift the columns; 0 is blind to time.
             The future is read as the newest block is.
     """
@@ -280,6 +281,7 @@ class TabM(NetworkEnsemble):
     lr: Positive = tunable(0.06, LogUniform(0.02, 0.12))
     weight_decay: Weight = tunable(0.3, LogUniform(0.03, 1.0))
     batch: Count | None = None
+    fewest_steps: Count = 100
     ramps: bool = True
     modulation: Weight = tunable(0.0, Choice(0.0, 0.3, 1.0))
 
@@ -288,7 +290,7 @@ class TabM(NetworkEnsemble):
     ) -> list[list[np.ndarray]]:
         drawn = _EPOCHS * effective_count(data.weight)
         batch = self.batch or int(np.clip(drawn / _USUAL_STEPS, _SMALLEST_BATCH, _LARGEST_BATCH))
-        steps = self.steps or int(np.clip(drawn / batch, _FEWEST_STEPS, _MOST_STEPS))
+        steps = self.steps or int(np.clip(drawn / batch, self.fewest_steps, _MOST_STEPS))
         schedule = Schedule(
             self.members, self.width, steps, batch, self.lr, self.weight_decay, self.modulation
         )

@@ -47,6 +47,7 @@ class LevelChange:
         return replace(self, weights=_solved(task, data, raw, design, np.array([_OF_A_LEVEL])))
 
     def change(self, task: Task, rows: Rows, raw: np.ndarray) -> np.ndarray:
+        assert self.weights is not None
         place = ((rows.time - self.middle) / self.reach).clip(-1, 1)
         return (place if self.moving else np.ones(len(rows)))[:, None] @ self.weights
 
