@@ -11,7 +11,18 @@ import pytest
 
 from driftwise import EvolvingClassifier, EvolvingRegressor
 
-TRAITS = ("entities", "series", "sizes", "events", "late", "constraints", "weights", "text", "zones")
+TRAITS = (
+    "entities",
+    "series",
+    "sizes",
+    "events",
+    "late",
+    "constraints",
+    "weights",
+    "text",
+    "zones",
+    "holidays",
+)
 OF_NUMBERS_ALONE = {"series", "sizes"}
 START, WEEK, ZONE = pd.Timestamp("2024-01-01"), pd.Timedelta("7D"), "Europe/Berlin"
 PAST_WEEKS, HORIZON, ALL_WEEKS, DELAY, N_KEYS = 22, 3, 30, 2, 36
@@ -71,6 +82,8 @@ class World:
             if "series" in case and ("events" in case or case.method == "ets")
             else {}
         )
+        options |= {"holidays": "DE"} if "holidays" in case else {}
+        options |= {"past_only": name("visits")} if "visits" in self.X else {}
         if "constraints" in case:
             options |= {"monotonic_cst": {name("calls"): 1}} | ({"bounds": (0, None)} if self.numbers else {})
         return options
@@ -124,6 +137,8 @@ def world_of(case):
         score += rng.normal(0, 0.6, (ALL_WEEKS, N_KEYS)).cumsum(axis=0).ravel()
     if "constraints" in case:  # a jagged part, which tempts a learner to go against the direction
         score += 0.8 * (X["calls"] % 4 == 1)
+    if "series" in case and "holidays" in case:
+        X["visits"] = (50 + 5 * score + rng.normal(size=n_rows)).round()
     if "weights" in case:
         X["weight"] = rng.choice([0.5, 1.0, 3.0], n_rows)
     if "text" in case:
@@ -171,7 +186,12 @@ def seeded_part(method, seed):
 
 def pytest_generate_tests(metafunc):
     if "case" in metafunc.fixturenames:
-        cases = [*seeded_part("auto", 0), *seeded_part("linear", 1), *smoothed_cases()[3:5]]
+        cases = [
+            *seeded_part("auto", 0),
+            *seeded_part("linear", 1),
+            *smoothed_cases()[3:5],
+            Case("auto", "regression", ("series", "holidays")),
+        ]
         if metafunc.config.getoption("--all-promises"):
             cases = [*every_case("auto"), *every_case("linear"), *smoothed_cases()]
         needs = getattr(metafunc.function, "needs", None)

@@ -6,6 +6,7 @@ import pytest
 
 from driftwise import DriftwiseError, EvolvingRegressor, backtest, load
 from driftwise.cli import main
+from driftwise.features.past.drivers import Driver
 from driftwise.features.past.lags import Lags, Requests
 from driftwise.features.past.panel import Panel
 from driftwise.methods.series.smoothing import smoothing_forecasts
@@ -95,8 +96,18 @@ def test_no_value_after_an_origin_changes_what_is_known_there(seed):
     asked, found = Requests(np.arange(5), np.full(5, origin), rng.integers(1, 10, 5)), []
     for one in (values, changed):
         panel = Panel(np.arange(5, dtype=np.uint64), one, 59, (4, 7), 9, 0.5)
-        base = smoothing_forecasts(panel, *asked)
-        found.append(np.column_stack([base, Lags(panel).naive(asked), *Lags(panel).columns(asked, base)]))
+        base, errors = smoothing_forecasts(panel, asked)
+        found.append(
+            np.column_stack(
+                [
+                    base,
+                    errors,
+                    Lags(panel).naive(asked),
+                    *Lags(panel).columns(asked, base, errors),
+                    *Driver(panel, 3).columns(asked),
+                ]
+            )
+        )
     np.testing.assert_array_equal(*found)
 
 
@@ -134,7 +145,7 @@ def test_a_missing_row_is_not_a_zero_and_zeros_are_a_floor():
     rows = sales(n_shops=3).assign(
         sales=lambda rows: np.random.default_rng(0).poisson(np.where(rows["shop"], 0.3, 50))
     )
-    past = cut(rows)[0].query("shop > 0 or date < '2024-04-10'")
+    past = cut(rows)[0].query("shop > 0 or date < '2024-04-20'")
     forecast = fitted(past).forecast()
     assert forecast.groupby("shop")["prediction"].mean().tolist() == pytest.approx([50, 0.3, 0.3], rel=0.5)
     assert forecast["lower"].min() == 0

@@ -11,6 +11,7 @@ import pandas as pd
 from driftwise.backtesting.candidates import Baselines, Candidate, Methods, candidates_for
 from driftwise.backtesting.drift_study import DriftStudy
 from driftwise.backtesting.fit_command import FitCommand
+from driftwise.backtesting.known_ahead import about_known_ahead, known_ahead
 from driftwise.backtesting.plan import History
 from driftwise.backtesting.plot_data import Boundaries, Gallery
 from driftwise.backtesting.record import Setup
@@ -26,6 +27,7 @@ from driftwise.data.table import Table
 from driftwise.errors import DriftwiseError, DriftwiseWarning
 from driftwise.features.schema import Schema
 from driftwise.model import COVERAGE, check_coverage
+from driftwise.model.fitting import settled_by, with_absent_rows
 from driftwise.model.settings import FitSettings
 from driftwise.plan.findings import Finding
 from driftwise.plan.options import named_by
@@ -35,6 +37,8 @@ from driftwise.tasks import Classification, Task, guess_task, task_named, task_o
 from driftwise.tasks.class_metrics import DECISION_METRICS, RANKING_METRICS
 from driftwise.tasks.regression import SERIES_METRICS
 from driftwise.tasks.review import segments_of
+
+_OF_NUMBERS = ("bounds", "series", "absent", "past_only")
 
 
 def backtest(
@@ -101,6 +105,14 @@ def backtest(
         else segments_of(Table.of(X), by_index(X, segment, "segment") if np.ndim(segment) else segment)
     )
 
+    asked = settings
+    if settings.absent == "zero":  # the added rows are scored too
+        given, (filled, y, weight, source) = with_absent_rows(settings, X, y, weight)
+        X = pd.DataFrame({name: filled.column(at).to_pandas() for at, name in enumerate(filled.names)})
+        X.attrs["separator"] = filled.separator
+        settings = replace(settings, absent="unknown", **settled_by(given))
+        segments = None if segments is None else segments.iloc[source].reset_index(drop=True)
+
     # Plan: place the folds, and look at the rows up to the last origin before the long wait.
     history = History.of(X, y, weight, settings, origins, gap, events).with_positive(
         metric in DECISION_METRICS
@@ -120,6 +132,7 @@ def backtest(
     flagged, task = _flagged_columns(history, schema, past), task_of(past)
     without = {one.column for one in flagged if (one.kind, one.certainty) == ("time", "sure")}
     diagnosis, level = DriftStudy(history, schema, past, without, coverage).run()
+    ahead = known_ahead(schema)
     del past
     boundaries, history = _boundaries(history, schema)
 
@@ -127,12 +140,15 @@ def backtest(
     names = [candidate.name for candidate in candidates] + [baselines.once]
     score_table, predictions, calibration, failures = score_replay(history, task, replayed, names)
     verdict, chosen, own = _recommended(score_table, metric, candidates, baselines)
+    if ahead:
+        about = about_known_ahead(ahead, history, task, own, score_table, metric, jobs, scheduler)
+        verdict = replace(verdict, reason=f"{verdict.reason} {about}")
     cut_offs, by_segment = review_tables(history, task, replayed, names, segments)
 
     clock, task_given = history.plan.clock, bool(arguments.get("task"))
     importances, over_time = replayed.importances.get(own.name, (pd.Series(dtype=float), pd.DataFrame()))
     to_fit = replace(
-        settings,
+        asked,
         period=clock.period,
         time=history.settings.time,
         horizon=history.settings.horizon,
@@ -182,9 +198,8 @@ def _settings(y: Any, weight: np.ndarray | None, arguments: dict[str, Any]) -> F
     """With the task settled, and one seed for every fit."""
     if "method" in arguments:
         raise DriftwiseError("A backtest compares several methods. Name them in `methods`, not in `method`.")
-    named = arguments.get("task") or (
-        None if arguments.get("bounds") is arguments.get("series") is None else "regression"
-    )
+    of_numbers = any(arguments.get(name) is not None and arguments[name] is not False for name in _OF_NUMBERS)
+    named = arguments.get("task") or ("regression" if of_numbers else None)
     task = task_named(named) if named else guess_task(y, weight, missing_codes(arguments.get("missing")))
     arguments = arguments | {"task": task.name}
     settings = FitSettings(Baselines.of(task).retrained, **arguments)

@@ -67,6 +67,11 @@ class FitCommand:
             **{name: getattr(settings, name) for name in OPTION_NAMES if name not in _SPELLED_ELSEWHERE},
             **{name: _names(settings, name, table) for name in COLUMN_OPTIONS},
             "time": ",".join(time_of(table, settings)) or None,
+            **(
+                {"series": "none" if settings.series is False else "single"}
+                if settings.series is not None and not _names(settings, "series", table)
+                else {}
+            ),
             "missing": list(missing_codes(settings.missing)),
             "bounds": (bounds := stated_bounds(settings.bounds))
             and ",".join(f"{end:.12g}" if math.isfinite(end) else "" for end in bounds),

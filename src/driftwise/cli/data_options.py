@@ -13,6 +13,7 @@ from driftwise.errors import DriftwiseError, DriftwiseWarning
 from driftwise.wording import printable
 
 ColumnNames = Annotated[list[str], Parameter(show_default=False)]
+_SERIES_WORDS: dict[str, Any] = {"single": [], "none": False}
 
 
 @Parameter(name="*")
@@ -35,6 +36,8 @@ class DataOptions:
         How many periods ahead the model will be used.
     timezone
         The zone of times that have none, and the one in which days and periods are counted: Europe/Berlin.
+    holidays
+        A country, or one of its parts, whose holidays and the days around them are to be known: DE, US-NY.
     image
         A column of image paths, relative to the table's file.
     drop
@@ -53,7 +56,12 @@ class DataOptions:
     bounds
         The range of a numeric target, as LOW,HIGH. Either end may be left out.
     series
-        A column that, with the time, names a series. May be repeated. Left out, they are found.
+        A column that, with the time, names a series. May be repeated. Left out, they are found. The word
+        single says that the table is one series, and none that its rows are no series.
+    absent
+        What it means that a series has no row at some step.
+    past_only
+        A column of series that is known only up to now, and is used through its lags. May be repeated.
     label_delay
         How long after its row's time a label is final, such as 12month. 0 says that all are final.
     known_at
@@ -77,6 +85,7 @@ class DataOptions:
     encoder
         A pretrained network that turns text or images into columns: a name on Hugging Face, a folder, or
         minilm. May be given once for each. Photographs get facebook/dinov2-small, unless this is none.
+        With chronos-2, that pretrained forecaster joins the blend of series.
     """
 
     target: str | None = None
@@ -85,6 +94,7 @@ class DataOptions:
     period: str | None = None
     horizon: int = 1
     timezone: str | None = None
+    holidays: str | None = None
     image: str | None = None
     drop: ColumnNames = field(default_factory=list)
     categorical: ColumnNames = field(default_factory=list)
@@ -96,6 +106,8 @@ class DataOptions:
     )
     bounds: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None
     series: ColumnNames = field(default_factory=list)
+    absent: Literal["zero", "unknown"] | None = None
+    past_only: ColumnNames = field(default_factory=list)
     label_delay: str | None = None
     known_at: str | None = None
     id: str | None = None
@@ -139,6 +151,8 @@ class DataOptions:
             keywords = {
                 name: value for name, value in vars(options).items() if name in OPTION_NAMES and value != []
             }
+            if len(self.series) == 1 and table.position(word := self.series[0].lower()) is None:
+                keywords["series"] = _SERIES_WORDS.get(word, self.series)
             table_options, own = TableOptions(**keywords), {table.names[target]: "--target"}
             named = [
                 (name, flag(one))
@@ -156,7 +170,15 @@ class DataOptions:
             y, task = read_target(
                 table.column(target),
                 table.names[target],
-                self.task or ("regression" if self.bounds or self.series else None),
+                self.task
+                or (
+                    "regression"
+                    if self.bounds
+                    or keywords.get("series", False) is not False
+                    or self.absent
+                    or self.past_only
+                    else None
+                ),
                 weights,
             )
         columns = {

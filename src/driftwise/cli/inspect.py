@@ -93,6 +93,8 @@ def summary(description: dict[str, Any], more: dict[str, str] | None = None) -> 
         "Inclusive": ", ".join(description["inclusive_events"]),
         "Monotone": description["monotone"],
         "Series": description["series"],
+        "Known afterwards": ", ".join(description["past_only"]),
+        "Holidays": description["holidays"],
         "Calendar": ", ".join(description["special_days"]),
         "Images": image and "{name}, as {channels} x {height} x {width}".format(**image),
         "Encoder": ", ".join(encoder) if isinstance(encoder, list) else encoder,

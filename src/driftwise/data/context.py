@@ -64,6 +64,7 @@ class Context:
         device: "auto", "cpu", "cuda", "cuda:N" or "mps".
         horizon: how many periods ahead the model will be used.
         seasons, steps_ahead: for series, the lengths of their seasons and of the horizon, in steps.
+        pretrained_forecaster: whether one is to join the blend of series.
         deadline: the value of `time.monotonic()` by which to finish with what has been learned.
         validation: later periods to choose with (a checkpoint, a tree count), never to train on.
         cache: where `cached` keeps its results; None keeps nothing.
@@ -74,6 +75,7 @@ class Context:
     horizon: int = 1
     seasons: tuple[int, ...] = ()
     steps_ahead: int = 1
+    pretrained_forecaster: bool = False
     deadline: float = math.inf
     validation: Domains | None = None
     cache: Cache | None = None

@@ -55,6 +55,7 @@ class Rows:
         texts: each text column in full. `x` has its main topics.
         entities: uint64, a hash of which entities each row is of, if it has any. `x` has their histories.
         series, step: if the rows are series, a uint64 hash of each row's, and its int64 step on their grid.
+        past_only: float32 (row, column), the columns of series that are known only afterwards.
     """
 
     x: np.ndarray
@@ -67,6 +68,7 @@ class Rows:
     entities: np.ndarray | None = None
     series: np.ndarray | None = None
     step: np.ndarray | None = None
+    past_only: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.period)

@@ -14,6 +14,7 @@ from driftwise.features.cells.category import CategoryEncoder
 from driftwise.features.cells.date import DateEncoder
 from driftwise.features.cells.number import NumberEncoder
 from driftwise.features.cells.text import SentenceEncoder, TextEncoder
+from driftwise.features.holidays import Holidays
 from driftwise.features.image_column import ImageColumn, ImageEncoder, Sample
 from driftwise.features.past.history import HistoryEncoder
 from driftwise.features.past.known import Known
@@ -21,7 +22,7 @@ from driftwise.features.past.scale import SeriesSizes
 from driftwise.features.schema import EventColumns, Schema, directed, stacked
 from driftwise.plan.findings import Finding
 from driftwise.plan.labelled_table import LabelledTable
-from driftwise.plan.numbers import marks_of
+from driftwise.plan.numbers import marks_of, mostly_numbers
 from driftwise.plan.roles import NO_VALUE_TWICE
 from driftwise.plan.table_plan import TablePlan
 
@@ -68,7 +69,7 @@ def fit_schema(
         columns = directed([encoder.columns[0] for encoder in encoders], plan.directions)
         plain = Rows(x=stacked(encoded, len(table)), columns=columns, **places._asdict())
         sizes = sizes.with_fallback(plain.without_constrained(), logs)
-    image = None
+    image, calendar = None, past.options.holidays
     for name in past.named("image"):
         image = pretrained.image_column or ImageColumn.of(Sample.of(table, table.find(name, "image")))
     schema = Schema(
@@ -81,6 +82,10 @@ def fit_schema(
         image_encoder=pretrained.images,
         sentences=pretrained.text,
         special_days=special_days,
+        holidays=None
+        if calendar is None
+        else Holidays.fit(calendar, places.days, plan.series.grid.days_a_step if plan.series else 1),
+        past_only=tuple(_past_only(past, name) for name in past.named("past_only")),
         events=events,
     )
     _refuse_if_blind(schema, past)
@@ -133,6 +138,20 @@ def _of_cells(
         plan = replace(plan, series=replace(series, cells=cells))
     constants = {name: value for name, value in constants.items() if name not in keyed}
     return replace(plan, constants=constants), encoders, encoded, expanders
+
+
+def _past_only(past: LabelledTable, name: str) -> NumberEncoder:
+    column = past.column(name)
+    context = ColumnContext(
+        past.places, 0, past.clock.spelling, marks_of([column], past.options.decimal)[name], False
+    )
+    if not (
+        mostly_numbers(column) and isinstance(encoder := NumberEncoder.fit(column, context), NumberEncoder)
+    ):
+        raise DriftwiseError(
+            f"--past-only is for numbers that change, and {name!r} holds none. Give --drop for it."
+        )
+    return encoder
 
 
 def _refuse_if_blind(schema: Schema, past: LabelledTable) -> None:

@@ -23,6 +23,7 @@ from driftwise.features.cells.category import CategoryEncoder
 from driftwise.features.cells.number import NumberEncoder
 from driftwise.features.cells.respelling import encode_new_numbers
 from driftwise.features.cells.text import SentenceEncoder, TextEncoder, distinct_texts
+from driftwise.features.holidays import Holidays
 from driftwise.features.image_column import ImageColumn, ImageEncoder
 from driftwise.features.past import PastEncoder
 from driftwise.features.past.events import EventEncoder
@@ -65,6 +66,7 @@ class Schema:
         histories, sizes: those of a key's past. An entity's column may have an encoder too.
         image_encoder, sentences: the pretrained networks for images and for text.
         special_days: the `calendar_keys` of the days that get a column each.
+        past_only: the encoders of the columns that are known only afterwards.
         events: the last of the plan's inputs are made from these.
     """
 
@@ -77,6 +79,8 @@ class Schema:
     image_encoder: ImageEncoder | None = None
     sentences: SentenceEncoder | None = None
     special_days: tuple[int, ...] = ()
+    holidays: Holidays | None = None
+    past_only: tuple[NumberEncoder, ...] = ()
     events: EventColumns = EventColumns()
 
     def check(self) -> None:
@@ -87,7 +91,7 @@ class Schema:
         )
         require(self.columns or self.image, "the columns")
         require(once and set(self.used) <= set(self.plan.inputs), "the columns")
-        require(self.plan.clock.dated or not self.special_days, "the special days")
+        require(self.plan.clock.dated or not (self.special_days or self.holidays), "the special days")
         if self.image_encoder:
             shape = self.image and (self.image.channels, self.image.height, self.image.width)
             require(shape == (3, self.image_encoder.side, self.image_encoder.side), "the size of the images")
@@ -126,6 +130,7 @@ class Schema:
         columns = [column for encoder in self._all_encoders for column in encoder.columns]
         columns += [self.sizes.column] if self.sizes else []
         columns += [Column(day_name(day), 0, self.plan.time[0], "calendar") for day in self.special_days]
+        columns += self.holidays.columns(self.plan.time[0]) if self.holidays else []
         for encoder in self.texts if self.sentences else ():
             columns += _features(encoder.name, f"{encoder.name}: feature ", self.sentences)
         if self.image:
@@ -306,6 +311,8 @@ class Schema:
         encoded += [] if logs is None else [logs]
         if self.special_days and places.days is not None:
             encoded.extend(on_special_days(self.special_days, places.days))
+        if self.holidays and places.days is not None:
+            encoded.extend(self.holidays.encode(places.days))
         for encoder in self.texts if self.sentences else ():
             assert self.sentences is not None
             distinct, index = distinct_texts(self.plan.column(table, encoder.name))
@@ -330,8 +337,16 @@ class Schema:
             images=images,
             texts=texts,
             entities=entities,
+            past_only=stacked([self._afterwards(table, one) for one in self.past_only], len(table))
+            if self.past_only
+            else None,
             **places._asdict() | (on_grid or {}),
         )
+
+    def _afterwards(self, table: Table, encoder: NumberEncoder) -> np.ndarray:
+        """Rows to predict need not have it."""
+        at = self.plan.position(table, encoder.name)
+        return np.full(len(table), np.nan) if at is None else encoder.encode(table.raw(at))[0]
 
 
 def directed(columns: list[Column], directions: dict[str, int]) -> tuple[Column, ...]:

@@ -176,9 +176,18 @@ METHOD_RECORDS = Records({
         "observed": one("panel"), "panel": one("panel"), "smoothed": Array, "known": one("known-ahead"),
         "usual": Array, "trees": one("pipeline", None), "weights": Array, "errors": one("error-model"),
         "newcomers": Added(Array, absent=np.zeros(0, np.uint64)),
+        "units": Added(Array | None, absent=None), "drivers": Added(many(one("driver")), absent=[]),
+        "traits": Added(one("traits", None), absent=None),
+        "pretrained": Added(one("pretrained-forecasts", None), absent=None),
+    }),
+    "driver": Record("features.past.drivers:Driver", {"panel": one("panel"), "lead": int}),
+    "traits": Record("methods.series.newcomers:Traits", {"columns": Array, "keys": Array, "values": Array}),
+    "pretrained-forecasts": Record("methods.series.pretrained:PretrainedForecasts", {
+        "revision": str, "sha256": str, "values": Array,
     }),
     "known-ahead": Record("methods.series.known_ahead:KnownAhead", {
         "columns": Array, "slopes": Array, "multiplies": bool, "keys": Array, "centres": Array,
+        "states": Added(Array, absent=np.zeros((0, 3))), "closed": Added(Array, absent=np.zeros((0, 3))),
     }),
     "panel": Record("features.past.panel:Panel", {
         "keys": Array, "values": Array, "origin": int, "seasons": tuple[int, ...], "horizon": int,
@@ -186,6 +195,7 @@ METHOD_RECORDS = Records({
     }),
     "error-model": Record("methods.series.members:ErrorModel", {
         "size": one("pipeline"), "least": Number, "edges": Array, "shapes": Array,
+        "power": Added(Number, absent=0.0),
     }),
     "auto-state": Record(None, {"ensemble": one("ensemble"), "notes": list[str], "evidence": Evidence}),
 })

@@ -8,10 +8,12 @@ from typing import Any, Self, cast
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
 
 from driftwise.data.domains import Domains, Rows
-from driftwise.data.pairing import by_index
+from driftwise.data.pairing import as_column, by_index
 from driftwise.data.parsing.spellings import Spellings
+from driftwise.data.periods import Places
 from driftwise.data.table import Table, distinct_names
 from driftwise.errors import DriftwiseError, DriftwiseWarning
 from driftwise.features.schema import Schema
@@ -39,6 +41,8 @@ from driftwise.model.uncertainty import Uncertainty
 from driftwise.model.update import Members
 from driftwise.model.update.learning import UpdateBatch, learned
 from driftwise.model.update.new_labels import NewLabels, refuse_absurd_targets
+from driftwise.plan.absent import with_zeros
+from driftwise.plan.placement import read_weights
 from driftwise.tasks import METRICS, Task
 from driftwise.tasks.class_metrics import ranking_scores
 from driftwise.tasks.numeric_target import NumericTarget
@@ -120,17 +124,17 @@ class Model:
     ) -> tuple[pd.DataFrame, Rows]:
         """What `forecast` gives, and its rows encoded."""
         schema = self.schema
-        if self.series is None or schema.plan.series is None:
+        if self.uncertainty is None or (X is None and self.series is None):
             raise DriftwiseError(
                 "This model holds no series, so it has nothing to carry forward. Use predict, or fit auto "
                 "with --series."
             )
-        if X is None:
+        if X is None and self.series:
             last = max(self.last_period_covered, self._newest_period + self.training.horizon)
-            frame, places = future_rows(schema, steps_ahead(schema, self.series.panel_.origin, last))
+            frame, places = future_rows(schema, self.series.observed_, last)
             rows = schema.rows(with_events(schema, frame, events, places=places), places=places)
         else:
-            table = with_steady_columns(schema, X)
+            table = with_steady_columns(schema, X) if self.series else schema.plan.aligned(X)
             rows = schema.rows(with_events(schema, table, events, spellings), spellings)
             self.refuse_out_of_reach(rows.period)
             names = [name for name in (*schema.plan.time, *schema.used) if table.position(name) is not None]
@@ -138,6 +142,7 @@ class Model:
         self.warn_beyond_horizon(rows.period)
         predictions = self.predict_raw(rows)
         outputs = {"prediction": predictions[:, 0]} | self.intervals(rows, predictions, coverage)
+        outputs |= {"new_series": new} if self.series and (new := self.series.is_new(rows)).any() else {}
         added = distinct_names([*frame.columns, *outputs])[-len(outputs) :]
         return frame.assign(**dict(zip(added, outputs.values(), strict=True))), rows
 
@@ -163,6 +168,9 @@ class Model:
         segment = by_index(X, segment, "segment") if np.ndim(segment) else segment
         y, sample_weight = by_index(X, y), by_index(X, sample_weight, "sample_weight")
         spellings = Spellings(date_format, decimal, strict=False)
+        if y is not None:
+            X, y, sample_weight, source = self._with_absent_rows(X, y, sample_weight, spellings)
+            segment = pd.Series(segment).iloc[source] if np.ndim(segment) and source is not None else segment
         X = new_table(self.schema, X, events, spellings, self._now, self.training.n_rows)
         return self._monitor.run(X, y, sample_weight, spellings, decimal or self.settings.decimal, segment)
 
@@ -184,6 +192,7 @@ class Model:
         reference, schema = self.reference_for("update"), self.schema
         y, sample_weight = by_index(X, y), by_index(X, sample_weight, "sample_weight")
         spellings, mark = Spellings(date_format, decimal), decimal or self.settings.decimal
+        X, y, sample_weight, _ = self._with_absent_rows(X, y, sample_weight, spellings)
         X = new_table(schema, X, events, spellings, self._now, self.training.n_rows)
         given = NewLabels.read(schema, X, y, sample_weight, spellings, mark, label_delay, self._now)
         self.refuse_out_of_reach(given.rows.period)
@@ -211,6 +220,25 @@ class Model:
         model = replace(self, schema=schema, reference=reference, decision=decision, uncertainty=uncertainty)
         return model._with_series_moved(given)
 
+    def _with_absent_rows(self, X: Any, y: Any, weight: Any, spellings: Spellings) -> tuple[Any, ...]:
+        """As `Filled`. A longer silence than ever before the new rows means that some were not sent."""
+        plan, table = self.schema.plan, self.schema.plan.aligned(X)
+        if not (self.settings.absent == "zero" and self.series and plan.series) or np.shape(y)[:1] != (
+            len(table),
+        ):
+            return X, y, weight, None
+        with warnings.catch_warnings(action="ignore", category=DriftwiseWarning):  # they are read again
+            places, timed = plan.places(table, replace(spellings, strict=False)), plan.timed(table)
+        if not timed.any():
+            return X, y, weight, None
+        self.refuse_out_of_reach(places.period)
+        past = self.series.observed_
+        earlier = steps_ahead(self.schema, past.origin, int(places.period[timed].min()) - 1)
+        silence = np.diff(np.flatnonzero(np.r_[True, np.nan_to_num(past.values).any(axis=0), True])).max() - 1
+        since = past.origin + 1 + len(earlier) * (len(earlier) > 2 * silence)
+        weight = None if weight is None else read_weights(weight, len(table))
+        return with_zeros(plan, table, as_column(y), weight, places, since)
+
     def _refuse_absurd_targets(self, rows: Labelled, table: Table) -> None:
         if isinstance(target := (plan := self.schema.plan).target, NumericTarget):
             data = rows.of_known_series(self.schema, table).data
@@ -224,7 +252,9 @@ class Model:
         if self.series is None or schema.plan.series is None:
             return self
         self._refuse_absurd_targets(given.final, given.table)
-        index = schema.plan.series.with_series_of(given.table.take(given.final.rows))
+        index = schema.plan.series.with_series_of(
+            given.table.take(given.final.rows), Places(data.period, data.time, data.days)
+        )
         return replace(
             self,
             schema=replace(schema, plan=replace(schema.plan, series=index)),
@@ -434,7 +464,13 @@ class Model:
             predict=self.predict_raw,
             frozen=self.members.frozen,
             further_scores=self._further_scores,
+            usual_error=self._usual_error if self.series else None,
         )
+
+    def _usual_error(self, rows: Rows, predictions: np.ndarray) -> float:
+        """The RMSE that these rows' own intervals imply."""
+        lower, upper = self.intervals(rows, predictions, COVERAGE).values()
+        return float(np.sqrt(np.mean((upper - lower) ** 2)) / (2 * ndtri(0.5 + COVERAGE / 2)))
 
     def _further_scores(self, data: Domains, predictions: np.ndarray) -> dict[str, float]:
         """Those of the ranking and the decision, or of the intervals."""

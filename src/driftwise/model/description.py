@@ -20,6 +20,7 @@ _SERIES_MEMBERS = (
     "trees on their lags",
     "the table's model",
     "their last season",
+    "Chronos-2",
 )
 
 
@@ -65,6 +66,8 @@ def _columns(schema: Schema) -> dict[str, Any]:
         },
         "series": (series := schema.plan.series or schema.sizes) and series.describe(),
         "series_columns": series and list(series.key.names),
+        "past_only": [one.name for one in schema.past_only],
+        "holidays": schema.holidays and schema.holidays.calendar,
         "special_days": [*map(day_name, schema.special_days)],
         "left_out": {
             name: schema.plan.left_out[name]

@@ -2,6 +2,7 @@
 
 import math
 import time
+import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -11,7 +12,8 @@ import numpy as np
 from driftwise.data.context import Cache, Context
 from driftwise.data.domains import Domains
 from driftwise.data.pairing import as_column, by_index
-from driftwise.errors import DriftwiseError
+from driftwise.data.parsing.spellings import Spellings
+from driftwise.errors import DriftwiseError, DriftwiseWarning
 from driftwise.features.fit_schema import Pretrained, fit_schema
 from driftwise.features.schema import EventColumns, Schema
 from driftwise.methods.base import Method
@@ -23,12 +25,15 @@ from driftwise.model import Model, TrainingFacts
 from driftwise.model.decisions import Decision, affirmative_class, positive_class
 from driftwise.model.events import fit_events, read_logs
 from driftwise.model.forecasting import steps_ahead
+from driftwise.model.pretrained import names_chronos
 from driftwise.model.reference import ReferenceData
 from driftwise.model.settings import FitSettings
 from driftwise.model.uncertainty import Uncertainty
+from driftwise.plan.absent import Filled, with_zeros
 from driftwise.plan.infer import infer
 from driftwise.plan.label_timing import LabelTiming
 from driftwise.plan.labelled_table import LabelledTable, TargetEncoder
+from driftwise.plan.placement import read_weights
 from driftwise.plan.table_plan import TablePlan
 from driftwise.tasks import Regression, task_of
 from driftwise.tasks.labels import ClassLabels
@@ -53,9 +58,18 @@ def planned(
     """Judge a table. Rows that come with a `timing` are part of one that has been checked as a whole."""
     y, sample_weight = by_index(X, y), by_index(X, sample_weight, "sample_weight")
     target = NumericTarget if settings.task_type is Regression else ClassLabels
+    if settings.absent == "zero" and timing is None:
+        given, (X, y, sample_weight, _) = with_absent_rows(settings, X, y, sample_weight)
+        settings = replace(settings, **settled_by(given))
     past = LabelledTable.of(X, as_column(y), sample_weight, settings, target, timing)
+    if settings.absent == "zero" and timing is None:
+        # Later rows are spelled as the given ones were.
+        clock = replace(past.clock, spelling=given.clock.spelling)
+        past = replace(past, placement=replace(past.placement, clock=clock))
     past, made = fit_events(past, read_logs(events, settings.missing))
     plan, past = infer(past, made.telling, settings.time_budget, only_images)
+    if names_chronos(settings.encoder) and not (plan.series or past.checked):
+        raise DriftwiseError(NO_SERIES.format("chronos-2").replace("choose auto", "leave out --encoder"))
     key = plan.series.key if plan.series else plan.sized_by
     if key and isinstance(plan.target, NumericTarget) and not past.checked:
         plan.target.check_series(past.labels, key.of(past.table), past.table)
@@ -67,6 +81,23 @@ def planned(
     ):
         plan = replace(plan, directions={name: -sign for name, sign in plan.directions.items()})
     return plan, past, made
+
+
+def with_absent_rows(settings: FitSettings, X: Any, y: Any, sample_weight: Any) -> tuple[TablePlan, Filled]:
+    """The plan of the rows as they are given, and the table with a 0 wherever a series has none."""
+    with warnings.catch_warnings(action="ignore", category=DriftwiseWarning):  # the rows are read again
+        past = LabelledTable.of(X, as_column(y), sample_weight, settings, NumericTarget)
+        plan = infer(past, {})[0]
+        table = plan.aligned(X)
+        places = plan.places(table, Spellings(strict=False))
+    weight = None if sample_weight is None else read_weights(sample_weight, len(table))
+    return plan, with_zeros(plan, table, as_column(y), weight, places)
+
+
+def settled_by(given: TablePlan) -> dict[str, Any]:
+    """The options that added rows must not change."""
+    assert given.series is not None
+    return {"time": list(given.time), "period": given.clock.period, "series": list(given.series.key.names)}
 
 
 def encode(
@@ -159,8 +190,13 @@ def _with_series(
     assert schema.plan.series is not None and data.step is not None
     size = schema.size_of(fold.rows)[:, None] if fold and fold.rows else np.ones((1, 1))
     in_units = fold and replace(fold, predictions=fold.predictions * size)
-    horizon = len(steps_ahead(schema, int(data.step.max()), model.last_period_covered, idle=True))
-    context = replace(context, seasons=schema.plan.series.seasons, steps_ahead=max(1, horizon))
+    horizon = len(steps_ahead(schema, int(data.step.max()), model.last_period_covered))
+    context = replace(
+        context,
+        seasons=schema.plan.series.seasons,
+        steps_ahead=max(1, horizon),
+        pretrained_forecaster=names_chronos(model.settings.encoder),
+    )
     series = chosen if isinstance(chosen, Forecaster) else Forecaster()
     predicted = series.fit_beside(schema.absolute(data), context, chosen.series_members, in_units)
     if fold and predicted is not None:

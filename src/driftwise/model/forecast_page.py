@@ -18,14 +18,14 @@ def forecast_page(model: Model, frame: pd.DataFrame, rows: Rows, coverage: float
     schema, index, forecaster = model.schema, model.schema.plan.series, model.series
     assert index is not None and forecaster is not None and rows.step is not None
     panel = forecaster.observed_
-    ahead = frame.iloc[:, -3:].set_axis(["prediction", "lower", "upper"], axis=1)
+    ahead = frame.select_dtypes("float").iloc[:, -3:].set_axis(["prediction", "lower", "upper"], axis=1)
     ahead = ahead.assign(series=panel.places_of(rows)[0], step=rows.step)
     length = max(_FEWEST_STEPS, _HORIZONS_SHOWN * panel.horizon, *(2 * one for one in panel.seasons[:1]))
     past = pd.DataFrame(panel.values.T, np.arange(panel.first, panel.origin + 1))[-length:].dropna(how="all")
 
     def chart(key: str, observed: pd.Series, forecast: pd.DataFrame) -> SvgChart:
         table = pd.concat([observed.to_frame("observed"), forecast.sort_index()])
-        periods = times_of(schema, table.index.to_numpy())[1].period.tolist()
+        periods = times_of(schema, index.grid.moments(table.index.to_numpy()))[1].period.tolist()
         return series_chart(table.assign(period=[*map(schema.plan.clock.label, periods)]), key)
 
     def of_one(key: str, series: int) -> tuple[str, SvgChart]:

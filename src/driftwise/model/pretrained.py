@@ -20,6 +20,10 @@ def encoder_names(encoder: EncoderNames) -> list[str]:
     return [os.fspath(one) for one in several]
 
 
+def names_chronos(encoder: EncoderNames) -> bool:
+    return any(name.lower().removeprefix("amazon/") == "chronos-2" for name in encoder_names(encoder))
+
+
 def fetch_encoders(
     encoder: EncoderNames,
     device: str,
@@ -28,7 +32,9 @@ def fetch_encoders(
     unasked: bool = False,
 ) -> Pretrained:
     """`image` is the place of the images in `table`. If `unasked`, photographs get an encoder by default."""
-    names = [_SHORT_NAMES.get(name.lower(), name) for name in encoder_names(encoder)]
+    names = [
+        _SHORT_NAMES.get(name.lower(), name) for name in encoder_names(encoder) if not names_chronos(name)
+    ]
     of_text = [name for name in names if name != NONE and _reads_text(name)]
     of_images = [name for name in names if name not in (*of_text, NONE)]
     if max(len(of_text), len(of_images)) > 1:

@@ -31,7 +31,9 @@ def output_columns(model: Model, rows: Rows, coverage: float | None = None) -> d
     predictions, classes = model.predict_raw(rows), model.schema.plan.target.classes
     columns = {"prediction": model.answers(predictions)}
     if model.uncertainty:
-        return columns | model.intervals(rows, predictions, COVERAGE if coverage is None else coverage)
+        columns |= model.intervals(rows, predictions, COVERAGE if coverage is None else coverage)
+        named = model.series and model.schema.plan.series and model.schema.plan.series.key.names
+        return columns | ({"new_series": model.series.is_new(rows)} if model.series and named else {})
     columns |= model.task.prediction_columns(predictions, classes)
     if coverage is not None:
         sets, index = np.unique(model.class_sets(predictions, coverage), axis=0, return_inverse=True)

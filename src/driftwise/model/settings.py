@@ -14,6 +14,7 @@ from driftwise.data.parsing.zones import zone_named
 from driftwise.data.table import Table
 from driftwise.errors import DriftwiseError
 from driftwise.features.fit_schema import Pretrained
+from driftwise.features.holidays import calendar_named
 from driftwise.methods import Method, make_method
 from driftwise.methods.limits import check_settings
 from driftwise.methods.registry import SHIPPED
@@ -62,6 +63,7 @@ class FitSettings(ClassifierArguments, RegressorArguments):
             for numeric time; a number of rows without `time`. None chooses one.
         horizon: how many periods ahead the model will be used.
         timezone: the zone of times that have none, and the one in which days and periods are counted.
+        holidays: a country, or one of its parts, whose holidays are to be known: `DE`, `US-NY`.
         image: a column of image paths or arrays.
         time_budget: seconds after which training ends with what it has learned.
         random_state: the seed. None is seed 0, so that every fit can be repeated.
@@ -69,7 +71,8 @@ class FitSettings(ClassifierArguments, RegressorArguments):
         date_format: a `strptime` format, or `day-first`, `month-first`, `year-first`, `epoch`, `excel`.
         decimal: `.` or `,`, where numbers in text do not show which is the decimal mark.
         encoder: a pretrained network for text or for images, or one for each: a name on Hugging Face, a
-            folder, or `minilm`. Photographs get `facebook/dinov2-small` unless this is `"none"`.
+            folder, or `minilm`. Photographs get `facebook/dinov2-small` unless this is `"none"`. With
+            `chronos-2`, that pretrained forecaster joins the blend of series.
         categorical, numeric, text: columns, by name or index, to read as categories, as numbers or as free
             text, whatever they look like.
         drop: columns that are never features.
@@ -88,7 +91,10 @@ class FitSettings(ClassifierArguments, RegressorArguments):
         cost, recall, precision: what to choose that threshold for, out of time: the costs of a false positive
             and of a false negative, or a wanted recall, or a wanted precision.
         bounds: for numbers, the lowest and the highest value that the target can have; None is open.
-        series: for numbers, the columns that name a series; an empty list for a single one. None finds them.
+        series: for numbers, the columns that name a series; an empty list for a single one, and False
+            for none. None finds them.
+        absent: what it means that a series has no row at some step: `zero` or `unknown`.
+        past_only: columns of series that are known only up to now. They are used through their lags.
 
     Examples:
         >>> FitSettings(time="date", period="month", horizon=3, recall=0.8).goal.describe()
@@ -118,6 +124,14 @@ class FitSettings(ClassifierArguments, RegressorArguments):
         stated_delay(self.label_delay)
         if self.timezone is not None:
             zone_named(self.timezone)
+        if self.holidays is not None:
+            calendar_named(self.holidays)
+        if self.absent is not None and self.task_type is not Regression:
+            raise DriftwiseError(
+                "--absent is for series of numbers. Give --task regression, or leave it out."
+            )
+        if self.absent not in (None, "zero", "unknown"):
+            raise DriftwiseError(f"--absent must be zero or unknown, not {self.absent!r}.")
         self._check_task()
         self._check_device()
 

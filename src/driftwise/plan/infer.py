@@ -18,13 +18,19 @@ from driftwise.plan.options import flag, refuse_two_roles
 from driftwise.plan.outcome import Outcome
 from driftwise.plan.roles import Role, as_identifier, holds_entities, role_of
 from driftwise.plan.series import SeriesIndex
+from driftwise.plan.series_search import find_series
 from driftwise.plan.sizes import key_of_sizes
 from driftwise.plan.table_plan import TablePlan
 
 NOT_BESIDE_IMAGES = "used beside images only with --encoder, or by a method such as auto"
 _NO_TIME = "more than the time budget allowed"
 _STATED: dict[str, Role] = {"categorical": "category", "numeric": "number", "text": "text"}
-_NO_INPUTS = {"known_at": "when the label was known", "id": "names the row", "drop": "dropped"}
+_NO_INPUTS = {
+    "known_at": "when the label was known",
+    "id": "names the row",
+    "drop": "dropped",
+    "past_only": "known only afterwards, and used through its lags",
+}
 
 
 def infer(
@@ -68,7 +74,9 @@ def infer(
     found += [Finding("unusable", name, why) for name in sorted({*inputs} - {*read})]
 
     trusted = {*past.named("keep"), *of_series}
-    leaks = find_leaks(past, [name for name in read if name not in trusted and made.get(name, True)])
+    leaks = find_leaks(
+        past, [name for name in read if name not in trusted and made.get(name, True)], bool(series)
+    )
     late = {one.column: one for one in acted_on(leaks, past.checked)}
     read = [name for name in read if name not in late]
 
@@ -121,18 +129,24 @@ def _directions(past: LabelledTable, inputs: list[str]) -> dict[str, int]:
 def _series(past: LabelledTable, free: list[str], with_events: bool) -> SeriesIndex | None:
     """A row's own events tell more than its series' lags would, so those are not searched for then."""
     possible = bool(past.placement.time) and not past.n_classes and past.options.image is None
-    if past.options.series is None:
-        return SeriesIndex.find(past, free, None) if possible and not with_events else None
+    stated, implied = past.options.series, past.options.absent is not None or bool(past.named("past_only"))
+    if stated is False and implied:
+        raise DriftwiseError(
+            "--absent and --past-only are for series. Leave them out, or leave out --series none."
+        )
+    if stated is False or (stated is None and not implied):
+        return find_series(past, free, None) if stated is None and possible and not with_events else None
     if not possible:
         raise DriftwiseError(
-            "--series is for a table with a time and a numeric target. Give --time and --task regression, "
-            "or leave it out."
+            "--series, --absent and --past-only are for a table with a time and a numeric target. "
+            "Give --time "
+            "and --task regression, or leave them out."
         )
     if not {*past.named("series")} <= {*free}:
         raise DriftwiseError(
             "--series names a column that has another role. The time is counted in by itself."
         )
-    return SeriesIndex.find(past, free, past.named("series"))
+    return find_series(past, free, None if stated is None else past.named("series"))
 
 
 def _apart_from_size(past: LabelledTable, sized_by: Key | None) -> Outcome:

@@ -32,12 +32,12 @@ _LATER = "dates after the row's time"
 _MINUTE = 1 / 1440
 
 
-def find_leaks(past: LabelledTable, names: Collection[str]) -> list[Finding]:
+def find_leaks(past: LabelledTable, names: Collection[str], of_series: bool = False) -> list[Finding]:
     if len(past.y) < _FEWEST_ROWS or not np.ptp(past.y):
         return []
     if len(past.y) > _MOST_ROWS:
         past = past.take(np.sort(np.random.default_rng(0).choice(len(past.y), _MOST_ROWS, replace=False)))
-    audit = _Audit(past, names)
+    audit = _Audit(past, names, of_series)
     return [found for name in names if (found := audit.finding(past.column(name)))]
 
 
@@ -49,6 +49,7 @@ def _rank_correlation(one: np.ndarray, other: np.ndarray) -> float:
 class _Audit:
     past: LabelledTable
     names: Collection[str]
+    of_series: bool
 
     def finding(self, column: RawColumn) -> Finding | None:
         numbers = column.numbers.read()[0] if mostly_numbers(column) else None
@@ -108,6 +109,8 @@ class _Audit:
         """An amount is as good as empty at 0, or at a filler such as -1 that many rows have at one end."""
         n_classes = self.past.n_classes
         blank = empty = column.empty if numbers is None else np.isnan(numbers)
+        if self.of_series and numbers is None and self._outcome[empty].sum() > empty.sum() / 2:
+            return None  # the names of closures and holidays
         if numbers is not None and not empty.all():
             counts = {one: np.sum(numbers == one) for one in (0, np.nanmin(numbers), np.nanmax(numbers))}
             filler = max(counts, key=counts.__getitem__)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import Any, Literal
 
 from driftwise.data.table import Columns, Table
 from driftwise.errors import DriftwiseError
@@ -16,6 +16,7 @@ class SharedOptions:
     timezone: str | None = None
     date_format: str | None = None
     decimal: str | None = None
+    holidays: str | None = None
     image: str | int | None = None
     drop: Columns = None
     keep: Columns = None
@@ -35,13 +36,15 @@ class TableOptions(SharedOptions):
 
     bounds: Any = None
     series: Columns = None
+    absent: Literal["zero", "unknown"] | None = None
+    past_only: Columns = None
 
 
 OPTION_NAMES = tuple(one.name for one in fields(TableOptions))
 _OF_ONE_COLUMN = ("image", "known_at", "id")
 COLUMN_OPTIONS = (*(one.name for one in fields(TableOptions) if one.type == Columns), *_OF_ONE_COLUMN)
 # A column may be named by one of these at most.
-_ROLES = ("time", *_OF_ONE_COLUMN, "drop", "categorical", "numeric", "text")
+_ROLES = ("time", *_OF_ONE_COLUMN, "drop", "past_only", "categorical", "numeric", "text")
 
 
 def flag(option: str) -> str:
@@ -54,6 +57,8 @@ def named_by(options: TableOptions, option: str, table: Table, before_events: bo
     `before_events`, their features are passed over, such as "calls: count, ever".
     """
     given = getattr(options, option)
+    if given is False and option == "series":
+        return []
     parts = given if isinstance(given, Iterable) and not isinstance(given, str | tuple) else [given]
     if before_events:
         parts = [part for part in parts if ": " not in str(part) or table.position(str(part)) is not None]

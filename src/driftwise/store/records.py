@@ -55,6 +55,8 @@ RECORDS = Records(METHOD_RECORDS | {
         "sizes": one("series-sizes", None), "image": one("image-column", None),
         "encoder": Renamed(one("image-encoder", None), "image_encoder"),
         "sentences": one("text-encoder", None), "events": one("event-columns"),
+        "holidays": Added(one("holidays", None), absent=None),
+        "past_only": Added(many(one("number-column")), absent=[]),
         "special_days": tuple[Annotated[int, Meta(ge=1, le=11_246)], ...],
     }),
     "plan": Record("plan.table_plan:TablePlan", {
@@ -65,6 +67,7 @@ RECORDS = Records(METHOD_RECORDS | {
         "series": one("series-index", None), "findings": many(one("finding")),
         "directions": dict[str, Literal[-1, 1]], "constants": dict[str, str],
     }),
+    "holidays": Record("features.holidays:Holidays", {"calendar": str, "span": Number, "names": Names}),
     "key": Record("plan.keys:Key", {"names": Names, "exact": bool}),
     "finding": Record("plan.findings:Finding", {
         "kind": Kind, "column": str, "evidence": str, "certainty": Certainty, "option": str,
@@ -160,10 +163,11 @@ RECORDS = Records(METHOD_RECORDS | {
     "series-index": Record("plan.series:SeriesIndex", {
         "key": one("key"), "grid": one("grid"), "seasons": tuple[int, ...], "keys": Array,
         "cells": dict[str, list[str | int | float | bool | None]],
+        "offsets": Added(Array, absent=np.zeros(0)),
     }),
     "grid": Record("data.grid:Grid", {
         "unit": Literal["day", "month", "period"], "origin": Number, "width": Number, "day": int,
-        "idle": tuple[int, ...],
+        "idle": tuple[int, ...], "later_days": Added(tuple[int, ...], absent=()),
     }),
     # Decisions, and the reference data.
     "decision": Record("model.decisions:Decision", {

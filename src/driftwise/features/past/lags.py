@@ -44,8 +44,8 @@ class Lags:
                 found = np.where(np.isnan(values), found, values)
         return found
 
-    def columns(self, asked: Requests, base: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """(request, column) twice: other forecasts less the `base`, over the scale; and other facts."""
+    def columns(self, asked: Requests, base: np.ndarray, unit: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """(request, column) twice: other forecasts less the `base`, over the `unit`; and other facts."""
         panel, (series, origin, ahead) = self.panel, asked
         scale, levels = panel.scale[series, origin], [one[series, origin] for one in self._levels]
         rivals = [*(self._last(asked, back) for back in range(_LAGS)), *levels]
@@ -56,9 +56,10 @@ class Lags:
         for length in panel.seasons:
             same, back = self._seasonal(asked, length), length * -(-ahead // length)
             usual = pd.DataFrame(same).mean().to_numpy()
-            change = levels[1] - _at(self._levels[1], series, origin - back)
+            change = levels[1] - values_at(self._levels[1], series, origin - back)
             around = [
-                _at(panel.values, series, np.minimum(asked.step - back + side, origin)) for side in (-1, 1)
+                values_at(panel.values, series, np.minimum(asked.step - back + side, origin))
+                for side in (-1, 1)
             ]
             rivals += [
                 same[0],
@@ -70,21 +71,24 @@ class Lags:
             ]
             if length >= _LONG_SEASON:
                 rivals += self._smooth_season(asked, length)
-            common = [_at(self._surprise[None], 0 * series, one - back) for one in (asked.step, origin)]
+            common = [values_at(self._surprise[None], 0 * series, one - back) for one in (asked.step, origin)]
             shared += [common[0] - common[1], common[0], change / scale]
             angle = 2 * np.pi * (asked.step + panel.first) / length
             facts += [np.cos(angle).round(5), np.sin(angle).round(5)]
-        gaps = np.vstack([(np.array(rivals) - base) / scale, shared]).clip(-_WIDEST, _WIDEST)
+        gaps = np.vstack([(np.array(rivals) - base) / unit, shared]).clip(-_WIDEST, _WIDEST)
         return gaps.T, np.array(facts, np.float64).T
 
     def _last(self, asked: Requests, back: int) -> np.ndarray:
         seen = self.panel.last_seen[asked.series, (asked.origin - back).clip(0)]
-        return _at(self.panel.values, asked.series, seen)
+        return values_at(self.panel.values, asked.series, seen)
 
     def _seasonal(self, asked: Requests, length: int) -> np.ndarray:
         newest = asked.step - length * -(-asked.ahead // length)
         return np.array(
-            [_at(self.panel.values, asked.series, newest - back * length) for back in range(_SEASONS_BACK)]
+            [
+                values_at(self.panel.values, asked.series, newest - back * length)
+                for back in range(_SEASONS_BACK)
+            ]
         )
 
     def _smooth_season(self, asked: Requests, length: int) -> list[np.ndarray]:
@@ -93,7 +97,10 @@ class Lags:
         newest = length * -(-(asked.ahead + width // 2) // length)
         then, since = (
             pd.DataFrame(
-                [_at(means, asked.series, place - newest - back * length) for back in range(_SEASONS_BACK)]
+                [
+                    values_at(means, asked.series, place - newest - back * length)
+                    for back in range(_SEASONS_BACK)
+                ]
             )
             .mean()
             .to_numpy()
@@ -133,7 +140,7 @@ class Lags:
         return smoothed(pd.DataFrame(self._changes).mean().to_numpy()[None], 60)[0]
 
 
-def _at(values: np.ndarray, series: np.ndarray, step: np.ndarray) -> np.ndarray:
+def values_at(values: np.ndarray, series: np.ndarray, step: np.ndarray) -> np.ndarray:
     return np.where(step >= 0, values[series, step.clip(0, values.shape[1] - 1)], np.nan)
 
 

@@ -13,6 +13,7 @@ from driftwise.plan.keys import places_among
 
 _FEWEST_STEPS_KEPT, _SEASONS_KEPT, _HORIZONS_KEPT = 400, 8, 12
 _MOST_CELLS = 20_000_000
+_STEPS_TO_END = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,8 +40,9 @@ class Panel:
     @classmethod
     def of(cls, rows: Rows, y: np.ndarray, seasons: tuple[int, ...], horizon: int) -> Self:
         assert rows.series is not None and rows.step is not None
-        older = abs(y[(rows.step <= (rows.step.min() + rows.step.max()) / 2) & (y != 0)])
-        floor = float(np.quantile(older, 0.05) / 2) if len(older) else float(abs(y).mean() or 1.0)
+        sizes = np.nan_to_num(abs(y))
+        older = sizes[(rows.step <= (rows.step.min() + rows.step.max()) / 2) & (sizes > 0)]
+        floor = float(np.quantile(older, 0.05) / 2) if len(older) else float(sizes.mean() or 1.0)
         blank = np.full((1, 1), np.nan)
         return cls(rows.series[:1], blank, int(rows.step.min()), seasons, horizon, floor).with_values(rows, y)
 
@@ -48,9 +50,8 @@ class Panel:
         """They replace any that it has for the same series and step. The oldest steps make room."""
         assert rows.series is not None and rows.step is not None
         keys, origin = np.union1d(self.keys, rows.series), max(self.origin, int(rows.step.max()))
-        wanted = max(
-            _FEWEST_STEPS_KEPT, _SEASONS_KEPT * max(self.seasons, default=0), _HORIZONS_KEPT * self.horizon
-        )
+        for_origins = min(_HORIZONS_KEPT * self.horizon, 2 * (self.horizon + _FEWEST_STEPS_KEPT))
+        wanted = max(_FEWEST_STEPS_KEPT, _SEASONS_KEPT * max(self.seasons, default=0), for_origins)
         length = min(
             origin - min(self.first, int(rows.step.min())) + 1, wanted, max(30, _MOST_CELLS // len(keys))
         )
@@ -90,6 +91,14 @@ class Panel:
         """(series, step): the newest step that had a value by then, or -1."""
         steps = np.where(np.isnan(self.values), -1, np.arange(self.length, dtype=np.int32))
         return np.maximum.accumulate(steps, axis=1)
+
+    @cached_property
+    def ended(self) -> np.ndarray:
+        """Which series have had no value for far longer than they ever paused."""
+        waited = np.where(self.last_seen < 0, 0, np.arange(self.length) - self.last_seen)
+        paused = (waited * (self.last_seen < self.last_seen[:, -1:])).max(axis=1)
+        least = max(_STEPS_TO_END, 2 * self.horizon)
+        return (self.last_seen[:, -1] < 0) | (waited[:, -1] > np.maximum(least, 2 * paused))
 
     @cached_property
     def scale(self) -> np.ndarray:

@@ -35,7 +35,7 @@ class Auto(RecordedMethod):
     record = "auto-state"
     reads_both = True
     monotone = True
-    series_members = ("smoothing", "trees", "table", "naive")
+    series_members = ("smoothing", "trees", "table", "naive", "pretrained")
 
     candidates: str | list[Any] | None = None
 
@@ -93,7 +93,8 @@ class Auto(RecordedMethod):
             if one.learner.tells_of_drift and one.label not in unconfirmed
             for line in one.learner.findings()
         ]
-        return [f"Blends {shares}.", *drift, *self.notes_]
+        tempered = f"; temperature {old.value:.2f}" if (old := self.ensemble_.calibration) else ""
+        return [f"Blends {shares}{tempered}.", *drift, *self.notes_]
 
     def evidence(self) -> list[dict[str, Any]]:
         return self.evidence_

@@ -46,6 +46,7 @@ class Monitor:
         positive: the class that cut-offs are for, if any.
         effects: how far each input column moves a prediction, on average.
         further_scores: those of its decision, or of its intervals.
+        usual_error: for series, what it expects of some rows, which depends on the season.
     """
 
     schema: Schema
@@ -62,6 +63,7 @@ class Monitor:
     frozen: Callable[[Rows], np.ndarray]
     predict: Callable[[Rows], np.ndarray]
     further_scores: Callable[[Domains, np.ndarray], dict[str, float]]
+    usual_error: Callable[[Rows, np.ndarray], float] | None
 
     def run(
         self,
@@ -172,6 +174,13 @@ class Monitor:
     def _of_columns(self, watch: Watch) -> list[Alert]:
         alerts = {name: alert for name, (alert, _) in watch.troubles.items()}
         alerts |= {str(alert.column): alert for alert in rescaled_among_zeros(self.schema, watch.rows)}
+        if (index := self.schema.plan.series) and np.isin(np.asarray(watch.rows.series), index.keys).all():
+            # The encoders have not seen a series that an update brought, but the model knows it.
+            alerts = {
+                name: one
+                for name, one in alerts.items()
+                if not (one.kind == "unseen" and name in index.cells)
+            }
         return [*self._of_events(alerts), *alerts.values()]
 
     def _of_events(self, alerts: dict[str, Alert]) -> list[Alert]:
@@ -276,6 +285,13 @@ class Monitor:
         task, tested = self.task, self.tested
 
         def scored(rows: Domains, predicted: np.ndarray) -> dict[str, Any]:
+            found = as_backtested(rows, predicted)
+            if self.usual_error and found.get("expected"):
+                harder = max(1.0, self.usual_error(rows, predicted) / found["expected"])
+                found |= {end: harder * found[end] for end in ("expected", "high")}
+            return found
+
+        def as_backtested(rows: Domains, predicted: np.ndarray) -> dict[str, Any]:
             if not self.schema.sizes:
                 return score_against_backtest(task, rows, predicted, tested)
             # The backtest is of multiples of each series' size, so its range is brought to these rows' units.
