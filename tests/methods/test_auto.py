@@ -1,5 +1,5 @@
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -156,3 +156,23 @@ def test_a_short_budget_spares_many_classes_the_candidates_that_cannot_stop():
     )
     tried = [row["candidate"] for row in Auto().fit(past, Context(deadline=0.0)).evidence()]
     assert tried == ["noise-augmented network"]
+
+
+@pytest.mark.parametrize("age", [1, 3])
+def test_class_shares_that_jumped_within_the_horizon_are_followed(age):
+    rng, period = np.random.default_rng(0), np.arange(3240) // 120
+    x = rng.normal(size=(3240, 2))
+    y = rng.random(3240) < 1 / (1 + np.exp(3 * (period < 24 - age) - x[:, 0]))
+    past, future = Domains.from_arrays(x, y, period).split(23)
+    assert Auto().fit(past, Context(horizon=3)).predict_raw(future)[:, 1].mean() > 0.38
+
+
+def test_a_wild_cell_in_an_idle_column_changes_a_number_little():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(900, 2))
+    data = Domains.from_arrays(x, np.zeros(900), np.arange(900) // 75).with_numbers(
+        3 * x[:, 0] + rng.normal(size=900)
+    )
+    wild = replace(data.take([-1, -1]), x=np.array([[1, 0], [1, 1e6]], np.float32))
+    usual, far = Auto().fit(data, Context()).predict_raw(wild)[:, 0]
+    assert far == pytest.approx(usual, abs=1)

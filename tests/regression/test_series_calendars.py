@@ -47,6 +47,9 @@ CALENDARS = {
         2,
     ),
     "mid and end": (pd.date_range("2020-01-15", "2024-03-31", freq="SME"), "2024-01-01", "month", 3),
+    "last business day": (pd.date_range("2020-01-01", "2024-03-31", freq="BME"), "2024-01-01", "month", 3),
+    "first Monday": (pd.date_range("2020-01-01", "2024-03-31", freq="WOM-1MON"), "2024-01-01", "month", 3),
+    "Monday and Friday": ((days := DAYS[:147])[days.day_of_week.isin([0, 4])], "2023-05-15", "week", 2),
     "clocks go back": (hours("2024-10-15", "2024-10-28", tz="Europe/Berlin"), "2024-10-27", "day", 1),
     "clocks go on": (hours("2024-02-28", "2024-03-11", tz="America/New_York"), "2024-03-10", "hour", 24),
 }
@@ -72,6 +75,33 @@ def test_each_series_keeps_its_own_days(tmp_path):
         assert set(zip(ahead["shop"], ahead["date"], strict=True)) == set(
             zip(later["shop"], later["date"], strict=True)
         )
+
+
+@pytest.mark.parametrize(
+    ("frequency", "period", "share"),
+    [("MS", "month", 0.03), ("MS", "month", 0.4), ("W-MON", "week", 0.03), ("W-MON", "week", 0.4)],
+)
+def test_rows_that_come_a_day_late_are_of_their_step(frequency, period, share):
+    X = shops(dates := pd.date_range("2019-01-01", periods=62, freq=frequency))[:-6]
+    X["date"] += pd.to_timedelta(1 * (np.random.default_rng(0).random(len(X)) < share), "D")
+    ahead = fitted(X, wandering(X), period, 2).forecast()
+    assert list(ahead["date"]) == [*dates[-2:]] * 3
+
+
+def test_an_added_row_is_not_taken_for_a_promotion():
+    rng, X = np.random.default_rng(0), shops(DAYS, "ABCDEF")
+    X["price"] = np.where(rng.random(len(X)) < 0.15, 1.5, 2.0)
+    y, past = rng.poisson(mean := np.where(X["price"] < 2, 6, 0.5)), X["date"] < DAYS[-14]
+    model = fitted(X[past & (y > 0)], y[past & (y > 0)], horizon=14, method="auto", absent="zero")
+    ratio = pd.Series(model.predict(X[~past]) / mean[~past]).groupby(mean[~past]).mean()
+    assert ratio.between(0.75, 1.3).all()
+
+
+def test_an_update_refuses_a_first_closure():
+    X = shops(DAYS).assign(closed=lambda X: 1 * (X["date"] >= DAYS[-5]))
+    y, past = wandering(X) * (1 - X["closed"]), X["date"] < DAYS[-7]
+    with pytest.raises(DriftwiseError, match=r"'closed'.* Fit again with these rows"):
+        fitted(X[past], y[past]).update(X[~past], y[~past])
 
 
 def test_several_sensors_that_report_late_are_forecast_on_time():

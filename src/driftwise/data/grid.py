@@ -4,13 +4,15 @@ from dataclasses import dataclass, replace
 from typing import Literal, Self
 
 import numpy as np
+import pandas as pd
 
 from driftwise.data.periods import Places
 from driftwise.errors import require
 
-_OFF_THE_GRID, _NEARLY_ALL = 0.3, 0.98
+_OFF_THE_GRID, _NEARLY_ALL, _MOSTLY = 0.3, 0.98, 0.8
 _MOST_STEPS = 10_000_000
 _MOST_DAYS_A_MONTH, _LAST_DAY = 4, 31
+_DAYS_OF_A_STEP = 7  # rows of one month that lie nearer together are of one step
 # A place in the week, or in the day, is idle once so many of them have passed without a row there.
 _WEEKS_TO_BE_IDLE, _DAYS_TO_BE_IDLE = 4, 7
 _LATE = 0.05  # of a step, by which readings may lag
@@ -22,6 +24,7 @@ class Grid:
 
     Attributes:
         day: where steps are months, the day of the month that names one; 31 is the last.
+        weekdays, earlier: the only weekdays on which it comes, if it is moved to them; and whether back.
         later_days: those of the month's further steps, as for the 1st and the 15th.
         idle: the steps of a week, or else of a day, that never had a row, as a shop's Sundays or nights.
     """
@@ -32,10 +35,13 @@ class Grid:
     day: int = 1
     idle: tuple[int, ...] = ()
     later_days: tuple[int, ...] = ()
+    weekdays: tuple[int, ...] = ()
+    earlier: bool = False
 
     def __post_init__(self) -> None:
         days = (self.day, *self.later_days)
         require(self.width > 1e-9 and 1 <= min(days) <= max(days) <= _LAST_DAY, "the steps of the series")
+        require({*self.weekdays} <= {*range(7)}, "the weekdays of the series")
 
     @classmethod
     def of(cls, places: Places) -> Self | None:
@@ -43,7 +49,7 @@ class Grid:
         moments, counts = np.unique(places.time if places.days is None else places.days, return_counts=True)
         if len(moments) < 3:
             return None
-        if places.days is not None and (of_months := cls._of_months(moments)):
+        if places.days is not None and (of_months := cls._of_months(moments, counts)):
             return of_months
         gaps = np.diff(moments)
         if places.days is None:
@@ -58,17 +64,33 @@ class Grid:
         return cls._even(moments, counts, gaps, "day")
 
     @classmethod
-    def _of_months(cls, moments: np.ndarray) -> Self | None:
-        gap, months, dates = np.median(np.diff(moments)), _months(moments), moments.astype("datetime64[D]")
+    def _of_months(cls, moments: np.ndarray, counts: np.ndarray) -> Self | None:
+        months, dates = _months(moments), moments.astype("datetime64[D]")
         day = (dates - dates.astype("datetime64[M]")).astype(np.int64) + 1
-        if gap > 28 and np.diff(months).all():  # 28 days are four weeks
-            at_end = np.mean(_months(moments + 4) > months) > 0.5
-            width = float(np.gcd.reduce(np.diff(months)))
-            return cls(
-                "month", float(months[0]), width, _LAST_DAY if at_end else int(np.bincount(day).argmax())
+        day = np.where(_months(moments + 1) > months, _LAST_DAY, day)
+        days, by_month = np.unique(day).tolist(), pd.Series(moments).groupby(months)
+        gaps = np.diff(by_month.min())
+        four_weeks = len(gaps) and (gaps % 28 == 0).all()
+        if (
+            len(gaps) > 1
+            and (by_month.max() - by_month.min()).max() < _DAYS_OF_A_STEP
+            and gaps.min() > 20
+            and not four_weeks
+        ):
+            plain = cls("month", float(months[0]), float(np.gcd.reduce(np.diff(np.unique(months)))))
+            seen, steps = (
+                tuple(np.unique((np.floor(moments) + 3) % 7).astype(int).tolist()),
+                plain.steps(Places.at(moments, moments)),
             )
-        days = np.unique(np.where(_months(moments + 1) > months, _LAST_DAY, day)).tolist()
-        if 5 < gap < 28 and 1 < len(days) <= min(_MOST_DAYS_A_MONTH, len(moments) / 3):
+            tried = [
+                replace(plain, day=one, weekdays=weekdays, earlier=earlier)
+                for weekdays, earlier in (((), False), (seen, False), (seen, True))
+                for one in (_LAST_DAY, *days)
+            ]
+            return max(tried, key=lambda one: counts @ (one.moments(steps) == np.floor(moments)))
+        if 5 < np.median(np.diff(moments)) < 28 and 1 < len(days) <= min(
+            _MOST_DAYS_A_MONTH, len(moments) / 3
+        ):
             return cls("month", float(months[0]), 1.0, days[0], later_days=tuple(days[1:]))
         return None
 
@@ -80,7 +102,10 @@ class Grid:
         width = float(np.mean(gaps[abs(gaps / usual - 1) < 0.1]))
         if np.ptp(moments) > _MOST_STEPS * width:
             return None
-        if unit == "day":
+        if unit == "day" and not (gaps % 1).any():  # whole days, of which a few may be late
+            exact = np.average((moments - moments[counts.argmax()]) % usual == 0, weights=counts)
+            width = usual if exact > _MOSTLY else float(np.gcd.reduce(gaps.astype(np.int64)))
+        elif unit == "day":
             n_steps = np.round(gaps / width).sum()
             # Clocks report on round seconds, whenever their readings arrive.
             tried = [
@@ -100,8 +125,9 @@ class Grid:
         off = position - position.round()
         if np.average(abs(off) < _OFF_THE_GRID, weights=counts) < _NEARLY_ALL:
             return None
-        if unit == "day" and (earliest := np.quantile(off, 0.02, method="lower")) > -_LATE:
-            origin = round((origin + earliest * width) * 86_400) / 86_400
+        if unit == "day":
+            earliest, middle = np.quantile(off, [0.02, 0.5], method="lower")
+            origin = round((origin + (earliest if earliest > -_LATE else middle) * width) * 86_400) / 86_400
         return cls(unit, float(origin), width)._with_idle(position.round().astype(np.int64))
 
     def _with_idle(self, steps: np.ndarray) -> Self:
@@ -112,10 +138,10 @@ class Grid:
                 return replace(self, idle=tuple(places[~np.isin(places % cycle, steps % cycle)].tolist()))
         return self
 
-    def coarser(self, factor: int, newest: int) -> Self:
-        """Of so many steps at once. One ends with the step `newest`, so that every series has reached it."""
+    def coarser(self, factor: int, last: int) -> Self:
+        """Of so many steps at once. One ends with the step `last`."""
         return type(self)(
-            self.unit, self.origin + (newest - (factor - 1) / 2) * self.width, factor * self.width
+            self.unit, self.origin + (last - (factor - 1) / 2) * self.width, factor * self.width
         )
 
     def steps(self, places: Places) -> np.ndarray:
@@ -141,7 +167,11 @@ class Grid:
             (moments + one).astype(np.int64).astype("datetime64[M]").astype("datetime64[D]") for one in (0, 1)
         )
         day = np.array([self.day, *self.later_days])[within]
-        return np.minimum(first.astype(np.int64) + day, after.astype(np.int64)) - 1.0
+        days = np.minimum(first.astype(np.int64) + day, after.astype(np.int64)) - 1
+        if self.weekdays:
+            way = -1 if self.earlier else 1
+            days += way * (way * np.subtract.outer(self.weekdays, days + 3) % 7).min(axis=0)
+        return days * 1.0
 
     def is_active(self, steps: np.ndarray) -> np.ndarray:
         return ~np.isin(steps % self._cycle, self.idle)

@@ -81,6 +81,24 @@ class WithoutHistories(Transform):
 
 
 @dataclass(frozen=True)
+class HeldIn(Transform):
+    """Keeps each number within its past range, and as much again on each side. Further out is a wild cell."""
+
+    ends: np.ndarray | None = None
+
+    def fit(self, data: Domains, context: Context) -> Self:
+        low, high = np.fmin.reduce(data.x).astype(np.float64), np.fmax.reduce(data.x).astype(np.float64)
+        free = ~(high > low) | np.array([column.categorical for column in data.columns])
+        span = np.where(free, 1, high - low)
+        ends = np.array([rounded(np.where(free, 0, end), span) for end in (low - span, high + span)])
+        return type(self)(np.where(free, [[-np.inf], [np.inf]], ends).astype(np.float32))
+
+    def apply(self, rows: R) -> R:
+        assert self.ends is not None
+        return replace(rows, x=rows.x.clip(*self.ends))
+
+
+@dataclass(frozen=True)
 class TimeAsColumn(Transform):
     """Time itself, which trees take to mean "as in the newest rows"."""
 

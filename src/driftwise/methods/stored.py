@@ -22,6 +22,7 @@ TRANSFORM = one(
     "last-features",
     "without-histories",
     "linear-score",
+    "held-in",
 )
 PATHS, TARGET_MODEL = one("trajectories"), one("target-model")
 _FLOW = {"span": Number, "p": Array, "q": Array, "push": Array, "glide": Array, "glides": bool}
@@ -47,6 +48,7 @@ METHOD_RECORDS = Records({
     "last-features": Record("features.transforms:LastFeatures", {"count": int}),
     "without-histories": Record("features.transforms:WithoutHistories", {}),
     "components": Record("features.transforms:Components", {"encoder": DENSE, "axes": Array}),
+    "held-in": Record("features.transforms:HeldIn", {"ends": Array}),
     "linear-score": Record("methods.tabular.linear_score:LinearScore", {"model": one("pipeline")}),
     "kernel-features": Record("features.transforms:KernelFeatures", {
         "encoder": DENSE, "landmarks": Array, "precision": Number, "whitener": Array,

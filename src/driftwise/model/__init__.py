@@ -34,6 +34,7 @@ from driftwise.model.forecasting import future_rows, steps_ahead, with_steady_co
 from driftwise.model.intervals import Bounds
 from driftwise.model.labelled import Labelled, new_table
 from driftwise.model.monitor import Monitor
+from driftwise.model.monitor.rare_values import changed_constants
 from driftwise.model.monitor.result import MonitorResult
 from driftwise.model.reference import ReferenceData
 from driftwise.model.settings import FitSettings
@@ -50,6 +51,7 @@ from driftwise.wording import counted
 
 COVERAGE = 0.9
 _ROWS_IN_A_BATCH = 65_536
+_EXPLAINED_BY_MORE = 2.0  # times the usual error
 
 
 @dataclass(frozen=True)
@@ -252,6 +254,15 @@ class Model:
         if self.series is None or schema.plan.series is None:
             return self
         self._refuse_absurd_targets(given.final, given.table)
+        for alert in changed_constants(schema, given.table.take(given.final.rows), data):
+            predictions = self.predict_raw(data)
+            if self.task.loss(data.y, predictions) > _EXPLAINED_BY_MORE * self._usual_error(
+                data, predictions
+            ):
+                raise DriftwiseError(
+                    f"{alert} The series would take its effect for their new level. Fit again with "
+                    "these rows."
+                )
         index = schema.plan.series.with_series_of(
             given.table.take(given.final.rows), Places(data.period, data.time, data.days)
         )

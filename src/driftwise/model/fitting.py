@@ -95,9 +95,14 @@ def with_absent_rows(settings: FitSettings, X: Any, y: Any, sample_weight: Any) 
 
 
 def settled_by(given: TablePlan) -> dict[str, Any]:
-    """The options that added rows must not change."""
+    """What added rows must not change. Their cells would make a column look like a leak."""
     assert given.series is not None
-    return {"time": list(given.time), "period": given.clock.period, "series": list(given.series.key.names)}
+    return {
+        "time": list(given.time),
+        "period": given.clock.period,
+        "series": list(given.series.key.names),
+        "keep": list(given.roles),
+    }
 
 
 def encode(
@@ -189,7 +194,9 @@ def _with_series(
     schema, fold = model.schema, tested and tested.of_rows(tested.origin == tested.origin.max())
     assert schema.plan.series is not None and data.step is not None
     size = schema.size_of(fold.rows)[:, None] if fold and fold.rows else np.ones((1, 1))
-    in_units = fold and replace(fold, predictions=fold.predictions * size)
+    in_units = fold and replace(
+        fold, predictions=fold.predictions * size, rows=fold.rows and schema.absolute(fold.rows)
+    )
     horizon = len(steps_ahead(schema, int(data.step.max()), model.last_period_covered))
     context = replace(
         context,

@@ -55,7 +55,8 @@ def future_rows(schema: Schema, observed: Panel, last_period: int) -> tuple[pd.D
     if needed := [shown(name) for name in schema.needed if name not in index.cells]:
         raise DriftwiseError(
             f"This model needs {listed(needed, 8)} for the times to come. Give the rows to forecast, with "
-            "those columns, or fit again with --past-only or --drop for any that is not known ahead."
+            "those columns, or fit again: with --series if one names the series, and with --past-only "
+            "or --drop if it is not known ahead."
         )
     cells = pd.DataFrame(index.cells, index=range(len(index.keys)))
     cells = (
@@ -76,7 +77,7 @@ def future_rows(schema: Schema, observed: Panel, last_period: int) -> tuple[pd.D
     frame.insert(0, name := schema.plan.time[0] if len(schema.plan.time) == 1 else "time", times)
     if zoned:
         frame = _in_zone(frame, name, str(clock.spelling.zone), series)
-        places = clock.place(frame[name])
+    places = clock.place(frame[name]) if zoned or clock.anchor else places
     kept = np.flatnonzero(places.period <= last_period)
     return frame.iloc[kept].reset_index(drop=True), places.take(kept)
 

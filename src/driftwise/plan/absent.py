@@ -16,6 +16,7 @@ from driftwise.plan.series import SeriesIndex, series_of
 from driftwise.plan.table_plan import TablePlan
 
 _MOST_ADDED = 50_000_000
+_UNUSUAL, _LASTING = 0.6, 0.85
 
 
 class Filled(NamedTuple):
@@ -32,8 +33,8 @@ def with_zeros(
 ) -> Filled:
     """Each series runs from its first row, or from the step `since` if it is known, to the newest step.
 
-    `places` are those of all the rows. An added row has its series' cells from the row before it, and
-    those that go with the time alone from any row of its time.
+    `places` are those of all the rows. An added row has its series' cells from the row before it. But
+    those that go with the time alone are from any row of its time, and passing values give way to the usual.
     """
     index, timed = plan.series, np.flatnonzero(plan.timed(table))
     assert index is not None
@@ -114,7 +115,19 @@ def _column(
         codes = pd.Series(table.raw(at).distinct[1][given["row"]]).groupby(given["step"].to_numpy())
         if name in plan.time or (codes.size().max() > 1 and codes.nunique().max() == 1):
             new = pc.coalesce(taken(at_that_time), new)
+        elif (usual := _usual_rows(given.assign(code=table.raw(at).distinct[1][given["row"]]))) is not None:
+            new = taken(added["series"].map(usual))
     return pa.concat_arrays([cells, new])
+
+
+def _usual_rows(given: pd.DataFrame) -> pd.Series | None:
+    """A row of each series with its commonest `code`, if other codes soon pass, as a promotion does."""
+    given = given.sort_values(["series", "step"])
+    given = given.assign(count=given.groupby(["series", "code"])["row"].transform("size"))
+    usual = given.loc[given.groupby("series")["count"].idxmax()].set_index("series")
+    unusual = given["code"] != given["series"].map(usual["code"])
+    lasts = (given["code"] == given.groupby("series")["code"].shift(-1))[unusual]
+    return usual["row"] if unusual.mean() < _UNUSUAL and lasts.mean() < _LASTING else None
 
 
 def _times(plan: TablePlan, table: Table, places: Places, moments: np.ndarray) -> dict[str, pa.Array]:

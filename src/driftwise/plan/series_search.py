@@ -10,6 +10,7 @@ from driftwise.data.grid import Grid
 from driftwise.data.groups import centred, quantile_groups
 from driftwise.data.parsing.cells import matches
 from driftwise.data.table import RawColumn, Table
+from driftwise.data.time_column import TimeColumn
 from driftwise.errors import DriftwiseError
 from driftwise.plan.keys import Key, groups_of, longer_keys, may_be_a_key
 from driftwise.plan.labelled_table import LabelledTable
@@ -24,6 +25,11 @@ _LEAST_FILLED, _FAULTY_REPEATS = 0.3, 0.1
 _SPARSE, _REPEATS_BY_CHANCE = 0.03, 10
 _LEAST_LIKENESS, _MOST_COLUMNS_TAKEN_OUT = 0.15, 12
 _LONGEST_SEASON_SEARCHED = 400
+_UNEVEN = (
+    "Series need times at even steps, such as days or months. Round the times, or leave out --series, "
+    "--absent and --past-only."
+)
+_NEARLY_ALL, _SPARSE_SERIES = 0.98, 0.92
 _NO_SERIES = "Give --series none if the rows are no series."
 
 
@@ -31,15 +37,22 @@ def find_series(
     past: LabelledTable, columns: Sequence[str], stated: Sequence[str] | None
 ) -> SeriesIndex | None:
     """None for independent rows, whose own past says nothing of them."""
-    grid, y, options = Grid.of(past.places), past.labels, past.options
+    places, y, options = past.places, past.labels, past.options
+    grid = Grid.of(places)
+    if grid and past.clock.anchor:  # the clock has moved all rows to one day of their month
+        given = Grid.of(
+            replace(past.clock, anchor=None).place(TimeColumn.called(past.table, past.placement.time))
+        )
+        grid = (
+            given
+            if given and (given.unit, given.origin, given.width) == (grid.unit, grid.origin, grid.width)
+            else grid
+        )
     wanted = stated is not None or options.absent is not None or bool(past.named("past_only"))
     if grid is None:
         if not wanted:
             return None
-        raise DriftwiseError(
-            "Series need times at even steps, such as days or months. Round the times, or leave "
-            "out --series, --absent and --past-only."
-        )
+        raise DriftwiseError(_UNEVEN)
     step = grid.steps(past.places)
     copies = _copies(past, columns, step) if stated is None else np.zeros(len(step), bool)
     names = (
@@ -59,7 +72,11 @@ def find_series(
     if any((one.empty & ~matches(one.distinct[0], "")[one.distinct[1]]).any() for one in key.columns(table)):
         key = replace(key, exact=True)  # a series called NA may be North America
     keys, first, series = np.unique(series_of(key, table), return_index=True, return_inverse=True)
-    grid, offsets = _with_phases(grid, series, step, first)
+    if (phased := _with_phases(grid, series, step)) is None:
+        if wanted:
+            raise DriftwiseError(_UNEVEN)
+        return None
+    grid, offsets = phased
     step = grid.steps(past.places)
     seasons = tuple(one for one in grid.seasons if one < 0.8 * np.ptp(step))
     seasons = seasons if past.places.days is not None else _season_in(y, series, step)
@@ -70,7 +87,7 @@ def find_series(
     presence = _presence(grid, series, step)
     if not wanted:
         zeros_left_out = not n_repeats and _zeros_are_left_out(y, series, presence)
-        if presence.mean() < _LEAST_FILLED and not zeros_left_out:
+        if _filled(presence) < _LEAST_FILLED and not zeros_left_out:
             return None
         if (others or n_repeats) and not (zeros_left_out or _remembers(y, others, series, step, seasons)):
             return None
@@ -82,7 +99,7 @@ def find_series(
     if options.absent is None and not past.checked and _zeros_are_left_out(y, series, presence):
         raise DriftwiseError(
             f"{the_target(past.target_name)} is never 0, and the series have no row at "
-            f"{1 - presence.mean():.0%} of their steps. "
+            f"{1 - _filled(presence):.0%} of their steps. "
             "If a missing row means 0, give --absent zero. If its value is not known, give --absent unknown."
         )
     steady = [one.name for one in others if len(keys) > 1 and _is_steady(one, series, first)]
@@ -117,38 +134,55 @@ def _copies(past: LabelledTable, columns: Sequence[str], step: np.ndarray) -> np
     return np.isin(np.arange(len(step)), rows[pd.Series(group).duplicated()])
 
 
-def _with_phases(
-    grid: Grid, series: np.ndarray, step: np.ndarray, first: np.ndarray
-) -> tuple[Grid, np.ndarray]:
-    """A coarser grid if each series keeps to one, as to its own day of the week; and their offsets."""
-    factor = int(np.gcd.reduce(step - step[first][series]))
-    if factor < 2 or grid.unit == "month":
+def _with_phases(grid: Grid, series: np.ndarray, step: np.ndarray) -> tuple[Grid, np.ndarray] | None:
+    """A coarser grid if each series keeps to one, as to its own day of the week; and their offsets.
+
+    None if each keeps a slower beat that is not even.
+    """
+    order = np.lexsort((step, series))
+    gaps = np.diff(step[order])[np.diff(series[order]) == 0]
+    gaps = gaps[gaps > 0]
+    factor = int(np.quantile(gaps, 0.4, method="lower")) if len(gaps) and grid.unit != "month" else 1
+    if factor < 2 or np.mean(gaps > factor / 2) < _NEARLY_ALL:
         return grid, np.zeros(0)
-    coarser, moments = grid.coarser(factor, int(step.max())), grid.moments(step[first])
-    return coarser, moments - coarser.moments(
-        np.round((moments - coarser.origin) / coarser.width).astype(np.int64)
-    )
+    if (
+        np.mean(abs(gaps / factor - np.round(gaps / factor)) < 0.3) < _NEARLY_ALL
+        or abs(np.mean(gaps[gaps < 1.5 * factor]) - factor) > 0.2
+    ):
+        return None if factor > 4 else (grid, np.zeros(0))
+
+    def unevenness(last: int) -> float:
+        return float(pd.Series((last - step) % factor).groupby(series).std().sum())
+
+    # Every series should have reached the newest step, unless that would part some from their late rows.
+    coarser = grid.coarser(factor, min(range(step.max(), step.max() + factor), key=unevenness))
+    moments = grid.moments(step)
+    apart = moments - coarser.moments(np.round((moments - coarser.origin) / coarser.width).astype(np.int64))
+    return coarser, pd.Series(apart).groupby(series).quantile(0.5, interpolation="lower").to_numpy()
 
 
-def _presence(grid: Grid, series: np.ndarray, step: np.ndarray) -> np.ndarray:
-    """For each series in turn, whether each active step from its first row to its last has a row."""
+def _presence(grid: Grid, series: np.ndarray, step: np.ndarray) -> pd.DataFrame:
+    """For each series, its `rows`, its active `steps` from the first row to the last, and its `gaps`."""
     place = grid.is_active(np.arange(step.min(), step.max() + 1)).cumsum()[step - step.min()]
-    ends = pd.Series(place).groupby(series).agg(["min", "max"]).to_numpy()
-    lengths = ends[:, 1] - ends[:, 0] + 1
-    found = np.zeros(lengths.sum(), bool)
-    found[(lengths.cumsum() - lengths - ends[:, 0])[series] + place] = True
-    return found
+    order = np.lexsort((place, series))
+    apart = pd.Series(place[order]).groupby(series[order]).diff().fillna(1)
+    return pd.DataFrame({"rows": apart > 0, "steps": apart, "gaps": apart > 1}).groupby(series[order]).sum()
 
 
-def _zeros_are_left_out(y: np.ndarray, series: np.ndarray, presence: np.ndarray) -> bool:
+def _filled(presence: pd.DataFrame) -> float:
+    return float(presence["rows"].sum() / max(1, presence["steps"].sum()))
+
+
+def _zeros_are_left_out(y: np.ndarray, series: np.ndarray, presence: pd.DataFrame) -> bool:
     """Counts that come down to 1, or amounts that vary widely, with single steps missing all through."""
-    absent, n_gaps = 1 - presence.mean(), np.count_nonzero(presence[:-1] & ~presence[1:])
-    if y.min() <= 0 or n_gaps < _REPEATS_BY_CHANCE or n_gaps < 0.25 * absent * presence.sum():
+    sparse = presence[presence["rows"] < _SPARSE_SERIES * presence["steps"]]
+    absent, own = 1 - _filled(sparse), np.isin(series, sparse.index)
+    if y.min() <= 0 or sparse["gaps"].sum() < max(_REPEATS_BY_CHANCE, 0.4 * absent * sparse["rows"].sum()):
         return False
-    if not (y % 1).any() and np.mean(y == 1) > min(0.05, absent / 2):
+    if not (y % 1).any() and np.mean(y[own] == 1) > 0.05:
         return True
-    own = pd.Series(y).groupby(series)
-    return bool(absent > 0.2 and (own.std() / own.mean()).median() > 0.4)
+    amounts = pd.Series(y[own]).groupby(series[own])
+    return bool(_filled(presence) < 0.8 and (amounts.std() / amounts.mean()).median() > 0.4)
 
 
 def _remembers(

@@ -168,6 +168,7 @@ RECORDS = Records(METHOD_RECORDS | {
     "grid": Record("data.grid:Grid", {
         "unit": Literal["day", "month", "period"], "origin": Number, "width": Number, "day": int,
         "idle": tuple[int, ...], "later_days": Added(tuple[int, ...], absent=()),
+        "weekdays": Added(tuple[int, ...], absent=()), "earlier": Added(bool, absent=False),
     }),
     # Decisions, and the reference data.
     "decision": Record("model.decisions:Decision", {

@@ -15,6 +15,8 @@ _WAVES = 96
 # An abrupt change is this many times the usual one (in squared distance), and leaves little of the old link.
 _JUMP_RATIO = 3.0
 _MOST_LIKENESS = 0.6
+# A jump of the class shares is so many times any other step, and so many standard errors.
+_BEYOND_ANY_STEP, _SURE = 1.3, 5.0
 
 
 @dataclass(frozen=True)
@@ -81,6 +83,27 @@ def abrupt_change(data: Domains) -> int | None:
         if all(distance > _JUMP_RATIO * usual and likeness < _MOST_LIKENESS for distance, likeness in pairs):
             return int(links.first_period[at])
     return None
+
+
+def jump_of_shares(data: Domains) -> int | None:
+    """The first period since the class shares made a lasting step that has no precedent."""
+    block = blocks_by_rows(data.period, _MOST_BLOCKS, _ROWS_A_BLOCK)
+    if not data.classes or block.max() < _FEWEST_BLOCKS:
+        return None
+    counts = np.zeros((block.max() + 1, data.n_classes))
+    np.add.at(counts, (block, data.y), 1)
+    sizes = counts.sum(axis=1)
+    # On this scale every share has the same noise, of a half over the root of the rows.
+    roots = np.sqrt(counts / sizes[:, None])
+    steps = np.linalg.norm(np.diff(roots, axis=0), axis=1)
+    at = 1 + int(steps.argmax())
+    change = roots[at:].mean(axis=0) - roots[max(0, at - _FEWEST_BLOCKS) : at].mean(axis=0)
+    sure = (
+        abs(change).max() > _SURE * np.sqrt(1 / sizes[at:].sum() + 1 / sizes[:at][-_FEWEST_BLOCKS:].sum()) / 2
+    )
+    lasting = (roots[-1] - roots[at - 1]) @ change > change @ change / 2
+    unprecedented = np.linalg.norm(change) > _BEYOND_ANY_STEP * np.delete(steps, at - 1).max()
+    return int(data.period[block == at].min()) if sure and lasting and unprecedented else None
 
 
 def likeliest_change(data: Domains) -> int | None:

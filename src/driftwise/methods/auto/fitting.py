@@ -11,7 +11,7 @@ import numpy as np
 
 from driftwise.data.context import Context
 from driftwise.data.domains import Domains
-from driftwise.drift.series.change_points import abrupt_change
+from driftwise.drift.series.change_points import abrupt_change, jump_of_shares
 from driftwise.drift.series.cycles import echoes_the_week
 from driftwise.drift.series.phases import describe_cycles, found_cycles
 from driftwise.features.transforms import HideConstrained
@@ -22,6 +22,7 @@ from driftwise.methods.auto.drift_candidates import drift_candidates
 from driftwise.methods.auto.stack import Stack
 from driftwise.methods.auto.threads import Runner, in_turn, side_by_side
 from driftwise.methods.ensemble import Ensemble, Pipeline
+from driftwise.methods.series.members import LONG_HORIZON
 from driftwise.methods.tabular.careful_trees import CarefulTrees
 from driftwise.methods.tabular.linear import Linear
 from driftwise.methods.tabular.linear_score import LinearScore
@@ -74,8 +75,11 @@ def fit_ensemble(
         )
 
 
-def _is_a_panel(data: Domains) -> bool:
-    return data.series is not None and bool((data.series != data.series[0]).any())
+def _is_a_panel(data: Domains, horizon: int) -> bool:
+    """Whether it has several series, whose own pasts will do most of the work."""
+    if data.series is None or data.step is None or (data.series == data.series[0]).all():
+        return False
+    return bool(horizon * np.ptp(data.step) <= LONG_HORIZON * np.ptp(data.time))
 
 
 def _joined(usual: list[Pipeline], named: list[Pipeline]) -> list[Pipeline]:
@@ -142,7 +146,9 @@ class _CandidateSearch:
         if len(data) < _FEWEST_ROWS_TO_BACKTEST:
             return []
         plain = data.images is None and data.series is None and not data.of_photographs
-        regime = abrupt_change(data) if plain else None
+        regime = (
+            max(filter(None, (abrupt_change(data), jump_of_shares(data))), default=None) if plain else None
+        )
         if regime is not None and regime < data.period.max():  # no later period has borne out the newest
             age = counted(int(data.period.max()) - regime + 1, "period")
             self.notes.append(
@@ -191,7 +197,7 @@ class _CandidateSearch:
         data, context, offered = self.data, self.context, CANDIDATES[task_of(self.data).name]
         if data.directions.any():
             return offered.monotone_candidates()
-        if _is_a_panel(data):
+        if _is_a_panel(data, context.horizon):
             return [number_candidates.ON_RESIDUALS]
         drifting = drift_candidates(
             data, fold.past, fold.newest, context.share(_BUDGET_FOR_DIAGNOSIS), self.run

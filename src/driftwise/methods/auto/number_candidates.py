@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from driftwise.data.domains import Domains
 from driftwise.drift.target.detrending import Detrend
-from driftwise.features.transforms import LastFeatures, Transform
+from driftwise.features.transforms import HeldIn, LastFeatures, Transform
 from driftwise.methods.auto.candidates import (
     CALENDAR,
     CAREFUL,
@@ -39,9 +39,9 @@ FOR_TABLES = (
         Pipeline(
             "recent trees on a linear score", _DEEPER_TREES, (PHASES, LinearScore(), TIME), memory=1 / 5
         ),
-        Pipeline("level and linear", Linear(scaling="standard"), (LEVEL,)),
+        Pipeline("level and linear", Linear(scaling="standard"), (HeldIn(), LEVEL)),
         Pipeline("level, additive and network", _PLAIN_NETWORK, (ADDITIVE,), memory=1 / 2),
-        Pipeline("linear with time", Linear(scaling="standard"), (CALENDAR, TIME), memory=1 / 3),
+        Pipeline("linear with time", Linear(scaling="standard"), (HeldIn(), CALENDAR, TIME), memory=1 / 3),
         Pipeline("recent network with time", TabM(weight_decay=0.1), (REPEATED, TIME), memory=1 / 5),
         CAREFUL,
         Pipeline("level and random trees", _DEEPER_TREES, (LEVEL,)),

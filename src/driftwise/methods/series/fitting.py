@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
 from driftwise.data.context import Context
 from driftwise.data.domains import Domains
@@ -16,6 +17,7 @@ from driftwise.methods.series.known_ahead import KnownAhead
 from driftwise.methods.series.members import (
     KNOWN_SPAN,
     LEVELS,
+    LONG_HORIZON,
     MEMBERS,
     ErrorModel,
     Examples,
@@ -32,6 +34,7 @@ from driftwise.validation.out_of_time import OutOfTime
 _MOST_EXAMPLES, _EXAMPLES_A_ROW = 40_000, 6
 _FEWEST_ROWS_TO_LEARN = 60
 _MOST_TREES = 170
+_KEEPING_UP = 1.1
 _SHARE_OF_EARLIER, _TRUST_IN_THE_BEST_BLEND = 0.6, 0.5
 # The table's odds where it is level with the others, and the powers of its loss by which they fall and rise.
 _ODDS_OF_THE_TABLE, _FALL, _RISE = 0.1, 5, 3
@@ -73,6 +76,8 @@ def fit_blend(
 ) -> tuple[dict[str, Any], np.ndarray | None]:
     """The parts of a `Forecaster`, and what it would have predicted for the rows of `tested`."""
     seasons, horizon, rng = context.seasons, context.steps_ahead, np.random.default_rng(context.seed)
+    if horizon > LONG_HORIZON and "table" in members and tested and _table_suffices(data, tested, seasons):
+        members, horizon, tested = ("table",), 1, None
     learning, fold_rows = "trees" in members, tested and tested.rows
     before_the_fold = data.take(data.time < fold_rows.time.min()) if fold_rows else data
     effects = KnownAhead.fit(data, before_the_fold if learning else None)
@@ -163,6 +168,23 @@ def fit_blend(
         "errors": _error_model(past, own @ tried, context),
         "newcomers": panel.keys[:0],
     }, out_of_time
+
+
+def _table_suffices(data: Domains, tested: OutOfTime, seasons: tuple[int, ...]) -> bool:
+    """Whether it has columns to go by, and kept up on the fold with the mean of the newest seasons."""
+    assert tested.rows is not None and tested.rows.step is not None and data.step is not None
+    if not any(data.columns[at].role == "value" for at in KnownAhead.fit(data, None).columns):
+        return False
+    season, start = max((one for one in seasons if one < 700), default=1), tested.rows.step.min()
+    newest = data.take((data.step < start) & (data.step >= start - max(4 * season, 50)))
+    means = pd.Series(newest.y).groupby([newest.series, np.asarray(newest.step) % season]).mean()
+    simple = means.reindex(
+        pd.MultiIndex.from_arrays([tested.rows.series, tested.rows.step % season])
+    ).to_numpy()
+    y, table = tested.rows.y, tested.predictions[0, :, 0]
+    return bool(
+        np.sum((table - y)[np.isfinite(simple)] ** 2) <= _KEEPING_UP**2 * np.nansum((simple - y) ** 2)
+    )
 
 
 def _with(weights: np.ndarray, member: str, share: float) -> np.ndarray:

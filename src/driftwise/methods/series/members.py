@@ -19,6 +19,8 @@ ERRORS_IN_A_UNIT, _SHARE_OF_THE_ERROR = 5, 0.75
 _FAR_OUT = 2 / ERRORS_IN_A_UNIT
 LEVELS = np.r_[0.0005, 0.002, 0.005, np.linspace(0.01, 0.99, 99), 0.995, 0.998, 0.9995]
 KNOWN_SPAN = 12
+# So many steps ahead, a series' newest values say little that its columns and seasons do not.
+LONG_HORIZON = 400
 
 
 @dataclass(frozen=True)

@@ -100,16 +100,17 @@ class _Bank:
             [0 * self.phi, (self.phi ** np.arange(1, panel.reach + 1)).cumsum(axis=1)]
         ).astype(np.float32)
         back, flat = min(seasons, default=1), pd.DataFrame(self.linked.reshape(len(self.linked), -1))
+        span = max(_SPAN_OF_THE_DRIFT, 8 * back)
+        # It is carried on no further than it was seen.
+        self.lasting = span * np.tanh(np.arange(panel.reach + 1, dtype=np.float32) / span)
         changes = flat.diff(back).to_numpy().T / back
-        self.drift = np.nan_to_num(smoothed(changes, max(_SPAN_OF_THE_DRIFT, 8 * back))).T.reshape(
-            self.linked.shape
-        )
+        self.drift = np.nan_to_num(smoothed(changes, span)).T.reshape(self.linked.shape)
 
     def _expected(
         self, step: int, ahead: int | np.ndarray, series: np.ndarray | slice = slice(None)
     ) -> np.ndarray:
         """On the linked scale, so many steps after `step`."""
-        drift = self.carried * (self.drift[step][..., series] * np.float32(ahead))
+        drift = self.carried * (self.drift[step][..., series] * self.lasting[ahead])
         linked = (
             self.level[..., series] + self.damped[:, np.atleast_1d(ahead)] * self.trend[..., series] + drift
         )

@@ -82,7 +82,9 @@ class UpdateBatch:
         if not schema.plan.series:
             _check_labels_of_the_fit(schema, data.period[changed & (batch == FIT)], sizes[FIT])
         if passed_over := int(((batch != NEW) & ~again).sum()):
-            warn_about_rows("Left out {rows} that the model has already learned from", passed_over)
+            again_in_series = "Put {rows} that came again in place of the series' old values"
+            message = "Left out {rows} that the model has already learned from"
+            warn_about_rows(again_in_series if schema.plan.series else message, passed_over)
         if again.any():
             warn_about_rows("Replaced what an earlier update learned from {rows}", int(again.sum()))
         return cls(given.take(batch == NEW), given.take(again), first)
