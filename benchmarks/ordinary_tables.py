@@ -22,7 +22,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
-from table_files import FOLDERS, table_path, table_setups
+from table_files import FOLDERS, OF_NUMBERS, table_path, table_setups
 
 from driftwise import DriftwiseError, cli, load
 from driftwise.data.periods import Clock
@@ -32,7 +32,6 @@ from driftwise.data.time_column import TimeColumn
 _MOST_REFUSED = 0.03
 # A large table keeps its newest rows, which leaves its series whole, and enough times to backtest on.
 _MOST_ROWS, _FEWEST_TIMES = 6000, 16
-_OF_NUMBERS = ("regression", "series", "hard_series")
 
 
 class Case(NamedTuple):
@@ -60,7 +59,7 @@ class Case(NamedTuple):
 
 def cases() -> Iterator[Case]:
     for folder in (*FOLDERS, "series", "hard_series"):
-        task = "regression" if folder in _OF_NUMBERS else "classification"
+        task = "regression" if folder in OF_NUMBERS else "classification"
         for name, setup in table_setups(folder).items():
             yield Case(name, setup["target"], setup["time"], task, folder)
     yield from (Case(*row) for row in pd.read_csv(Path(__file__).with_suffix(".csv")).to_numpy())

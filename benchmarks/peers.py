@@ -92,7 +92,7 @@ def careful_peer(past: Past, seed: int = 0, without: Sequence[str] = ()) -> Any:
             callbacks=[lightgbm.early_stopping(30, verbose=False)] if validate else None,
         )
 
-    options = product(past.half_lives, list(dict.fromkeys([(), tuple(without)])))
+    options = product(past.half_lives, [(), *[tuple(without)] * (0 < len(without) < past.x.shape[1])])
     trials = {
         (half_life, dropped): fit(older, half_life, dropped, 600, True) for half_life, dropped in options
     }

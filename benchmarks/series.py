@@ -1,8 +1,9 @@
 """`auto` on panels of series, against statsforecast, mlforecast and Chronos-2, which must be installed.
 
-    python benchmarks/series.py [PANEL ...] [--peers statsforecast,mlforecast,chronos] [--scale]
+    python benchmarks/series.py [PART ...] [--peers statsforecast,mlforecast,chronos] [--encoder chronos-2]
 
-It reads `series/` under DRIFTWISE_DATA. `--scale` also fits 2,500 and 10,000 generated series of 200 periods.
+The parts are panels, or any one's name; competitions; hard; and scale. They read `series/`, `competitions/`
+and `hard_series/` under DRIFTWISE_DATA. `scale` fits 2,500 and 10,000 generated series of 200 periods.
 """
 
 import argparse
@@ -10,14 +11,17 @@ import resource
 import sys
 import time
 import warnings
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from competitions import BEST_PUBLISHED, SET_ASIDE, Competition
+from peers import careful_peer
 from printing import markdown
 from scipy.stats import gmean
 from series_peers import PEERS, Case
-from table_files import table_path, table_setups
+from table_files import splits_of, table_path, table_setups
 
 from driftwise import EvolvingRegressor
 
@@ -30,10 +34,12 @@ def cases_of(name: str) -> list[Case]:
     return [Case.of(frame, setup, cutoff) for cutoff in setup["cutoffs"]]
 
 
-def auto(case: Case) -> dict[str, pd.DataFrame]:
+def auto(case: Case, encoder: str | None) -> dict[str, pd.DataFrame]:
     """It is told nothing of which columns name a series."""
     setup, (past, future) = case.setup, case.as_given
-    model = EvolvingRegressor(time=setup["time"], period=setup["period"], horizon=setup["horizon"])
+    model = EvolvingRegressor(
+        time=setup["time"], period=setup["period"], horizon=setup["horizon"], encoder=encoder
+    )
     model.fit(past.drop(columns=setup["target"]), past[setup["target"]])
     return {"auto": model.forecast(future)[["prediction", "lower", "upper"]]}
 
@@ -58,11 +64,11 @@ def scores(case: Case, forecast: pd.DataFrame) -> dict[str, float]:
     return found
 
 
-def results(names: list[str], peers: list[str]) -> pd.DataFrame:
+def results(names: list[str], peers: list[str], encoder: str | None) -> pd.DataFrame:
     found: list[dict[str, Any]] = []
     for name in names:
         for case in cases_of(name):
-            for forecaster in (auto, *(PEERS[peer] for peer in peers)):
+            for forecaster in (partial(auto, encoder=encoder), *(PEERS[peer] for peer in peers)):
                 started = time.process_time()
                 forecasts = forecaster(case)
                 took = {"panel": name, "CPU s": time.process_time() - started}
@@ -91,6 +97,43 @@ def report(means: pd.DataFrame) -> None:
     print(markdown(others, "auto", 3), end="\n\n", flush=True)
 
 
+def competitions(encoder: str | None) -> None:
+    found = {}
+    for name, best in BEST_PUBLISHED.items():
+        task = Competition.named(name)
+        naive, ours = (
+            task.mase(one)
+            for one in (task.seasonal_naive(), task.forecast(encoder=encoder)["prediction"].to_numpy())
+        )
+        found[name + " (set aside)" * (name in SET_ASIDE)] = {
+            "seasonal naive": naive,
+            "best published": best,
+            "auto": ours,
+        }
+    table = pd.DataFrame(found).T
+    eight = table.drop("M4 hourly")
+    table.loc["the first eight ÷ seasonal naive"] = eight.div(eight["seasonal naive"], axis=0).apply(gmean)
+    print(markdown(table, "MASE", 3), end="\n\n", flush=True)
+
+
+def hard(encoder: str | None) -> None:
+    found = {}
+    for name in table_setups("hard_series"):
+        for split, cutoff in zip(
+            splits_of(name, "hard_series"), table_setups("hard_series")[name]["cutoffs"], strict=True
+        ):
+            peer = split.loss(split.predicted_by(careful_peer(split.for_peers(), 0, split.calendar)))
+            found[name, cutoff] = {
+                "careful LightGBM": peer,
+                "auto": split.loss_of(split.fitted(encoder=encoder)),
+            }
+    losses = pd.DataFrame(found).T
+    table = losses.groupby(level=0).mean()
+    table["ratio"] = table["auto"] / table["careful LightGBM"]
+    table["at the worst cutoff"] = (losses["auto"] / losses["careful LightGBM"]).groupby(level=0).max()
+    print(markdown(table, "RMSE", 2), end="\n\n", flush=True)
+
+
 def scale() -> None:
     for n_series in (2500, 10_000):
         rng, (week, shop) = np.random.default_rng(0), np.divmod(np.arange(200 * n_series), n_series)
@@ -111,14 +154,18 @@ def scale() -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("panels", nargs="*")
+    parser.add_argument("parts", nargs="*", default=["panels", "competitions", "hard"])
     parser.add_argument("--peers", default=",".join(PEERS))
-    parser.add_argument("--scale", action="store_true")
+    parser.add_argument("--encoder")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
-    if options.scale:  # first, so that the peak of memory is its own
+    if "scale" in options.parts:  # first, so that the peak of memory is its own
         scale()
-    report(results(options.panels or list(table_setups(FOLDER)), options.peers.split(",")))
+    if panels := [name for name in table_setups(FOLDER) if {name, "panels"} & {*options.parts}]:
+        report(results(panels, [*filter(None, options.peers.split(","))], options.encoder))
+    for part in (competitions, hard):
+        if part.__name__ in options.parts:
+            part(options.encoder)
 
 
 if __name__ == "__main__":

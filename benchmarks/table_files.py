@@ -19,6 +19,7 @@ from driftwise.data.time_column import TimeColumn
 from driftwise.tasks.class_metrics import log_loss
 
 FOLDERS = ("tables", "records", "text", "regression")
+OF_NUMBERS = ("regression", "series", "hard_series")
 _HORIZONS_IN_A_TABLE = 10
 
 
@@ -146,4 +147,4 @@ def splits(frame: pd.DataFrame, setup: dict[str, Any], of_numbers: bool) -> Iter
 
 
 def splits_of(name: str, folder: str) -> Iterator[Split]:
-    return splits(pd.read_csv(table_path(name, folder)), table_setup(name, folder), folder == "regression")
+    return splits(pd.read_csv(table_path(name, folder)), table_setup(name, folder), folder in OF_NUMBERS)

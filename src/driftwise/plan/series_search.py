@@ -92,7 +92,7 @@ def find_series(
         if (others or n_repeats) and not (zeros_left_out or _remembers(y, others, series, step, seasons)):
             return None
     if n_repeats and stated is None and not wanted:
-        if past.checked:
+        if past.checked or not (copies.any() or _in_few_places(series, step)):
             return None
         raise DriftwiseError(_about_repeats(past.table, key, series, step, copies))
     refuse_repeats(key, grid, series, step)
@@ -106,6 +106,12 @@ def find_series(
     return SeriesIndex(
         key, grid, seasons, keys, cells_of(table.take(first), dict.fromkeys([*names, *steady])), offsets
     )
+
+
+def _in_few_places(series: np.ndarray, step: np.ndarray) -> bool:
+    """A fault repeats some times, or some series. Repeats all over show that the key is none."""
+    cells = pd.DataFrame({"series": series, "step": step})
+    return bool((cells[cells.duplicated()].nunique() / cells.nunique()).min() <= _FAULTY_REPEATS * 1.5)
 
 
 def _about_repeats(table: Table, key: Key, series: np.ndarray, step: np.ndarray, copies: np.ndarray) -> str:
@@ -182,7 +188,11 @@ def _zeros_are_left_out(y: np.ndarray, series: np.ndarray, presence: pd.DataFram
     if not (y % 1).any() and np.mean(y[own] == 1) > 0.05:
         return True
     amounts = pd.Series(y[own]).groupby(series[own])
-    return bool(_filled(presence) < 0.8 and (amounts.std() / amounts.mean()).median() > 0.4)
+    spread, of_one_unit = (
+        (amounts.std() / amounts.mean()).median(),
+        np.mean(y[own] == amounts.transform("min")),
+    )
+    return bool(_filled(presence) < 0.8 and spread > (0.3 if of_one_unit > 0.15 else 0.7))
 
 
 def _remembers(

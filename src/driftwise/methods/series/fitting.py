@@ -36,8 +36,9 @@ _FEWEST_ROWS_TO_LEARN = 60
 _MOST_TREES = 170
 _KEEPING_UP = 1.1
 _SHARE_OF_EARLIER, _TRUST_IN_THE_BEST_BLEND = 0.6, 0.5
-# The table's odds where it is level with the others, and the powers of its loss by which they fall and rise.
-_ODDS_OF_THE_TABLE, _FALL, _RISE = 0.1, 5, 3
+# The table's odds where it is level with the others, and the power of its lead by which they rise.
+_WITH_COLUMNS, _WITHOUT_COLUMNS = (0.25, 5), (0.1, 3)
+_FALL = 5  # the power by which a member's part falls as it is behind
 _MOST_TRUST, _SERIES_FOR_HALF_TRUST = 0.25, 30
 _USUAL_WEIGHTS, _SHORT_SEASON = np.array([0.2, 0.8, 0.0, 0.0, 0.0]), 7
 _ORIGINS_FOR_PRETRAINED, _SERIES_FOR_PRETRAINED = 12, 400
@@ -96,9 +97,9 @@ def fit_blend(
 
     # One pass of the filters serves the examples, the trial of a pretrained member, the fold and the future.
     asked = Requests(*map(np.concatenate, zip(drawn, on_trial, on_fold, every_request(panel), strict=True)))
-    base, errors = smoothing_forecasts(panel, asked)
+    base, usual_errors = smoothing_forecasts(panel, asked)
     scale = panel.scale[asked.series, asked.origin].astype(np.float64)
-    unit, ends = units_of(errors, scale), np.cumsum([len(rows), len(trial_rows), len(held)])
+    unit, ends = units_of(usual_errors, scale), np.cumsum([len(rows), len(trial_rows), len(held)])
     asked, rows, n_answered = asked.take(np.arange(ends[-1])), np.append(rows, trial_rows), ends[-1]
     known = np.vstack(
         [x[rows], *([fold_rows.without_constrained().x[held][:, effects.columns]] if fold_rows else [])]
@@ -133,14 +134,17 @@ def fit_blend(
         if learning
         else 1.0 * np.isin(MEMBERS, members)
     )
-    weights, out_of_time = own, None
+    weights, errors, out_of_time = own, _error_model(past, own @ tried, context), None
+    has_columns = any(data.columns[at].role == "value" for at in effects.columns)
     if len(held) and tested and fold_rows:
         later, out_of_time = fold_rows.take(held), tested.predictions[0, :, 0].copy()
         on_the_fold = fold.examples.members(lags, earlier, effects.removed(later, out_of_time[held]))
         on_the_fold = fold.examples.reined_in(on_the_fold)
         if "table" in members:
-            weights = _with(own, "table", _share_of_the_table(own @ on_the_fold, on_the_fold[2], fold))
-        out_of_time[held] = effects.restored(later, fold.examples.blended(on_the_fold, weights))
+            weights = _with(
+                own, "table", _share_of_the_table(own @ on_the_fold, on_the_fold[2], fold, has_columns)
+            )
+        out_of_time[held] = effects.restored(later, fold.examples.blended(on_the_fold, weights, errors))
         out_of_time[effects.is_closed(fold_rows)] = 0
     if with_pretrained:
         ours = own @ trial.examples.members(lags, earlier, trial.examples.base)
@@ -165,7 +169,7 @@ def fit_blend(
         "trees": trees,
         "pretrained": PretrainedForecasts.of(panel, context.device) if with_pretrained else None,
         "weights": weights,
-        "errors": _error_model(past, own @ tried, context),
+        "errors": errors,
         "newcomers": panel.keys[:0],
     }, out_of_time
 
@@ -261,21 +265,28 @@ def _trees(past: _Answered, context: Context) -> Pipeline | None:
 
 
 def _own_weights(tried: np.ndarray, unseen: _Answered, panel: Panel) -> np.ndarray:
-    """Of the members that read the series' own pasts: half-way from the usual to the best blend."""
+    """Of the members that read the series' own pasts: half-way from the usual blend to the best."""
     weights, own = _USUAL_WEIGHTS.copy(), _USUAL_WEIGHTS > 0
     # A value from long before the origin can be far off, after a change of level that the past never had.
     own[MEMBERS.index("naive")] = min(panel.seasons, default=1) <= max(panel.horizon, _SHORT_SEASON)
     if len(unseen.y):
-        best = unseen.best_weights(tried[own], unseen.weight / unseen.examples.unit**1.6)
+        weight = unseen.weight / unseen.examples.unit**1.6
+        losses = (
+            np.sqrt(np.average((tried[own] - unseen.y) ** 2, 1, weight)) + 1e-9 * unseen.examples.scale.mean()
+        )
+        weights[own] = np.maximum(weights[own], 0.01) * (losses.min() / losses) ** _FALL
+        weights /= weights.sum()
+        best = unseen.best_weights(tried[own], weight)
         weights[own] += _TRUST_IN_THE_BEST_BLEND * (best - weights[own])
     return weights
 
 
-def _share_of_the_table(others: np.ndarray, table: np.ndarray, fold: _Answered) -> float:
+def _share_of_the_table(others: np.ndarray, table: np.ndarray, fold: _Answered, has_columns: bool) -> float:
     """Mostly by its own loss, since one origin is thin evidence of how it goes with the others."""
     tried, weight = np.array([others, table]), 1 / fold.examples.unit
     theirs, its = np.sqrt(np.average((tried - fold.y) ** 2, 1, weight)) + 1e-6 * fold.examples.scale.mean()
-    odds = _ODDS_OF_THE_TABLE * (theirs / its) ** (_FALL if its > theirs else _RISE)
+    level, rise = _WITH_COLUMNS if has_columns else _WITHOUT_COLUMNS
+    odds = level * (theirs / its) ** (_FALL if its > theirs else rise)
     n_series = len(np.unique(fold.examples.asked.series))
     trust = _MOST_TRUST * n_series / (n_series + _SERIES_FOR_HALF_TRUST)
     return float(trust * fold.best_weights(tried, weight)[1] + (1 - trust) * odds / (1 + odds))

@@ -132,7 +132,7 @@ class Forecaster(RecordedMethod):
             blend = (
                 (self.weights_[:, None] * members).sum(axis=0)
                 if plain
-                else examples.blended(members, self.weights_)
+                else examples.blended(members, self.weights_, self.errors_)
             )
             if self.weights_[MEMBERS.index("table")] or self.trees_:
                 blend = np.where(np.isin(self.panel_.keys[asked.series], self.newcomers_), members[0], blend)

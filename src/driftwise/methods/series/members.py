@@ -45,10 +45,14 @@ class ErrorModel:
     def level_of(forecast: np.ndarray, scale: np.ndarray) -> np.ndarray:
         return np.nan_to_num(abs(forecast) / scale, nan=1).clip(0.2, 50)
 
+    def usual(self, examples: "Examples", forecast: np.ndarray) -> np.ndarray:
+        """Each request's mean absolute error."""
+        unit = examples.unit * self.level_of(forecast, examples.scale) ** self.power
+        return unit * self.size.predict(examples.table)[:, 0].clip(self.least)
+
     def offsets(self, examples: "Examples", forecast: np.ndarray, levels: np.ndarray) -> np.ndarray:
         """(row, level): each quantile less the `forecast`."""
-        unit = examples.unit * self.level_of(forecast, examples.scale) ** self.power
-        size = unit * self.size.predict(examples.table)[:, 0].clip(self.least)
+        size = self.usual(examples, forecast)
         shapes = np.array([np.interp(levels, LEVELS, one) for one in self.shapes])
         return size[:, None] * shapes[self.edges.searchsorted(forecast / size)]
 
@@ -116,13 +120,14 @@ class Examples(NamedTuple):
         trees = near(trees, smoothing, table)
         return np.array([smoothing, trees, table, naive, near(pretrained, smoothing, trees)])
 
-    def blended(self, members: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    def blended(self, members: np.ndarray, weights: np.ndarray, errors: ErrorModel) -> np.ndarray:
         """Unless it leads, the table's model counts less where it is far off a series of small errors."""
         table, share = members[MEMBERS.index("table")], weights[MEMBERS.index("table")]
         others = ((weights * (np.array(MEMBERS) != "table"))[:, None] * members).sum(axis=0) / max(
             1 - share, 1e-12
         )
-        return others + share * (table - others) / (1 + ((1 - share) * (table - others) / self.unit) ** 2)
+        apart = (1 - share) * (table - others) / (ERRORS_IN_A_UNIT * errors.usual(self, others))
+        return others + share * (table - others) / (1 + apart**2)
 
 
 def units_of(errors: np.ndarray, scale: np.ndarray) -> np.ndarray:
