@@ -41,4 +41,7 @@ def _shocks(values: np.ndarray, length: int) -> np.ndarray:
     after = np.column_stack([surprise, np.full(len(values), np.nan)])[runs["series"], runs["last"] + 1]
     gone = (after < _CALM) & (runs["last"] - runs["first"] + 1 < _LONGEST * length)
     rare = runs.groupby("series")["peak"].transform("size") <= _MOST_SHOCKS
-    return np.isin(np.arange(count + 1), runs.index[gone & rare])[run]
+    found = np.isin(np.arange(count + 1), runs.index[gone & rare])[run]
+    echoes = np.pad(found, ((0, 0), (length, 0)))[:, : found.shape[1]]
+    others = ((surprise > _SHOCK) & ~found & ~echoes).sum(axis=1)
+    return found & (others <= _MOST_SHOCKS)[:, None]
