@@ -42,7 +42,7 @@ def test_each_estimator_has_only_its_own_arguments():
     classes, numbers = (set(kind().get_params()) for kind in (EvolvingClassifier, EvolvingRegressor))
     assert (classes - numbers, numbers - classes) == (
         {"positive", "cost", "recall", "precision"},
-        {"bounds", "series"},
+        {"bounds", "series", "absent", "past_only"},
     )
     assert classes | numbers | {"task"} == set(vars(FitSettings()))
 

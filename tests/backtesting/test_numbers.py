@@ -168,7 +168,8 @@ def test_the_level_is_adjusted_for_the_mix_of_rows(link):
 def test_dated_trees_know_the_newest_level_and_the_weekday():
     X = pd.DataFrame({"date": pd.date_range("2024-01-01", periods=70).repeat(6), "x": np.arange(420) % 2})
     y = 10.0 * (X["date"].dt.day_of_week == 5) + 20 * (X["date"] > "2024-02-01")
-    schema, data = encode(FitSettings(time="date", period="week", task="regression"), X[:378], y[:378])
+    settings = FitSettings(time="date", period="week", task="regression", series=False)
+    schema, data = encode(settings, X[:378], y[:378])
     trees = DatedTrees(n_trees=30, learning_rate=0.3).fit(data, Context())
     np.testing.assert_allclose(trees.predict_raw(schema.rows(X[378:]))[:, 0], y[378:], atol=1)
 

@@ -41,12 +41,24 @@ def awkward_table(rng):
     return X[kept & (step < n_times - 1)], y[kept & (step < n_times - 1)], X[step == n_times - 1]
 
 
+def refusal(X, y):
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", DriftwiseWarning)
+            EvolvingRegressor("linear", time="date", horizon=2).fit(X, y)
+    except DriftwiseError as error:
+        return str(error)
+    return ""
+
+
 @pytest.mark.parametrize("seed", range(N_TABLES))
 def test_an_awkward_table(seed, tmp_path):
     X, y, new = awkward_table(np.random.default_rng(seed))
     method, of_classes = ["auto", "linear", "transport", "dated-trees"][seed % 4], seed % 5 == 0
     target = y > np.median(y) if of_classes and len(y) else y
     model = (EvolvingClassifier if of_classes else EvolvingRegressor)(method, time="date", horizon=2)
+    if not of_classes and "--absent" in refusal(X, y):
+        model.set_params(absent="unknown")
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         warnings.simplefilter("ignore", DriftwiseWarning)

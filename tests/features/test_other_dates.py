@@ -60,6 +60,8 @@ def test_every_candidate_that_can_is_given_the_calendar():
     _, data = encoded(BOOKED)
     for offered in (candidates, number_candidates):
         for member in offered.FOR_TABLES[0]:
+            if member is candidates.FINE:  # the one that takes the rows to be timeless
+                continue
             steps = [step.fit(data, Context()) for step in member.transforms if isinstance(step, CyclePhases)]
             lengths = [length for step in steps for length in getattr(step, "lengths", ())]
             assert 7 in lengths or "level" in member.label, member.label  # a level brings its own seasons

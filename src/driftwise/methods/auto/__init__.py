@@ -87,6 +87,7 @@ class Auto(RecordedMethod):
         ranked = sorted(zip(self.ensemble_.weights, members, strict=True), key=lambda pair: -pair[0])
         shares = ", ".join(f"{member.label} {weight:.0%}" for weight, member in ranked)
         unconfirmed = [row.get("candidate") for row in self.evidence_ if not row.get("borne_out", True)]
+        unconfirmed.append("re-centred trees")  # they follow any movement, which shows no kind of drift
         drift = [
             line
             for one in members
