@@ -66,9 +66,11 @@ def scores(case: Case, forecast: pd.DataFrame) -> dict[str, float]:
 
 def results(names: list[str], peers: list[str], encoder: str | None) -> pd.DataFrame:
     found: list[dict[str, Any]] = []
+    forecasters = [PEERS[peer] for peer in peers]
+    forecasters.insert(0, partial(auto, encoder=encoder))
     for name in names:
         for case in cases_of(name):
-            for forecaster in (partial(auto, encoder=encoder), *(PEERS[peer] for peer in peers)):
+            for forecaster in forecasters:
                 started = time.process_time()
                 forecasts = forecaster(case)
                 took = {"panel": name, "CPU s": time.process_time() - started}
