@@ -8,8 +8,6 @@ import numpy as np
 from driftwise.data.domains import Domains, Rows
 from driftwise.text_tables import amount_cell, score_cell, share_cell
 
-"""Targets, predictions of them that were made out of time, and the rows' weights."""
-
 
 class Metric(NamedTuple):
     """`title` names it in a sentence, and `heading` above a column.

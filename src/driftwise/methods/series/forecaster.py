@@ -120,7 +120,8 @@ class Forecaster(RecordedMethod):
         """`by_table` is what the table's model predicts. It stands for the other rows."""
         found, (own, asked) = by_table.copy(), self._asked(rows)
         if len(own):
-            later, examples = rows.take(own), self._examples(rows.take(own), asked)
+            later = rows.take(own)
+            examples = self._examples(later, asked)
             pretrained = self.pretrained_.values[asked.series, asked.ahead - 1] if self.pretrained_ else None
             members = examples.members(
                 self.lags, self.trees_, self.known_.removed(later, by_table[own]), pretrained
@@ -147,7 +148,8 @@ class Forecaster(RecordedMethod):
         """(row, level). `by_table` are those of the table's model."""
         found, (own, asked) = by_table.copy(), self._asked(rows)
         if len(own):
-            later, examples = rows.take(own), self._examples(rows.take(own), asked)
+            later = rows.take(own)
+            examples = self._examples(later, asked)
             plain = self.known_.removed(later, predicted[own])
             offsets = self.errors_.offsets(examples, plain, levels)
             beyond = np.sqrt(((np.asarray(later.step) - self.panel_.origin) / self.panel_.horizon).clip(1))
