@@ -21,7 +21,6 @@ SIZES = {
     "covertype": (9, 0, 1, 15_120),
     "moons": (9, 0, 1, 2000),
     "rot-mnist": (4, 0, 1, 5000),
-    "elec2": (29, 0, 1, 30 * 14 * 48),
 }
 
 
@@ -117,3 +116,21 @@ def test_the_list_says_what_is_present(tmp_path, monkeypatch, capsys):
         load_benchmark("powersupply")
     with pytest.raises(DriftwiseError, match=r"covtype-15120\.csv\.gz is missing\. Put"):
         load_benchmark("covertype")
+
+
+def test_elec2_is_the_authors_rows_where_they_are_present(outside_data, tmp_path, monkeypatch):
+    outside_data("papers/elec2-drain.csv.gz")
+    table = outside_data("tables/elec2.csv.gz")
+    theirs, whole = load_benchmark("elec2"), load_benchmark("elec2:domains=41")
+    assert (len(theirs.domains), theirs.target_periods) == (20_157, (29,))
+    assert (len(whole.domains), whole.target_periods) == (27_549, (40,))
+    assert not CATALOG["elec2"].reconstruction
+    with pytest.raises(DriftwiseError, match="up to 41"):
+        load_benchmark("elec2:domains=42")
+
+    (tmp_path / "tables").mkdir()
+    (tmp_path / "tables" / table.name).symlink_to(table)
+    monkeypatch.setenv("DRIFTWISE_DATA", str(tmp_path))
+    rebuilt = load_benchmark("elec2")
+    assert CATALOG["elec2"].reconstruction and len(rebuilt.domains) == 30 * 14 * 48
+    assert rebuilt.target.y.mean() == pytest.approx(theirs.target.y.mean(), abs=0.02)

@@ -74,3 +74,13 @@ def test_its_state_does_not_grow_with_the_rows(blobs, fitted):
 def test_one_period_is_too_few(blobs, fitted):
     with pytest.raises(DriftwiseError, match="dpnets needs at least 2 periods"):
         fitted("dpnets", blobs(periods=[0]))
+
+
+def test_an_episode_borrows_a_missing_class_from_its_latest_earlier_period(blobs, first_step):
+    data = blobs(periods=range(5))
+    data.x[:, 3] = data.period
+    data = data.take((data.y != 1) | np.isin(data.period, [1, 3]))
+    _, _, batch = first_step("dpnets", data, scaling="none", batch_size=200)
+    for side in (batch.support, batch.query):
+        pairs = set(map(tuple, side[:, :2, 0, 3].tolist()))
+        assert len(pairs) == 4 and pairs <= {(0, 1), (1, 1), (2, 1), (3, 3), (4, 3)}

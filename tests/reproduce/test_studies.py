@@ -26,6 +26,7 @@ def small_data(tmp_path, monkeypatch):
 EXPECTED = {
     "boundaries": ("--methods erm,lssae --set steps=2", 7, "(73.8)"),
     "generation": ("--set steps=2", 3, "intermediate"),
+    "augmentation": ("--set steps=2", 2, "with generated domains"),
     "prior": ("--set steps=2", 4, "70.1"),
     "smoothness": ("--set steps=5", 4, "not measured"),
     "domain-count": ("--methods erm --set steps=1", 2, "69.1"),

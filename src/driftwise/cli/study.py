@@ -19,8 +19,8 @@ def study(
     Parameters
     ----------
     name
-        boundaries, generation, prior, smoothness, domain-count, domain-distance, interpolation, index or
-        embedding.
+        boundaries, generation, augmentation, prior, smoothness, domain-count, domain-distance,
+        interpolation, index or embedding.
     methods
         Names separated by commas, to compare in place of the study's own.
     format

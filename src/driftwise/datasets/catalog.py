@@ -20,7 +20,7 @@ class Entry:
     Attributes:
         build: takes `seed` if it draws anything, and its options by keyword.
         files: what must be under `papers/` in the data folder; nothing, for a generated set.
-        reconstruction: the authors' own files could not be had, so published figures are only a guide.
+        rebuilt: it is made from other files than the authors' own, unless their `authors_file` is present.
         from_gi: it was rebuilt from the GI and DRAIN papers, whose protocol is run as DPNets' is.
         metric: "accuracy" in percent, or "mae" for numbers.
     """
@@ -32,7 +32,8 @@ class Entry:
     makers: str
     origin: str = "generated from a seed"
     files: tuple[str, ...] = ()
-    reconstruction: bool = False
+    rebuilt: bool = False
+    authors_file: str | None = None
     from_gi: bool = False
     metric: str = "accuracy"
 
@@ -42,7 +43,16 @@ class Entry:
 
     @property
     def present(self) -> bool:
-        return all(data_path(name).exists() for name in self.files)
+        return self._has_authors_file or all(data_path(name).exists() for name in self.files)
+
+    @property
+    def reconstruction(self) -> bool:
+        """Then published figures are only a guide."""
+        return self.rebuilt and not self._has_authors_file
+
+    @property
+    def _has_authors_file(self) -> bool:
+        return self.authors_file is not None and data_path(self.authors_file).exists()
 
     @property
     def options(self) -> dict[str, Any]:
@@ -63,17 +73,15 @@ _PORTRAITS: dict[str, Any] = {
     "origin": "downloaded from its authors' Dropbox",
     "files": ("portraits",),
 }
-_REBUILT_FROM_GI: dict[str, Any] = {"reconstruction": True, "from_gi": True}
+_REBUILT_FROM_GI: dict[str, Any] = {"rebuilt": True, "from_gi": True}
 
 CATALOG = {
     "circle": Entry(synthetic.circle, 30, Split(5, 10), "Clouds along a half circle", _CIDA),
     "circle-c": Entry(
-        synthetic.circle_c, 30, Split(5, 10), "circle, with a moving boundary", _CIDA, reconstruction=True
+        synthetic.circle_c, 30, Split(5, 10), "circle, with a moving boundary", _CIDA, rebuilt=True
     ),
-    "sine": Entry(synthetic.sine, 24, Split(4, 8), "A band along a sine", _CIDA, reconstruction=True),
-    "sine-c": Entry(
-        synthetic.sine_c, 24, Split(4, 8), "sine, with labels that flip", _CIDA, reconstruction=True
-    ),
+    "sine": Entry(synthetic.sine, 24, Split(4, 8), "A band along a sine", _CIDA, rebuilt=True),
+    "sine-c": Entry(synthetic.sine_c, 24, Split(4, 8), "sine, with labels that flip", _CIDA, rebuilt=True),
     "rmnist": Entry(digits.rmnist, 19, Split(3, 6), "70,000 digits turned 0° to 180°", **_MNIST),
     "powersupply": Entry(
         paper_tables.powersupply,
@@ -123,7 +131,7 @@ CATALOG = {
         "Blackard, Dean and Anderson",
         "by hand: the 15,120-row training sample of Forest Cover Type",
         (paper_tables.COVERTYPE_FILE,),
-        reconstruction=True,
+        rebuilt=True,
     ),
     "portraits-12": Entry(
         partial(photos.portraits, 12), 12, Split(), "portraits, in 12 domains", **_PORTRAITS
@@ -149,6 +157,7 @@ CATALOG = {
         "Harries (1999)",
         "by hand",
         (paper_tables.ELEC2_FILE,),
+        authors_file=paper_tables.ELEC2_AUTHORS_FILE,
         **_REBUILT_FROM_GI,
     ),
     "house": Entry(

@@ -7,12 +7,12 @@ import pandas as pd
 
 from driftwise.data.domains import Column, Domains
 from driftwise.datasets.benchmark import equal_domains
-from driftwise.datasets.files import reading, require
+from driftwise.datasets.files import data_path, reading, require
 from driftwise.errors import DriftwiseError, suggest
 
 POWERSUPPLY_FILE = "powersupply.arff"
 COVERTYPE_FILE = "covtype-15120.csv.gz"
-ELEC2_FILE = "../tables/elec2.csv.gz"
+ELEC2_FILE, ELEC2_AUTHORS_FILE = "../tables/elec2.csv.gz", "elec2-drain.csv.gz"
 HOUSE_FILE = "../raw/house_sales.csv"
 _ELEC2_READINGS = ["weekday", "half_hour", "nsw_price", "nsw_demand", "vic_price", "vic_demand", "transfer"]
 _COVERTYPE_CUTS = {"water": "Horizontal_Distance_To_Hydrology", "elevation": "Elevation"}
@@ -42,15 +42,23 @@ def covertype(*, cut: str = "water") -> Domains:
     return replace(data, columns=tuple(map(Column, inputs.columns)))
 
 
-def elec2() -> Domains:
-    """Whether the power price rises, in 30 fortnights from 11 May 1997. The date is a column too."""
-    path = require(ELEC2_FILE, "the gzipped Elec2 table of Harries (1999)")
+def elec2(*, domains: int = 30) -> Domains:
+    """Whether the power price rises, in fortnights from 11 May 1997. DRAIN's program takes 41 of them."""
+    if (path := data_path(ELEC2_AUTHORS_FILE)).exists():
+        with reading(path):
+            inputs = pd.read_csv(path)
+            rises, fortnight = inputs.pop("label").to_numpy(), inputs.pop("domain").to_numpy()
+    else:
+        with reading(path := require(ELEC2_FILE, "the gzipped Elec2 table of Harries (1999)")):
+            table = pd.read_csv(path)
+            table["date"] = (pd.to_datetime(table["date"]) - pd.Timestamp("1997-05-11")).dt.days
+            inputs, rises = table[["date", *_ELEC2_READINGS]], table["direction"].to_numpy() == "UP"
+            fortnight = table["date"].to_numpy() // 14
+    if not 0 < domains <= fortnight.max() + 1:
+        raise DriftwiseError(f"elec2 has up to {fortnight.max() + 1} domains, not {domains}.")
     with reading(path):
-        table = pd.read_csv(path)
-        table["date"] = (pd.to_datetime(table["date"]) - pd.Timestamp("1997-05-11")).dt.days
-        table = table[table["date"].between(0, 30 * 14 - 1)]
-        inputs, rises = table[["date", *_ELEC2_READINGS]], table["direction"].to_numpy() == "UP"
-        data = Domains.from_arrays(inputs.to_numpy(), rises, table["date"].to_numpy() // 14, n_classes=2)
+        data = Domains.from_arrays(inputs.to_numpy(), rises, fortnight, n_classes=2)
+    data = data.take((fortnight >= 0) & (fortnight < domains))
     return replace(data, columns=tuple(map(Column, inputs.columns)), classes=("down", "up"))
 
 

@@ -26,17 +26,20 @@ _ROWS_TO_TRUST_SHARES = 10
 class Episodes:
     """A few rows of each class to make prototypes from, and a few to classify by them.
 
-    Rows are (episode, class, row, ...), and which classes each side has is (episode, class).
+    Rows are (episode, class, row, ...), and `present` says which classes have rows at all.
     """
 
     support: Tensor
     query: Tensor
-    in_support: Tensor
-    in_query: Tensor
+    present: Tensor
 
 
 class EpisodeSampler:
-    """Draws supports from one period and queries from the period `lag` later, where both have rows."""
+    """Draws supports from one period and queries from the period `lag` later, where both have rows.
+
+    A class that a period lacks is drawn from its latest earlier period, or else from its first. Classes
+    that come in bursts would otherwise never be told apart.
+    """
 
     def __init__(self, feed: Feed, lag: int, n_episodes: int, rows_per_class: int) -> None:
         self.feed, self.n_episodes, self.rows_per_class = feed, n_episodes, rows_per_class
@@ -44,14 +47,16 @@ class EpisodeSampler:
         cells = np.arange(len(self.groups.sizes)).reshape(len(periods), -1)
         earlier = np.flatnonzero(np.isin(periods + lag, periods))
         later = np.searchsorted(periods, periods[earlier] + lag)
-        self.cells = np.stack([cells[earlier], cells[later]])
-        self.weights = self.groups.weights[self.cells].sum(axis=2).min(axis=0)
+        self.weights = self.groups.weights[cells[[earlier, later]]].sum(axis=2).min(axis=0)
+        filled = self.groups.sizes[cells] > 0
+        first = cells[filled.argmax(axis=0), np.arange(cells.shape[1])]
+        self.cells = np.maximum.accumulate(np.where(filled, cells, first))[[earlier, later]]
+        self.present = feed.tensor(filled.any(axis=0))
 
     def draw(self, step: int) -> Episodes:
         cells = self.cells[:, spread_draw(self.weights, self.n_episodes, self.feed.rng)]
         support, query = self.feed.read(self.groups.draw(cells, self.rows_per_class, self.feed.rng))
-        in_support, in_query = self.feed.tensor(self.groups.sizes[cells] > 0)
-        return Episodes(support=support, query=query, in_support=in_support, in_query=in_query)
+        return Episodes(support=support, query=query, present=self.present)
 
 
 def class_groups(data: Domains) -> tuple[np.ndarray, RowGroups]:
@@ -127,10 +132,9 @@ class PrototypeMethod(NeuralMethod):
         prototypes = net.embed_support(batch.support).mean(dim=2)
         # Shaped (episode, class, row, prototype).
         logits = closeness(net.embed_query(batch.query), prototypes[:, None])
-        log_proba = logits.masked_fill(~batch.in_support[:, None, None], _RULED_OUT).log_softmax(dim=3)
+        log_proba = logits.masked_fill(~batch.present, _RULED_OUT).log_softmax(dim=3)
         risks = -log_proba.diagonal(dim1=1, dim2=3).mean(dim=1)
-        counted = batch.in_support & batch.in_query
-        return risks.where(counted, 0).sum() / counted.sum().clamp(min=1)
+        return risks.where(batch.present, 0).sum() / batch.present.expand_as(risks).sum()
 
     def summarize(self, net: PrototypeNetwork, data: Domains) -> None:
         prototypes = self._prototypes(net, data)
