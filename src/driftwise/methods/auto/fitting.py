@@ -125,7 +125,22 @@ class _CandidateSearch:
         blend = blend.only(np.flatnonzero(weights))
         if self.context.validation is not None:
             return blend
-        return self._refit(replace(blend, members=tuple(member.tuned() for member in blend.members)))
+        refitted = self._refit(replace(blend, members=tuple(member.tuned() for member in blend.members)))
+        return refitted if self.data.classes else self._checked(refitted, folds[0].rows)
+
+    def _checked(self, blend: Ensemble, newest: Domains) -> Ensemble:
+        """A refit that misses the newest rows by more than it did before it saw them has gone astray."""
+        if len(blend.members) == 1:
+            return blend
+        task, predictions = task_of(newest), (member.predict(newest) for member in blend.members)
+        now = np.array([task.loss(newest.y, one, newest.weight) for one in predictions])
+        before = {row["candidate"]: row[f"newest_{task.loss_name}"] for row in self.evidence}
+        allowed = np.array([before[member.label] for member in blend.members]).clip(now.min())
+        weights = blend.weights * np.divide(allowed, now, np.ones(len(now)), where=now > allowed) ** 2
+        shares = dict(zip((member.label for member in blend.members), weights / weights.sum(), strict=True))
+        for row in self.evidence:
+            row["weight"] = float(shares.get(row["candidate"], 0.0))
+        return replace(blend, weights=weights / weights.sum())
 
     @property
     def _budgeted(self) -> bool:

@@ -39,6 +39,8 @@ _SHARE_OF_EARLIER, _TRUST_IN_THE_BEST_BLEND = 0.6, 0.5
 # The table's odds where it is level with the others, and the power of its lead by which they rise.
 _WITH_COLUMNS, _WITHOUT_COLUMNS = (0.25, 5), (0.1, 3)
 _FALL = 5  # the power by which a member's part falls as it is behind
+# Where few horizons show which member is best, they count more alike, and the table's odds rise by this.
+_HORIZONS_FOR_HALF_TRUST, _ODDS_IN_DOUBT = 6, 0.5
 _MOST_TRUST, _SERIES_FOR_HALF_TRUST = 0.25, 30
 _USUAL_WEIGHTS, _SHORT_SEASON = np.array([0.2, 0.8, 0.0, 0.0, 0.0]), 7
 _ORIGINS_FOR_PRETRAINED, _SERIES_FOR_PRETRAINED = 12, 400
@@ -57,6 +59,10 @@ class _Answered:
 
     def take(self, kept: np.ndarray) -> Self:
         return type(self)(self.examples.take(kept), self.y[kept], self.weight[kept])
+
+    @property
+    def n_rows(self) -> int:
+        return len(np.unique(self.examples.asked.series * 10**6 + self.examples.asked.step))
 
     def domains(self, y: np.ndarray, weight: np.ndarray) -> Domains:
         return Domains(
@@ -141,9 +147,9 @@ def fit_blend(
         on_the_fold = fold.examples.members(lags, earlier, effects.removed(later, out_of_time[held]))
         on_the_fold = fold.examples.reined_in(on_the_fold)
         if "table" in members:
-            weights = _with(
-                own, "table", _share_of_the_table(own @ on_the_fold, on_the_fold[2], fold, has_columns)
-            )
+            doubt = _doubt(past.take(unseen), panel)
+            share = _share_of_the_table(own @ on_the_fold, on_the_fold[2], fold, has_columns, doubt)
+            weights = _with(own, "table", share)
         out_of_time[held] = effects.restored(later, fold.examples.blended(on_the_fold, weights, errors))
         out_of_time[effects.is_closed(fold_rows)] = 0
     if with_pretrained:
@@ -245,8 +251,7 @@ def _fold(panel: Panel, tested: OutOfTime | None) -> tuple[np.ndarray, Requests,
 
 
 def _trees(past: _Answered, context: Context) -> Pipeline | None:
-    asked, base, unit, *_ = past.examples
-    n_rows = len(np.unique(asked.series * 10**6 + asked.step))
+    (_, base, unit, *_), n_rows = past.examples, past.n_rows
     if n_rows < _FEWEST_ROWS_TO_LEARN:
         return None
     missed = (past.y - base) / unit
@@ -269,6 +274,8 @@ def _own_weights(tried: np.ndarray, unseen: _Answered, panel: Panel) -> np.ndarr
     weights, own = _USUAL_WEIGHTS.copy(), _USUAL_WEIGHTS > 0
     # A value from long before the origin can be far off, after a change of level that the past never had.
     own[MEMBERS.index("naive")] = min(panel.seasons, default=1) <= max(panel.horizon, _SHORT_SEASON)
+    doubt = _doubt(unseen, panel)
+    weights += doubt * (own / own.sum() - weights)
     if len(unseen.y):
         weight = unseen.weight / unseen.examples.unit**1.6
         losses = (
@@ -277,16 +284,24 @@ def _own_weights(tried: np.ndarray, unseen: _Answered, panel: Panel) -> np.ndarr
         weights[own] = np.maximum(weights[own], 0.01) * (losses.min() / losses) ** _FALL
         weights /= weights.sum()
         best = unseen.best_weights(tried[own], weight)
-        weights[own] += _TRUST_IN_THE_BEST_BLEND * (best - weights[own])
+        weights[own] += (1 - doubt) * _TRUST_IN_THE_BEST_BLEND * (best - weights[own])
     return weights
 
 
-def _share_of_the_table(others: np.ndarray, table: np.ndarray, fold: _Answered, has_columns: bool) -> float:
+def _doubt(answered: _Answered, panel: Panel) -> float:
+    """The rows of one horizon share their luck, so a few horizons hardly tell which member is best."""
+    n_horizons = answered.n_rows / panel.horizon
+    return 1 / (1 + (n_horizons / _HORIZONS_FOR_HALF_TRUST) ** 2)
+
+
+def _share_of_the_table(
+    others: np.ndarray, table: np.ndarray, fold: _Answered, has_columns: bool, doubt: float
+) -> float:
     """Mostly by its own loss, since one origin is thin evidence of how it goes with the others."""
     tried, weight = np.array([others, table]), 1 / fold.examples.unit
     theirs, its = np.sqrt(np.average((tried - fold.y) ** 2, 1, weight)) + 1e-6 * fold.examples.scale.mean()
     level, rise = _WITH_COLUMNS if has_columns else _WITHOUT_COLUMNS
-    odds = level * (theirs / its) ** (_FALL if its > theirs else rise)
+    odds = (level + _ODDS_IN_DOUBT * doubt) * (theirs / its) ** (_FALL if its > theirs else rise)
     n_series = len(np.unique(fold.examples.asked.series))
     trust = _MOST_TRUST * n_series / (n_series + _SERIES_FOR_HALF_TRUST)
     return float(trust * fold.best_weights(tried, weight)[1] + (1 - trust) * odds / (1 + odds))

@@ -17,6 +17,8 @@ _MOST_ROWS, _MOST_COLUMNS, _MOST_STATES = 100_000, 16, 100
 _WORTHWHILE, _ROWS_FOR_HALF_TRUST, _LARGEST_LOG = 0.95, 5.0, 3.0
 # In standard errors. A rare day's effect smooths the series little, and may still be beyond doubt.
 _SURE = 4.0
+# Prices that double in a decade stay well within this factor, and a century of growth does not.
+_OUTGROWN, _FEWEST_STEPS = 8.0, 10
 # A state closes a series if nearly all its rows are zero, and that is so unlikely by chance (as a logarithm).
 _NEARLY_ALL, _BEYOND_CHANCE = 0.95, -8.0
 
@@ -166,15 +168,23 @@ def _neighbours(rows: Rows) -> tuple[np.ndarray, np.ndarray]:
 def _changing(data: Domains) -> np.ndarray:
     """Of too many, those that change most with the target."""
     before, after = _neighbours(data)
+    before, after = before[np.argsort(after)], np.sort(after)
     changes, scores = np.sign(data.y[after] - data.y[before]), {}
     for at, column in enumerate(data.columns):
         values = np.nan_to_num(data.x[:, at], nan=-1) if column.categorical else data.x[:, at]
         own = np.nan_to_num(values[after].astype(np.float64) - values[before])
-        if column.role in ("value", "calendar") and own.any():
+        if column.role in ("value", "calendar") and own.any() and (column.categorical or not _outgrows(own)):
             scores[at] = (
                 np.inf if column.direction or column.categorical else abs(own @ changes) / np.linalg.norm(own)
             )
     return np.array(sorted(sorted(scores, key=lambda at: -scores[at])[:_MOST_COLUMNS]), np.int64)
+
+
+def _outgrows(changes: np.ndarray) -> bool:
+    """Whether a column's newest steps dwarf its earlier ones, so that what those did says nothing."""
+    steps = abs(changes[changes != 0])
+    earlier, newest = steps[: len(steps) // 2], steps[-len(steps) // 5 :]
+    return len(earlier) >= _FEWEST_STEPS and bool(np.median(newest) > _OUTGROWN * np.median(earlier))
 
 
 def _slopes(x: np.ndarray, y: np.ndarray, directions: np.ndarray) -> np.ndarray:
