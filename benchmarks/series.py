@@ -2,8 +2,9 @@
 
     python benchmarks/series.py [PART ...] [--peers statsforecast,mlforecast,chronos] [--encoder chronos-2]
 
-The parts are panels, or any one's name; competitions; hard; and scale. They read `series/`, `competitions/`
-and `hard_series/` under DRIFTWISE_DATA. `scale` fits 2,500 and 10,000 generated series of 200 periods.
+The parts are panels, or any one's name; totals; competitions; hard; and scale. They read `series/`,
+`competitions/` and `hard_series/` under DRIFTWISE_DATA.
+`scale` fits 2,500 and 10,000 generated series of 200 periods.
 """
 
 import argparse
@@ -26,6 +27,7 @@ from table_files import splits_of, table_path, table_setups
 from driftwise import EvolvingRegressor
 
 FOLDER = "series"
+_LEAD_TIME = 4
 _LAGS = {"hour": 24, "day": 7, "month": 12, "quarter": 4}
 
 
@@ -34,14 +36,48 @@ def cases_of(name: str) -> list[Case]:
     return [Case.of(frame, setup, cutoff) for cutoff in setup["cutoffs"]]
 
 
-def auto(case: Case, encoder: str | None) -> dict[str, pd.DataFrame]:
+def fitted(case: Case, encoder: str | None) -> EvolvingRegressor:
     """It is told nothing of which columns name a series."""
-    setup, (past, future) = case.setup, case.as_given
-    model = EvolvingRegressor(
-        time=setup["time"], period=setup["period"], horizon=setup["horizon"], encoder=encoder
-    )
-    model.fit(past.drop(columns=setup["target"]), past[setup["target"]])
-    return {"auto": model.forecast(future)[["prediction", "lower", "upper"]]}
+    reading = {name: case.setup[name] for name in ("time", "period", "horizon")}
+    return EvolvingRegressor(**reading, encoder=encoder).fit(case.as_given[0], case.setup["target"])
+
+
+def auto(case: Case, encoder: str | None) -> dict[str, pd.DataFrame]:
+    return {"auto": fitted(case, encoder).forecast(case.as_given[1])[["prediction", "lower", "upper"]]}
+
+
+def coverage_of_sums(case: Case, model: EvolvingRegressor) -> dict[str, float]:
+    """The groups are the values of each column that names the series with others, or else all of them."""
+    future, (time, target, keys) = case.as_given[1], map(case.setup.get, ("time", "target", "series"))
+    assert keys is not None
+
+    def inside(sums: pd.DataFrame, y: pd.Series) -> float:
+        return float(sums.join(y.rename("y"), on=y.index.names).eval("lower <= y <= upper").mean())
+
+    def by(names: list[str]) -> float:
+        return inside(model.forecast(future, by=names), future.groupby([*names, time])[target].sum())
+
+    first = future[future[time].isin(np.unique(future[time])[:_LEAD_TIME])]
+    summed = model.forecast(first, cumulative=True).groupby(keys).tail(1)
+    return {
+        "groups' totals": float(np.mean([by([name]) for name in keys])) if len(keys) > 1 else by([]),
+        "the whole total": by([]),
+        "four-step sums": inside(summed, first.groupby(keys)[target].sum()),
+        "95% quantile": float(np.mean(future[target] <= model.predict_quantiles(future, 0.95)[:, 0])),
+    }
+
+
+def totals(encoder: str | None) -> None:
+    table = pd.DataFrame(
+        {
+            name: pd.DataFrame(
+                coverage_of_sums(case, fitted(case, encoder)) for case in cases_of(name)
+            ).mean()
+            for name in table_setups(FOLDER)
+        }
+    ).T
+    table.loc["mean"] = table.mean()
+    print(markdown(table, "share held", 3), end="\n\n", flush=True)
 
 
 def scores(case: Case, forecast: pd.DataFrame) -> dict[str, float]:
@@ -165,7 +201,7 @@ def main() -> None:
         scale()
     if panels := [name for name in table_setups(FOLDER) if {name, "panels"} & {*options.parts}]:
         report(results(panels, [*filter(None, options.peers.split(","))], options.encoder))
-    for part in (competitions, hard):
+    for part in (totals, competitions, hard):
         if part.__name__ in options.parts:
             part(options.encoder)
 

@@ -129,6 +129,9 @@ CLAIMS = {
         pd.read_csv("labels.csv")["prediction"].tolist() == ["green"] * 3 + ["ripe"] * 3
     ),
     "from-a-database-to-a-served-model": lambda printed: "purchases: " in printed and "proba_1" in printed,
+    "take-a-credit-model-to-review": lambda printed: (
+        "lowers" not in read(Path("decisions.csv")) and "Cut-offs for" in read(Path("credit.html"))
+    ),
     "update-the-model": updates_pay,
 }
 

@@ -14,7 +14,7 @@ import torch
 from driftwise.errors import DriftwiseError, suggest
 from driftwise.estimators import ESTIMATORS, load
 from driftwise.methods import Method, make_method
-from driftwise.model.scoring import output_columns
+from driftwise.model.outputs import Outputs
 
 _PAST_PERIODS = (0, 1, 2, 3, 6, 7, 8)
 _HORIZON = 3
@@ -204,7 +204,7 @@ def check_method(method: str | Method, task: str = "classification") -> None:
 
 def _predicted(model: Any, X: pd.DataFrame) -> np.ndarray:
     """Every number that `driftwise predict` would write: probabilities, or a mean and its interval."""
-    columns = output_columns(model.model_, model.schema_.rows(X)).values()
+    columns = Outputs().columns(model.model_, model.schema_.rows(X)).values()
     return np.column_stack([column for column in columns if column.dtype.kind == "f"])
 
 

@@ -11,15 +11,20 @@ from sklearn.metrics import r2_score
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from driftwise.data.pairing import frame_library, frame_like, split_target
+from driftwise.data.table import Columns
 from driftwise.errors import DriftwiseError, UnavailableError
 from driftwise.features.schema import Schema
+from driftwise.io.pages import Page
 from driftwise.methods import Method, make_method
-from driftwise.model import COVERAGE, Model, named_method
+from driftwise.model import Model, named_method
 from driftwise.model.description import describe
 from driftwise.model.explain import Importances, importance_history, importance_series
 from driftwise.model.fitting import encode, fit_model
+from driftwise.model.forecast import Forecast
 from driftwise.model.labelled import targets_to_score
 from driftwise.model.monitor.result import MonitorResult
+from driftwise.model.outputs import COVERAGE, quantile_levels
 from driftwise.model.settings import ClassifierArguments, FitSettings, RegressorArguments
 from driftwise.store import load_model, save_model
 from driftwise.store.records import FORMAT_VERSION
@@ -30,10 +35,13 @@ class EvolvingEstimator(BaseEstimator):
     """What the classifier and the regressor share."""
 
     _task: ClassVar[str]
+    _frame_library: str | None = None
     model_: Model
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, events: Any = None) -> Self:
         """Learn from past rows. Those without a label, a time or any weight are left out.
+
+        `y` may be the name of a column of `X`, here and wherever labels are taken.
 
         With `events`, each row also gets features from its entity's earlier ones; see `Events`. Every method
         that takes new rows then needs the logs too.
@@ -41,6 +49,8 @@ class EvolvingEstimator(BaseEstimator):
         started, settings = time.monotonic(), FitSettings(**self.get_params(deep=False), task=self._task)
         if y is None:
             raise DriftwiseError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
+        X, y = split_target(X, y)
+        self._frame_library = frame_library(X)
         self.model_ = fit_model(settings, *encode(settings, X, y, sample_weight, events=events), started)
         return self
 
@@ -88,6 +98,27 @@ class EvolvingEstimator(BaseEstimator):
             events=events,
         )
         return self
+
+    def reasons(self, X: Any, n: int = 4, towards: Any = None, events: Any = None) -> Any:
+        """A frame of the `n` largest parts of each row's prediction, in words: `reason_1` onward.
+
+        With a class as `towards`, or `higher` or `lower` for a number, it has only the reasons that push that
+        way. Each one's column is then in a field of its own, such as `reason_1_column`.
+        """
+        return self._model.reasons(X, n, towards, events)
+
+    def to_html(self, path: str | os.PathLike[str] | None = None) -> str:
+        """The model's report, for a reviewer. It is also written to `path`, if that is given."""
+        return self._model.to_html(path)
+
+    @property
+    def _repr_html_(self) -> Any:
+        return self.model_._repr_html_ if hasattr(self, "model_") else super()._repr_html_
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+        if not hasattr(self, "model_"):
+            return super()._repr_mimebundle_(**options)
+        return {"text/plain": repr(self), "text/html": self._repr_html_()}
 
     def describe(self) -> dict[str, Any]:
         """What the model is, what it learned from, and what its method found."""
@@ -200,7 +231,7 @@ class EvolvingClassifier(ClassifierMixin, EvolvingEstimator, ClassifierArguments
         """Booleans (row, class): the classes, never none, that hold the true one in this share of rows."""
         return self._model.class_sets(self.predict_proba(X, events), coverage)
 
-    def explain(self, X: Any, label: Any = None, events: Any = None) -> pd.DataFrame:
+    def explain(self, X: Any, label: Any = None, events: Any = None) -> Any:
         """Each input column's part in each row's probability, then the `drift`'s, then the `baseline`.
 
         A row adds up to the probability of `label`. Left out, that is the positive class if the model has
@@ -242,10 +273,24 @@ class EvolvingRegressor(RegressorMixin, EvolvingEstimator, RegressorArguments):
         model, rows = self._model, self._model.rows(X, events)
         return np.column_stack([*model.intervals(rows, model.predict_raw(rows), coverage).values()])
 
-    def forecast(self, X: Any = None, coverage: float = COVERAGE, events: Any = None) -> pd.DataFrame:
+    def forecast(
+        self,
+        X: Any = None,
+        coverage: float = COVERAGE,
+        events: Any = None,
+        *,
+        quantiles: Any = None,
+        by: Columns = None,
+        cumulative: bool = False,
+    ) -> Any:
         """Every series at every step of the horizon, with its `prediction`, `lower` and `upper`.
 
         If the model uses columns that are known ahead, `X` gives the rows to forecast, with those columns.
+
+        Args:
+            quantiles: such as `[0.5, 0.95]`, for the columns `q0.5` and `q0.95`.
+            by: give the sums for each value of these columns, or with `[]` of all the series.
+            cumulative: give the sums from the first step on.
 
         Examples:
             >>> days = pd.date_range("2024-01-01", periods=70)
@@ -254,17 +299,21 @@ class EvolvingRegressor(RegressorMixin, EvolvingEstimator, RegressorArguments):
             >>> regressor.fit(pd.DataFrame({"day": days}), sales).forecast()["prediction"].tolist()
             [20.0, 20.0, 20.0, 20.0, 20.0, 25.0, 20.0]
         """
-        return self._model.forecast(X, coverage, events)
+        frame = self._model.forecast(X, coverage, events, quantiles=quantiles, by=by, cumulative=cumulative)
+        return frame if X is not None else frame_like(None, frame, self._frame_library)
+
+    def forecast_chart(self, X: Any = None, coverage: float = COVERAGE, events: Any = None) -> Page:
+        """The page of `forecast --report`, which a notebook shows and `to_html(path)` writes."""
+        from driftwise.model.forecast_page import forecast_page
+
+        return forecast_page(Forecast.of(self._model, X, events), coverage)
 
     def predict_quantiles(self, X: Any, quantiles: Any, events: Any = None) -> np.ndarray:
         """(row, quantile), in the order asked for. They never cross."""
-        levels = np.ravel(quantiles)
-        if levels.dtype.kind != "f" or not len(levels) or not ((levels > 0) & (levels < 1)).all():
-            raise DriftwiseError(f"Quantiles must lie between 0 and 1, as in [0.1, 0.9], not {quantiles!r}.")
         model, rows = self._model, self._model.rows(X, events)
-        return model.quantiles(rows, model.predict_raw(rows), levels.astype(np.float64))
+        return model.quantiles(rows, model.predict_raw(rows), quantile_levels(quantiles))
 
-    def explain(self, X: Any, events: Any = None) -> pd.DataFrame:
+    def explain(self, X: Any, events: Any = None) -> Any:
         """Each input column's part in each row's prediction, then the `drift`'s, then the `baseline`.
 
         A row adds up to its prediction. The time column's part is that of the hour, weekday and season.

@@ -108,6 +108,15 @@ def test_a_forecast_is_the_prediction_and_needs_nothing_after_its_origin(world, 
     same(forecast["prediction"], world.predicted(model))
 
 
+@needs("series")
+def test_totals_are_the_sums_of_the_forecasts_and_no_surer_than_the_least_sure(world, model):
+    given = {"X": world.rows(world.new), "events": world.events}
+    parts, total = model.forecast(**given), model.forecast(**given, by=[], cumulative=True)
+    same(total["prediction"], parts.groupby("date")["prediction"].sum().cumsum())
+    widths = [frame["upper"] - frame["lower"] for frame in (parts, total)]
+    assert 0.8 * widths[0].max() < widths[1].iloc[-1] < 1.1 * widths[0].sum()
+
+
 # An instant is an instant.
 
 
@@ -215,6 +224,7 @@ def test_the_file_and_the_export_are_the_model(world, model, tmp_path):
     model = updated(world, model)
     model.save(tmp_path / "m.dw")
     same(world.predicted(load(tmp_path / "m.dw")), world.predicted(model))
+    assert load(tmp_path / "m.dw").to_html() == model.to_html()
     serve = exported(world, model, tmp_path)
     same(serve(world), world.predicted(model))
     if world.log is not None:

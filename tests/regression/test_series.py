@@ -193,7 +193,7 @@ def test_the_backtest_has_the_classic_baselines_and_their_metrics():
     scores, errors = result.overall.set_index("method"), (naive["prediction"] - naive["label"]).abs()
     assert scores.loc["seasonal-naive", "wape"] == pytest.approx(errors.sum() / naive["label"].sum())
     assert scores.loc["ets", "mase"] < scores.loc["seasonal-naive", "mase"] == pytest.approx(1, abs=0.25)
-    assert (result.verdict.baseline, "By steps ahead (MASE)" in str(result)) == ("ets", True)
+    assert (result.verdict.baseline, "By steps ahead (RMSE)" in str(result)) == ("ets", True)
     assert "exponential smoothing" in result.to_html()
 
 

@@ -44,7 +44,7 @@ def told(model):
         ("growth", r"target rises \d\.\d% a period"),
         ("season", r"target swings by ±[\d.]+ every [\d.]+ periods"),
         ("regime", r"target jumped by"),
-        ("entities", r"By entity: e\d (rises|falls)"),
+        ("entities", r"target of entity e\d (rises|falls)"),
         ("effects", r"The effect of x1 on target (rises|falls) steadily"),
         ("counts", r"target rises \d\.\d% a period"),
     ],
@@ -126,7 +126,7 @@ def test_a_series_that_is_known_by_two_columns_gets_a_level_of_its_own():
     )
     table["target"] = own + rng.normal(0, 0.2, len(own))
     model = fit(table[period <= 20])
-    assert "By shop and item: s2, i4 rises" in told(model)
+    assert "of shop and item s2, i4 rises" in told(model)
     assert rmse(model, table[period > 20]) < 0.3
 
 

@@ -21,13 +21,13 @@ from driftwise.backtesting.retraining import Retraining
 from driftwise.backtesting.scoring import check_metric, period_name, ranked, review_tables, score_replay
 from driftwise.backtesting.verdict import Verdict, decide, staleness
 from driftwise.data.domains import Domains
-from driftwise.data.pairing import by_index
+from driftwise.data.pairing import by_index, split_target
 from driftwise.data.parsing.codes import missing_codes
 from driftwise.data.table import Table
 from driftwise.errors import DriftwiseError, DriftwiseWarning
 from driftwise.features.schema import Schema
-from driftwise.model import COVERAGE, check_coverage
 from driftwise.model.fitting import settled_by, with_absent_rows
+from driftwise.model.outputs import COVERAGE, Outputs
 from driftwise.model.settings import FitSettings
 from driftwise.plan.findings import Finding
 from driftwise.plan.options import named_by
@@ -50,6 +50,7 @@ def backtest(
     gap: int = 0,
     metric: str | None = None,
     coverage: float = COVERAGE,
+    quantiles: Any = None,
     sample_weight: Any = None,
     events: Any = None,
     segment: Any = None,
@@ -68,9 +69,10 @@ def backtest(
         methods: names, configured methods and scikit-learn estimators, in a list or by name in a dictionary.
         origins, gap: as for `RollingOrigin`.
         metric: the one that decides. For classes, log_loss (the default), accuracy, balanced_accuracy,
-            brier, roc_auc, average_precision, gini or ks; for numbers, rmse (the default) or mae; for
-            series also mase or wape.
+            brier, roc_auc, average_precision, gini or ks; for numbers, rmse (the default), mae or pinball;
+            for series also mase or wape.
         coverage: for numbers, the share of targets that the intervals are meant to hold.
+        quantiles: for numbers, those whose pinball loss is given. None takes the median and the interval.
         sample_weight: weights rows in training and in scoring alike.
         events: logs of `Events`, whose features every method is given.
         segment: a column, or a value for each row, by which the results are also given in `by_segment`.
@@ -91,9 +93,10 @@ def backtest(
         ['linear', 'recent-trees', 'trees', 'trees-once']
     """
     check_metric(metric)
+    outputs, (X, y) = Outputs(coverage, quantiles), split_target(X, y)
     y, weight = _paired(X, y, sample_weight)
     settings = _settings(y, weight, arguments)
-    metric = _checked_scoring(settings.task_type, metric, coverage)
+    metric = _checked_scoring(settings.task_type, metric, outputs)
     candidates = candidates_for(methods, Baselines.of(settings.task_type))
     for candidate in candidates:
         candidate.check_suits(settings.task_type)
@@ -136,12 +139,12 @@ def backtest(
     del past
     boundaries, history = _boundaries(history, schema)
 
-    replayed = replay_all(history, candidates, keep_models, coverage, jobs, scheduler)
+    replayed = replay_all(history, candidates, keep_models, outputs, jobs, scheduler)
     names = [candidate.name for candidate in candidates] + [baselines.once]
-    score_table, predictions, calibration, failures = score_replay(history, task, replayed, names)
+    score_table, predictions, calibration, failures = score_replay(history, task, replayed, names, outputs)
     verdict, chosen, own = _recommended(score_table, metric, candidates, baselines)
     if ahead:
-        about = about_known_ahead(ahead, history, task, own, score_table, metric, jobs, scheduler)
+        about = about_known_ahead(ahead, history, task, own, score_table, metric, outputs, jobs, scheduler)
         verdict = replace(verdict, reason=f"{verdict.reason} {about}")
     cut_offs, by_segment = review_tables(history, task, replayed, names, segments)
 
@@ -206,14 +209,13 @@ def _settings(y: Any, weight: np.ndarray | None, arguments: dict[str, Any]) -> F
     return settings if settings.random_state is None else replace(settings, random_state=settings.seed())
 
 
-def _checked_scoring(task: type[Task], metric: str | None, coverage: float) -> str:
+def _checked_scoring(task: type[Task], metric: str | None, asked: Outputs) -> str:
     """The name of the metric that decides."""
-    if coverage != COVERAGE and "coverage" not in task.metrics:
+    if asked.levels != Outputs().levels and "coverage" not in task.metrics:
         raise DriftwiseError(
-            "--coverage sets the intervals of numbers, and this backtest is of classes. Leave it out, or "
+            "--coverage and --quantiles are for numbers, and this backtest is of classes. Leave them out, or "
             "give --task regression."
         )
-    check_coverage(coverage)
     return (
         check_metric(
             metric,

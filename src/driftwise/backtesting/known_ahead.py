@@ -11,7 +11,7 @@ from driftwise.backtesting.replay import replay_all
 from driftwise.backtesting.scoring import average, error_size, score_replay
 from driftwise.features.schema import Schema
 from driftwise.methods.series.forecaster import Forecaster
-from driftwise.model import COVERAGE
+from driftwise.model.outputs import Outputs
 from driftwise.plan.options import named_by
 from driftwise.tasks import METRICS, Task
 from driftwise.wording import listed, shown
@@ -32,6 +32,7 @@ def about_known_ahead(
     candidate: Candidate,
     scores: pd.DataFrame,
     metric: str,
+    asked: Outputs,
     jobs: int,
     scheduler: str | None,
 ) -> str:
@@ -60,7 +61,7 @@ def about_known_ahead(
     )
     blind, alone = replace(history, settings=settings, probe=None), replace(candidate, once=None)
     without = score_replay(
-        blind, task, replay_all(blind, [alone], False, COVERAGE, jobs, scheduler), [alone.name]
+        blind, task, replay_all(blind, [alone], False, asked, jobs, scheduler), [alone.name], asked
     )[0]
     if without.empty:
         return f"It took {taken} as known ahead. {advice}"

@@ -1,4 +1,4 @@
-"""What the report shows besides scores: calibration, decision boundaries, images and the target's level."""
+"""What the report shows besides scores: decision boundaries, images and the target's level."""
 
 from dataclasses import dataclass, field, replace
 from typing import Self
@@ -17,8 +17,6 @@ from driftwise.features.cells.number import NumberEncoder
 from driftwise.features.image_column import ImageColumn, Sample
 from driftwise.features.schema import Schema
 
-_CALIBRATION_BINS = 10
-_ROWS_A_BIN = 30
 _GRID_SIDE = 70
 _POINTS = 300
 _GALLERY_PERIODS = 6
@@ -26,16 +24,6 @@ _GALLERY_CLASSES = 5
 _MOST_PERIODS = 400
 _MOST_ROWS = 100_000
 _MOST_ROWS_IN_THE_MIX = 2_000
-
-
-def calibration(stated: np.ndarray, came_about: np.ndarray, weight: np.ndarray) -> pd.DataFrame:
-    """Stated probability against observed frequency, in bins of equal size."""
-    n_bins = int(np.clip(len(stated) // _ROWS_A_BIN, 1, _CALIBRATION_BINS))
-    bins = np.searchsorted(np.quantile(stated, np.arange(1, n_bins) / n_bins), stated)
-    rows = pd.DataFrame({"predicted": stated * weight, "observed": came_about * weight, "weight": weight})
-    sums = rows.groupby(bins).sum()
-    means = sums[["predicted", "observed"]].div(sums["weight"], axis=0)
-    return means.assign(n_rows=rows.groupby(bins).size()).reset_index(drop=True)
 
 
 @dataclass(frozen=True)

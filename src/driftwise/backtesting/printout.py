@@ -1,14 +1,15 @@
 """A backtest as plain text, for the terminal."""
 
+import numpy as np
 import pandas as pd
 
 from driftwise.backtesting.record import BacktestRecord
-from driftwise.backtesting.scoring import metrics_in
+from driftwise.backtesting.scoring import average, metrics_in
 from driftwise.tasks import METRICS
 from driftwise.text_tables import aligned
 from driftwise.wording import counted, listed, printable, shown
 
-_MOST_COLUMNS = 6
+_MOST_COLUMNS, _MOST_ROWS = 6, 5
 _WARNINGS = {"leak": "possible target leakage", "identifier": "identifier", "time": "time in disguise"}
 
 
@@ -21,16 +22,8 @@ def printout(result: BacktestRecord) -> str:
             "Bias is the mean prediction less the mean target. Coverage is that of intervals meant to hold "
             f"{100 * setup.coverage:g}%."
         )
-    # The metrics that cannot decide say what the deciding one hides: where a method goes wrong.
-    metrics = [
-        setup.metric,
-        *(name for name, one in metrics_in(result.score_table).items() if not one.decides),
-    ]
-    if setup.series is not None:
-        metrics = list(dict.fromkeys([*metrics, "mase", "wape"]))
     for key in ["steps_ahead"] * (setup.horizon > 1) + ["period"]:
-        for metric in metrics:
-            lines += ["", f"By {key.replace('_', ' ')} ({METRICS[metric].title}):", *_by(result, key, metric)]
+        lines += ["", f"By {key.replace('_', ' ')} ({METRICS[setup.metric].title}):", *_by(result, key)]
     for table in result.review:
         lines += ["", f"{table.title}:", *aligned([table.header, *table.rows], table.n_labels)]
     lines += [
@@ -70,10 +63,20 @@ def _scores(result: BacktestRecord) -> list[str]:
     return _lines(result, scores.set_axis(headings, axis=1), "method", [*metrics, deciding])
 
 
-def _by(result: BacktestRecord, key: str, metric: str) -> list[str]:
-    means = result.by_period if key == "period" else result.by_steps_ahead
+def _by(result: BacktestRecord, key: str) -> list[str]:
+    """Neighbours are pooled, so that the whole fits a screen. The report has each."""
+    scores, metric = result.score_table, result.setup.metric
+    places = np.sort(scores[key].unique())
+    spans = {
+        place: " to ".join(dict.fromkeys(map(str, own[[0, -1]])))
+        for own in np.array_split(places, min(len(places), _MOST_ROWS))
+        for place in own
+    }
+    means = average(scores.assign(span=scores[key].map(spans)), "span")
     methods = list(result.overall["method"])[:_MOST_COLUMNS]
-    grid = means.pivot(index=key, columns="method", values=metric)[methods]
+    grid = means.pivot(index="span", columns="method", values=metric).loc[
+        [*dict.fromkeys(spans.values())], methods
+    ]
     return _lines(result, grid, key.replace("_", " "), [metric] * len(methods))
 
 

@@ -85,8 +85,8 @@ class BacktestRecord:
         failures: the `method`, `origin` and `reason` of each fit of a user's method that failed.
         predictions: for each method, origin and test `row`, its `label` and the task's prediction columns.
         calibration: for each method, `predicted` against `observed` frequency; empty for numbers.
-        cut_offs: for each method and `cut_off`, the share `flagged`, the `precision`, the `recall`, and the
-            rate in the `rest`. It is empty without a positive class.
+        cut_offs: for each method and share `flagged`, the `precision`, the `recall`, the rate in the `rest`,
+            and the last origin's `cut_off`. It is empty without a positive class.
         by_segment: each method's scores in each `segment`, if those were asked for.
         level: for numbers, the target's level in each period, and its forecast from the last origin.
         recipe: how to fit the recommended model; None if that is one of the user's own estimators.
@@ -175,8 +175,11 @@ class BacktestRecord:
         """The cut-offs of the method to fit, and its scores by segment beside the best baseline's."""
         cuts, parts, found = self.cut_offs, self.by_segment, []
         if len(cuts):
-            title = f"Cut-offs of {self.explained} for {shown(self.setup.flagged)}"
-            found.append(cut_off_table(cuts[cuts["method"] == self.explained], title))
+            # A cut-off of one origin's model would flag another share with the model that is deployed.
+            title = (
+                f"Flagging {shown(self.setup.flagged)} by {self.explained} (inspect gives a model's cut-offs)"
+            )
+            found.append(cut_off_table(cuts[cuts["method"] == self.explained].drop(columns="cut_off"), title))
         if len(parts):
             parts = parts[parts["method"].isin([self.explained, self.verdict.baseline])]
             in_order = parts.iloc[parts.groupby("segment", sort=False).ngroup().argsort(kind="stable")]

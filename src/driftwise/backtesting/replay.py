@@ -19,9 +19,12 @@ from driftwise.methods.series.forecaster import Forecaster
 from driftwise.model import Model
 from driftwise.model.explain import Importances, importance_history, importance_series
 from driftwise.model.fitting import fit_model
+from driftwise.model.outputs import Outputs
 from driftwise.parallel import run_tasks
 from driftwise.progress import track
 from driftwise.validation.splitter import Fold, FoldPlan
+
+MEDIAN = "q0.5"
 
 
 @dataclass(frozen=True)
@@ -31,7 +34,7 @@ class Job:
     fold: int
     candidates: list[Candidate]
     keep_models: bool
-    coverage: float
+    asked: Outputs
 
     def duties(self, candidate: Candidate, plan: FoldPlan) -> list[tuple[str, Fold]]:
         """The folds that a fit is tested on, and the name that each score goes under."""
@@ -64,7 +67,7 @@ def replay_all(
     history: History,
     candidates: list[Candidate],
     keep_models: bool,
-    coverage: float,
+    asked: Outputs,
     jobs: int,
     scheduler: str | None,
 ) -> Replayed:
@@ -73,7 +76,7 @@ def replay_all(
     groups.append([candidate for candidate in candidates if candidate.is_baseline])
     # Challengers and new origins take longest, and starting with them keeps workers evenly busy.
     folds = range(len(history.plan.folds))[::-1]
-    work = [Job(fold, group, keep_models, coverage) for group in groups for fold in folds]
+    work = [Job(fold, group, keep_models, asked) for group in groups for fold in folds]
     ended = run_tasks(replay, [("history", job) for job in work], {"history": history}, jobs, scheduler)
     outcome = Replayed()
     for at, found in track(ended, "Fitting at each origin", len(work)):
@@ -112,7 +115,10 @@ def replay(history: History, job: Job) -> Replayed:
                     rows = history.encoded(model.schema, tested.test)
                     predictions = predicted(model, rows, history.classes)
                     outcome.thresholds[name, tested.origin] = model.threshold
-                    outcome.intervals[name, tested.origin] = model.intervals(rows, predictions, job.coverage)
+                    if model.uncertainty:
+                        levels = job.asked.levels | {MEDIAN: 0.5}
+                        found = model.quantiles(rows, predictions, np.array([*levels.values()]))
+                        outcome.intervals[name, tested.origin] = dict(zip(levels, found.T, strict=True))
                     if history.probe is not None and tested is history.plan.folds[-1]:
                         probe = model.schema.rows(history.probe, Spellings(strict=False))
                         outcome.probed[name] = predicted(model, probe, history.classes)

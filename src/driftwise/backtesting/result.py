@@ -1,6 +1,5 @@
 """A backtest's record as JSON, text and HTML."""
 
-import html
 import json
 import os
 from dataclasses import asdict
@@ -8,7 +7,7 @@ from typing import Any
 
 from driftwise.backtesting.printout import printout
 from driftwise.backtesting.record import BacktestRecord
-from driftwise.io.outputs import written_to
+from driftwise.io.pages import Page
 from driftwise.io.strict_json import json_ready
 from driftwise.version import __version__
 
@@ -72,14 +71,10 @@ class BacktestResult(BacktestRecord):
         """The report, as one page that needs no network. It is also written to `path`, if that is given."""
         from driftwise.backtesting.page import render
 
-        return written_to(render(self), path)
+        return Page("Backtest", render(self)).to_html(path)
 
     def __repr__(self) -> str:
         return printout(self)
 
     def _repr_html_(self) -> str:
-        """The report in a frame of its own, so that its styles and the notebook's stay apart."""
-        return (
-            f'<iframe title="Backtest report" sandbox srcdoc="{html.escape(self.to_html())}" '
-            'style="width:100%;height:720px;border:1px solid #d9dde3;resize:vertical"></iframe>'
-        )
+        return Page("Backtest", self.to_html())._repr_html_()

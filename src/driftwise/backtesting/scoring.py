@@ -6,17 +6,18 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.stats import rankdata
 
 from driftwise.backtesting.plan import History
-from driftwise.backtesting.plot_data import calibration
-from driftwise.backtesting.replay import Replayed
+from driftwise.backtesting.replay import MEDIAN, Replayed
 from driftwise.data.periods import Clock
 from driftwise.errors import DriftwiseError, suggest
 from driftwise.model.decisions import Decision, Goal
+from driftwise.model.outputs import Outputs
 from driftwise.tasks import METRICS, Metric, Task
 from driftwise.tasks.class_metrics import DECISION_METRICS, decision_scores, ranking_scores
-from driftwise.tasks.regression import series_scores
-from driftwise.tasks.review import cut_offs, segment_scores
+from driftwise.tasks.regression import pinball_loss, series_scores
+from driftwise.tasks.review import calibration, cut_offs, segment_scores
 from driftwise.wording import listed
 
 _FEWEST_ROWS_TO_BE_WORST, _SHARE_TO_BE_WORST = 30, 0.2
@@ -34,12 +35,14 @@ def period_name(clock: Clock, period: int) -> str | float:
 
 
 def score_replay(
-    history: History, task: Task, outcome: Replayed, names: list[str]
+    history: History, task: Task, outcome: Replayed, names: list[str], asked: Outputs
 ) -> tuple[pd.DataFrame, ...]:
     """The `score_table`, `predictions`, `calibration` and `failures` of a `BacktestRecord`."""
     plan, y = history.plan, history.y
     weight = np.ones(len(y)) if history.weight is None else history.weight
     scores, predictions, curves, failures = [], [], [], []
+    judged = {name: level for name, level in asked.levels.items() if name not in ("lower", "upper")}
+    judged = judged or asked.levels | {MEDIAN: 0.5}
     for name in names:
         tested = []
         for fold in plan.folds:
@@ -64,10 +67,14 @@ def score_replay(
                 }
                 own = {side: values[periods == period] for side, values in bounds.items()}
                 threshold = outcome.thresholds.get((name, fold.origin))
+                mean = predicted[periods == period, 0]
+                if "pinball" in task.metrics:  # a user's regressor has only its mean to offer
+                    quantiles = {level: own.get(column, mean) for column, level in judged.items()}
+                    place["pinball"] = pinball_loss(y[within], quantiles, weight[within])
                 if (unit := outcome.naive_errors.get(fold.origin)) is not None:
-                    place |= series_scores(
-                        y[within], predicted[periods == period, 0], weight[within], unit[periods == period]
-                    )
+                    # The last season is MASE's yardstick just as it is.
+                    median = mean if name == "seasonal-naive" else own.get(MEDIAN, mean)
+                    place |= series_scores(y[within], mean, median, weight[within], unit[periods == period])
                 scores.append(
                     where
                     | place
@@ -98,7 +105,11 @@ def review_tables(
         predicted = np.concatenate([outcome.predictions[method, fold.origin] for fold in folds])[latest]
         y, weight = history.y[rows], np.ones(len(rows)) if history.weight is None else history.weight[rows]
         if positive is not None:
-            cuts.append(cut_offs(y == positive, predicted[:, positive], weight).assign(method=method))
+            # Each origin's model has a scale of its own, so rows are flagged by their rank at their origin.
+            chances = [outcome.predictions[method, fold.origin][:, positive] for fold in folds]
+            ranks = np.concatenate([(rankdata(one) - 0.5) / len(one) for one in chances])[latest]
+            found = cut_offs(y == positive, ranks, weight)
+            cuts.append(found.assign(cut_off=np.quantile(chances[0], found["cut_off"]), method=method))
         if segments is not None:
             found = segment_scores(task, segments.iloc[rows], y, predicted, weight, positive)
             parts.append(found.assign(method=method))

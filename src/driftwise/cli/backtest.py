@@ -30,6 +30,7 @@ def backtest(
     gap: int = 0,
     metric: str | None = None,
     coverage: float = 0.9,
+    quantiles: str | None = None,
     segment: str | None = None,
     retraining: int | None = None,
     fitting: FittingOptions | None = None,
@@ -56,9 +57,12 @@ def backtest(
         Periods to skip between training and testing.
     metric
         The one that decides: log_loss (the default), accuracy, balanced_accuracy, brier, roc_auc,
-        average_precision, gini or ks. For numbers, rmse (the default) or mae; for series also mase or wape.
+        average_precision, gini or ks. For numbers, rmse (the default), mae or pinball; for series also
+        mase or wape.
     coverage
         For numbers, the share of targets that the intervals are meant to hold.
+    quantiles
+        For numbers, those whose pinball loss is given, such as 0.5,0.95.
     segment
         A column for each of whose values the results are also given. It may be one that is dropped.
     retraining
@@ -106,6 +110,7 @@ def backtest(
             gap=gap,
             metric=metric,
             coverage=coverage,
+            quantiles=quantiles,
             retraining=retraining,
             jobs=jobs,
             scheduler=scheduler,

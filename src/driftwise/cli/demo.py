@@ -16,7 +16,7 @@ from driftwise.errors import DriftwiseError
 from driftwise.estimators import EvolvingClassifier, EvolvingEstimator, EvolvingRegressor
 from driftwise.io.outputs import atomic_write
 from driftwise.methods import make_method
-from driftwise.model import COVERAGE
+from driftwise.model.outputs import COVERAGE
 from driftwise.progress import track
 from driftwise.tasks.class_metrics import score
 from driftwise.text_tables import aligned

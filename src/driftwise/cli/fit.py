@@ -47,11 +47,11 @@ def fit(
     started = time.monotonic()
     import pyarrow as pa
 
-    from driftwise.cli.inspect import summary
     from driftwise.estimators import as_estimator
     from driftwise.model.events import read_logs
     from driftwise.model.fitting import encode, fit_model
     from driftwise.model.settings import FitSettings
+    from driftwise.model.summary import summary
 
     options, fitting = options or DataOptions(), fitting or FittingOptions()
     check_writable(out)

@@ -10,8 +10,6 @@ from driftwise.cli.options import DataPath, check_writable, guard_output
 from driftwise.cli.source_options import SourceOptions
 from driftwise.errors import DriftwiseError
 
-_MOST_REASONS = 50
-
 
 def predict(
     model: Path,
@@ -21,8 +19,10 @@ def predict(
     out: Path | None = None,
     sources: SourceOptions | None = None,
     coverage: float | None = None,
+    quantiles: str | None = None,
     threshold: float | None = None,
     reasons: int = 0,
+    reasons_for: str | None = None,
     date_format: str | None = None,
     decimal: str | None = None,
     encoding: str | None = None,
@@ -43,10 +43,15 @@ def predict(
     coverage
         For numbers, the share of targets that should fall between lower and upper. Left out, 0.9.
         For classes it adds the column set: the classes, joined by |, that hold the true one so often.
+    quantiles
+        For numbers, such as 0.5,0.95, which adds the columns q0.5 and q0.95.
     threshold
         The probability of the positive class at which to predict it, in place of the model's own.
     reasons
         How many of the largest parts of each prediction to put in words. Each row then takes far longer.
+    reasons_for
+        A class. Gives only reasons that raise its chance, each with its column; four unless --reasons
+        is given. For a number, higher or lower.
     date_format
         As for fit, when the dates are spelled otherwise than in training and could be misread.
     decimal
@@ -62,7 +67,8 @@ def predict(
     from driftwise.data.parsing.spellings import Spellings
     from driftwise.io.readers import Reading
     from driftwise.io.writers import write_batches
-    from driftwise.model.scoring import output_columns, scored_batches
+    from driftwise.model.outputs import Outputs
+    from driftwise.model.scoring import scored_batches
 
     out = None if str(out) == "-" else out
     check_writable(out, streamed=True)
@@ -72,13 +78,8 @@ def predict(
         raise DriftwiseError(f"{data} matches {len(files.paths)} files, and predict scores one. Name it.")
     guard_output(out, "table of predictions", model, *sources.inputs(files), *(plugin or []))
     fitted = load_with_plugins(model, plugin).model_.with_threshold(threshold)
-    output_columns(
-        fitted, fitted.schema.trial_rows(), coverage
-    )  # a coverage that it cannot give is refused now
-    if not 0 <= reasons <= _MOST_REASONS:
-        raise DriftwiseError(f"--reasons must be from 0 to {_MOST_REASONS}, not {reasons}.")
-    if reasons:
-        fitted.reference_for("--reasons")
+    asked = Outputs(coverage, quantiles, reasons, reasons_for)
+    asked.of_none(fitted)
     reading = Reading(
         encoding=encoding, sheet=sheet, time=fitted.schema.plan.time, needed=fitted.schema.needed
     )
@@ -90,8 +91,7 @@ def predict(
                 files.paths[0],
                 reading,
                 Spellings(date_format, decimal),
-                coverage,
-                reasons,
+                asked,
                 sources.logs(files),
             )
 

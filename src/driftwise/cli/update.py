@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from driftwise.cli.files import Files
-from driftwise.cli.inspect import load_with_plugins, update_line
+from driftwise.cli.inspect import load_with_plugins
 from driftwise.cli.new_rows import NewRowOptions
 from driftwise.cli.options import DataPaths, check_writable, guard_output
 from driftwise.cli.source_options import SourceOptions
@@ -33,6 +33,8 @@ def update(
     label_delay
         As for fit, for these rows alone. 0 says that all their labels are final.
     """
+    from driftwise.model.summary import update_line
+
     options, sources = options or NewRowOptions(), sources or SourceOptions()
     files = Files(data, sources.query)
     check_writable(out)

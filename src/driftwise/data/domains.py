@@ -148,6 +148,7 @@ class Domains(Rows):
         classes: the labels as text, for messages; none where the targets are numbers.
         delay: the periods from each row's time until its label was final; None if labels come at once.
         prints: uint64 (row, 2), a hash of each row and one of its label, if they came from a table.
+        waiting: the table's newer rows, whose labels are not final yet. No method is given them.
     """
 
     y: np.ndarray
@@ -155,6 +156,7 @@ class Domains(Rows):
     classes: tuple[str, ...]
     delay: np.ndarray | None = None
     prints: np.ndarray | None = None
+    waiting: Rows | None = None
 
     @classmethod
     def from_arrays(

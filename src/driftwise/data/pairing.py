@@ -1,6 +1,7 @@
 """Labels and weights are paired with rows by their pandas index, and otherwise by position."""
 
 import warnings
+from dataclasses import replace
 from typing import Any
 
 import narwhals as nw
@@ -9,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 from sklearn.utils.validation import column_or_1d
 
-from driftwise.data.table import refuse_lazy
+from driftwise.data.table import Table, refuse_lazy
 from driftwise.errors import DriftwiseError, DriftwiseWarning
 
 
@@ -19,6 +20,38 @@ def as_column(y: Any) -> Any:
         return y
     y = np.asarray(y, object if isinstance(y, list | tuple) else None)
     return y if y.ndim == 1 else column_or_1d(y, warn=True)
+
+
+def split_target(X: Any, y: Any) -> tuple[Any, Any]:
+    """If `y` is the name of a column, the other columns and that one."""
+    if not isinstance(y, str):
+        return X, y
+    table = Table.of(X)
+    at = table.find(y, "target")
+    others = [place for place in range(len(table.names)) if place != at]
+    if isinstance(X, pd.DataFrame):
+        return X.iloc[:, others], X.iloc[:, at]
+    y = pd.Series(pd.arrays.ArrowExtensionArray(table.column(at)), name=table.names[at])
+    if nw.dependencies.is_into_dataframe(X):
+        return nw.from_native(X, eager_only=True)[:, others].to_native(), y
+    names, sources = (tuple(own[place] for place in others) for own in (table.names, table.sources))
+    return replace(table, names=names, sources=sources), y
+
+
+def frame_library(X: Any) -> str | None:
+    """The name of that of a Polars frame or an Arrow table. Anything else is answered in pandas."""
+    if nw.dependencies.is_polars_dataframe(X):
+        return "polars"
+    return "pyarrow" if isinstance(X, pa.Table | pa.RecordBatch) else None
+
+
+def frame_like(X: Any, frame: pd.DataFrame, library: Any = None) -> Any:
+    """`frame` in the library of `X`, or else in the one that is named."""
+    if (library := frame_library(X) or library) is None:
+        return frame
+    table = pa.Table.from_pandas(frame, preserve_index=False).replace_schema_metadata()
+    fields = [one.with_type(pa.string()) if pa.types.is_null(one.type) else one for one in table.schema]
+    return nw.from_arrow(table.cast(pa.schema(fields)), backend=library).to_native()
 
 
 def by_index(X: Any, other: Any, name: str = "y") -> Any:

@@ -100,12 +100,3 @@ _KINDS: dict[str, Callable[[Path], bool]] = {
     "figure": lambda path: b"Software\0Matplotlib" in _start(path),
     "table": lambda path: re.fullmatch(rb".*\n\n(\|.*\|\n)+", _start(path)) is not None,
 }
-
-
-def written_to(page: str, path: str | os.PathLike[str] | None) -> str:
-    """The page, once it has been written to `path`, if that is given."""
-    if path is not None:
-        refuse_foreign(path, "report")
-        with atomic_write(path) as file:
-            file.write(page.encode("utf-8", "replace"))
-    return page

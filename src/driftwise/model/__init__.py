@@ -1,23 +1,24 @@
 """A fitted model: one frozen value that predicts, explains, monitors and updates."""
 
+import os
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from numbers import Real
 from typing import Any, Self, cast
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri
+from scipy.special import ndtr
 
 from driftwise.data.domains import Domains, Rows
-from driftwise.data.pairing import as_column, by_index
+from driftwise.data.pairing import as_column, by_index, frame_like, split_target
 from driftwise.data.parsing.spellings import Spellings
 from driftwise.data.periods import Places
-from driftwise.data.table import Table, distinct_names
+from driftwise.data.table import Columns, Table
 from driftwise.errors import DriftwiseError, DriftwiseWarning
 from driftwise.features.schema import Schema
 from driftwise.io.outputs import OPEN
+from driftwise.io.pages import Page
 from driftwise.methods import Method
 from driftwise.methods.series.forecaster import Forecaster
 from driftwise.model.decisions import (
@@ -30,12 +31,18 @@ from driftwise.model.decisions import (
 )
 from driftwise.model.events import with_events
 from driftwise.model.explain import attribution_of, parts_frame
-from driftwise.model.forecasting import future_rows, steps_ahead, with_steady_columns
+from driftwise.model.explain.reasons import reason_columns
+from driftwise.model.forecast import Forecast
+from driftwise.model.forecasting import steps_ahead
 from driftwise.model.intervals import Bounds
 from driftwise.model.labelled import Labelled, new_table
 from driftwise.model.monitor import Monitor
+from driftwise.model.monitor.population import FEWEST_FOR_CUT_OFFS
+from driftwise.model.monitor.profile import even_sample
 from driftwise.model.monitor.rare_values import changed_constants
 from driftwise.model.monitor.result import MonitorResult
+from driftwise.model.monitor.unusual import warn_of_unusual_cells
+from driftwise.model.outputs import COVERAGE, Outputs, check_coverage
 from driftwise.model.reference import ReferenceData
 from driftwise.model.settings import FitSettings
 from driftwise.model.uncertainty import Uncertainty
@@ -49,8 +56,8 @@ from driftwise.tasks.class_metrics import ranking_scores
 from driftwise.tasks.numeric_target import NumericTarget
 from driftwise.wording import counted
 
-COVERAGE = 0.9
 _ROWS_IN_A_BATCH = 65_536
+_NORMAL_EDGES = np.linspace(-3.2, 3.2, 26)  # levels that are dense in the tails, where squared errors lie
 _EXPLAINED_BY_MORE = 2.0  # times the usual error
 
 
@@ -114,46 +121,39 @@ class Model:
         """Each row's class, or the mean that it is expected to have, at its own time."""
         return self.answers(self.predict_raw(self.rows(X, events)))
 
-    def forecast(self, X: Any = None, coverage: float = COVERAGE, events: Any = None) -> pd.DataFrame:
-        """Every series at every step of the horizon, with its `prediction`, `lower` and `upper`.
+    def forecast(
+        self,
+        X: Any = None,
+        coverage: float = COVERAGE,
+        events: Any = None,
+        *,
+        quantiles: Any = None,
+        by: Columns = None,
+        cumulative: bool = False,
+    ) -> Any:
+        """As the regressor's `forecast`."""
+        return frame_like(X, Forecast.of(self, X, events).frame(Outputs(coverage, quantiles), by, cumulative))
 
-        If the model uses columns that are known ahead, `X` gives the rows to forecast, with those columns.
-        """
-        return self.forecast_rows(X, coverage, events=events)[0]
-
-    def forecast_rows(
-        self, X: Any, coverage: float, spellings: Spellings | None = None, events: Any = None
-    ) -> tuple[pd.DataFrame, Rows]:
-        """What `forecast` gives, and its rows encoded."""
-        schema = self.schema
-        if self.uncertainty is None or (X is None and self.series is None):
-            raise DriftwiseError(
-                "This model holds no series, so it has nothing to carry forward. Use predict, or fit auto "
-                "with --series."
-            )
-        if X is None and self.series:
-            last = max(self.last_period_covered, self._newest_period + self.training.horizon)
-            frame, places = future_rows(schema, self.series.observed_, last)
-            rows = schema.rows(with_events(schema, frame, events, places=places), places=places)
-        else:
-            table = with_steady_columns(schema, X) if self.series else schema.plan.aligned(X)
-            rows = schema.rows(with_events(schema, table, events, spellings), spellings)
-            self.refuse_out_of_reach(rows.period)
-            names = [name for name in (*schema.plan.time, *schema.used) if table.position(name) is not None]
-            frame = pd.DataFrame({name: schema.plan.column(table, name).cells.to_pandas() for name in names})
-        self.warn_beyond_horizon(rows.period)
-        predictions = self.predict_raw(rows)
-        outputs = {"prediction": predictions[:, 0]} | self.intervals(rows, predictions, coverage)
-        outputs |= {"new_series": new} if self.series and (new := self.series.is_new(rows)).any() else {}
-        added = distinct_names([*frame.columns, *outputs])[-len(outputs) :]
-        return frame.assign(**dict(zip(added, outputs.values(), strict=True))), rows
-
-    def explain(self, X: Any, label: Any = None, events: Any = None) -> pd.DataFrame:
+    def explain(self, X: Any, label: Any = None, events: Any = None) -> Any:
         """Each input column's part in each row's prediction, then the `drift`'s, then the `baseline`."""
         rows = self.rows(X, events)
         output = None if label is None else np.full(len(rows), class_index(self.schema.plan.target, label))
-        parts, index = self.contributions(rows, output)[0], Table.of(X).index
-        return parts if index is None else parts.set_axis(index)
+        return frame_like(X, self.contributions(rows, output)[0].set_axis(_index_of(X)))
+
+    def reasons(self, X: Any, n: int = 4, towards: Any = None, events: Any = None) -> Any:
+        """As the estimators' `reasons`."""
+        table = self.schema.plan.aligned(with_events(self.schema, X, events))
+        found = reason_columns(self, table, self.rows(table), Outputs(reasons=n).reasons, towards)
+        return frame_like(X, pd.DataFrame(found, _index_of(X)))
+
+    def to_html(self, path: str | os.PathLike[str] | None = None) -> str:
+        """The model's report, for a reviewer. It is also written to `path`, if that is given."""
+        from driftwise.model.model_page import model_page
+
+        return model_page(self).to_html(path)
+
+    def _repr_html_(self) -> str:
+        return Page("Model", self.to_html())._repr_html_()
 
     def monitor(
         self,
@@ -167,6 +167,7 @@ class Model:
         segment: Any = None,
     ) -> MonitorResult:
         """Compare new rows with what was forecast for their time and, given labels, check the score."""
+        X, y = split_target(X, y)
         segment = by_index(X, segment, "segment") if np.ndim(segment) else segment
         y, sample_weight = by_index(X, y), by_index(X, sample_weight, "sample_weight")
         spellings = Spellings(date_format, decimal, strict=False)
@@ -191,7 +192,7 @@ class Model:
 
         `label_delay` overrules the model's own, for these rows alone.
         """
-        reference, schema = self.reference_for("update"), self.schema
+        reference, schema, (X, y) = self.reference_for("update"), self.schema, split_target(X, y)
         y, sample_weight = by_index(X, y), by_index(X, sample_weight, "sample_weight")
         spellings, mark = Spellings(date_format, decimal), decimal or self.settings.decimal
         X, y, sample_weight, _ = self._with_absent_rows(X, y, sample_weight, spellings)
@@ -220,6 +221,9 @@ class Model:
             adaptation = adaptation.blurred()
         reference = replace(reference, adaptation=adaptation, now=given.now)
         model = replace(self, schema=schema, reference=reference, decision=decision, uncertainty=uncertainty)
+        if reference.population and len(data) >= FEWEST_FOR_CUT_OFFS:
+            population = reference.population.with_cut_offs(model.predict_raw(even_sample(data)))
+            model = replace(model, reference=replace(reference, population=population))
         return model._with_series_moved(given)
 
     def _with_absent_rows(self, X: Any, y: Any, weight: Any, spellings: Spellings) -> tuple[Any, ...]:
@@ -283,11 +287,13 @@ class Model:
         )
         return replace(self, decision=decision.at(threshold))
 
-    def rows(self, X: Any, events: Any = None) -> Rows:
+    def rows(self, X: Any, events: Any = None, spellings: Spellings | None = None) -> Rows:
         """The input encoded, once its times have been found within the model's reach."""
-        rows = self.schema.rows(with_events(self.schema, X, events))
+        table = self.schema.plan.aligned(with_events(self.schema, X, events, spellings))
+        rows = self.schema.rows(table, spellings)
         self.refuse_out_of_reach(rows.period)
         self.warn_beyond_horizon(rows.period)
+        warn_of_unusual_cells(self, table, rows)
         return rows
 
     def predict_raw(self, rows: Rows) -> np.ndarray:
@@ -353,6 +359,12 @@ class Model:
         lower, upper = self.quantiles(rows, predictions, 0.5 + np.array([-0.5, 0.5]) * coverage).T
         return {"lower": lower, "upper": upper}
 
+    def error_sizes(self, rows: Rows, predictions: np.ndarray) -> np.ndarray:
+        """The root mean square error that each row's quantiles imply."""
+        middles = ndtr((_NORMAL_EDGES[1:] + _NORMAL_EDGES[:-1]) / 2)
+        errors = self.quantiles(rows, predictions, middles) - predictions
+        return np.sqrt(np.average(errors**2, axis=1, weights=np.diff(ndtr(_NORMAL_EDGES))))
+
     def contributions(self, rows: Rows, output: np.ndarray | None = None) -> tuple[pd.DataFrame, np.ndarray]:
         """What `explain` gives for encoded rows, and which output is explained for each."""
         background = self.reference_for("explain").background
@@ -386,7 +398,7 @@ class Model:
     def last_period_covered(self) -> int:
         """Updates carry the horizon along, up to three horizons or a third of the training span."""
         last, horizon = self.schema.plan.clock.last, self.training.horizon
-        now, learned = self.schema.plan.now, self._newest_period
+        now, learned = self.schema.plan.now, self.newest_period
         newest = max(now, learned + (now - last) * self.schema.plan.timing.late)
         return min(newest, now + max(3 * horizon, last // 3) - horizon) + horizon
 
@@ -448,7 +460,7 @@ class Model:
             )
 
     @property
-    def _newest_period(self) -> int:
+    def newest_period(self) -> int:
         return self.reference.newest if self.reference else self.schema.plan.clock.last
 
     @property
@@ -460,6 +472,8 @@ class Model:
     def _monitor(self) -> Monitor:
         reference, schema = self.reference_for("monitor"), self.schema
         effects = reference.importances.sizes[:-1] / (schema.sizes.mean if schema.sizes else 1)
+        # An older file has not watched the rows that were waiting for their labels.
+        waited = (schema.plan.now - schema.plan.clock.last) * (reference.population is None)
         return Monitor(
             schema=schema,
             task=self.task,
@@ -467,7 +481,7 @@ class Model:
             seen=reference.seen,
             score_profile=reference.scores,
             tested=reference.tested,
-            horizon=self.training.horizon + schema.plan.now - schema.plan.clock.last,
+            horizon=self.training.horizon + waited,
             now=self._now,
             positive=self.positive,
             last_period_covered=self.last_period_covered,
@@ -475,13 +489,13 @@ class Model:
             predict=self.predict_raw,
             frozen=self.members.frozen,
             further_scores=self._further_scores,
-            usual_error=self._usual_error if self.series else None,
+            error_sizes=self.error_sizes,
+            of_series=self.series is not None,
+            population=reference.population,
         )
 
     def _usual_error(self, rows: Rows, predictions: np.ndarray) -> float:
-        """The RMSE that these rows' own intervals imply."""
-        lower, upper = self.intervals(rows, predictions, COVERAGE).values()
-        return float(np.sqrt(np.mean((upper - lower) ** 2)) / (2 * ndtri(0.5 + COVERAGE / 2)))
+        return float(np.sqrt(np.mean(self.error_sizes(rows, predictions) ** 2)))
 
     def _further_scores(self, data: Domains, predictions: np.ndarray) -> dict[str, float]:
         """Those of the ranking and the decision, or of the intervals."""
@@ -499,6 +513,6 @@ def named_method(model: Model) -> Method:
     return model.method if model.series is None or type(model.series) is Forecaster else model.series
 
 
-def check_coverage(coverage: float) -> None:
-    if not (isinstance(coverage, Real) and 0 < float(coverage) < 1):
-        raise DriftwiseError(f"The coverage must lie between 0 and 1, as 0.9 does, not {coverage!r}.")
+def _index_of(X: Any) -> pd.Index:
+    table = Table.of(X)
+    return pd.RangeIndex(len(table)) if table.index is None else table.index

@@ -4,6 +4,7 @@ from dataclasses import asdict, astuple
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from driftwise.data.calendar import day_name
 from driftwise.drift.target.findings import Names, describe_spread, describe_target
@@ -12,6 +13,7 @@ from driftwise.methods.records import plain_settings
 from driftwise.methods.transport.findings import NO_DRIFT
 from driftwise.model import Model, named_method
 from driftwise.model.explain import importance_history, importance_series
+from driftwise.tasks.review import SHARES_FLAGGED
 from driftwise.wording import listed
 
 _UNNAMED = "the target"
@@ -94,7 +96,7 @@ def _monotone(model: Model) -> str | None:
 
 def _reference_data(model: Model) -> dict[str, Any]:
     if (reference := model.reference) is None:
-        return {"importances": {}, "importance_history": {}, "updates": None}
+        return {"importances": {}, "importance_history": {}, "updates": None, "scores": {}, "cut_offs": []}
     label, evidence = (
         model.schema.plan.clock.label,
         reference.adaptation.evidence if reference.adaptation else [],
@@ -108,8 +110,25 @@ def _reference_data(model: Model) -> dict[str, Any]:
     return {
         "importances": importance_series(model.schema, reference.importances).to_dict(),
         "importance_history": importance_history(model.schema, reference.importances).to_dict("index"),
+        "scores": reference.later.overall if reference.later else {},
+        "cut_offs": deployed_cut_offs(model).to_dict("records"),
         "updates": updates if reference.n_updated else None,
     }
+
+
+def deployed_cut_offs(model: Model) -> pd.DataFrame:
+    """The cut-offs are this model's own. What flagging so many would do comes from later periods."""
+    reference, positive = model.reference, model.positive
+    if (
+        not (reference and reference.population and reference.later and reference.later.flagging)
+        or positive is None
+    ):
+        return pd.DataFrame()
+    found = pd.DataFrame(reference.later.flagging)
+    found.insert(
+        0, "cut_off", np.interp(found["flagged"], SHARES_FLAGGED, reference.population.cut_offs[:, positive])
+    )
+    return found
 
 
 def _of_classes(model: Model) -> dict[str, Any]:

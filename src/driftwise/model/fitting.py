@@ -4,6 +4,7 @@ import math
 import time
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -13,6 +14,7 @@ from driftwise.data.context import Cache, Context
 from driftwise.data.domains import Domains
 from driftwise.data.pairing import as_column, by_index
 from driftwise.data.parsing.spellings import Spellings
+from driftwise.data.table import Table
 from driftwise.errors import DriftwiseError, DriftwiseWarning
 from driftwise.features.fit_schema import Pretrained, fit_schema
 from driftwise.features.schema import EventColumns, Schema
@@ -23,8 +25,10 @@ from driftwise.methods.series.forecaster import NO_SERIES, Forecaster
 from driftwise.methods.tabular.linear import Linear
 from driftwise.model import Model, TrainingFacts
 from driftwise.model.decisions import Decision, affirmative_class, positive_class
-from driftwise.model.events import fit_events, read_logs
+from driftwise.model.events import fit_events, read_logs, with_events
 from driftwise.model.forecasting import steps_ahead
+from driftwise.model.later_scores import LaterScores
+from driftwise.model.monitor.rare_values import changed_constants
 from driftwise.model.pretrained import names_chronos
 from driftwise.model.reference import ReferenceData
 from driftwise.model.settings import FitSettings
@@ -43,6 +47,7 @@ from driftwise.validation.out_of_time import OutOfTime
 from driftwise.version import __version__
 
 _MOST_ROWS, _MOST_ROWS_BESIDE_SERIES = 150_000, 100_000
+_MOST_WAITING = 40_000
 _BUDGET_FOR_THE_METHOD, _BUDGET_BEFORE_REFERENCE_DATA = 0.7, 0.82
 
 
@@ -117,7 +122,27 @@ def encode(
     """The first half of a fit. After it, a large `X` can be freed."""
     reads_both, pretrained = settings.new_method().reads_both, pretrained or settings.pretrained(X)
     only_images = settings.image is not None and pretrained.images is None and not reads_both
-    return fit_schema(*planned(settings, X, y, sample_weight, events, timing, only_images), pretrained)
+    logs = read_logs(events, settings.missing)
+    schema, data = fit_schema(*planned(settings, X, y, sample_weight, logs, timing, only_images), pretrained)
+    if timing is None and schema.plan.timing.late and not settings.lean:
+        # The model does without them if they cannot be read, as when a log stops before them.
+        with suppress(DriftwiseError), warnings.catch_warnings(action="ignore", category=DriftwiseWarning):
+            return _with_waiting(schema, data, schema.plan.aligned(X), logs)
+    return schema, data
+
+
+def _with_waiting(schema: Schema, data: Domains, table: Table, logs: Any) -> tuple[Schema, Domains]:
+    plan, spellings = schema.plan, Spellings(strict=False)
+    time = plan.places(table, spellings).time
+    later = np.flatnonzero(plan.timed(table) & (time > data.time.max()) & (time < plan.now + 1))
+    later = np.random.default_rng(0).permutation(later)[: _MOST_WAITING // (100 if schema.image else 1)]
+    if not len(later):
+        return schema, data
+    table = table.take(later[np.argsort(time[later], kind="stable")])
+    rows = schema.rows(with_events(schema, table, logs), spellings)
+    changed = {alert.column for alert in changed_constants(schema, table, rows)}
+    constants = {name: value for name, value in plan.constants.items() if name not in changed}
+    return replace(schema, plan=replace(plan, constants=constants)), replace(data, waiting=rows)
 
 
 def positive_of(settings: FitSettings, target: TargetEncoder, class_rows: Sequence[int]) -> int:
@@ -137,7 +162,7 @@ def fit_model(
 ) -> Model:
     """The second half. The time budget runs from `started`, a value of `time.monotonic()`."""
     chosen, horizon, numeric = make_method(settings.method), int(settings.horizon), not data.classes
-    schema, whole = _with_series_for(chosen, schema, data)
+    waiting, (schema, whole) = data.waiting, _with_series_for(chosen, schema, replace(data, waiting=None))
     # A forecaster leaves new series to a linear model.
     method, data = Linear() if isinstance(chosen, Forecaster) else chosen, schema.learnable(whole)
     method.check_periods(data)
@@ -172,10 +197,8 @@ def fit_model(
         model, tested = _with_series(model, chosen, whole, tested, context)
     if settings.lean:
         return model
-    return replace(
-        model,
-        reference=ReferenceData.of(schema, whole, horizon, tested, model.predict_raw, model.members),
-    )
+    reference = ReferenceData.of(schema, whole, horizon, tested, model.predict_raw, model.members, waiting)
+    return replace(model, reference=replace(reference, later=LaterScores.of(model, tested)))
 
 
 def _with_series_for(method: Method, schema: Schema, data: Domains) -> tuple[Schema, Domains]:

@@ -3,9 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from driftwise.data.domains import Rows
-from driftwise.model import Model
+from driftwise.errors import DriftwiseError
+from driftwise.io.pages import Page
+from driftwise.model.forecast import Forecast
 from driftwise.model.forecasting import times_of
+from driftwise.model.totals import totals
 from driftwise.report import render_template
 from driftwise.report.drawing import SvgChart
 from driftwise.report.forecast_chart import series_chart
@@ -13,12 +15,13 @@ from driftwise.report.forecast_chart import series_chart
 _SHOWN, _FEWEST_STEPS, _HORIZONS_SHOWN = 4, 30, 5
 
 
-def forecast_page(model: Model, frame: pd.DataFrame, rows: Rows, coverage: float) -> str:
-    """`frame` and `rows` are what `forecast_rows` gave."""
+def forecast_page(forecast: Forecast, coverage: float) -> Page:
+    model, rows = forecast.model, forecast.rows
     schema, index, forecaster = model.schema, model.schema.plan.series, model.series
-    assert index is not None and forecaster is not None and rows.step is not None
-    panel = forecaster.observed_
-    ahead = frame.select_dtypes("float").iloc[:, -3:].set_axis(["prediction", "lower", "upper"], axis=1)
+    if index is None or forecaster is None or rows.step is None or not len(rows):
+        raise DriftwiseError("The page of a forecast plots series, and there are none. Leave out --report.")
+    panel, predictions = forecaster.observed_, model.predict_raw(rows)
+    ahead = pd.DataFrame({"prediction": predictions[:, 0]} | model.intervals(rows, predictions, coverage))
     ahead = ahead.assign(series=panel.places_of(rows)[0], step=rows.step)
     length = max(_FEWEST_STEPS, _HORIZONS_SHOWN * panel.horizon, *(2 * one for one in panel.seasons[:1]))
     past = pd.DataFrame(panel.values.T, np.arange(panel.first, panel.origin + 1))[-length:].dropna(how="all")
@@ -37,8 +40,11 @@ def forecast_page(model: Model, frame: pd.DataFrame, rows: Rows, coverage: float
     means = ahead[ahead["series"] >= 0].groupby("series").mean()
     largest = means["prediction"].abs().nlargest(_SHOWN).index
     doubt = (means["upper"] - means["lower"]) / panel.scale[means.index, -1]
-    total = ahead.groupby("step")[["prediction"]].sum()
-    return render_template(
+    steps, cell = np.unique(rows.step, return_inverse=True)
+    ends = 0.5 + np.array([-0.5, 0.5]) * coverage
+    sums = np.column_stack(totals(model, rows, predictions, cell, steps, ends))
+    total = pd.DataFrame(sums, steps, ["prediction", "lower", "upper"])
+    page = render_template(
         "forecast.html",
         target=schema.plan.target_name or "the target",
         n_series=len(np.unique(np.asarray(rows.series))),
@@ -48,3 +54,4 @@ def forecast_page(model: Model, frame: pd.DataFrame, rows: Rows, coverage: float
         largest=[of_one("large", series) for series in largest],
         worst=[of_one("worst", series) for series in doubt.drop(largest).nlargest(_SHOWN).index],
     )
+    return Page("Forecast", page)

@@ -8,7 +8,7 @@ import numpy as np
 
 from driftwise.data.domains import Domains, Rows
 from driftwise.data.fingerprints import latest_of_each
-from driftwise.data.pairing import as_column, by_index
+from driftwise.data.pairing import as_column, by_index, split_target
 from driftwise.data.parsing.spellings import Spellings
 from driftwise.data.periods import Places
 from driftwise.data.table import Table
@@ -125,6 +125,7 @@ def targets_to_score(
     schema: Schema, X: Any, y: Any, sample_weight: Any, decimal: str | None
 ) -> tuple[np.ndarray, ...]:
     """The rows that have a target and weight; the distinct targets; and those rows' indices and weights."""
+    X, y = split_target(X, y)
     table, y = schema.plan.aligned(X), by_index(X, y)
     values, index = _read_targets(schema, table, y, decimal)
     weight = read_weights(by_index(X, sample_weight, "sample_weight"), len(table))

@@ -12,8 +12,10 @@ from driftwise.data.domains import Domains, Rows
 from driftwise.errors import require
 from driftwise.features.schema import Schema
 from driftwise.model.explain import Importances
-from driftwise.model.explain.attribution import Background
-from driftwise.model.monitor.profile import Profile
+from driftwise.model.explain.attribution import Background, newest_rows
+from driftwise.model.later_scores import LaterScores
+from driftwise.model.monitor.population import Population
+from driftwise.model.monitor.profile import ROWS_IN_A_RUN, Profile
 from driftwise.model.monitor.statistics import Watched
 from driftwise.model.update import Adaptation, Members
 from driftwise.model.update.memory import Memory
@@ -31,6 +33,7 @@ class ReferenceData:
     Attributes:
         backtested: what the method predicted for the newest training periods before it saw them.
         scores: the past of the frozen model's predictions; None in an older file.
+        population, later: None in an older file.
         newest: the newest period that the model has learned from.
         n_updated: the rows that `update` has learned from.
         now: the time of the newest row that `update` was given, labelled or not.
@@ -41,6 +44,8 @@ class ReferenceData:
     importances: Importances
     profile: Profile
     scores: Profile | None
+    population: Population | None = None
+    later: LaterScores | None = None
     seen: SeenRows
     labelled_prints: LabelledPrints | None = None
     backtested: OutOfTime | None
@@ -60,9 +65,13 @@ class ReferenceData:
         tested: OutOfTime | None,
         predict: Callable[[Rows], np.ndarray],
         members: Members,
+        waiting: Rows | None,
     ) -> Self:
+        """The rows that are `waiting` for their labels show the population as it is now."""
         learned = schema.learnable(data)
-        return cls(
+        every = data.unlabelled().joined(waiting) if waiting and data.images is None else data
+        found = cls(
+            population=Population.of(schema, every, horizon, _in_units(schema, members)),
             background=Background.of(learned),
             importances=Importances.of(schema, learned, predict),
             profile=Profile.of(partial(Watched.of, schema), data, horizon).knowing_calendar(schema, data),
@@ -75,11 +84,20 @@ class ReferenceData:
             backtested=tested and tested.blurred(),
             newest=schema.plan.clock.last,
         )
+        if not waiting:
+            return found
+        # No fit can learn a category before its labels are final, so it is no cause for one.
+        unknown = np.isnan(Watched.of(schema, newest_rows(waiting, ROWS_IN_A_RUN)).codes).mean(axis=0)
+        profile = replace(found.profile, novelty=np.maximum(found.profile.novelty, unknown))
+        watched = replace(found, profile=profile).watching(schema, members, waiting)
+        return replace(watched, population=found.population)
 
     def watching(self, schema: Schema, members: Members, rows: Rows) -> Self:
         """With the statistics of these newer rows."""
         scores = self.scores and self.scores.extended(_of_scores(members), rows)
-        return replace(self, profile=self.profile.extended(partial(Watched.of, schema), rows), scores=scores)
+        profile = self.profile.extended(partial(Watched.of, schema), rows)
+        population = self.population and self.population.extended(rows, _in_units(schema, members))
+        return replace(self, profile=profile, scores=scores, population=population)
 
     def check(self, schema: Schema, task: Task, n_members: int) -> None:
         """Raise ValueError if the parts are not of this model."""
@@ -94,6 +112,10 @@ class ReferenceData:
         require(0 <= self.newest - schema.plan.clock.last <= MOST_PERIODS, "the newest period")
         n_scores = len(Watched.of_scores(np.zeros((1, task.n_outputs))).statistics)
         require(self.scores is None or len(self.scores.variance) == n_scores, "the profile")
+        if own := self.population:
+            found = own.quantiles.shape[1], len(own.counts), own.ranges.shape, own.cut_offs.shape[1]
+            wanted = sizes[1], sum(sizes[1:]), (3, len(schema.encoders)), task.n_outputs
+            require(found == wanted and 2 * len(own.score_counts) == n_scores, "the population")
         if tested := self.tested:
             require(task.sound(tested.predictions[0]) and (tested.weight > 0).all(), "its backtest")
             require(tested.y.shape == tested.weight.shape == tested.period.shape, "its backtest")
@@ -112,3 +134,7 @@ class ReferenceData:
 
 def _of_scores(members: Members) -> Callable[[Rows], Watched]:
     return lambda rows: Watched.of_scores(members.frozen(rows))
+
+
+def _in_units(schema: Schema, members: Members) -> Callable[[Rows], np.ndarray]:
+    return lambda rows: members.frozen(rows) * schema.size_of(rows)[:, None]

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from driftwise.data.domains import Rows
 from driftwise.data.parsing.spellings import Spellings
 from driftwise.data.table import Table, distinct_names
 from driftwise.errors import DriftwiseError, DriftwiseWarning
@@ -16,29 +15,14 @@ from driftwise.features.schema import Schema
 from driftwise.io import folders
 from driftwise.io.databases import Location
 from driftwise.io.readers import Reading, read_batches, split_weights
-from driftwise.model import COVERAGE, Model
+from driftwise.model import Model
 from driftwise.model.events import read_logs, with_events
-from driftwise.model.explain.reasons import reasons
+from driftwise.model.monitor.unusual import warn_of_unusual_cells
+from driftwise.model.outputs import Outputs
 from driftwise.plan.placement import warn_about
 from driftwise.progress import track
-from driftwise.text_tables import amount_cell
 
 _SLOW_ROWS_IN_A_BATCH, _ROWS_WITH_EVENTS = 1024, 200_000
-
-
-def output_columns(model: Model, rows: Rows, coverage: float | None = None) -> dict[str, np.ndarray]:
-    """What `driftwise predict` adds to each row."""
-    predictions, classes = model.predict_raw(rows), model.schema.plan.target.classes
-    columns = {"prediction": model.answers(predictions)}
-    if model.uncertainty:
-        columns |= model.intervals(rows, predictions, COVERAGE if coverage is None else coverage)
-        named = model.series and model.schema.plan.series and model.schema.plan.series.key.names
-        return columns | ({"new_series": model.series.is_new(rows)} if model.series and named else {})
-    columns |= model.task.prediction_columns(predictions, classes)
-    if coverage is not None:
-        sets, index = np.unique(model.class_sets(predictions, coverage), axis=0, return_inverse=True)
-        columns["set"] = np.array(["|".join(map(str, classes[one])) for one in sets], object)[index.ravel()]
-    return columns
 
 
 def scored_batches(
@@ -46,18 +30,17 @@ def scored_batches(
     data: Location,
     reading: Reading,
     spellings: Spellings,
-    coverage: float | None,
-    n_reasons: int = 0,
+    asked: Outputs,
     events: Any = None,
 ) -> Iterator[pa.Table]:
-    """The rows of `data`, each followed by its `output_columns` and by its reasons."""
+    """The rows of `data`, each followed by the outputs that are `asked` for."""
     schema, added = model.schema, None
     # Typed by all the classes, so that every batch has one type, even an empty one.
     types = {"prediction": pa.array(schema.plan.target.classes.tolist() or [0.0]).type}
     rows_before, newest = 0, 0
     of_images = folders.holds_images(data)
     logs = read_logs(events, schema.plan.missing, reading.encoding)
-    for batch in track(_batches(schema, data, reading, n_reasons), "Scoring batches"):
+    for batch in track(_batches(schema, data, reading, asked.n_reasons), "Scoring batches"):
         table = replace(_as_input(schema, batch, data, of_images), rows_before=rows_before)
         timed = schema.plan.timed(table := schema.plan.aligned(with_events(schema, table, logs, spellings)))
         if not timed.all() and (timed.any() or rows_before):
@@ -65,9 +48,8 @@ def scored_batches(
             table = table.take(np.flatnonzero(timed))
         rows, places = schema.rows(table, spellings), pa.array(timed.cumsum() - 1, mask=~timed)
         model.refuse_out_of_reach(rows.period, table.row_number)
-        outputs = output_columns(model, rows, coverage)
-        if n_reasons:
-            outputs |= _reasons(model, table, rows, n_reasons)
+        warn_of_unusual_cells(model, table, rows)
+        outputs = asked.columns(model, rows, table)
         added = added or _added_names(batch.column_names, list(outputs))
         columns = [
             pa.array(values, types.get(name, pa.string() if values.dtype == object else None)).take(places)
@@ -76,21 +58,6 @@ def scored_batches(
         yield _extended(batch, dict(zip(added, columns, strict=True)))
         rows_before, newest = rows_before + batch.num_rows, rows.period.max(initial=newest)
     model.warn_beyond_horizon(np.array([newest]))
-
-
-def _reasons(model: Model, table: Table, rows: Rows, count: int) -> dict[str, np.ndarray]:
-    (parts, output), schema = model.contributions(rows), model.schema
-
-    def effect(row: int, part: float) -> str:
-        if model.uncertainty:
-            return f"{'adds' if part > 0 else 'takes away'} {amount_cell(abs(part), 10 * abs(part))}"
-        label, points = (
-            schema.plan.target.classes[output[row]],
-            f"{100 * abs(part):.{1 if abs(part) >= 0.001 else 3}f}",
-        )
-        return f"{'raises' if part > 0 else 'lowers'} the chance of {label} by {points} points"
-
-    return reasons(parts, schema.plan.aligned(table), schema.plan.time, count, effect)
 
 
 def _extended(batch: pa.Table, added: dict[str, pa.Array]) -> pa.Table:

@@ -1,4 +1,4 @@
-"""The charts of a backtest report. Each takes frames or arrays and returns its axes."""
+"""The charts of the reports. Each takes frames or arrays and returns its axes."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -74,6 +74,13 @@ def reliability(calibration: pd.DataFrame, styles: Styles) -> Axes:
     for name, bins in shown.groupby("method", sort=False):
         axes.plot(bins["predicted"], bins["observed"], **styles[name].line)
     return axes
+
+
+def effect(means: pd.Series, of_chances: bool) -> Axes:
+    """`means` are by the values of a column."""
+    return _lines(
+        means.to_frame("effect"), {"effect": SOLID[0]}, "", "", "coverage" if of_chances else "rmse"
+    )
 
 
 def divergence(found: pd.DataFrame) -> Axes:

@@ -16,7 +16,7 @@ from driftwise.methods.registry import UnknownMethodError
 from driftwise.methods.series.forecaster import Forecaster
 from driftwise.model import Model, named_method
 from driftwise.model.description import describe
-from driftwise.model.scoring import output_columns
+from driftwise.model.outputs import Outputs
 from driftwise.model.settings import FitSettings
 from driftwise.store.model_file import damaged, read_model, write_model
 from driftwise.store.records import RECORDS
@@ -69,7 +69,8 @@ def _restored(settings: dict[str, Any], **parts: Any) -> Model:
     rows = schema.trial_rows()
     predictions = task.predictions_of(model.method, rows)
     require(len(predictions) == len(rows) and task.sound(predictions), "its predictions")
-    numbers = [column for column in output_columns(model, rows).values() if column.dtype.kind == "f"]
+    outputs = Outputs().columns(model, rows)
+    numbers = [column for column in outputs.values() if column.dtype.kind == "f"]
     require(np.isfinite(numbers).all(), "its intervals")
     if model.reference is not None:
         model.reference.check(schema, task, len(model.members.weights))

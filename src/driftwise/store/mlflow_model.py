@@ -9,19 +9,24 @@ from importlib.metadata import requires
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from driftwise.data.parsing.spellings import Spellings
 from driftwise.data.table import Table
-from driftwise.errors import DriftwiseError
+from driftwise.errors import DriftwiseError, suggest
 from driftwise.features.cells.number import NumberEncoder
 from driftwise.methods.registry import SHIPPED
 from driftwise.model import Model
+from driftwise.model.description import describe
 from driftwise.model.events import with_own_events
-from driftwise.model.scoring import output_columns
+from driftwise.model.outputs import Outputs
 from driftwise.store import load_model, save_model
+
+# A signature has no null, so these stand for what is not asked for.
+_PARAMS = {"coverage": 0.0, "quantiles": "", "reasons": 0, "reasons_for": ""}
 
 
 class Pyfunc:
@@ -37,12 +42,19 @@ class Pyfunc:
         try:
             table = schema.plan.aligned(model_input)
             _refuse_rounded_codes(self.model, table)
-            rows = self.model.rows(
-                with_own_events(schema, table, Spellings()) if schema.events.names else table
+            table = with_own_events(schema, table, Spellings()) if schema.events.names else table
+            return pd.DataFrame(
+                _asked(params or {}).columns(self.model, self.model.rows(table), table), table.index
             )
-            return pd.DataFrame(output_columns(self.model, rows), table.index)
         except DriftwiseError as error:
             raise MlflowException.invalid_parameter_value(error.message) from error
+
+
+def _asked(params: dict[str, Any]) -> Outputs:
+    for name in params.keys() - _PARAMS:
+        raise DriftwiseError(f"There is no parameter {name!r}. {suggest(name, _PARAMS)}")
+    given = {name: value for name, value in params.items() if not np.array_equal(value, _PARAMS[name])}
+    return Outputs(towards=given.pop("reasons_for", None), **given)
 
 
 def _refuse_rounded_codes(model: Model, table: Table) -> None:
@@ -110,6 +122,7 @@ def save_pyfunc(model: Model, folder: str | os.PathLike[str]) -> None:
                 data_path=str(file),
                 code_paths=[str(Path(__file__).parents[1])],
                 signature=_signature(model),
+                metadata=_settings_and_scores(model),
                 pip_requirements=_requirements(model),
             )
             mode = file.stat().st_mode & 0o666
@@ -117,6 +130,18 @@ def save_pyfunc(model: Model, folder: str | os.PathLike[str]) -> None:
             Path(draft).replace(target)
     except OSError as error:
         raise DriftwiseError(f"Cannot write {folder}: {error.strerror}. Choose another path.") from error
+
+
+def _settings_and_scores(model: Model) -> dict[str, str]:
+    """Flat text, as the registry's tags are."""
+    about, settings = describe(model), model.settings.plain()
+    found = {name: about[name] for name in ("target", "method", "n_rows", "first_period", "last_period")}
+    found |= {f"settings.{name}": value for name, value in settings.items() if value not in (None, [], False)}
+    found |= {
+        f"settings.method.{name}": value for name, value in about["settings"].items() if value is not None
+    }
+    found |= {f"scores.{name}": f"{value:.6g}" for name, value in about["scores"].items()}
+    return {name: str(value) for name, value in found.items()}
 
 
 def _input_types(model: Model) -> dict[str, str]:
@@ -142,12 +167,14 @@ def _input_types(model: Model) -> dict[str, str]:
 
 def _signature(model: Model) -> Any:
     from mlflow.models import ModelSignature, infer_signature
-    from mlflow.types.schema import AnyType, ColSpec, Schema
+    from mlflow.types.schema import AnyType, ColSpec, ParamSchema, ParamSpec, Schema
 
     kinds = _input_types(model) | {one.name: AnyType() for one in model.schema.events.encoders}
     inputs = [ColSpec(kind, name) for name, kind in kinds.items()]
-    outputs = pd.DataFrame(output_columns(model, model.schema.trial_rows()))
-    return ModelSignature(Schema(inputs), infer_signature(outputs).inputs)
+    outputs = pd.DataFrame(Outputs().columns(model, model.schema.trial_rows()))
+    types = {float: "double", int: "long", str: "string"}
+    params = ParamSchema([ParamSpec(name, types[type(none)], none) for name, none in _PARAMS.items()])
+    return ModelSignature(Schema(inputs), infer_signature(outputs).inputs, params)
 
 
 def _requirements(model: Model) -> list[str]:

@@ -184,6 +184,15 @@ RECORDS = Records(METHOD_RECORDS | {
         "groups": Renamed(Added(one("seen-groups"), absent=_NONE_SEEN), "seen"),
         "scores": Added(one("profile", None), absent=None), "now": Added(Number | None, absent=None),
         "previous": Added(one("adaptation", None), absent=None),
+        "population": Added(one("population", None), absent=None),
+        "later": Added(one("later-scores", None), absent=None),
+    }),
+    "later-scores": Record("model.later_scores:LaterScores", {
+        "scores": dict[str, Array], "calibration": dict[str, Array], "flagging": dict[str, Array],
+    }),
+    "population": Record("model.monitor.population:Population", {
+        "quantiles": Array, "counts": Array, "score_quantiles": Array, "score_counts": Array,
+        "past_counts": Array, "past_times": Array, "cut_offs": Array, "ranges": Array,
     }),
     "background": Record("model.explain.attribution:Background", {
         "x": Array, "days": Array | None, "image": Array | None,

@@ -18,14 +18,20 @@ SERIES_METRICS = {
 }
 
 
+def pinball_loss(y: np.ndarray, quantiles: Mapping[float, np.ndarray], weight: np.ndarray) -> float:
+    """The mean over the levels."""
+    losses = [np.maximum(level * (y - own), (1 - level) * (own - y)) for level, own in quantiles.items()]
+    return float(np.average(np.mean(losses, axis=0), weights=weight))
+
+
 def series_scores(
-    y: np.ndarray, predicted: np.ndarray, weight: np.ndarray, unit: np.ndarray
+    y: np.ndarray, predicted: np.ndarray, median: np.ndarray, weight: np.ndarray, unit: np.ndarray
 ) -> dict[str, float]:
     """`unit` is the past naive error of each row's series; NaN where it has none."""
     errors, scaled, volume = weight * abs(predicted - y), ~np.isnan(unit), float(weight @ abs(y))
     count = float(weight[scaled].sum())
     return {
-        "mase": float((errors / unit)[scaled].sum()) / count if count else math.nan,
+        "mase": float((weight * abs(median - y) / unit)[scaled].sum()) / count if count else math.nan,
         "wape": float(errors.sum()) / volume if volume else math.nan,
         "n_scaled": count,
         "volume": volume,
@@ -40,6 +46,7 @@ class Regression(Task):
     metrics: ClassVar[dict[str, Metric]] = {
         "rmse": Metric("RMSE", "RMSE", True, "target", power=2),
         "mae": Metric("MAE", "MAE", True, "target"),
+        "pinball": Metric("pinball loss", "pinball", True, "target"),
         "bias": Metric("bias", "bias", True, "target", signed=True, decides=False),
         "coverage": Metric("coverage", "coverage", False, "share", decides=False),
     }

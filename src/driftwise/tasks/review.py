@@ -1,4 +1,4 @@
-"""What a model's reviewers ask for: cut-offs for two classes, and results by segment."""
+"""What a model's reviewers ask for: cut-offs for two classes, calibration, and results by segment."""
 
 from typing import Any
 
@@ -12,8 +12,9 @@ from driftwise.tasks.base import Task
 from driftwise.tasks.class_metrics import ranking_scores
 from driftwise.text_tables import TextTable, amount_cell, score_cell, share_cell
 
-_SHARES_FLAGGED = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.7, 0.9)
+SHARES_FLAGGED = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.7, 0.9)
 _MOST_SEGMENTS, _BANDS = 200, 10
+_CALIBRATION_BINS, _ROWS_A_BIN = 10, 30
 _EMPTY = "(empty)"
 
 
@@ -21,9 +22,7 @@ def cut_offs(hit: np.ndarray, chance: np.ndarray, weight: np.ndarray) -> pd.Data
     """What flagging the rows at or above each `cut_off` would do. `rest` is the rate among the others."""
     order = np.argsort(-chance, kind="stable")
     chance, flagged, caught = chance[order], weight[order].cumsum(), (weight * hit)[order].cumsum()
-    cuts = np.unique(chance[flagged.searchsorted(np.array(_SHARES_FLAGGED) * flagged[-1] * (1 - 1e-12))])[
-        ::-1
-    ]
+    cuts = np.unique(chance[flagged.searchsorted(np.array(SHARES_FLAGGED) * flagged[-1] * (1 - 1e-12))])[::-1]
     at = (-chance).searchsorted(-cuts, "right") - 1
     with np.errstate(divide="ignore", invalid="ignore"):
         return pd.DataFrame(
@@ -35,6 +34,16 @@ def cut_offs(hit: np.ndarray, chance: np.ndarray, weight: np.ndarray) -> pd.Data
                 "rest": (caught[-1] - caught[at]) / (flagged[-1] - flagged[at]),
             }
         )
+
+
+def calibration(stated: np.ndarray, came_about: np.ndarray, weight: np.ndarray) -> pd.DataFrame:
+    """Stated probability against observed frequency, in bins of equal size."""
+    n_bins = int(np.clip(len(stated) // _ROWS_A_BIN, 1, _CALIBRATION_BINS))
+    bins = np.searchsorted(np.quantile(stated, np.arange(1, n_bins) / n_bins), stated)
+    rows = pd.DataFrame({"predicted": stated * weight, "observed": came_about * weight, "weight": weight})
+    sums = rows.groupby(bins).sum()
+    means = sums[["predicted", "observed"]].div(sums["weight"], axis=0)
+    return means.assign(n_rows=rows.groupby(bins).size()).reset_index(drop=True)
 
 
 def segments_of(table: Table, segment: Any) -> pd.Series:
@@ -94,9 +103,13 @@ def segment_scores(
 
 
 def cut_off_table(frame: pd.DataFrame, title: str) -> TextTable:
-    header = ["cut-off", "flagged", "precision", "recall", "rate in the rest"]
-    shares = frame[["flagged", "precision", "recall", "rest"]].to_numpy()
-    rows = [[f"{cut:.4g}", *map(share_cell, own)] for cut, own in zip(frame["cut_off"], shares, strict=True)]
+    header = ["flagged", "precision", "recall", "rate in the rest"]
+    rows = [[*map(share_cell, own)] for own in frame[["flagged", "precision", "recall", "rest"]].to_numpy()]
+    if "cut_off" in frame:
+        header, rows = (
+            ["cut-off", *header],
+            [[f"{cut:.4g}", *row] for cut, row in zip(frame["cut_off"], rows, strict=True)],
+        )
     return TextTable(title, header, rows)
 
 

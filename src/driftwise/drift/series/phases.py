@@ -60,7 +60,10 @@ def plausible_cycles(data: Domains, context: Context) -> list[float]:
 
 def cycle_name(length: float, dated: bool) -> str:
     names = {days: f"every {name}" for name, days in CALENDAR.items() if dated}
-    return names.get(length, f"every {length:.4g} {'days' if dated else 'periods'}")
+    count, unit = (length, "days" if dated else "periods")
+    if dated and not 1 <= length < 1000:
+        count, unit = (24 * length, "hours") if length < 1 else (length / CALENDAR["year"], "years")
+    return names.get(length, f"every {count:.3g} {unit}" if count < 100 else f"every {count:,.0f} {unit}")
 
 
 def describe_cycles(lengths: list[float], dated: bool) -> str:

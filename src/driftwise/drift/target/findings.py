@@ -9,7 +9,6 @@ from driftwise.data.periods import Clock
 from driftwise.drift.series.phases import cycle_name
 from driftwise.drift.series.trajectories import Trajectories
 from driftwise.drift.target import Season, TargetModel, waves
-from driftwise.wording import listed
 
 _STANDARD_ERRORS = 2.0
 # Among many entities some stand out by chance.
@@ -99,9 +98,9 @@ def _describe_entity(model: TargetModel, at: int, words: Names) -> str | None:
         own = model.level.slope[0] + paths.slope[code]
         pace = "" if rising != (own > 0) else " faster" if (apart[code] > 0) == rising else " more slowly"
         way = "rises" if own > 0 else "falls"
-        told.append(f"{names[code]} {way}{pace} ({_amount(model, own)} {words.each_period})")
+        told.append(f"{column} {names[code]} {way}{pace} ({_amount(model, own)} {words.each_period})")
     if told:
-        return f"By {column}: {listed(told)}."
+        return f"{words.target} of {'; of '.join(told)}."
     return f"Each {column} has a level of its own, which moves." if model.holds(f"entity {at}") else None
 
 

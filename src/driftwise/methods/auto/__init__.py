@@ -1,5 +1,6 @@
 """`auto`: backtest a few candidates on the past, blend them and refit."""
 
+from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
@@ -16,8 +17,17 @@ from driftwise.methods.stored import METHOD_RECORDS, RecordedMethod
 from driftwise.methods.tabular.own_learner import OwnLearner, is_estimator, label_of
 from driftwise.tasks import task_of
 from driftwise.validation.out_of_time import OutOfTime
+from driftwise.wording import listed
 
 _USUAL = "usual"
+
+_KINDS = {
+    "auto/careful-trees": "boosted trees",
+    "auto/trees": "boosted trees",
+    "tabm": "neural networks",
+    "linear": "linear regression",
+    "auto/words": "regression on the words",
+}
 
 
 @dataclass(kw_only=True)
@@ -84,8 +94,12 @@ class Auto(RecordedMethod):
 
     def findings(self) -> list[str]:
         members = self.ensemble_.members
-        ranked = sorted(zip(self.ensemble_.weights, members, strict=True), key=lambda pair: -pair[0])
-        shares = ", ".join(f"{member.label} {weight:.0%}" for weight, member in ranked)
+        kinds = Counter[str]()
+        for one, weight in zip(members, self.ensemble_.weights, strict=True):
+            kinds[_KINDS.get(one.learner.name, one.label)] += weight
+        shares = listed([f"{kind} ({weight:.0%})" for kind, weight in kinds.most_common()], 10)
+        shares = f"{len(members)} models: {shares if len(kinds) > 1 else f'all {next(iter(kinds))}'}"
+        shares = shares if len(members) > 1 else f"nothing, since one model did best: {next(iter(kinds))}"
         unconfirmed = [row.get("candidate") for row in self.evidence_ if not row.get("borne_out", True)]
         unconfirmed.append("re-centred trees")  # they follow any movement, which shows no kind of drift
         drift = [

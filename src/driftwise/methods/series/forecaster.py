@@ -5,12 +5,13 @@ from functools import cached_property
 from typing import TYPE_CHECKING, ClassVar, Self
 
 import numpy as np
+import pandas as pd
 
 from driftwise.data.context import Context
 from driftwise.data.domains import Domains, Rows
 from driftwise.errors import DriftwiseError, require
 from driftwise.features.past.drivers import Driver
-from driftwise.features.past.lags import Lags, Requests
+from driftwise.features.past.lags import Lags, Requests, values_at
 from driftwise.features.past.panel import Panel
 from driftwise.features.past.shocks import without_shocks
 from driftwise.methods.base import State
@@ -34,6 +35,7 @@ from driftwise.validation.out_of_time import OutOfTime
 NO_SERIES = "{} forecasts series, and none were found. Name their columns with --series, or choose auto."
 _FALLING = 0.3  # of a series' past mean
 _TABLE_LEADS = (0.4, 0.9)
+_MOST_PAST_ERRORS, _PAST_ORIGINS = 1_000_000, (12, 80)
 
 
 @dataclass(kw_only=True)
@@ -163,6 +165,29 @@ class Forecaster(RecordedMethod):
         if (new := self._likened(rows)).any() and self._kin:
             found[new] = self._like_its_kin(self._kin, rows.take(new), levels)[1]
         return found
+
+    def past_errors(self, rows: Rows) -> np.ndarray:
+        """(row, origin): how smoothing missed each row's series so far ahead, with a mean square of 1."""
+        panel, (series, _) = self.panel_, self.panel_.places_of(rows)
+        furthest = max(1, min(panel.horizon, panel.length // 3))
+        ahead = self._ahead(rows).clip(1, furthest)
+        count = int(np.clip(_MOST_PAST_ERRORS // (len(panel.keys) * furthest), *_PAST_ORIGINS))
+        last = max(0, panel.length - 1 - furthest)
+        origins = np.unique(
+            np.linspace(max(last // 4, last - count * furthest), last, count).round().astype(int)
+        )
+        asked = Requests(
+            series.clip(0).repeat(len(origins)), np.tile(origins, len(rows)), ahead.repeat(len(origins))
+        )
+        forecast, usual = smoothing_forecasts(panel, asked)
+        usual = units_of(usual, panel.scale[asked.series, asked.origin])
+        missed = (values_at(panel.values, asked.series, asked.step) - forecast) / usual
+        missed = pd.DataFrame(np.where(np.isfinite(missed), missed, np.nan).reshape(len(rows), -1))
+        errors = missed.fillna(0).to_numpy(copy=True)
+        # Of a series without a past, only the size is in doubt, and alike at every step.
+        for key in np.unique(np.asarray(rows.series)[unknown := (series < 0) | ~errors.any(axis=1)]):
+            errors[unknown & (rows.series == key)] = np.random.default_rng(key).choice([-1, 1], len(origins))
+        return errors / np.sqrt(np.mean(errors**2, axis=1, keepdims=True))
 
     def is_new(self, rows: Rows) -> np.ndarray:
         """Which rows are of a series that has no past."""

@@ -17,6 +17,7 @@ from driftwise.data.images import Images
 from driftwise.data.words import Words
 from driftwise.errors import require
 from driftwise.features.dense import DenseEncoder
+from driftwise.features.transforms import R
 
 _MOST_TYPES = 8
 _ROWS_SAMPLED = 2000
@@ -67,7 +68,7 @@ class Background:
         )
 
 
-def newest_rows(data: Domains, fewest: int) -> Domains:
+def newest_rows(data: R, fewest: int) -> R:
     """Those of the newest period, and earlier ones only where it has too few."""
     return data.take(slice(-max(fewest, int((data.period == data.period.max()).sum())), None))
 

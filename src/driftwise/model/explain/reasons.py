@@ -1,39 +1,68 @@
 """The largest parts of each row's prediction, in words."""
 
-from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 
+from driftwise.data.domains import Rows
 from driftwise.data.parsing.cells import as_text
 from driftwise.data.table import Table
+from driftwise.errors import DriftwiseError
+from driftwise.model.decisions import class_index
+from driftwise.text_tables import amount_cell
 from driftwise.wording import shown
+
+if TYPE_CHECKING:
+    from driftwise.model import Model
 
 _LONGEST_CELL = 40
 _NEGLIGIBLE = 1e-3
 _STARTS_A_FORMULA = ("=", "+", "-", "@")
+_WAYS = {"higher": 1, "lower": -1}
 
 
-def reasons(
-    parts: pd.DataFrame, table: Table, time: Sequence[str], count: int, effect: Callable[[int, float], str]
+def reason_columns(
+    model: "Model", table: Table, rows: Rows, count: int, towards: Any
 ) -> dict[str, np.ndarray]:
-    """`reason_1` onward. Each starts with a column's name; the drift goes under the time's. None ends a
-    row's.
+    """`reason_1` onward, each of which starts with a column's name. None ends a row's reasons.
 
-    `parts` is what `explain` gave for `table`, and `effect(row, part)` says what a part does.
+    Those `towards` a class are about the row's own columns, so the drift is not among them.
     """
-    names, values = list(parts.columns[:-1]), parts.to_numpy()[:, :-1]
-    largest = np.argsort(-abs(values), axis=1, kind="stable")[:, :count]
-    cells = {at: _cells(table, names[at]) for at in np.unique(largest).tolist() if at < len(names) - 1}
-    found = np.full((len(values), count), None, object)
-    for row, places in enumerate(largest.tolist()):
-        for rank, at in enumerate(places):
-            if abs(values[row, at]) > _NEGLIGIBLE * abs(values[row]).max():
-                drift = f"{time[0]}: the drift since training" if time else "drift since training"
-                subject = f"{names[at]} {cells[at][row]}" if at in cells else drift
-                prefix = "column " if subject.startswith(_STARTS_A_FORMULA) else ""
-                found[row, rank] = f"{prefix}{subject} {effect(row, values[row, at])}"
-    return {f"reason_{rank + 1}": found[:, rank] for rank in range(count)}
+    plan, output, way = model.schema.plan, None, 1
+    model.reference_for("--reasons")
+    if towards is not None and model.uncertainty:
+        if not (way := _WAYS.get(str(towards).lower(), 0)):
+            raise DriftwiseError(f"For a number, --reasons-for takes higher or lower, not {shown(towards)}.")
+    elif towards is not None:
+        output = np.full(len(rows), class_index(plan.target, towards))
+    found, sources = np.full((2, count, len(rows)), None, object)
+    if len(rows):
+        parts, output = model.contributions(rows, output)
+        names, values = list(parts.columns[:-1]), parts.to_numpy()[:, :-1]
+        sizes = abs(values) if towards is None else way * values[:, :-1]
+        largest = np.argsort(-sizes, axis=1, kind="stable")[:, :count]
+        cells = {at: _cells(table, names[at]) for at in np.unique(largest).tolist() if at < len(names) - 1}
+        drift = f"{plan.time[0]}: the drift since training" if plan.time else "drift since training"
+        telling = np.take_along_axis(sizes, largest, 1) > _NEGLIGIBLE * abs(values).max(axis=1, keepdims=True)
+        for row, rank in np.argwhere(telling):
+            at = largest[row, rank]
+            subject = f"{names[at]} {cells[at][row]}" if at in cells else drift
+            label = None if model.uncertainty else plan.target.classes[output[row]]
+            found[rank, row] = f"{_as_text(subject)} {_effect(values[row, at], label)}"
+            sources[rank, row] = _as_text(names[at])
+    fields = {"": found} | ({} if towards is None else {"_column": sources})
+    return {f"reason_{rank + 1}{end}": own[rank] for rank in range(count) for end, own in fields.items()}
+
+
+def _as_text(words: str) -> str:
+    return "column " * words.startswith(_STARTS_A_FORMULA) + words
+
+
+def _effect(part: float, label: Any) -> str:
+    if label is None:
+        return f"{'adds' if part > 0 else 'takes away'} {amount_cell(abs(part), 10 * abs(part))}"
+    points = f"{100 * abs(part):.{1 if abs(part) >= 0.001 else 3}f}"
+    return f"{'raises' if part > 0 else 'lowers'} the chance of {label} by {points} points"
 
 
 def _cells(table: Table, name: str) -> list[str]:
@@ -48,6 +77,6 @@ def _cells(table: Table, name: str) -> list[str]:
 def _short(cell: str) -> str:
     plain = " ".join(cell.split())
     try:
-        return plain if plain.isdecimal() or len(plain) < 10 else f"{float(plain):.6g}"
+        return plain.removesuffix(".0") if plain.isdecimal() or len(plain) < 10 else f"{float(plain):.6g}"
     except ValueError:
         return plain if len(plain) <= _LONGEST_CELL else shown(f"{plain[:_LONGEST_CELL]}...")

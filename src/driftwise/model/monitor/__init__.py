@@ -17,8 +17,10 @@ from driftwise.errors import DriftwiseError
 from driftwise.features.schema import Schema
 from driftwise.model.labelled import Labelled
 from driftwise.model.monitor.column_alerts import Alert
+from driftwise.model.monitor.estimate import estimated_scores
 from driftwise.model.monitor.label_alerts import label_alerts
-from driftwise.model.monitor.profile import Profile, blocks_in
+from driftwise.model.monitor.population import LARGE_SHIFT, Population
+from driftwise.model.monitor.profile import Profile, blocks_in, even_sample
 from driftwise.model.monitor.rare_values import changed_constants, rescaled_among_zeros
 from driftwise.model.monitor.result import MonitorResult
 from driftwise.model.monitor.score_range import score_against_backtest
@@ -27,7 +29,7 @@ from driftwise.model.update.seen import NEW, SeenRows
 from driftwise.tasks import Task
 from driftwise.tasks.review import cut_offs, segment_scores, segments_of
 from driftwise.validation.out_of_time import OutOfTime
-from driftwise.wording import counted, shown
+from driftwise.wording import counted, listed, shown
 
 _MOST_PERIODS_SCORED = 24
 # A change matters if its effect on the predictions, were it an error, would add this share to the loss.
@@ -46,7 +48,7 @@ class Monitor:
         positive: the class that cut-offs are for, if any.
         effects: how far each input column moves a prediction, on average.
         further_scores: those of its decision, or of its intervals.
-        usual_error: for series, what it expects of some rows, which depends on the season.
+        error_sizes: for numbers, what it expects of each row. For series that depends on the season.
     """
 
     schema: Schema
@@ -63,7 +65,9 @@ class Monitor:
     frozen: Callable[[Rows], np.ndarray]
     predict: Callable[[Rows], np.ndarray]
     further_scores: Callable[[Domains, np.ndarray], dict[str, float]]
-    usual_error: Callable[[Rows, np.ndarray], float] | None
+    error_sizes: Callable[[Rows, np.ndarray], np.ndarray]
+    of_series: bool
+    population: Population | None
 
     def run(
         self,
@@ -108,7 +112,8 @@ class Monitor:
         result = replace(
             result, traces=watch.traces(sorted(self.effects, key=lambda name: -self.effects[name]))
         )
-        cleared = False
+        result, shifted = self._before_labels(result, watch, broken=any(alert.broken for alert in found))
+        found, cleared = found + shifted, False
         if labelled is not None:
             found += (
                 [Alert(None, "new_class", labelled.about_unseen_labels)] if labelled.unseen_labels else []
@@ -131,11 +136,48 @@ class Monitor:
                 by_segment=self._unlabelled_segments(segments[new].reset_index(drop=True), rows),
                 segment=str(segments.name),
             )
-        harmless = [alert for alert in found if self._harmless(alert, cleared)]
+        # A column that has shifted the scores is not harmless.
+        causes = (
+            result.column_psi[result.column_psi > LARGE_SHIFT] if any(one.shift for one in shifted) else ()
+        )
+        harmless = [one for one in found if one.column not in causes and self._harmless(one, cleared)]
         alerts = sorted(
             (alert for alert in found if alert not in harmless), key=lambda alert: not alert.broken
         )
         return replace(result, alerts=tuple(alerts), notes=tuple(harmless))
+
+    def _before_labels(
+        self, result: MonitorResult, watch: Watch, broken: bool
+    ) -> tuple[MonitorResult, list[Alert]]:
+        """With the stability indices and the estimated score; and a large shift, if there is one."""
+        rows = watch.rows.take(np.argsort(watch.rows.time, kind="stable"))
+        if self.tested and not broken:
+            predictions = self.predict(sample := even_sample(rows))
+            sizes = self.error_sizes(sample, predictions) if self.task.n_outputs == 1 else None
+            result = replace(result, estimates=estimated_scores(self.task, predictions, sizes, self.tested))
+        if (population := self.population) is None:
+            return result, []
+        result = replace(result, column_psi=population.of_columns(self.schema, rows))
+        if self.of_series:  # their forecasts follow their own pasts, and not a population
+            return result, []
+        rows = even_sample(rows)
+        scores = self.frozen(rows) * self.schema.size_of(rows)[:, None]
+        # A shift may begin in the last period alone.
+        parts = [np.arange(len(rows)), blocks_in(rows, _MOST_PERIODS_SCORED)[-1]]
+        shifts = [population.shift_of(scores[own]) for own in parts]
+        result, label = replace(result, score_psi=shifts[0].psi), self.schema.plan.clock.label
+        shift, own = max(zip(shifts, parts, strict=True), key=lambda one: (one[0].large, one[0].like is None))
+        if broken or not shift.large:
+            return result, []
+        text = f"The scores have a stability index of {shift.psi:.2f}"
+        text += f" from {label(rows.period[own].min())} on" * (len(own) < len(rows))
+        if shift.like is not None:
+            message = f"{text}, but are much as they were in {label(int(shift.like // 1))}."
+            return result, [Alert(None, "stability", message, shift=0.0)]
+        text += f", where over {LARGE_SHIFT} is a large shift."
+        if moved := [shown(name) for name, index in result.column_psi.items() if index > LARGE_SHIFT]:
+            text += f" Look at {listed(moved)}."
+        return result, [Alert(None, "stability", text)]
 
     def _not_learned(self, table: Table, rows: Rows) -> np.ndarray:
         """A mask of the rows that can test the model. Without the columns that name them, all can."""
@@ -207,6 +249,8 @@ class Monitor:
     def _harmless(self, alert: Alert, cleared: bool) -> bool:
         if alert.broken and np.isinf(alert.shift):
             return False
+        if alert.kind == "stability":
+            return not alert.shift
         if cleared and alert.kind in ("moved", "unseen", "predictions", "horizon"):
             return True
         effect = alert.shift * self.effects.get(str(alert.column), 1.0)
@@ -286,8 +330,9 @@ class Monitor:
 
         def scored(rows: Domains, predicted: np.ndarray) -> dict[str, Any]:
             found = as_backtested(rows, predicted)
-            if self.usual_error and found.get("expected"):
-                harder = max(1.0, self.usual_error(rows, predicted) / found["expected"])
+            if self.of_series and found.get("expected"):
+                usual = np.sqrt(np.mean(self.error_sizes(rows, predicted) ** 2))
+                harder = max(1.0, float(usual) / found["expected"])
                 found |= {end: harder * found[end] for end in ("expected", "high")}
             return found
 

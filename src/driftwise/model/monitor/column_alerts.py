@@ -23,6 +23,7 @@ Kind = Literal[
     "score",
     "new_class",
     "predictions",
+    "stability",
     "ranking",
     "rate",
 ]

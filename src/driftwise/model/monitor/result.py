@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import pandas as pd
 
-from driftwise.io.outputs import written_to
+from driftwise.io.pages import Page
 from driftwise.io.strict_json import json_ready
 from driftwise.model.monitor.column_alerts import Alert
 from driftwise.tasks import METRICS
@@ -17,6 +17,7 @@ from driftwise.version import __version__
 from driftwise.wording import counted, listed, printable, shown
 
 Advice = Literal["carry on", "update", "fit again", "mend the feed"]
+_MOST_INDICES = 8
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,8 @@ class MonitorResult:
         notes: changes that need no action, since they barely move the predictions or the labels show no harm.
         n_rows, n_learned: the rows that were compared, and those that the model had learned from.
         scores: empty without labels. With them, each metric, and the range of the one named by `metric`.
+        estimates: by metric, the `estimate` made without labels, its `low` and `high`, and the `last` score.
+        score_psi, column_psi: the population stability index of the scores, and of each column.
         by_period: that metric and its range in each period that has labels.
         traces: of the columns that have alerts, and of the most important others.
         cut_offs, by_segment: as a backtest's; the first are for the class `flagged`, the others by `segment`.
@@ -57,6 +60,9 @@ class MonitorResult:
     traces: tuple[Trace, ...]
     cut_offs: pd.DataFrame = field(default_factory=pd.DataFrame)
     by_segment: pd.DataFrame = field(default_factory=pd.DataFrame)
+    estimates: dict[str, dict[str, float]] = field(default_factory=dict)
+    score_psi: float | None = None
+    column_psi: pd.Series = field(default_factory=lambda: pd.Series(dtype=float))
     flagged: str | None = None
     segment: str | None = None
 
@@ -101,6 +107,11 @@ class MonitorResult:
                 "update",
                 "Update the model with these labels, and fit again if the next ones score no better.",
             )
+        if "stability" in kinds:
+            return "update", (
+                "The rows are of another population. Find out why, check any cut-off, and update once their "
+                "labels are in."
+            )
         if kinds:
             return "update", "The rows have moved further than was forecast. Update once their labels are in."
         if not self.n_rows:
@@ -125,6 +136,22 @@ class MonitorResult:
         return f"{line}; the backtest led one to expect {low} to {high}."
 
     @property
+    def estimate_line(self) -> str:
+        if not self.estimates or self.scores.get("n_labelled", 0) >= self.n_rows:
+            return ""
+        told = []
+        for name, own in self.estimates.items():
+            now, low, high, last = (METRICS[name].written(value, own["estimate"]) for value in own.values())
+            told.append(f"{METRICS[name].title} {now} ({low} to {high}; last known {last})")
+        return f"Estimated without labels: {', '.join(told)}. This cannot see a changed rule."
+
+    @property
+    def stability_line(self) -> str:
+        told = [] if self.score_psi is None else [f"the scores {self.score_psi:.2f}"]
+        told += [f"{shown(name)} {index:.2f}" for name, index in self.column_psi.items()]
+        return f"Stability index (PSI): {listed(told, _MOST_INDICES)}." if told else ""
+
+    @property
     def extent(self) -> str:
         periods = " to ".join(dict.fromkeys([self.first_period, self.last_period]))
         compared = (
@@ -144,6 +171,11 @@ class MonitorResult:
         return json_ready(
             {"format_version": 1, "driftwise_version": __version__, "alerts": alerts, "notes": notes}
             | {name: getattr(self, name) for name in names}
+            | {
+                "estimates": self.estimates,
+                "score_psi": self.score_psi,
+                "column_psi": self.column_psi.to_dict(),
+            }
             | {"by_period": self.by_period.drop(columns="index").to_dict("records")}
             | {name: getattr(self, name).to_dict("records") for name in ("cut_offs", "by_segment")}
         )
@@ -169,13 +201,18 @@ class MonitorResult:
             metrics={name: one for name, one in METRICS.items() if name in self.scores},
             alerted={alert.column for alert in self.alerts},
         )
-        return written_to(page, path)
+        return Page("Monitor", page).to_html(path)
+
+    def _repr_html_(self) -> str:
+        return Page("Monitor", self.to_html())._repr_html_()
 
     def __repr__(self) -> str:
         alerts = [f"- {alert.kind}: {alert}" for alert in self.alerts]
         lines = [
             self.extent,
             self.score_line,
+            self.estimate_line,
+            self.stability_line,
             "Gini {}, KS {}.".format(*(score_cell(self.scores[one]) for one in ("gini", "ks")))
             if "gini" in self.scores
             else "",
