@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.metrics import r2_score
 from sklearn.utils import Tags
@@ -15,6 +16,7 @@ from driftwise.data.pairing import frame_library, frame_like, split_target
 from driftwise.data.table import Columns
 from driftwise.errors import DriftwiseError, UnavailableError
 from driftwise.features.schema import Schema
+from driftwise.io.lazy import engine_of, lazy_batches
 from driftwise.io.pages import Page
 from driftwise.methods import Method, make_method
 from driftwise.model import Model, named_method
@@ -25,7 +27,9 @@ from driftwise.model.forecast import Forecast
 from driftwise.model.labelled import targets_to_score
 from driftwise.model.monitor.result import MonitorResult
 from driftwise.model.outputs import COVERAGE, quantile_levels
+from driftwise.model.sampling import Given, LargeTable, encode_large
 from driftwise.model.settings import ClassifierArguments, FitSettings, RegressorArguments
+from driftwise.plan.options import named_by
 from driftwise.store import load_model, save_model
 from driftwise.store.records import FORMAT_VERSION
 from driftwise.tasks.labels import ClassLabels
@@ -41,7 +45,8 @@ class EvolvingEstimator(BaseEstimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, events: Any = None) -> Self:
         """Learn from past rows. Those without a label, a time or any weight are left out.
 
-        `y` may be the name of a column of `X`, here and wherever labels are taken.
+        `y` may be the name of a column of `X`, here and wherever labels are taken. Here `sample_weight` may
+        be one too, and `X` may then be a lazy frame, of which only a sample is held if it is large.
 
         With `events`, each row also gets features from its entity's earlier ones; see `Events`. Every method
         that takes new rows then needs the logs too.
@@ -49,9 +54,25 @@ class EvolvingEstimator(BaseEstimator):
         started, settings = time.monotonic(), FitSettings(**self.get_params(deep=False), task=self._task)
         if y is None:
             raise DriftwiseError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
-        X, y = split_target(X, y)
-        self._frame_library = frame_library(X)
-        self.model_ = fit_model(settings, *encode(settings, X, y, sample_weight, events=events), started)
+        self._frame_library = "polars" if engine_of(X) == "polars" else frame_library(X)
+
+        def given(rows: Any) -> Given:
+            rows, labels = split_target(rows, y)
+            rows, weight = split_target(rows, sample_weight)
+            if isinstance(sample_weight, str):
+                weight.attrs["column"] = weight.name
+            return Given(settings, rows, labels, weight)
+
+        def read(keep: Any) -> Given:
+            batches = map(keep, lazy_batches(X)) if keep else lazy_batches(X)
+            return given(pa.concat_tables(batches, promote_options="permissive"))
+
+        if engine_of(X) and isinstance(y, str):
+            table = LargeTable(lambda: lazy_batches(X), read, y, lambda rows: named_by(settings, "id", rows))
+            _, schema, data = encode_large(table, events)
+        else:
+            schema, data = encode(*given(X), events=events)
+        self.model_ = fit_model(settings, schema, data, started)
         return self
 
     def monitor(
@@ -106,6 +127,25 @@ class EvolvingEstimator(BaseEstimator):
         way. Each one's column is then in a field of its own, such as `reason_1_column`.
         """
         return self._model.reasons(X, n, towards, events)
+
+    def score_frame(
+        self,
+        frame: Any,
+        events: Any = None,
+        *,
+        coverage: float | None = None,
+        quantiles: Any = None,
+        reasons: int = 0,
+        towards: Any = None,
+    ) -> Any:
+        """The rows with the columns that `driftwise predict` adds, in a frame of the same kind.
+
+        It may be of pandas, Polars, Arrow, Dask or Spark. A lazy one stays lazy, and the engine's own shuffle
+        brings each key's rows and `events` together. The other arguments are as that command's options.
+        """
+        return self._model.score_frame(
+            frame, events, coverage=coverage, quantiles=quantiles, reasons=reasons, towards=towards
+        )
 
     def to_html(self, path: str | os.PathLike[str] | None = None) -> str:
         """The model's report, for a reviewer. It is also written to `path`, if that is given."""

@@ -111,7 +111,7 @@ def test_the_commands_review_a_model_by_a_column_that_it_does_not_use(run):
     X.assign(bad=1 * (risk > 1), region=X["region"].replace("north", "<b>")).to_csv("loans.csv", index=False)
     options = "loans.csv --target bad --time month --drop region --increasing debt --decreasing income"
     out = run(f"backtest {options} --methods linear --origins 2 --segment region --report r.html").out
-    assert all(part in out for part in ("Gini", "KS", "Cut-offs of", "By region:", "--increasing debt"))
+    assert all(part in out for part in ("Gini", "KS", "Flagging '1' by", "By region:", "--increasing debt"))
     assert "<bdi>&lt;b&gt;</bdi>" in Path("r.html").read_text()
     assert (
         "the chance of 1 never falls with debt, and never rises with income"

@@ -262,6 +262,15 @@ def test_a_true_constraint_keeps_the_effect_and_the_score(world, model):
 # A row's prediction depends on that row alone.
 
 
+def test_a_lazy_frame_is_scored_as_its_rows_are(world, model):
+    import dask.dataframe as dd
+
+    found = model.score_frame(dd.from_pandas(world.rows(world.new), 3), world.events).compute(
+        scheduler="sync"
+    )
+    same(found["prediction" if world.numbers else "proba_1"], world.predicted(model))
+
+
 def test_neither_batch_nor_order_changes_a_prediction(world, model):
     expected, rows = world.predicted(model), np.flatnonzero(world.new)
     order = np.random.default_rng(0).permutation(len(rows))

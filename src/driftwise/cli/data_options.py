@@ -3,7 +3,7 @@
 import sys
 import warnings
 from dataclasses import dataclass, field, replace
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Parameter
 
@@ -11,6 +11,9 @@ from driftwise.cli.files import Files
 from driftwise.cli.options import naming
 from driftwise.errors import DriftwiseError, DriftwiseWarning
 from driftwise.wording import printable
+
+if TYPE_CHECKING:
+    from driftwise.io.readers import Reading
 
 ColumnNames = Annotated[list[str], Parameter(show_default=False)]
 _SERIES_WORDS: dict[str, Any] = {"single": [], "none": False}
@@ -120,7 +123,15 @@ class DataOptions:
     sheet: str | None = None
     encoder: ColumnNames = field(default_factory=list)
 
-    def read(self, files: Files, segment: str | None = None) -> tuple[Any, Any, dict[str, Any]]:
+    def reading(self) -> "Reading":
+        from driftwise.io.readers import Reading
+
+        times = with_parts([self.time] if self.time else [])
+        return Reading(encoding=self.encoding, sheet=self.sheet, time=times, target=self.target)
+
+    def read(
+        self, files: Files, segment: str | None = None, keep: Any = None
+    ) -> tuple[Any, Any, dict[str, Any]]:
         """A frame, its labels, and the keywords of `FitSettings`, with any `sample_weight` and `segment`."""
         import pandas as pd
 
@@ -128,7 +139,6 @@ class DataOptions:
         from driftwise.data.table import Table
         from driftwise.io import folders
         from driftwise.io.frames import as_frame
-        from driftwise.io.readers import Reading
         from driftwise.plan.options import COLUMN_OPTIONS, OPTION_NAMES, TableOptions, flag, named_by
 
         options = self
@@ -137,12 +147,11 @@ class DataOptions:
                 options = replace(self, target=folders.TARGET, time=folders.TIME, image=folders.IMAGE)
         if options.target is None:
             raise DriftwiseError("Name the column to predict with --target.")
-        times = with_parts([options.time] if options.time else [])
-        reading = Reading(encoding=self.encoding, sheet=self.sheet, time=times, target=options.target)
-        verbatim = [options.target, *times, *with_parts([*self.categorical, *self.text])]
+        reading = options.reading()
+        verbatim = [options.target, *reading.time, *with_parts([*self.categorical, *self.text])]
         verbatim += filter(None, (self.known_at, self.id))
         whole, weights = files.read(
-            reading, verbatim, options.image, [name for name in self.drop if ": " not in name]
+            reading, verbatim, options.image, [name for name in self.drop if ": " not in name], keep
         )
         table = replace(Table.of(whole), missing=missing_codes(self.missing))
         with files.naming():

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -29,11 +29,17 @@ class Files:
         self._kept: Any = ()  # where files overlap, each row's place among all their rows
 
     def read(
-        self, reading: "Reading", verbatim: Collection[str], image: str | None, optional: Collection[str] = ()
+        self,
+        reading: "Reading",
+        verbatim: Collection[str],
+        image: str | None,
+        optional: Collection[str] = (),
+        keep: Any = None,
     ) -> tuple["pa.Table", Any]:
         """The table, with whole paths in its `image` column, and its weights if its files declare any.
 
-        Some of the files may lack the `optional` columns, whose cells are then empty.
+        Some of the files may lack the `optional` columns, whose cells are then empty. `keep` is a filter
+        of the batches, which may have the `places` of the rows that it kept.
         """
         import numpy as np
         import pyarrow as pa
@@ -43,10 +49,16 @@ class Files:
         from driftwise.io.readers import read_whole, split_weights
         from driftwise.io.several import stacked
 
+        self._sizes, self._kept = dict.fromkeys(self.paths, 0), ()
+
         def read_one(path: "Location") -> pa.Table:
+            def counted(batch: pa.Table) -> pa.Table:
+                self._sizes[path] += len(batch)
+                return keep(batch)
+
             with naming(path):
-                whole = read_whole(path, reading, verbatim)
-                table, self._sizes[path] = Table.of(whole), whole.num_rows
+                whole = read_whole(path, reading, verbatim, keep and counted)
+                table, self._sizes[path] = Table.of(whole), self._sizes[path] or whole.num_rows
                 if image is not None and (at := table.position(image)) is not None:
                     whole = whole.set_column(
                         at, whole.column_names[at], folders.located(table.column(at), path)
@@ -60,25 +72,28 @@ class Files:
         whole = stacked({str(path): read_one(path) for path in self.paths}, reading.time, reading.target)
         if len(self.paths) > 1 and (kept := (whole.schema.metadata or {}).get(b"kept")):
             self._kept = np.frombuffer(kept, np.int64)
+        if places := getattr(keep, "places", None):
+            self._kept = np.concatenate(places)[self._kept if len(self._kept) else slice(None)]
         return split_weights(whole)
 
     @contextmanager
     def naming(self) -> Iterator[None]:
         """Name the file in any complaint. Of several, that is the one with the row that is complained of."""
-        if len(self.paths) == 1:
-            with naming(self.paths[0]):
+        with naming(self.paths[0]) if len(self.paths) == 1 else nullcontext():
+            try:
                 yield
-            return
-        try:
-            yield
-        except DriftwiseError as error:
-            raise type(error)(re.sub(r"\brow (\d+)\b", self._located, error.message)) from error
+            except DriftwiseError as error:
+                if error.message.startswith(tuple(f"{path}: " for path in self.paths)):
+                    raise  # it has been placed
+                raise type(error)(
+                    re.sub(r"\brow (\d+)\b(?! of (?!the ))", self._located, error.message)
+                ) from error
 
     def _located(self, match: re.Match[str]) -> str:
         row = int(match[1])
         row = self._kept[row - 1] + 1 if 0 < row <= len(self._kept) else row
         for path, size in self._sizes.items():
             if row <= size:
-                return f"row {row} of {path}"
+                return f"row {row}" + f" of {path}" * (len(self.paths) > 1)
             row -= size
         return match[0]

@@ -2,7 +2,10 @@
 
 import sys
 import time
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from driftwise.cli.data_options import DataOptions
 from driftwise.cli.files import Files
@@ -47,9 +50,13 @@ def fit(
     started = time.monotonic()
     import pyarrow as pa
 
+    from driftwise.data.table import Table
     from driftwise.estimators import as_estimator
+    from driftwise.io.folders import holds_images
+    from driftwise.io.readers import can_be_read_again, read_batches
     from driftwise.model.events import read_logs
     from driftwise.model.fitting import encode, fit_model
+    from driftwise.model.sampling import Given, LargeTable, encode_large
     from driftwise.model.settings import FitSettings
     from driftwise.model.summary import summary
 
@@ -63,14 +70,34 @@ def fit(
     FitSettings(
         chosen, task=options.task or chosen.tasks[0], horizon=options.horizon, **fitting.keywords
     ).new_method()
-    X, y, keywords = options.read(files)
-    with files.naming():
+
+    def read(keep: Any) -> Given:
+        nonlocal options
+        assert options is not None and fitting is not None
+        X, y, keywords = options.read(files, keep=keep)
+        options = replace(options, time=keywords["time"], task=keywords["task"])  # for a second reading
         weights = keywords.pop("sample_weight", None)
-        settings = FitSettings(chosen, **keywords, **fitting.keywords, lean=lean)
-        schema, domains = encode(
-            settings, X, y, weights, events=read_logs(sources.logs(files), options.missing, options.encoding)
-        )
-        del X, y
+        return Given(FitSettings(chosen, **keywords, **fitting.keywords, lean=lean), X, y, weights)
+
+    def batches() -> Iterator[pa.Table]:
+        return (batch for path in files.paths for batch in read_batches(path, reading))
+
+    def drawn_by(table: Table) -> list[str]:
+        """A row that comes again, as a correction or in files that overlap, must be seen both times."""
+        if key := options and options.id:
+            return [key]
+        return sorted(table.names, key=str.casefold) if len(files.paths) > 1 else []
+
+    reading, logs = options.reading(), sources.logs(files)
+    with files.naming():
+        if options.target and all(map(can_be_read_again, files.paths)) and not holds_images(files.paths[0]):
+            table = LargeTable(batches, read, options.target, drawn_by)
+            settings, schema, domains = encode_large(table, logs, options.encoding)
+        else:
+            given = read(None)
+            settings, logs = given.settings, read_logs(logs, options.missing, options.encoding)
+            schema, domains = encode(*given, events=logs)
+            del given
         pa.default_memory_pool().release_unused()  # training may need what the table took
         if options.period is None:
             print(f"Chose --period {str(schema.plan.clock.period).removesuffix('.0')}.", file=sys.stderr)

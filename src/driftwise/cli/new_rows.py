@@ -52,7 +52,7 @@ class NewRowOptions:
         from driftwise.data.table import Table
         from driftwise.io import folders
         from driftwise.io.readers import Reading
-        from driftwise.model.events import read_logs
+        from driftwise.model.events import filter_for, read_logs
 
         schema, name = model.schema, self.target or model.schema.plan.target_name
         of_images = folders.holds_images(files.paths[0])
@@ -100,11 +100,14 @@ class NewRowOptions:
                 zip((folders.IMAGE, folders.TIME), (schema.image.name, *schema.plan.time), strict=False)
             )
             table = replace(table, names=tuple(renamed.get(one, one) for one in table.names))
+        # A model of series may add rows, and a key that is missing is for `monitor` to report.
+        keyed = not model.series and None not in map(table.position, schema.events.keys)
+        keep = filter_for(schema, [table]) if keyed else None
         spellings = {"date_format": self.date_format, "decimal": self.decimal}
         return {
             "X": table,
             "y": y,
             "sample_weight": weights,
-            "events": read_logs(sources.logs(files), schema.plan.missing, self.encoding),
+            "events": read_logs(sources.logs(files), schema.plan.missing, self.encoding, keep),
             **spellings,
         }

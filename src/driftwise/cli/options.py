@@ -136,8 +136,9 @@ def guard_output(output: Path | None, kind: str, *inputs: str | os.PathLike[str]
     """
     from driftwise.io.folders import parquet_parts
 
-    for source in filter(os.path.isfile, filter(None, inputs)):
-        keep_as_private_as(source)
+    for source in filter(None, inputs):
+        if os.path.isfile(source) or os.path.isdir(source):
+            keep_as_private_as(source)
     if output is None or not os.path.isfile(output):
         return
     for source in filter(None, inputs):

@@ -28,6 +28,8 @@ def predict(
     encoding: str | None = None,
     sheet: str | None = None,
     plugin: list[str] | None = None,
+    jobs: int = 1,
+    scheduler: str | None = None,
 ) -> None:
     """Score each row of a file for its own date.
 
@@ -40,6 +42,7 @@ def predict(
         standard input.
     out
         A .csv, .tsv, .csv.gz, .parquet, .xlsx or .jsonl file. Left out, CSV goes to standard output.
+        For a folder of Parquet files, a path without a suffix is a folder, which gets a file for each.
     coverage
         For numbers, the share of targets that should fall between lower and upper. Left out, 0.9.
         For classes it adds the column set: the classes, joined by |, that hold the true one so often.
@@ -62,38 +65,49 @@ def predict(
         The sheet of a workbook, by name or by number from 1.
     plugin
         The Python file of your own method, if the model uses one. It is run.
+    jobs
+        From a folder into a folder: how many files to score at once; -1 for every core.
+    scheduler
+        The address of a Dask scheduler to score them on instead. Its workers must see both folders.
     """
     from driftwise.data.notices import tallied
     from driftwise.data.parsing.spellings import Spellings
-    from driftwise.io.readers import Reading
+    from driftwise.io.folders import parquet_parts
+    from driftwise.io.readers import Reading, read_batches
     from driftwise.io.writers import write_batches
     from driftwise.model.outputs import Outputs
-    from driftwise.model.scoring import scored_batches
+    from driftwise.model.scoring import Scorer
+    from driftwise.model.scoring_parts import score_parts
 
     out = None if str(out) == "-" else out
-    check_writable(out, streamed=True)
     sources = sources or SourceOptions()
     files = Files([data], sources.query)
     if len(files.paths) > 1:
         raise DriftwiseError(f"{data} matches {len(files.paths)} files, and predict scores one. Name it.")
-    guard_output(out, "table of predictions", model, *sources.inputs(files), *(plugin or []))
+    [source], inputs = files.paths, [model, *sources.inputs(files), *(plugin or [])]
+    to_folder = out is not None and (out.is_dir() or not (out.suffix or out.exists()))
+    in_parts = to_folder and isinstance(source, Path) and bool(parquet_parts(source))
+    if not in_parts and (jobs != 1 or scheduler):
+        raise DriftwiseError(
+            "--jobs and --scheduler score a folder of Parquet files into a folder. Name both, or "
+            "leave them out."
+        )
+    check_writable(out / "_SUCCESS" if out and in_parts else out, streamed=True)
+    guard_output(None if in_parts else out, "table of predictions", *inputs)
     fitted = load_with_plugins(model, plugin).model_.with_threshold(threshold)
     asked = Outputs(coverage, quantiles, reasons, reasons_for)
     asked.of_none(fitted)
-    reading = Reading(
-        encoding=encoding, sheet=sheet, time=fitted.schema.plan.time, needed=fitted.schema.needed
-    )
+    scorer, schema = Scorer(fitted, asked, Spellings(date_format, decimal)), fitted.schema
+    reading = Reading(encoding=encoding, sheet=sheet, time=schema.plan.time, needed=schema.needed)
 
     def batches() -> Iterator[Any]:
         with files.naming():
-            yield from scored_batches(
-                fitted,
-                files.paths[0],
-                reading,
-                Spellings(date_format, decimal),
-                asked,
-                sources.logs(files),
-            )
+            logs = scorer.logs_of(source, reading, sources.logs(files))
+            yield from scorer.scored(read_batches(source, reading), logs, source)
 
-    with tallied():
-        write_batches(batches(), out)
+    if out and in_parts:
+        with files.naming():
+            score_parts(scorer, Path(source), out, sources.logs(files), encoding, jobs, scheduler)
+    else:
+        with tallied():
+            write_batches(batches(), out)

@@ -2,7 +2,7 @@
 
 import warnings
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import narwhals as nw
 import numpy as np
@@ -47,7 +47,8 @@ def frame_library(X: Any) -> str | None:
 
 def frame_like(X: Any, frame: pd.DataFrame, library: Any = None) -> Any:
     """`frame` in the library of `X`, or else in the one that is named."""
-    if (library := frame_library(X) or library) is None:
+    library = cast(Any, frame_library(X) or library)
+    if library is None:
         return frame
     table = pa.Table.from_pandas(frame, preserve_index=False).replace_schema_metadata()
     fields = [one.with_type(pa.string()) if pa.types.is_null(one.type) else one for one in table.schema]

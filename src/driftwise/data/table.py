@@ -398,8 +398,10 @@ def refuse_lazy(given: Any, name: str) -> None:
     lazy = hasattr(type(given), "__dask_graph__") and hasattr(type(given), "index")
     if lazy or any(hasattr(type(given), mark) for mark in ("columns", "read_next_batch", "sql_query")):
         raise DriftwiseError(
-            f"{name} is a lazy {type(given).__name__}, whose rows are not at hand. Fetch them first, as with "
-            "compute() in Dask, collect() in Polars, df() in DuckDB or toPandas() in Spark."
+            f"{name} is a lazy {type(given).__name__}, whose rows are not at hand. Only score_frame "
+            "takes one, "
+            "and fit with the name of its target. Otherwise fetch the rows first, as with compute() in Dask, "
+            "collect() in Polars, df() in DuckDB or toPandas() in Spark."
         )
 
 

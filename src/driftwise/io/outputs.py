@@ -29,6 +29,10 @@ def keep_as_private_as(path: str | os.PathLike[str]) -> None:
     _most_open.set(_most_open.get() & mode_for_copies(path))
 
 
+def mode_for_folders() -> int:
+    return (mode := _most_open.get()) | (mode & 0o444) >> 2
+
+
 @contextmanager
 def atomic_write(path: str | os.PathLike[str], mode: int = OPEN) -> Iterator[BinaryIO]:
     """Yield a file that takes the place of `path` only once the block has ended without an error.

@@ -4,7 +4,9 @@ import base64
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 from urllib.parse import unquote
 
 import numpy as np
@@ -30,30 +32,43 @@ def read_parquet(path: Path) -> Iterator[pa.Table]:
         yield from _batches(path, _declared_schema(path))
 
 
-def read_partitioned(folder: Path, parts: Sequence[Path]) -> Iterator[pa.Table]:
-    """Several files as one table. A folder named `key=value` gives its files a column."""
-    parts = sorted(parts, key=_in_natural_order)
-    schemas = []
-    for part in parts:
-        with _as_damage(f"The file {part.relative_to(folder)}"):
-            schemas.append(_declared_schema(part))
-    try:
-        schema = pa.unify_schemas(schemas, promote_options="permissive")
-    except pa.ArrowException as error:
-        raise DriftwiseError(
-            f"The Parquet files are not one table ({error}). Give them one schema."
-        ) from error
-    schema = schema.with_metadata({"rows": str(sum(int(own.metadata[b"rows"]) for own in schemas))})
-    keys = _partition_keys([part.relative_to(folder).parent.parts for part in parts], _categories(parts[0]))
-    for at, (part, own) in enumerate(zip(parts, schemas, strict=True)):
-        with _as_damage(f"The file {part.relative_to(folder)}"):
-            for batch in _batches(part, own):
-                absent = pa.nulls(len(batch))
-                cells = [batch[name] if name in own.names else absent for name in schema.names]
-                batch = pa.Table.from_arrays(cells, schema.names).cast(schema)
-                for key in [key for key in keys if key not in schema.names]:
-                    batch = batch.append_column(key, keys[key].take(np.full(len(batch), at)))
-                yield batch
+@dataclass(frozen=True)
+class Parts:
+    """Several files as one table. A folder named `key=value` gives its files one of the `keys`, a column."""
+
+    folder: Path
+    paths: list[Path]
+    schema: pa.Schema
+    keys: dict[str, pa.Array]
+
+    @classmethod
+    def of(cls, folder: Path, paths: Sequence[Path]) -> Self:
+        paths, schemas = sorted((one.relative_to(folder) for one in paths), key=_in_natural_order), []
+        for path in paths:
+            with _as_damage(f"The file {path}"):
+                schemas.append(_declared_schema(folder / path))
+        try:
+            schema = pa.unify_schemas(schemas, promote_options="permissive")
+        except pa.ArrowException as error:
+            raise DriftwiseError(
+                f"The Parquet files are not one table ({error}). Give them one schema."
+            ) from error
+        schema = schema.with_metadata({"rows": str(sum(int(own.metadata[b"rows"]) for own in schemas))})
+        keys = _partition_keys([path.parent.parts for path in paths], _categories(folder / paths[0]))
+        return cls(folder, paths, schema, {key: one for key, one in keys.items() if key not in schema.names})
+
+    def batches(self, only: int | None = None) -> Iterator[pa.Table]:
+        """Those of all the files, or `only` of the one at that place."""
+        for at in range(len(self.paths)) if only is None else [only]:
+            with _as_damage(f"The file {self.paths[at]}"):
+                own = _declared_schema(path := self.folder / self.paths[at])
+                for batch in _batches(path, own):
+                    absent = pa.nulls(len(batch))
+                    cells = [batch[name] if name in own.names else absent for name in self.schema.names]
+                    batch = pa.Table.from_arrays(cells, self.schema.names).cast(self.schema)
+                    for key, values in self.keys.items():
+                        batch = batch.append_column(key, values.take(np.full(len(batch), at)))
+                    yield batch
 
 
 def _in_natural_order(path: Path) -> list[str | int]:

@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from itertools import chain
 
@@ -21,7 +21,7 @@ from driftwise.io.databases import Database, Location
 from driftwise.io.delimited import read_delimited
 from driftwise.io.json_lines import read_json_lines
 from driftwise.io.layout import tidied
-from driftwise.io.parquet import read_parquet, read_partitioned
+from driftwise.io.parquet import Parts, read_parquet
 from driftwise.io.several import stacked
 from driftwise.io.sources import Source, open_source
 from driftwise.io.workbooks import read_sheets
@@ -33,6 +33,9 @@ _JSON = re.compile(rb'(?:\s*+(?:#|//|```)[^\r\n]*+)*+\s*(?:\{\s*["}]|\[\s*\{)')
 _ACCENTED_WORD = re.compile(r"[A-Za-z]{0,20}[^\0-\x7f](?:[A-Za-z]|[^\0-\x7f]){0,20}")
 
 _BYTES_KEPT_AS_READ = 128 << 20
+
+Keep = Callable[[pa.Table], pa.Table]
+"""Takes each batch as it is read, and gives those of its rows that are wanted."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,7 +81,7 @@ def read_batches(path: Location, reading: Reading | None = None) -> Iterator[pa.
         return
     if str(path) != "-" and path.is_dir():
         parts = folders.parquet_parts(path)
-        yield from read_partitioned(path, parts) if parts else [folders.read_folder(path)]
+        yield from Parts.of(path, parts).batches() if parts else [folders.read_folder(path)]
         return
     with open_source(path) as source:
         kind = source.kind()
@@ -98,9 +101,11 @@ def read_batches(path: Location, reading: Reading | None = None) -> Iterator[pa.
                 yield stacked(sheets, reading.time, reading.target)
 
 
-def read_whole(path: Location, reading: Reading | None = None, verbatim: Collection[str] = ()) -> pa.Table:
+def read_whole(
+    path: Location, reading: Reading | None = None, verbatim: Collection[str] = (), keep: Keep | None = None
+) -> pa.Table:
     """A file to train on. In a large one, numbers outside the `verbatim` columns are stored compactly."""
-    batches = read_batches(path, reading)
+    batches = map(keep, read_batches(path, reading)) if keep else read_batches(path, reading)
     first = next(batches)
     names, about = first.column_names, first.schema.metadata or {}
     kept = set(map(fold_name, [*verbatim, about.get(b"weights", b"").decode()]))
@@ -108,7 +113,7 @@ def read_whole(path: Location, reading: Reading | None = None, verbatim: Collect
     size = n_rows = 0
     for batch in chain([first], batches):
         size, n_rows = size + batch.nbytes, n_rows + batch.num_rows
-        if max(n_rows, int(about.get(b"rows", 0))) * len(names) > capacity.MOST_TRAINING_CELLS:
+        if max(n_rows, 0 if keep else int(about.get(b"rows", 0))) * len(names) > capacity.MOST_TRAINING_CELLS:
             raise DriftwiseError(
                 f"The table has more than {capacity.MOST_TRAINING_CELLS:,} cells, the limit for training. "
                 "Train on a sample of its rows."
@@ -118,6 +123,22 @@ def read_whole(path: Location, reading: Reading | None = None, verbatim: Collect
             parts.extend(map(_shrunk, column.chunks) if shrink else column.chunks)
     columns = [_unified(chunks.pop(0), field.type) for field in first.schema]
     return pa.Table.from_arrays(columns, names, metadata=about)
+
+
+def can_be_read_again(path: Location) -> bool:
+    """Standard input and pipes cannot."""
+    return isinstance(path, Database) or (str(path) != "-" and (path.is_file() or path.is_dir()))
+
+
+def gathered(batches: Iterator[pa.Table], n_rows: int) -> Iterator[pa.Table]:
+    """Joined, so that all but the last have so many rows or more."""
+    waiting: list[pa.Table] = []
+    for batch in batches:
+        if sum(map(len, waiting)) >= n_rows or (waiting and not batch.schema.equals(waiting[0].schema)):
+            yield pa.concat_tables(waiting)
+            waiting = []
+        waiting.append(batch)
+    yield pa.concat_tables(waiting)
 
 
 def split_weights(table: pa.Table) -> tuple[pa.Table, np.ndarray | None]:

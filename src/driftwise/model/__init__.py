@@ -146,6 +146,21 @@ class Model:
         found = reason_columns(self, table, self.rows(table), Outputs(reasons=n).reasons, towards)
         return frame_like(X, pd.DataFrame(found, _index_of(X)))
 
+    def score_frame(
+        self,
+        frame: Any,
+        events: Any = None,
+        *,
+        coverage: float | None = None,
+        quantiles: Any = None,
+        reasons: int = 0,
+        towards: Any = None,
+    ) -> Any:
+        """As the estimators' `score_frame`."""
+        from driftwise.model.frames import scored_frame
+
+        return scored_frame(self, frame, events, Outputs(coverage, quantiles, reasons, towards))
+
     def to_html(self, path: str | os.PathLike[str] | None = None) -> str:
         """The model's report, for a reviewer. It is also written to `path`, if that is given."""
         from driftwise.model.model_page import model_page
@@ -406,6 +421,13 @@ class Model:
     def members(self) -> Members:
         """The frozen learners, without any update."""
         return Members(self.method, self.task)
+
+    @property
+    def needs_torch(self) -> bool:
+        """In order to predict."""
+        members = getattr(getattr(self.method, "ensemble_", None), "members", ())
+        neural = any(hasattr(one, "net_") for one in (self.method, *(member.learner for member in members)))
+        return bool(neural or self.schema.sentences or self.schema.image)
 
     @property
     def private_parts(self) -> list[str]:

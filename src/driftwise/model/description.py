@@ -45,6 +45,7 @@ def describe(model: Model) -> dict[str, Any]:
         "encoder": model.settings.plain()["encoder"] or (schema.image_encoder and schema.image_encoder.name),
         "findings": method.findings(),
         "evidence": method.evidence(),
+        "sampled": schema.plan.sampled_until is not None,
         "labels": schema.plan.timing.describe(clock),
         "monotone": _monotone(model),
         "private": model.private_parts,

@@ -1,7 +1,7 @@
 """The logs of events that a user gives, and the columns that they add to the rows."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -17,12 +17,14 @@ from driftwise.data.periods import Clock, Places
 from driftwise.data.table import Table, distinct_names, fold_name, is_null
 from driftwise.data.time_column import TimeColumn
 from driftwise.errors import DriftwiseError
+from driftwise.features.past.event_filter import EventFilter
 from driftwise.features.past.event_log import EventLog
 from driftwise.features.past.event_rule import EventRule
 from driftwise.features.past.events import EventEncoder, RowTimes
 from driftwise.features.schema import EventColumns, Schema
 from driftwise.io.databases import Database
-from driftwise.io.readers import Reading, read_whole
+from driftwise.io.lazy import engine_of, lazy_batches
+from driftwise.io.readers import Keep, Reading, read_whole
 from driftwise.io.several import expanded, stacked
 from driftwise.plan.labelled_table import LabelledTable
 
@@ -33,7 +35,7 @@ class Events(NamedTuple):
     A dictionary of them gives each its name. A fitted model needs only each `source`.
 
     Attributes:
-        source: a frame, a file, or a database followed by `#` and a table or a SELECT.
+        source: a frame, which may be lazy, a file, or a database followed by `#` and a table or a SELECT.
         key: the column that names the entity in both tables; `a=b` if it is `a` in the rows and `b` here.
         time: the column of the events' times.
         name: what its features are called after. None takes the file's or the table's name.
@@ -60,7 +62,23 @@ class Events(NamedTuple):
     inclusive: bool = False
 
 
-def read_logs(events: Any, missing: Any = None, encoding: str | None = None) -> list[EventLog]:
+def read_logs(
+    events: Any, missing: Any = None, encoding: str | None = None, keep: EventFilter | None = None
+) -> list[EventLog]:
+    codes = missing_codes(missing)
+    return [
+        one if isinstance(one, EventLog) else _read(one, codes, encoding, keep and replace(keep))
+        for one in listed_logs(events)
+    ]
+
+
+def filter_for(schema: Schema, rows: Iterable[Table]) -> EventFilter:
+    joins = [(one.row_key, one.key, one.time) for one in schema.events.encoders]
+    return EventFilter.of(joins, map(schema.plan.aligned, rows))
+
+
+def listed_logs(events: Any) -> list[Any]:
+    """As `Events`, but for those that have been read."""
     if isinstance(events, Mapping):
         given = [_as_events(one)._replace(name=str(name)) for name, one in events.items()]
     else:
@@ -69,9 +87,7 @@ def read_logs(events: Any, missing: Any = None, encoding: str | None = None) -> 
             [] if events is None else events if isinstance(events, list | tuple) and not one else [events]
         )
         given = [one if isinstance(one, EventLog) else _as_events(one) for one in several]  # type: ignore[misc]
-    return [
-        one if isinstance(one, EventLog) else _read(one, missing_codes(missing), encoding) for one in given
-    ]
+    return given
 
 
 def _as_events(given: Any) -> Events:
@@ -80,7 +96,7 @@ def _as_events(given: Any) -> Events:
     return Events(*given) if isinstance(given, tuple | list) else Events(given)
 
 
-def _read(events: Events, missing: tuple[str, ...], encoding: str | None) -> EventLog:
+def _read(events: Events, missing: tuple[str, ...], encoding: str | None, keep: Keep | None) -> EventLog:
     source, name = events.source, "events"
     if isinstance(source, str | os.PathLike):
         places = expanded(source)
@@ -88,7 +104,12 @@ def _read(events: Events, missing: tuple[str, ...], encoding: str | None) -> Eve
         verbatim = [*(events.key or "").replace("=", ",").split(","), events.time or ""]
         reading = Reading(encoding=encoding, time=[*filter(None, [events.time])])
         with _naming(name):
-            source = stacked({str(one): read_whole(one, reading, verbatim) for one in places}, reading.time)
+            source = stacked(
+                {str(one): read_whole(one, reading, verbatim, keep) for one in places}, reading.time
+            )
+    elif engine_of(source):
+        batches = lazy_batches(source)
+        source = pa.concat_tables(map(keep, batches) if keep else batches, promote_options="permissive")
     table = replace(Table.of(source).with_index(), missing=missing)
     return EventLog(
         events.name or name.strip("*?-_ ") or "events",
@@ -130,29 +151,35 @@ def with_events(
     schema: Schema, X: Any, events: Any, spellings: Spellings | None = None, places: Places | None = None
 ) -> Any:
     """New rows, with the columns that a fitted model makes of the events. Series may give their `places`."""
-    if events is None or not (logs := read_logs(events, schema.plan.missing)):
+    if not listed_logs(events):
         return X
     if not (encoders := schema.events.encoders):
         raise DriftwiseError(
             "This model was fitted without --events. Leave them out, or fit again with them."
         )
     table, spellings, added = schema.plan.aligned(X), spellings or Spellings(), dict[str, pa.Array]()
-    times = _row_times(schema, table, spellings, places)
+    times, keep = row_times(schema, table, spellings, places), filter_for(schema, [table])
+    logs = [keep.narrowed(log) for log in read_logs(events, schema.plan.missing, keep=keep)]
     for at, encoder in enumerate(encoders):
-        log = _log_for(at, encoders, logs)
-        with _naming(encoder.name):  # a format that was given for the rows is not the log's
-            if log.inclusive and not (encoder.rule.inclusive or encoder.rule.lead):
-                raise DriftwiseError(
-                    "The model was fitted without --events-inclusive. Leave it out, or fit again."
-                )
-            added |= encoder.features(log, table, times, Spellings(decimal=spellings.decimal))
+        added |= features_of(encoder, logs[place_of_log(at, encoders, logs)], table, times, spellings)
     return table.with_columns(added)
+
+
+def features_of(
+    encoder: EventEncoder, log: EventLog, table: Table, times: RowTimes, spellings: Spellings
+) -> dict[str, pa.Array]:
+    with _naming(encoder.name):  # a format that was given for the rows is not the log's
+        if log.inclusive and not (encoder.rule.inclusive or encoder.rule.lead):
+            raise DriftwiseError(
+                "The model was fitted without --events-inclusive. Leave it out, or fit again."
+            )
+        return encoder.features(log, table, times, Spellings(decimal=spellings.decimal))
 
 
 def with_own_events(schema: Schema, X: Any, spellings: Spellings) -> Table:
     """The same for rows that each have, under each log's name, a list of their entity's events, or null."""
     table, added = schema.plan.aligned(X), dict[str, pa.Array]()
-    times, number = _row_times(schema, table, spellings), np.arange(len(table))
+    times, number = row_times(schema, table, spellings), np.arange(len(table))
     for encoder in schema.events.encoders:
         with _naming(encoder.name):
             lists: list[Any] = [
@@ -173,13 +200,13 @@ def with_own_events(schema: Schema, X: Any, spellings: Spellings) -> Table:
                 absent = [name for name in encoder.needed if fold_name(name) not in map(fold_name, cells)]
                 cells |= {name: [None] * len(events) for name in absent}
             cells |= dict.fromkeys(encoder.key, number.repeat([*map(len, lists)]).tolist())
-            log = EventLog(encoder.name, replace(Table.of(cells), missing=schema.plan.missing))
+            log = EventLog(encoder.name, replace(Table.of(cells), missing=schema.plan.missing), whole=False)
             rows = Table.of(dict.fromkeys(encoder.row_key, number))
-            added |= encoder.features(log, rows, times, spellings, whole=False)
+            added |= encoder.features(log, rows, times, spellings)
     return table.with_columns(added)
 
 
-def _row_times(schema: Schema, table: Table, spellings: Spellings, places: Places | None = None) -> RowTimes:
+def row_times(schema: Schema, table: Table, spellings: Spellings, places: Places | None = None) -> RowTimes:
     plan = schema.plan
     if lead := schema.events.encoders[0].rule.lead:
         return _at_origins(plan.clock, places or plan.places(table, replace(spellings, strict=False)), lead)
@@ -198,7 +225,7 @@ def _at_origins(clock: Clock, places: Places, lead: int) -> RowTimes:
     return RowTimes(TimeColumn.from_values("time", ends), clock.spelling)
 
 
-def _log_for(at: int, encoders: Sequence[EventEncoder], logs: list[EventLog]) -> EventLog:
+def place_of_log(at: int, encoders: Sequence[EventEncoder], logs: list[EventLog]) -> int:
     """By its name, or else by its columns, or else by its place."""
     encoder = encoders[at]
     fitting = [log for log in logs if all(log.table.position(name) is not None for name in encoder.needed)]
@@ -212,9 +239,9 @@ def _log_for(at: int, encoders: Sequence[EventEncoder], logs: list[EventLog]) ->
         free * (not rivals and len(namesakes) == 1),
     ):
         if len(found) == 1:
-            return found[0]
+            return [log is found[0] for log in logs].index(True)
     if len(logs) == len(encoders) and logs[at].name not in others:
-        return logs[at]
+        return at
     raise DriftwiseError(
         f"The model needs the events {encoder.name!r}, and none of those given is plainly that log. Give "
         f"--events for each of {', '.join(one.name for one in encoders)}, in that order."

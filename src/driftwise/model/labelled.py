@@ -44,7 +44,7 @@ class Labelled:
     def of(
         cls, schema: Schema, table: Table, rows: Rows, y: Any, sample_weight: Any, decimal: str | None
     ) -> Self:
-        values, index = _read_targets(schema, table, y, decimal)
+        values, index = read_targets(schema, table, y, decimal)
         if len(index) != len(rows):
             raise DriftwiseError(
                 f"X has {len(rows):,} rows and y has {len(index):,}. Give one label for each row."
@@ -127,7 +127,7 @@ def targets_to_score(
     """The rows that have a target and weight; the distinct targets; and those rows' indices and weights."""
     X, y = split_target(X, y)
     table, y = schema.plan.aligned(X), by_index(X, y)
-    values, index = _read_targets(schema, table, y, decimal)
+    values, index = read_targets(schema, table, y, decimal)
     weight = read_weights(by_index(X, sample_weight, "sample_weight"), len(table))
     lacking = rows_lacking(table, None, index, weight)
     warn_about(lacking["no label"], table, "Left out {rows} with no label")
@@ -135,6 +135,6 @@ def targets_to_score(
     return rows, values, index[rows], weight[rows]
 
 
-def _read_targets(schema: Schema, table: Table, y: Any, decimal: str | None) -> tuple[np.ndarray, np.ndarray]:
+def read_targets(schema: Schema, table: Table, y: Any, decimal: str | None) -> tuple[np.ndarray, np.ndarray]:
     roles = (*schema.plan.time, schema.image.name if schema.image else None)
     return schema.plan.target.read(as_column(y), DecimalClues(table, decimal, roles))

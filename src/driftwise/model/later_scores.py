@@ -62,7 +62,7 @@ class LaterScores:
         if positive is not None and (hit := tested.y == positive).any():
             pair = predicted[:, positive], hit
             flagging = cut_offs(hit, pair[0], tested.weight).query("flagged < 1").drop(columns="cut_off")
-        frames = pd.DataFrame(scores), calibration(*pair, tested.weight), flagging
+        frames = pd.DataFrame(scores), calibration(pair[0], pair[1], tested.weight), flagging
         return cls(*({str(name): cells.to_numpy() for name, cells in one.items()} for one in frames))
 
     @property

@@ -22,7 +22,7 @@ def facts_of(description: dict[str, Any]) -> dict[str, Any]:
     facts = {
         "Task": description["task"],
         "Method": description["method"],
-        "Rows": f"{description['n_rows']:,}",
+        "Rows": f"{description['n_rows']:,}" + " (a sample)" * description["sampled"],
         "Period": f"{description['period']} (time: {description['time'] or 'row order'})",
         "Time zone": description["timezone"],
         "Trained on": "{n_periods:,} periods, {first_period} to {last_period}".format(**description),

@@ -22,6 +22,7 @@ def run_tasks(
     jobs: int = 1,
     scheduler: str | None = None,
     threads: int = 1,
+    torch: bool = True,
 ) -> Iterator[tuple[int, Any]]:
     """Call `function(shared[key], task)` for each `(key, task)`, yielding `(index, result)` as each ends.
 
@@ -32,12 +33,13 @@ def run_tasks(
         jobs: local processes; -1 means as many as the cores have room for.
         scheduler: the address of a Dask scheduler, to use in place of local processes.
         threads: for each task. It is the same wherever a task runs, since it affects rounding.
+        torch: whether a task may use it.
     """
     if jobs < 1 and jobs != -1:
         raise DriftwiseError(f"--jobs must be at least 1, or -1 for every core, not {jobs}.")
     if threads < 1:
         raise DriftwiseError(f"--threads must be at least 1, not {threads}.")
-    calls = [Call(index, function, key, task, threads) for index, (key, task) in enumerate(tasks)]
+    calls = [Call(index, function, key, task, threads, torch) for index, (key, task) in enumerate(tasks)]
     if not calls:
         return
     used = {call.key: shared[call.key] for call in calls}

@@ -8,7 +8,7 @@ import sysconfig
 import traceback
 import warnings
 from collections.abc import Callable, Hashable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
@@ -87,6 +87,7 @@ class Call:
     key: Hashable
     task: Any
     threads: int
+    torch: bool = True
 
 
 @dataclass(frozen=True)
@@ -100,7 +101,7 @@ class Reply:
 
 def attempt(call: Call, data: Any) -> Reply:
     try:
-        with _thread_limit(call.threads), show_progress(False):
+        with _thread_limit(call.threads, call.torch), show_progress(False):
             return Reply(call.index, call.function(data, call.task))
     except Exception as error:
         return Reply(call.index, error)
@@ -130,15 +131,15 @@ def _portable(error: Exception) -> Exception:
 
 
 @contextmanager
-def _thread_limit(threads: int) -> Iterator[None]:
+def _thread_limit(threads: int, with_torch: bool) -> Iterator[None]:
     # A limit reaches only the thread pools that are loaded already.
     import sklearn  # noqa: F401
-    import torch
 
-    before = torch.get_num_threads()
-    try:
-        with threadpool_limits(threads):
+    with ExitStack() as stack:
+        if with_torch:
+            import torch
+
+            stack.callback(torch.set_num_threads, torch.get_num_threads())
             torch.set_num_threads(threads)
-            yield
-    finally:
-        torch.set_num_threads(before)
+        stack.enter_context(threadpool_limits(threads))
+        yield

@@ -8,10 +8,11 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pyarrow.compute as pc
 
-from driftwise.data.fingerprints import MIXER, of_bytes
-from driftwise.data.parsing.cells import is_missing, is_text, matches
+from driftwise.data.fingerprints import MIXER, mixed, of_bytes
+from driftwise.data.parsing.cells import distinct, is_missing, is_text, matches
 from driftwise.data.table import RawColumn, Table
 from driftwise.plan.numbers import mostly_numbers
 
@@ -104,6 +105,26 @@ def loose_spelling(category: str) -> str:
     folded = tidy(category).casefold()
     code = re.fullmatch(r"0*(\d+)(?:[.,]0+)?", folded)
     return code[1] if code else folded
+
+
+def loose_spellings(cells: pa.Array) -> tuple[pa.Array, np.ndarray]:
+    """The `loose_spelling` of each distinct cell, and each cell's index among them. Plain ones are quick."""
+    text, index = distinct(cells)
+    loose = pc.replace_substring_regex(pc.ascii_lower(text), r"^0*(\d+)(?:[.,]0+)?$", r"\1")
+    if (odd := ~matches(text, "[!-~]*(?: [!-~]+)*")).any():
+        loose = pc.replace_with_mask(
+            loose, odd, pa.array(map(loose_spelling, text.filter(odd).to_pylist()), pa.string())
+        )
+    return loose, index
+
+
+def lots_of(table: Table, names: Sequence[str]) -> np.ndarray:
+    """A number from 0 to 1 for each row, which is the same for all the rows of a key, in any table."""
+    hashes = []
+    for name in names:
+        loose, index = loose_spellings(table.column(table.find(name, "key")))
+        hashes.append(pd.util.hash_array(loose.to_numpy(zero_copy_only=False), categorize=False)[index])
+    return (mixed(hashes, len(table)) >> np.uint64(11)) / 2.0**53
 
 
 def may_be_a_key(column: RawColumn, rows_each: float) -> bool:

@@ -176,8 +176,11 @@ def follows(values: np.ndarray, time: np.ndarray) -> bool:
     return bool(len(known) > 2 and np.ptp(ranks, axis=1).all() and np.corrcoef(ranks)[0, 1] > 0.99)
 
 
-def holds_entities(column: RawColumn, role: Role, outcome: Outcome, decimal: str) -> bool:
-    """Whether many values come again. Most numbers, and fewer values, must show that it matters which."""
+def holds_entities(column: RawColumn, role: Role, outcome: Outcome, decimal: str, share: float = 1.0) -> bool:
+    """Whether many values come again. Most numbers, and fewer values, must show that it matters which.
+
+    The rows may be a random `share` of a table.
+    """
     numeric = role == "number"
     if (
         role in ("date", "text")
@@ -186,7 +189,9 @@ def holds_entities(column: RawColumn, role: Role, outcome: Outcome, decimal: str
     ):
         return False
     n_values, n_rows = len(_present(column)), _n_filled(column)
-    if n_values < _FEWEST_ENTITIES or n_rows - n_values < max(_FEWEST_REPEATS, _SHARE_OF_REPEATS * n_rows):
+    if n_values < _FEWEST_ENTITIES or n_rows - n_values < max(
+        _FEWEST_REPEATS, _SHARE_OF_REPEATS * n_rows * share
+    ):
         return False
     numbers = (
         np.nan_to_num(column.numbers.read(decimal)[0], nan=np.nan, posinf=0, neginf=0) if numeric else None

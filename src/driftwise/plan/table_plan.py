@@ -39,6 +39,7 @@ class TablePlan:
         series: if the rows are series, what names them and when they have values.
         findings: why each of the other columns is left out.
         directions: 1 or -1 for each column with which the last output may only rise, or only fall.
+        sampled_until: if only a sample was read, the time of its newest row. Earlier rows are no news.
         constants: the one value of each column that never changed.
     """
 
@@ -61,6 +62,7 @@ class TablePlan:
     findings: tuple[Finding, ...]
     directions: dict[str, int]
     constants: dict[str, str] = field(default_factory=dict)
+    sampled_until: float | None = None
 
     def __post_init__(self) -> None:
         require(bool(self.time) == (self.clock.spelling is not None), "the time column")
@@ -83,6 +85,10 @@ class TablePlan:
         """The period of the newest row, labelled or not. The horizon counts from there."""
         newest = self.clock.last if self.timing.now is None else int(self.timing.now // 1)
         return max(self.clock.last, newest)
+
+    def of_the_sample(self, time: np.ndarray) -> np.ndarray:
+        """Which times lie in the span that a fit took its sample of."""
+        return time < (self.sampled_until if self.sampled_until is not None and self.time else -np.inf)
 
     def places(self, table: Table, spellings: Spellings) -> Places:
         if not self.time:

@@ -26,7 +26,7 @@ from driftwise.model.outputs import Outputs
 from driftwise.store import load_model, save_model
 
 # A signature has no null, so these stand for what is not asked for.
-_PARAMS = {"coverage": 0.0, "quantiles": "", "reasons": 0, "reasons_for": ""}
+_PARAMS: dict[str, Any] = {"coverage": 0.0, "quantiles": "", "reasons": 0, "reasons_for": ""}
 
 
 class Pyfunc:
@@ -179,12 +179,9 @@ def _signature(model: Model) -> Any:
 
 def _requirements(model: Model) -> list[str]:
     """driftwise itself is not among them, since the folder holds it."""
-    schema, members = model.schema, getattr(getattr(model.method, "ensemble_", None), "members", ())
-    learners = [model.method, *(member.learner for member in members)]
-    neural = schema.sentences or any(hasattr(one, "net_") for one in learners)
     needed = [
         one
         for one in requires("driftwise") or []
-        if ";" not in one and (neural or not one.startswith("torch"))
+        if ";" not in one and (model.needs_torch or not one.startswith("torch"))
     ]
-    return needed + ["transformers>=5.2"] * bool(schema.sentences)
+    return needed + ["transformers>=5.2"] * bool(model.schema.sentences)

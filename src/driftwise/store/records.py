@@ -66,6 +66,7 @@ RECORDS = Records(METHOD_RECORDS | {
         "roles": dict[str, Role], "keys": Names, "entities": many(one("key")), "sized_by": one("key", None),
         "series": one("series-index", None), "findings": many(one("finding")),
         "directions": dict[str, Literal[-1, 1]], "constants": dict[str, str],
+        "sampled_until": Added(Number | None, absent=None),
     }),
     "holidays": Record("features.holidays:Holidays", {"calendar": str, "span": Number, "names": Names}),
     "key": Record("plan.keys:Key", {"names": Names, "exact": bool}),
@@ -192,7 +193,7 @@ RECORDS = Records(METHOD_RECORDS | {
     }),
     "population": Record("model.monitor.population:Population", {
         "quantiles": Array, "counts": Array, "score_quantiles": Array, "score_counts": Array,
-        "past_counts": Array, "past_times": Array, "cut_offs": Array, "ranges": Array,
+        "past_counts": Array, "past_times": Array, "cut_offs": Array, "ranges": Array, "score_means": Array,
     }),
     "background": Record("model.explain.attribution:Background", {
         "x": Array, "days": Array | None, "image": Array | None,

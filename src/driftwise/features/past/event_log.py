@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -34,6 +34,8 @@ class EventLog:
         key: the columns that name an entity, with commas between. `a=b` is `a` in the rows and `b` here.
         until: the time up to which the log is complete, if it stops before the rows do.
         inclusive: as in `EventRule`.
+        whole: False for the events of some entities alone, which cannot be checked as a log is.
+        parsed: by column, what a filter has read of it.
     """
 
     name: str
@@ -42,14 +44,23 @@ class EventLog:
     time: str | None = None
     until: Any = None
     inclusive: bool = False
+    whole: bool = True
+    parsed: dict[str, Any] = field(default_factory=dict, init=False, repr=False)
+
+
+def key_pairs(key: str, rows: Table) -> list[list[str]]:
+    """For each of its columns, the name in the rows first and that in the log last."""
+    if rows.position(key) is not None:
+        return [[key]]
+    return [[name.strip() for name in part.split("=")] for part in key.split(",")]
 
 
 def key_names(key: str, rows: Table, log: Table) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """The names of the key's columns in the rows, and in the log."""
-    pairs = [part.split("=") for part in key.split(",")] if rows.position(key) is None else [[key]]
+    pairs = key_pairs(key, rows)
     return (
-        tuple(rows.names[rows.find(pair[0].strip(), "rows' key")] for pair in pairs),
-        tuple(log.names[log.find(pair[-1].strip(), "key")] for pair in pairs),
+        tuple(rows.names[rows.find(pair[0], "rows' key")] for pair in pairs),
+        tuple(log.names[log.find(pair[-1], "key")] for pair in pairs),
     )
 
 

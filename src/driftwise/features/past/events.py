@@ -220,18 +220,15 @@ class EventEncoder:
         return f"by {', '.join(self.row_key)}, over {', '.join(map(self._lasting, self.windows))}"
 
     def features(
-        self, log: EventLog, rows: Table, times: RowTimes, spellings: Spellings, whole: bool = True
+        self, log: EventLog, rows: Table, times: RowTimes, spellings: Spellings
     ) -> dict[str, pa.Array]:
-        """The rows' new columns.
-
-        A log that is not `whole` has only these rows' events, and is not checked.
-        """
+        """The rows' new columns."""
         for name in self.needed:
             log.table.find(name, "event")
-        read = self._read(log, rows, times, spellings, whole)
-        if whole and not len(log.table) and len(pd.unique(read.row_keys)) > _MOST_NEWCOMERS:
+        read = self._read(log, rows, times, spellings)
+        if log.whole and not len(log.table) and len(pd.unique(read.row_keys)) > _MOST_NEWCOMERS:
             raise DriftwiseError("The log is empty, so every entity would look new. Check its export.")
-        if whole:
+        if log.whole:
             self._refuse_other_keys(log.table, rows, read, self.matched)
         timeline = Timeline.of(*read[1:], self.rule.inclusive)
         first, end = timeline.end(np.inf), timeline.end()
@@ -321,9 +318,7 @@ class EventEncoder:
                 yield f"distinct values of {category.name}", sums[_EVER]
                 yield f"new values of {category.name}, {some[0]}", sums[some[0]]
 
-    def _read(
-        self, log: EventLog, rows: Table, times: RowTimes, spellings: Spellings | None, whole: bool = True
-    ) -> _Read:
+    def _read(self, log: EventLog, rows: Table, times: RowTimes, spellings: Spellings | None) -> _Read:
         """`spellings` is None at `fit`, where the rows may be the oldest of a backtest."""
         found = []
         for part in in_parts(log.table, self.time):
@@ -344,14 +339,14 @@ class EventEncoder:
             keys_in(log.table, Key(self.key, self.exact)),
             keys_in(rows, Key(self.row_key, self.exact)),
         )
-        if whole and len(keys) and not keys.any():
+        if log.whole and len(keys) and not keys.any():
             raise DriftwiseError(f"No event has a key in {', '.join(self.key)}. Check the log's export.")
         if (untimed := np.isnan(moments) & (keys != NO_KEY)).any():
             raise DriftwiseError(
                 f"{counted(int(untimed.sum()), 'event')} from row {untimed.argmax() + 1} on lack a time, so "
                 "it is not known which rows may use them. Fill it in, or remove them."
             )
-        if spellings and whole and not np.isnan(row_times).all():
+        if spellings and log.whole and not np.isnan(row_times).all():
             n_entities = len(pd.unique(keys)), self.matched * len(pd.unique(row_keys))
             self._refuse_other_span(moments[keys != NO_KEY], n_entities, row_times, times, log.until)
         kept = np.flatnonzero((moments <= np.nanmax(row_times, initial=-np.inf)) & (keys != NO_KEY))

@@ -156,7 +156,7 @@ class HistoryEncoder:
         for due, rows in known.replay():
             encoder._enter(due, entity)
             values[:, rows] = encoder._values(of_rows[rows], entity[rows], period[rows])
-        return None if np.isnan(values[1]).all() else (encoder._bounded(), Encoded(values, keys=of_rows))
+        return None if np.isnan(values[1]).all() else (encoder.bounded(), Encoded(values, keys=of_rows))
 
     @property
     def name(self) -> str:
@@ -179,12 +179,12 @@ class HistoryEncoder:
         keys = self.key.of(table)
         return Encoded(self._values(keys, places_among(self.keys, keys), places.period), keys=keys)
 
-    def updated(self, known: Known) -> Self:
+    def updated(self, known: Known, most: int = MOST_ENTITIES) -> Self:
         of_rows = self.key.of(known.table)
         keys = np.union1d(self.keys, of_rows)
         encoder = replace(self, keys=keys, history=self.history.take(places_among(self.keys, keys)))
         encoder._enter(known.at_the_end(), keys.searchsorted(of_rows))
-        return encoder._bounded()
+        return encoder.bounded(most)
 
     def corrected(self, table: Table, old: np.ndarray, new: np.ndarray, period: np.ndarray) -> Self:
         """A copy in which rows that were entered with the `old` targets have the `new` ones."""
@@ -216,8 +216,8 @@ class HistoryEncoder:
             values[-1, values[-1] >= MOST_CATEGORIES] = np.nan
         return np.where(keys == NO_KEY, np.nan, values).astype(np.float32)
 
-    def _bounded(self) -> Self:
+    def bounded(self, most: int = MOST_ENTITIES) -> Self:
         """With the entities that have the most recent rows."""
         standing = self.history.counts_at(np.arange(len(self.keys)), self.history.last.max())
-        kept = np.sort(np.argsort(-standing, kind="stable")[: min(MOST_ENTITIES, (standing > 0).sum())])
+        kept = np.sort(np.argsort(-standing, kind="stable")[: min(most, (standing > 0).sum())])
         return replace(self, keys=self.keys[kept], history=self.history.take(kept))

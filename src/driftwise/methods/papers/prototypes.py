@@ -51,7 +51,7 @@ class EpisodeSampler:
         filled = self.groups.sizes[cells] > 0
         first = cells[filled.argmax(axis=0), np.arange(cells.shape[1])]
         self.cells = np.maximum.accumulate(np.where(filled, cells, first))[[earlier, later]]
-        self.present = feed.tensor(filled.any(axis=0))
+        self.present = feed.tensor(filled.max(axis=0))
 
     def draw(self, step: int) -> Episodes:
         cells = self.cells[:, spread_draw(self.weights, self.n_episodes, self.feed.rng)]

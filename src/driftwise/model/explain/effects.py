@@ -32,7 +32,7 @@ def effect_of(model: "Model", at: int, output: int) -> pd.Series:
     else:
         assert isinstance(encoder, CategoryEncoder)
         labels = np.array(encoder.categories[:_MOST_CATEGORIES], object)
-        codes = np.arange(len(labels))
+        codes = np.arange(len(labels), dtype=np.float64)
     rows = _typical_rows(model)
     varied = rows.take(np.tile(np.arange(len(rows)), len(codes)))
     varied.x[:, at] = codes.repeat(len(rows))

@@ -18,12 +18,14 @@ from driftwise.features.schema import Schema
 from driftwise.model.labelled import Labelled
 from driftwise.model.monitor.column_alerts import Alert
 from driftwise.model.monitor.estimate import estimated_scores
+from driftwise.model.monitor.forecast import Forecast
 from driftwise.model.monitor.label_alerts import label_alerts
 from driftwise.model.monitor.population import LARGE_SHIFT, Population
 from driftwise.model.monitor.profile import Profile, blocks_in, even_sample
 from driftwise.model.monitor.rare_values import changed_constants, rescaled_among_zeros
 from driftwise.model.monitor.result import MonitorResult
 from driftwise.model.monitor.score_range import score_against_backtest
+from driftwise.model.monitor.statistics import Watched
 from driftwise.model.monitor.watch import Watch
 from driftwise.model.update.seen import NEW, SeenRows
 from driftwise.tasks import Task
@@ -171,6 +173,8 @@ class Monitor:
             return result, []
         text = f"The scores have a stability index of {shift.psi:.2f}"
         text += f" from {label(rows.period[own].min())} on" * (len(own) < len(rows))
+        if shift.like is None and self._as_forecast(rows.take(own), population):
+            return result, [Alert(None, "stability", f"{text}, and have moved as was forecast.", shift=0.0)]
         if shift.like is not None:
             message = f"{text}, but are much as they were in {label(int(shift.like // 1))}."
             return result, [Alert(None, "stability", message, shift=0.0)]
@@ -178,6 +182,20 @@ class Monitor:
         if moved := [shown(name) for name, index in result.column_psi.items() if index > LARGE_SHIFT]:
             text += f" Look at {listed(moved)}."
         return result, [Alert(None, "stability", text)]
+
+    def _as_forecast(self, rows: Rows, population: Population) -> bool:
+        """Whether the scores' means have moved far, and mostly as the model said that they would."""
+        if self.score_profile is None or self.schema.sizes:
+            return False
+        expected = Forecast.of(self.score_profile, self.horizon).curve.at(rows.time).mean(axis=0)[::2]
+        now, usual = (
+            Watched.of_scores(self.frozen(rows)).numbers.mean(axis=0),
+            self.score_profile.usual_deviation,
+        )
+        missed, moved = (np.max(abs(now - one) / usual) for one in (expected, population.score_means))
+        return bool(
+            missed < min(moved, 1) / 2 and moved**2 > LARGE_SHIFT / 2
+        )  # the index of a shift is its square
 
     def _not_learned(self, table: Table, rows: Rows) -> np.ndarray:
         """A mask of the rows that can test the model. Without the columns that name them, all can."""
@@ -190,7 +208,7 @@ class Monitor:
                 self.seen.repeats(prints, rows.period[order] * bool(plan.time), bool(plan.id_name)).batch
                 == NEW
             )
-        return new | ~plan.timed(table)
+        return (new & ~plan.of_the_sample(rows.time)) | ~plan.timed(table)
 
     def refuse_broken_feed(self, table: Table, rows: Rows) -> None:
         watch = Watch(schema=self.schema, profile=self.profile, horizon=self.horizon, table=table, rows=rows)

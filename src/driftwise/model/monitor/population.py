@@ -48,6 +48,7 @@ class Population:
     quantiles: np.ndarray
     counts: np.ndarray
     score_quantiles: np.ndarray
+    score_means: np.ndarray
     score_counts: np.ndarray
     past_counts: np.ndarray
     past_times: np.ndarray
@@ -59,6 +60,7 @@ class Population:
         shaped &= self.score_counts.shape == (self.score_quantiles.shape[1], _BINS + 1)
         shaped &= len(self.quantiles) == len(self.score_quantiles) == len(_QUANTILES)
         shaped &= self.counts.shape[1:] == (_BINS + 1,) and len(self.cut_offs) == len(SHARES_FLAGGED)
+        shaped &= self.score_means.shape == self.score_counts.shape[:1]
         counts = (self.counts, self.score_counts, self.past_counts)
         require(shaped and all((one >= 0).all() for one in counts), "the population")
 
@@ -84,6 +86,7 @@ class Population:
             quantiles=quantiles,
             counts=_counts_of(watched, quantiles),
             score_quantiles=of_scores,
+            score_means=_told(scores).mean(axis=0),
             score_counts=(counts := _counts(_told(scores), of_scores)),
             past_counts=counts[None][:0],
             past_times=np.zeros(0),
@@ -111,7 +114,7 @@ class Population:
     def of_columns(self, schema: Schema, rows: Rows) -> pd.Series:
         """Each column's index, the largest first. Of a text it is that of its length."""
         watched = Watched.of(schema, even_sample(rows))
-        indices, found = _index(self.counts, _counts_of(watched, self.quantiles)), {}
+        indices, found = _index(self.counts, _counts_of(watched, self.quantiles)), dict[str, float]()
         for one in sorted(watched.statistics, key=lambda one: one.measure != "centre"):
             found.setdefault(one.column, indices[one.series])
         return pd.Series(found, dtype=float, name="psi").sort_values(ascending=False, kind="stable")

@@ -41,6 +41,9 @@ class UpdateBatch:
 
     @classmethod
     def of(cls, schema: Schema, reference: ReferenceData, given: Labelled) -> Self:
+        if (old := schema.plan.of_the_sample(given.data.time)).any():
+            warn_about_rows("Left out {rows} from the time that the fit took its sample of", int(old.sum()))
+            given = given.take(~old)
         data, sizes = given.data, reference.seen.sizes
         assert data.prints is not None
         batch, changed, same, whole_again = reference.seen.repeats(
