@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import pyarrow as pa
-from pyspark.sql.pandas.types import from_arrow_schema, from_arrow_type
+from pyspark.sql.pandas.types import from_arrow_schema, from_arrow_type, to_arrow_schema
 from pyspark.sql.types import StructField, StructType
 
 from driftwise.data.table import Table
@@ -50,6 +50,7 @@ def _as_spark(session: Any, log: pa.Table) -> Any:
 
 def _with_features(join: Join, rows: Any, log: Any, read: Reader, read_log: Reader) -> Any:
     part, fields = [pa.field(PART, pa.int64())], join.fields
+    types = to_arrow_schema(_schema(rows, fields))  # Spark gives times in its zone, and takes them in UTC
     row_names, log_names = ([*frame.columns, PART] for frame in (rows, log))
 
     def addressed_rows(batch: pa.Table) -> pa.Table:
@@ -61,7 +62,9 @@ def _with_features(join: Join, rows: Any, log: Any, read: Reader, read_log: Read
 
     def joined(own: pa.Table, events: pa.Table) -> pa.Table:
         own, events = own.rename_columns(row_names), events.rename_columns(log_names)
-        return _extended(own.drop_columns(PART), fields, join.features(read(own), read_log(events)))
+        return _extended(own.drop_columns(PART), fields, join.features(read(own), read_log(events))).cast(
+            types
+        )
 
     groups = [
         numbered_on_spark(mapped_on_spark(frame, addressed, _schema(frame, part))).groupby(
