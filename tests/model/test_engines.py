@@ -183,10 +183,8 @@ def test_the_examples_of_the_reference_agree(spark, client, tmp_path, monkeypatc
         frame.to_parquet(f"{name}/0.parquet", index=False, coerce_timestamps="us")
     page = (Path(__file__).parents[2] / "docs/reference/large-data.md").read_text()
     # Spark's own folder is still the one in which it started.
-    source = "".join(re.findall(r"(?s)```python\n(.*?)```", page)).replace(
-        'parquet("', f'parquet("{tmp_path}/'
-    )
-    exec(source, {})
+    source = "".join(re.findall(r"(?s)```python\n(.*?)```", page))
+    exec(re.sub(r'parquet\(\s*"', f'parquet("{tmp_path}/', source), {})
     assert main(re.search(r"driftwise (predict.*)", page)[1].split()) == 0
     wanted = np.sort(model.predict_proba(cases, events=purchases)[:, 1])
     for name in ("scored", "scored-by-spark", "scored-by-mlflow", "scored-here"):

@@ -74,6 +74,22 @@ class RowGroups:
         return self._order[np.minimum(np.maximum(found, first), first + self.sizes[groups] - 1)]
 
 
+class ClassGroups(RowGroups):
+    """Rows by slot and class.
+
+    Attributes:
+        cells: (slot, class) the number of each group.
+        borrowed: the same, but an empty one's is that of its class's latest earlier slot, or else its first.
+    """
+
+    def __init__(self, slot: np.ndarray, n_slots: int, data: Domains) -> None:
+        super().__init__(slot * data.n_classes + data.y, n_slots * data.n_classes, data.weight)
+        self.cells = np.arange(len(self.sizes)).reshape(n_slots, -1)
+        filled = self.sizes[self.cells] > 0
+        first = self.cells[filled.argmax(axis=0), np.arange(data.n_classes)]
+        self.borrowed = np.maximum.accumulate(np.where(filled, self.cells, first))
+
+
 def spread_draw(weights: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
     """Systematic sampling: ascending indices in proportion to weight. Equal weights are drawn equally."""
     scale = np.cumsum(weights)

@@ -6,7 +6,7 @@ from typing import Self, TypeVar
 import numpy as np
 from torch import Tensor
 
-from driftwise.nn.batches import Feed, RowGroups, spread_draw
+from driftwise.nn.batches import ClassGroups, Feed, RowGroups, spread_draw
 
 _MOST_STAGES = 40
 _MOST_STAGES_AHEAD = 200
@@ -95,6 +95,8 @@ class VisitSampler:
 
     Each gets steps in proportion to its weight, as a fixed number of epochs would give it, so that a period
     of three rows is not learned by heart. The last step is always the newest stage's.
+
+    A class that a stage lacks would be forgotten, so it gets its overall share of the rows, borrowed.
     """
 
     def __init__(self, feed: Feed, n_rows: int, steps: int, since: int = 0) -> None:
@@ -104,10 +106,18 @@ class VisitSampler:
         earlier_steps = spread_draw(self.groups.weights[since:], steps, feed.rng)[:-1]
         self.schedule = np.append(since + earlier_steps, stages.count - 1)
         self.visited = np.unique(self.schedule)
+        self.by_class = (
+            ClassGroups(stages.of(feed.data.period), stages.count, feed.data) if feed.data.classes else None
+        )
 
     def draw(self, step: int) -> Visit:
         stage = self.schedule[step]
         rows = self.groups.draw(np.asarray(stage), self.n_rows, self.feed.rng)
+        if own := self.by_class:
+            lacking = (own.sizes[own.cells[stage]] == 0) * own.weights[own.cells].sum(axis=0)
+            if count := round(self.n_rows * lacking.sum() / own.weights.sum()):
+                classes = spread_draw(lacking, count := min(count, self.n_rows - 1), self.feed.rng)
+                rows[:count] = own.draw(own.borrowed[stage, classes], 1, self.feed.rng)[:, 0]
         n_earlier = int(np.searchsorted(self.visited, stage))
         return Visit(
             x=self.feed.read(rows),

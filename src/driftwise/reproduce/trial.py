@@ -153,9 +153,12 @@ def _tunes_itself_on_categories(method: Method, data: Domains) -> bool:
     return isinstance(method, SelfTuningMethod) and any(column.categories for column in data.columns)
 
 
-def _prototypes_of_absent_classes(method: Method, data: Domains) -> bool:
+def _borrows_absent_classes(method: Method, data: Domains) -> bool:
     n_cells = len(np.unique(data.period * data.n_classes + data.y))
-    return _descends_from("dpnets", "protonet")(method, data) and n_cells < len(data.periods) * data.n_classes
+    return (
+        _descends_from("dpnets", "protonet", "gi", "drain", "evos")(method, data)
+        and n_cells < len(data.periods) * data.n_classes
+    )
 
 
 # Each says whether one change of results reached a method on some data. Add a line with any such change: the
@@ -168,7 +171,7 @@ _CHANGES = (
     _tunes_itself_on_categories,  # a fold numbers them as a fit at its origin would
     _descends_from("auto", "transport"),  # scikit-learn's trees, and the careful baselines
     _descends_from("auto", "transport", "tabm"),  # the candidates, their trees and their steps
-    _prototypes_of_absent_classes,  # episodes borrow them
+    _borrows_absent_classes,
 )
 
 

@@ -10,7 +10,7 @@ from driftwise.data.domains import Domains
 from driftwise.methods.limits import Count
 from driftwise.methods.neural import NeuralMethod
 from driftwise.nn import Blueprint, Network
-from driftwise.nn.batches import Feed, RowGroups, spread_draw
+from driftwise.nn.batches import ClassGroups, Feed, spread_draw
 from driftwise.nn.inputs import map_rows
 from driftwise.nn.presets import Plan
 
@@ -44,14 +44,11 @@ class EpisodeSampler:
     def __init__(self, feed: Feed, lag: int, n_episodes: int, rows_per_class: int) -> None:
         self.feed, self.n_episodes, self.rows_per_class = feed, n_episodes, rows_per_class
         periods, self.groups = class_groups(feed.data)
-        cells = np.arange(len(self.groups.sizes)).reshape(len(periods), -1)
         earlier = np.flatnonzero(np.isin(periods + lag, periods))
         later = np.searchsorted(periods, periods[earlier] + lag)
-        self.weights = self.groups.weights[cells[[earlier, later]]].sum(axis=2).min(axis=0)
-        filled = self.groups.sizes[cells] > 0
-        first = cells[filled.argmax(axis=0), np.arange(cells.shape[1])]
-        self.cells = np.maximum.accumulate(np.where(filled, cells, first))[[earlier, later]]
-        self.present = feed.tensor(filled.max(axis=0))
+        self.cells = self.groups.borrowed[[earlier, later]]
+        self.weights = self.groups.weights[self.groups.cells[[earlier, later]]].sum(axis=2).min(axis=0)
+        self.present = feed.tensor(self.groups.sizes[self.groups.borrowed[0]] > 0)
 
     def draw(self, step: int) -> Episodes:
         cells = self.cells[:, spread_draw(self.weights, self.n_episodes, self.feed.rng)]
@@ -59,10 +56,9 @@ class EpisodeSampler:
         return Episodes(support=support, query=query, present=self.present)
 
 
-def class_groups(data: Domains) -> tuple[np.ndarray, RowGroups]:
-    """The periods, and the rows grouped by `slot * n_classes + class`."""
+def class_groups(data: Domains) -> tuple[np.ndarray, ClassGroups]:
     periods, slot = np.unique(data.period, return_inverse=True)
-    return periods, RowGroups(slot * data.n_classes + data.y, len(periods) * data.n_classes, data.weight)
+    return periods, ClassGroups(slot, len(periods), data)
 
 
 class PrototypeNetwork(Network):
@@ -146,7 +142,7 @@ class PrototypeMethod(NeuralMethod):
     def _prototypes(self, net: PrototypeNetwork, data: Domains) -> np.ndarray:
         """Class means (period, class, feature). A class with too few rows borrows from the periods before."""
         periods, groups = class_groups(data)
-        cells = np.arange(len(groups.sizes)).reshape(len(periods), -1)
+        cells = groups.cells
         sums, weights = np.zeros(net.prototypes.shape), np.zeros(cells.shape)
         for slot, row in enumerate(cells):
             most = _MOST_ROWS_IN_THE_NEWEST if slot >= len(periods) - 1 else _MOST_ROWS_IN_OLDER_ONES

@@ -50,7 +50,9 @@ def _as_spark(session: Any, log: pa.Table) -> Any:
 
 def _with_features(join: Join, rows: Any, log: Any, read: Reader, read_log: Reader) -> Any:
     part, fields = [pa.field(PART, pa.int64())], join.fields
-    types = to_arrow_schema(_schema(rows, fields))  # Spark gives times in its zone, and takes them in UTC
+    types = to_arrow_schema(
+        _schema(rows, fields), timezone="UTC"
+    )  # Spark gives times in its zone, and takes them in UTC
     row_names, log_names = ([*frame.columns, PART] for frame in (rows, log))
 
     def addressed_rows(batch: pa.Table) -> pa.Table:
