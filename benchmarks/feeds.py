@@ -63,6 +63,22 @@ def batches(seed: int) -> Iterator[dict[str, Any]]:
                 yield case | {"fault": fault, "named": column in _alerts(model, broken(quiet))}
 
 
+def shifted_populations(seed: int) -> Iterator[Any]:
+    """`auto`'s monitor on rows of which one column has moved or narrowed, while the rule stays."""
+    for number, estimator in enumerate([EvolvingClassifier, EvolvingRegressor] * 3):
+        rng = np.random.default_rng([seed, number])
+        period = np.minimum(np.arange(20 * N_PAST * ROWS_A_PERIOD) // (2 * ROWS_A_PERIOD), N_PAST)
+        x, slopes = rng.normal(size=(len(period), 5)), rng.normal(size=(2, 5))
+        rows, mean = pd.DataFrame(x).add_prefix("x").assign(period=period), x @ slopes[0] - 1
+        noise = rng.logistic(size=len(x))
+        y = mean + noise > 0 if estimator is EvolvingClassifier else mean + noise * np.exp(x @ slopes[1] / 4)
+        model = estimator(time="period", period=1).fit(rows[period < N_PAST], y[period < N_PAST])
+        for values in x.T:
+            for kept in (values > 0, values < 0, abs(values) < 0.5):
+                own = np.flatnonzero(kept & (period == N_PAST))[:2000]
+                yield model.monitor(rows.iloc[own], y[own])
+
+
 def _alerts(model: Any, rows: pd.DataFrame) -> list[str | None]:
     with warnings.catch_warnings(action="ignore"):
         result = model.monitor(rows)

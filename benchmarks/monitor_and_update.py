@@ -1,10 +1,9 @@
 """Life after `fit`: late labels, `monitor`, `update`, sets of classes, and the time for one row.
 
-    python benchmarks/monitor_and_update.py [--parts late,year,monitor,update,serving] [--seed N] [TABLE or
-    FOLDER ...]
+    python benchmarks/monitor_and_update.py [--parts PART,PART] [--seed N] [TABLE or FOLDER ...]
 
-`monitor` uses generated feeds, and the others the real tables under DRIFTWISE_DATA. `serving` takes release
-0.1 from the git history.
+The parts `monitor` and `estimates` use generated feeds. `late`, `year`, `update` and `serving` use the real
+tables under DRIFTWISE_DATA.
 """
 
 import argparse
@@ -22,11 +21,11 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from feeds import batches
+from feeds import batches, shifted_populations
 from printing import markdown
 from speed import WORKER
 from table_files import FOLDERS, Split, chosen_tables, splits_of
-from year_with_a_model import late_labels, twelve_periods
+from year_with_a_model import late_labels, misses_of_estimates, twelve_periods
 
 from driftwise import DriftwiseError
 
@@ -47,7 +46,8 @@ def year(options: argparse.Namespace) -> None:
             for name, folder in chosen_tables(options.tables)
             for case in twelve_periods(next(splits_of(name, folder)), options.seed)
         )
-    whole, faults = cases[cases["named"].isna()], cases.dropna(subset="named").astype({"named": float})
+    _print_estimates(cases.dropna(subset="metric"))
+    whole, faults = cases.dropna(subset="advised"), cases.dropna(subset="named").astype({"named": float})
     advised, needed = whole["advised"].astype(bool), whole["needed"].astype(bool)
     shares = whole.assign(needless=advised & ~needed, needed=advised & needed)
     print(
@@ -58,6 +58,17 @@ def year(options: argparse.Namespace) -> None:
         markdown(faults.groupby("case", sort=False)["named"].agg(injected="size", named="mean"), "fault", 3)
     )
     print(f"\nOn {cases['table'].nunique()} tables, {faults['named'].mean():.1%} of the faults were named.\n")
+
+
+def estimates(options: argparse.Namespace) -> None:
+    results = shifted_populations(options.seed)
+    _print_estimates(pd.DataFrame(case for result in results for case in misses_of_estimates(result)))
+
+
+def _print_estimates(cases: pd.DataFrame) -> None:
+    cases = cases.assign(nearer=cases["estimate"] < cases["last"]).astype({"in range": float})
+    by_metric = cases.groupby("metric")[["estimate", "last", "nearer", "in range"]]
+    print(markdown(by_metric.mean().assign(batches=by_metric.size()), "mean miss", 3), end="\n\n")
 
 
 def monitor(options: argparse.Namespace) -> None:
@@ -160,7 +171,7 @@ def serving(options: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (late, year, monitor, update, serving)}
+    parts = {part.__name__: part for part in (late, year, estimates, monitor, update, serving)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="*", default=FOLDERS)
     parser.add_argument("--parts", default=",".join(parts))

@@ -40,13 +40,24 @@ def twelve_periods(split: Split, seed: int) -> Iterator[dict[str, Any]]:
         one = replace(split, origin=period - 1, setup=split.setup | {"horizon": 1})
         rows, y = one.frame[one.future], one.y[one.future]
         ways = {"with labels": y, "without labels": None}
-        advised = {way: model.monitor(rows, given).advice != "carry on" for way, given in ways.items()}
+        results = {way: model.monitor(rows, given) for way, given in ways.items()}
+        advised = {way: result.advice != "carry on" for way, result in results.items()}
+        yield from misses_of_estimates(results["with labels"])
         refitted = one.fitted("auto", seed, lean=True) if any(advised.values()) else model
         needed = 1 - one.loss_of(refitted) / one.loss_of(model) >= LEAST_GAIN
         yield from ({"case": way, "advised": advised[way], "needed": needed} for way in ways)
         for fault, named in injected(model, rows, y, at):
             yield {"case": fault, "named": named}
     print(split.setup["target"], file=sys.stderr, flush=True)
+
+
+def misses_of_estimates(result: Any) -> Iterator[dict[str, Any]]:
+    """How far the estimate and the last known score are from what the labels show. A loss's is relative."""
+    for metric, own in result.estimates.items():
+        if np.isfinite(truth := result.scores.get(metric) or np.nan):
+            unit = 1 if metric == "roc_auc" else truth
+            misses = {name: abs(own[name] - truth) / unit for name in ("estimate", "last")}
+            yield misses | {"metric": metric, "in range": own["low"] <= truth <= own["high"]}
 
 
 def injected(model: Any, rows: pd.DataFrame, y: np.ndarray, turn: int) -> Iterator[tuple[str, bool]]:

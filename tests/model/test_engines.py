@@ -114,7 +114,9 @@ def test_a_local_frame_gets_the_columns_of_predict(kind):
 @pytest.mark.parametrize("kind", KINDS)
 def test_dask_gives_the_local_numbers_in_their_order(kind, client):
     model, rows, logs = case(kind)
-    events = {name: dd.from_pandas(log, 7) if name == "calls" else log for name, log in logs.items()}
+    events = {
+        name: dd.from_pandas(log.set_index("at"), 7) if name == "calls" else log for name, log in logs.items()
+    }
     found = model.score_frame(dd.from_pandas(rows, 3, sort=False), events or None)
     assert isinstance(found, dd.DataFrame) and found.npartitions == 3
     same(found.compute(), local(kind))
@@ -153,6 +155,26 @@ def test_spark_gives_the_local_numbers(kind, spark):
     events = {name: spark.createDataFrame(log) if name == "calls" else log for name, log in logs.items()}
     found = model.score_frame(spark.createDataFrame(rows).repartition(2), events or None)
     same(found.toPandas().sort_values("row", ignore_index=True), local(kind).reset_index(drop=True))
+
+
+def other_keys(log):
+    return log.assign(shop=log["shop"] + "000")
+
+
+def test_other_keys_are_refused_however_small_the_parts(client, spark, folder, capsys):
+    model, rows, logs = case("events")
+    wrong = logs | {"calls": other_keys(logs["calls"])}
+    with pytest.raises(DriftwiseError, match="keys do not match"):
+        model.score_frame(dd.from_pandas(rows, 20, sort=False), wrong).compute()
+    spark.conf.set("spark.sql.shuffle.partitions", "200")
+    found = model.score_frame(spark.createDataFrame(rows.assign(Prediction=0)), wrong)
+    spark.conf.set("spark.sql.shuffle.partitions", "6")
+    with pytest.raises(Exception, match="keys do not match"):
+        found.collect()
+    assert "prediction.1" in found.columns
+    rows.to_parquet("small", partition_cols=["agent"], index=False)
+    wrong["calls"].to_parquet("calls.parquet")
+    assert main([*folder[:2], "small", *folder[3:]]) == 2 and "keys do not match" in capsys.readouterr().err
 
 
 def test_a_fit_takes_each_lazy_frame(spark):

@@ -66,6 +66,33 @@ def test_the_rows_that_a_sample_left_out_are_no_news():
     assert 1000 <= model.update(frame, "y").describe()["updates"]["n_rows"] < 2000
 
 
+def test_labels_that_the_sample_lacked_are_learned_when_they_come():
+    frame = table()
+    late = (frame["week"] >= 27) & (frame.index % 5 < 2)
+    past = pl.from_pandas(frame.assign(y=frame["y"].mask(late))).lazy()
+    model = EvolvingClassifier("linear", time="week", period=1).fit(past, "y")
+    assert model.update(frame[late], "y").describe()["updates"]["n_rows"] > 0.9 * late.sum()
+
+
+def test_a_midnight_is_a_bare_date_however_few_rows_come_with_it():
+    rng, start = np.random.default_rng(0), pd.Timestamp("2024-01-01")
+    rows, log = (
+        pd.DataFrame({"a": rng.integers(5, size=count), "b": rng.integers(9, size=count)}).assign(
+            at=start + pd.to_timedelta(rng.integers(60 * 86_400, size=count), "s")
+        )
+        for count in (600, 4000)
+    )
+    model = EvolvingClassifier("linear", time="at", period="week")
+    model.fit(rows, rng.random(600) < 0.5, events=(log, ["a", "b"], "at"))
+    row = rows.sort_values("at")[-1:]
+    bare = row.assign(at=row["at"].dt.floor("D"))
+    wanted = model.predict_proba(row, events=log)
+    for count in (1, 200):
+        np.testing.assert_array_equal(
+            model.predict_proba(row, events=pd.concat([log, *[bare] * count])), wanted
+        )
+
+
 def test_an_error_names_the_row_of_the_file(capsys):
     frame = table().astype({"week": str})
     frame.loc[20_000:20_030, "week"] = "soon"

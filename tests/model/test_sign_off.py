@@ -44,10 +44,10 @@ def test_reasons_for_a_class_are_its_largest_raising_parts(model):
     found, parts = model.reasons(rows, 3, towards="bad"), model.explain(rows, "bad").iloc[:, :-2]
     assert list(found)[:2] == ["reason_1", "reason_1_column"] and len(found.columns) == 6
     for (_, told), (_, own) in zip(found.iterrows(), parts.iterrows(), strict=True):
-        raising = own[own > 2e-3 * own.abs().max()].nlargest(3).index.tolist()
+        raising = own[own > 0.04 * own.abs().max()].drop("date", errors="ignore").nlargest(3).index.tolist()
         assert told[1::2].dropna().tolist()[: len(raising)] == raising
         assert all("raises the chance of bad" in one for one in told[::2].dropna())
-    assert found["reason_3"].isna().any()
+    assert found["reason_3"].isna().any() and not (found == "date").any(axis=None)
     with pytest.raises(DriftwiseError, match="no class 'bda'"):
         model.reasons(rows, towards="bda")
 
@@ -134,6 +134,39 @@ def test_the_cut_offs_flag_their_share_with_the_deployed_model(model):
     np.testing.assert_allclose(
         [np.mean(chance >= one) for one in cuts["cut_off"]], cuts["flagged"], atol=0.04
     )
+
+
+def one_good_in_ten(rows):
+    kept = rows[(rows["status"] == "bad") | (rows.index % 10 == 0)]
+    return kept.assign(weight=np.where(kept["status"] == "bad", 1, 10))
+
+
+def test_a_sample_with_weights_stands_for_its_population(tmp_path):
+    past, rows = one_good_in_ten(loans(0, 12)), loans(12, rows=5000)
+    model = EvolvingClassifier("linear", **READING, drop=["loss", "weight"], positive="bad")
+    model.fit(past, "status", sample_weight=past["weight"]).save(tmp_path / "m.dw")
+    model, sample = load(tmp_path / "m.dw"), one_good_in_ten(rows)
+    chance, cuts = model.predict_proba(rows)[:, 0], pd.DataFrame(model.describe()["cut_offs"])
+    np.testing.assert_allclose(
+        [np.mean(chance >= one) for one in cuts["cut_off"]], cuts["flagged"], atol=0.06
+    )
+    assert not model.monitor(rows).alerts and not model.monitor(sample, "status", sample["weight"]).alerts
+    assert "stability" in [alert.kind for alert in model.monitor(rows[rows["debt"] > 0.3]).alerts]
+
+
+def test_weights_that_balance_the_classes_say_nothing_of_who_comes():
+    past = loans(0, 12, 500)
+    weight = 1 / past.groupby("status")["status"].transform("size")
+    model = EvolvingClassifier("linear", **READING, drop="loss").fit(past, "status", sample_weight=weight)
+    assert model.monitor(loans(12, rows=5000)).score_psi < 0.05
+
+
+def test_after_an_update_the_cut_offs_have_the_precision_of_its_rows(model):
+    rows, later = (loans(first, rows=8000).query("debt > 0.3") for first in (12, 13))
+    model = copy.copy(model).update(rows, "status")
+    chance, cuts = model.predict_proba(later)[:, 0], pd.DataFrame(model.describe()["cut_offs"])[3:]
+    found = [np.mean(later["status"][chance >= one] == "bad") for one in cuts["cut_off"]]
+    np.testing.assert_allclose(found, cuts["precision"], atol=0.06)
 
 
 def test_the_report_is_made_from_the_file_alone(model, tmp_path):

@@ -139,3 +139,16 @@ def test_an_empty_or_absurd_price_is_spoken_of():
         for command in (model.predict, model.forecast):
             with pytest.warns(UserWarning, match=message):
                 command(rows.assign(price=rows["price"].mask(rows["shop"] == "s0", price)))
+
+
+def test_lumpy_demand_gets_quantiles_and_orders_of_its_own_size():
+    rng, (week, sku) = np.random.default_rng(0), np.divmod(np.arange(60 * 110), 60)
+
+    def sales(*shape):
+        return (rng.random(shape) < 0.12) * rng.integers(20, 100, shape)
+
+    frame = pd.DataFrame({"week": week, "sku": [f"s{one}" for one in sku], "units": sales(len(week))})
+    model = EvolvingRegressor(time="week", period=1, horizon=8, series="sku").fit(frame, "units")
+    assert 70 < model.forecast(quantiles=0.99)["q0.99"].mean() < 140
+    order = model.forecast(by=[], cumulative=True, quantiles=0.95)["q0.95"].iloc[-1]
+    assert order == pytest.approx(np.quantile(sales(1000, 8 * 60).sum(axis=1), 0.95), rel=0.25)

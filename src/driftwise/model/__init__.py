@@ -237,8 +237,14 @@ class Model:
         reference = replace(reference, adaptation=adaptation, now=given.now)
         model = replace(self, schema=schema, reference=reference, decision=decision, uncertainty=uncertainty)
         if reference.population and len(data) >= FEWEST_FOR_CUT_OFFS:
-            population = reference.population.with_cut_offs(model.predict_raw(even_sample(data)))
-            model = replace(model, reference=replace(reference, population=population))
+            predicted = model.predict_raw(data := even_sample(data))
+            reference = replace(
+                reference,
+                population=reference.population.with_cut_offs(predicted, data.weight),
+                later=reference.later
+                and reference.later.flagging_in(data.y, predicted, data.weight, self.positive),
+            )
+            model = replace(model, reference=reference)
         return model._with_series_moved(given)
 
     def _with_absent_rows(self, X: Any, y: Any, weight: Any, spellings: Spellings) -> tuple[Any, ...]:
@@ -514,6 +520,7 @@ class Model:
             error_sizes=self.error_sizes,
             of_series=self.series is not None,
             population=reference.population,
+            undersampled=reference.undersampled,
         )
 
     def _usual_error(self, rows: Rows, predictions: np.ndarray) -> float:

@@ -37,6 +37,7 @@ class Events(NamedTuple):
     Attributes:
         source: a frame, which may be lazy, a file, or a database followed by `#` and a table or a SELECT.
         key: the column that names the entity in both tables; `a=b` if it is `a` in the rows and `b` here.
+            Several come in a list, or with commas between.
         time: the column of the events' times.
         name: what its features are called after. None takes the file's or the table's name.
         until: the time up to which it is complete. Later rows get the features of that time.
@@ -55,7 +56,7 @@ class Events(NamedTuple):
     """
 
     source: Any
-    key: str | None = None
+    key: Any = None
     time: str | None = None
     name: str | None = None
     until: Any = None
@@ -82,7 +83,8 @@ def listed_logs(events: Any) -> list[Any]:
     if isinstance(events, Mapping):
         given = [_as_events(one)._replace(name=str(name)) for name, one in events.items()]
     else:
-        one = isinstance(events, tuple) and len(events) > 1 and isinstance(events[1], str | None)
+        one = isinstance(events, tuple) and len(events) > 1 and isinstance(events[1], str | list | None)
+        one = one and not isinstance(events[0], list | tuple)
         several = (
             [] if events is None else events if isinstance(events, list | tuple) and not one else [events]
         )
@@ -93,7 +95,8 @@ def listed_logs(events: Any) -> list[Any]:
 def _as_events(given: Any) -> Events:
     if isinstance(given, tuple | list) and not 0 < len(given) <= len(Events._fields):
         raise DriftwiseError("Give each log of events as (table, key, time).")
-    return Events(*given) if isinstance(given, tuple | list) else Events(given)
+    found = Events(*given) if isinstance(given, tuple | list) else Events(given)
+    return found._replace(key=",".join(found.key)) if isinstance(found.key, list | tuple) else found
 
 
 def _read(events: Events, missing: tuple[str, ...], encoding: str | None, keep: Keep | None) -> EventLog:

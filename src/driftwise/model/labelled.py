@@ -49,15 +49,8 @@ class Labelled:
             raise DriftwiseError(
                 f"X has {len(rows):,} rows and y has {len(index):,}. Give one label for each row."
             )
-        if sample_weight is None and schema.plan.weight_name in table.names:
-            column = schema.plan.column(table, str(schema.plan.weight_name))
-            sample_weight = np.nan_to_num(
-                column.numbers.read(DecimalClues(table, decimal).mark_for(column))[0]
-            )
-        weight, (targets, known) = (
-            read_weights(sample_weight, len(rows)),
-            schema.plan.target.encode_new(values),
-        )
+        weight = weights_of(schema, table, sample_weight, decimal)
+        targets, known = schema.plan.target.encode_new(values)
         labelled = np.flatnonzero((index >= 0) & (weight > 0))
         kept, unseen = labelled[known[index[labelled]]], labelled[~known[index[labelled]]]
         plan, timed = schema.plan, schema.plan.timed(table)
@@ -106,6 +99,14 @@ class Labelled:
         classes = listed([shown(label) for label in dict.fromkeys(self.unseen_labels)])
         rows = counted(len(self.unseen_labels), "row")
         return f"The model has no class {classes}, which is the label of {rows}."
+
+
+def weights_of(schema: Schema, table: Table, given: Any, decimal: str | None) -> np.ndarray:
+    """Those that are `given`, or else those in the column that the fit had."""
+    if given is None and schema.plan.weight_name in table.names:
+        column = schema.plan.column(table, str(schema.plan.weight_name))
+        given = np.nan_to_num(column.numbers.read(DecimalClues(table, decimal).mark_for(column))[0])
+    return read_weights(given, len(table))
 
 
 def new_table(schema: Schema, X: Any, events: Any, spellings: Spellings, now: float, n_earlier: int) -> Table:

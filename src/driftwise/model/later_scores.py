@@ -57,13 +57,23 @@ class LaterScores:
             found = {name: value for name, value in found.items() if name in METRICS}
             if len(own.y) >= _FEWEST_ROWS:
                 scores.append({"first": span[0], "last": span[-1], "n_rows": len(own.y)} | found)
-        [predicted], flagging = tested.predictions, pd.DataFrame()
+        [predicted] = tested.predictions
         pair = task.stated_chances(tested.y, predicted) or (predicted[:, 0], tested.y)
         if positive is not None and (hit := tested.y == positive).any():
             pair = predicted[:, positive], hit
-            flagging = cut_offs(hit, pair[0], tested.weight).query("flagged < 1").drop(columns="cut_off")
-        frames = pd.DataFrame(scores), calibration(pair[0], pair[1], tested.weight), flagging
-        return cls(*({str(name): cells.to_numpy() for name, cells in one.items()} for one in frames))
+        frames = pd.DataFrame(scores), calibration(pair[0], pair[1], tested.weight)
+        return cls(_by_column(frames[0]), _by_column(frames[1]), {}).flagging_in(
+            tested.y, predicted, tested.weight, positive
+        )
+
+    def flagging_in(
+        self, y: np.ndarray, predicted: np.ndarray, weight: np.ndarray, positive: int | None
+    ) -> Self:
+        """With what flagging would have done among these rows."""
+        if positive is None or not (hit := y == positive).any():
+            return self
+        found = cut_offs(hit, predicted[:, positive], weight).query("flagged < 1").drop(columns="cut_off")
+        return replace(self, flagging=_by_column(found))
 
     @property
     def overall(self) -> dict[str, float]:
@@ -72,3 +82,7 @@ class LaterScores:
             for name, own in self.scores.items()
             if name in METRICS and np.isfinite(own[-1])
         }
+
+
+def _by_column(frame: pd.DataFrame) -> Frame:
+    return {str(name): cells.to_numpy() for name, cells in frame.items()}

@@ -17,6 +17,7 @@ from driftwise.model.later_scores import LaterScores
 from driftwise.model.monitor.population import Population
 from driftwise.model.monitor.profile import ROWS_IN_A_RUN, Profile
 from driftwise.model.monitor.statistics import Watched
+from driftwise.model.monitor.undersampling import is_undersampled, like_the_population
 from driftwise.model.update import Adaptation, Members
 from driftwise.model.update.memory import Memory
 from driftwise.model.update.seen import FIT, LabelledPrints, SeenRows
@@ -34,6 +35,7 @@ class ReferenceData:
         backtested: what the method predicted for the newest training periods before it saw them.
         scores: the past of the frozen model's predictions; None in an older file.
         population, later: None in an older file.
+        undersampled: whether the statistics are of the population that the rows' weights stand for.
         newest: the newest period that the model has learned from.
         n_updated: the rows that `update` has learned from.
         now: the time of the newest row that `update` was given, labelled or not.
@@ -46,6 +48,7 @@ class ReferenceData:
     scores: Profile | None
     population: Population | None = None
     later: LaterScores | None = None
+    undersampled: bool = False
     seen: SeenRows
     labelled_prints: LabelledPrints | None = None
     backtested: OutOfTime | None
@@ -68,10 +71,12 @@ class ReferenceData:
         waiting: Rows | None,
     ) -> Self:
         """The rows that are `waiting` for their labels show the population as it is now."""
+        seen, undersampled = SeenRows.blank().plus(data, FIT, bool(schema.plan.time)), is_undersampled(data)
+        data = data.take(like_the_population(data.weight)) if undersampled else data
         learned = schema.learnable(data)
         every = data.unlabelled().joined(waiting) if waiting and data.images is None else data
         found = cls(
-            population=Population.of(schema, every, horizon, _in_units(schema, members)),
+            population=Population.of(schema, every, horizon, _in_units(schema, members), not undersampled),
             background=Background.of(learned),
             importances=Importances.of(schema, learned, predict),
             profile=Profile.of(partial(Watched.of, schema), data, horizon).knowing_calendar(schema, data),
@@ -80,7 +85,8 @@ class ReferenceData:
                 learned.sample(_ROWS_SCORED if data.images is None else _ROWS_SCORED // 10),
                 horizon,
             ),
-            seen=SeenRows.blank().plus(data, FIT, bool(schema.plan.time)),
+            undersampled=undersampled,
+            seen=seen,
             backtested=tested and tested.blurred(),
             newest=schema.plan.clock.last,
         )
@@ -94,6 +100,8 @@ class ReferenceData:
 
     def watching(self, schema: Schema, members: Members, rows: Rows) -> Self:
         """With the statistics of these newer rows."""
+        if self.undersampled and isinstance(rows, Domains):
+            rows = rows.take(like_the_population(rows.weight))
         scores = self.scores and self.scores.extended(_of_scores(members), rows)
         profile = self.profile.extended(partial(Watched.of, schema), rows)
         population = self.population and self.population.extended(rows, _in_units(schema, members))

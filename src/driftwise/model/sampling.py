@@ -147,13 +147,10 @@ def encode_large(
             )
             message = f"The table has {n_rows:,} rows. Learned from {len(Table.of(given.X)):,}: {how}."
             warnings.warn(message, DriftwiseWarning, stacklevel=2)
+            until = _labelled_until(schema, given, data)
             del given
             schema = _with_all_histories(schema, table, share, settings.decimal) if whole else schema
-            return (
-                settings,
-                replace(schema, plan=replace(schema.plan, sampled_until=float(data.time.max()))),
-                data,
-            )
+            return settings, replace(schema, plan=replace(schema.plan, sampled_until=until)), data
         del schema, data
     del given
     warnings.warn(
@@ -177,6 +174,14 @@ def _kept_whole(given: Given, share: float, with_events: bool) -> str | bool | N
     with warnings.catch_warnings(action="ignore", category=DriftwiseWarning):  # the rows are read again
         past = LabelledTable.of(given.X, as_column(given.y), given.weight, given.settings, target)
         return kept_whole(past, share, with_events)
+
+
+def _labelled_until(schema: Schema, given: Given, data: Domains) -> float:
+    """The newest time, or the start of the newest periods that lack more labels than most do."""
+    with warnings.catch_warnings(action="ignore", category=DriftwiseWarning):  # they have been read
+        period = schema.plan.places(schema.plan.aligned(given.X), Spellings(strict=False)).period
+    labelled = (pd.Series(data.period).value_counts() / pd.Series(period).value_counts()).dropna()
+    return float(min(data.time.max(), labelled.index[labelled >= labelled.median()].max() + 1))
 
 
 def _filter_for(rows: Table, events: Any) -> EventFilter:

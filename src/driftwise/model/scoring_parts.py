@@ -1,22 +1,25 @@
 """A folder of Parquet files, scored a file at a time into another, side by side."""
 
+import warnings
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from driftwise.data.notices import tallied
-from driftwise.errors import DriftwiseError
+from driftwise.errors import DriftwiseError, DriftwiseWarning
 from driftwise.features.past.event_log import EventLog
 from driftwise.io import folders
 from driftwise.io.outputs import keep_as_private_as, mode_for_folders, refuse_foreign
 from driftwise.io.parquet import Parts
-from driftwise.io.readers import Reading
+from driftwise.io.readers import Reading, gathered
 from driftwise.io.writers import write_batches
+from driftwise.model.events import with_events
 from driftwise.model.scoring import Scorer
 from driftwise.parallel import run_tasks
 from driftwise.progress import track
 
 DONE = "_SUCCESS"  # as Spark and Hive mark a whole folder
+_ROWS_TO_SHOW_KEYS = 10_000
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,10 @@ def score_parts(
     parts, earlier = Parts.of(data, folders.parquet_parts(data)), _earlier_files(out)
     work = _Work(scorer, parts, scorer.logs_of(data, Reading(encoding=encoding), events), out)
     next(scorer.scored(iter([next(parts.batches())[:100]]), work.logs, data))  # most mistakes show here
+    if work.logs:  # one file may have too few keys to show that the log's are others
+        first = next(gathered(parts.batches(), _ROWS_TO_SHOW_KEYS))[:_ROWS_TO_SHOW_KEYS]
+        with warnings.catch_warnings(action="ignore", category=DriftwiseWarning):  # they are read again
+            with_events(scorer.model.schema, first, work.logs, scorer.spellings)
     try:
         for path in earlier:  # or a run that is stopped would leave old predictions among the new
             path.unlink()

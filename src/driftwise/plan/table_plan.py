@@ -39,7 +39,8 @@ class TablePlan:
         series: if the rows are series, what names them and when they have values.
         findings: why each of the other columns is left out.
         directions: 1 or -1 for each column with which the last output may only rise, or only fall.
-        sampled_until: if only a sample was read, the time of its newest row. Earlier rows are no news.
+        sampled_until: if only a sample was read, the time up to which its labels had come. Earlier rows are
+            no news.
         constants: the one value of each column that never changed.
     """
 

@@ -186,7 +186,7 @@ RECORDS = Records(METHOD_RECORDS | {
         "scores": Added(one("profile", None), absent=None), "now": Added(Number | None, absent=None),
         "previous": Added(one("adaptation", None), absent=None),
         "population": Added(one("population", None), absent=None),
-        "later": Added(one("later-scores", None), absent=None),
+        "later": Added(one("later-scores", None), absent=None), "undersampled": Added(bool, absent=False),
     }),
     "later-scores": Record("model.later_scores:LaterScores", {
         "scores": dict[str, Array], "calibration": dict[str, Array], "flagging": dict[str, Array],

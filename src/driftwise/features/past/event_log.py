@@ -98,9 +98,8 @@ def refuse_other_keys(
     else:
         shapes = [{re.sub(r"\d+", "9", re.sub(r"[^\W\d]+", "a", one)) for one in cells} for cells in examples]
         expected = usual * min(len(row_keys), len(keys))
-        wrong = (not shared and all(shapes) and not shapes[0] & shapes[1] and expected > 1) or (
-            expected >= _FEWEST_EXPECTED and shared < _LEAST_SHARED * expected
-        )
+        unlike = not shared and all(shapes) and not shapes[0] & shapes[1] and expected > 1
+        wrong = unlike or too_few_shared(shared, expected)
     if wrong:
         ours, others = (listed([*map(shown, cells[:2])]) or "none" for cells in examples)
         raise DriftwiseError(
@@ -108,6 +107,10 @@ def refuse_other_keys(
             f"newest row's time. The rows' {own.name!r} has {ours}, and the events' has {others}. Check the "
             "KEY of --events, and write it alike in both."
         )
+
+
+def too_few_shared(shared: int, expected: float) -> bool:
+    return expected >= _FEWEST_EXPECTED and shared < _LEAST_SHARED * expected
 
 
 def _examples(column: RawColumn) -> list[str]:

@@ -51,6 +51,7 @@ _ROWS_SAMPLED = 50_000
 _MOST_VALUES, _FEW_COLUMNS = 6, 4
 _FEWEST_ENTITIES, _FEWEST_MOMENTS = 20, 10
 _MOST_NEWCOMERS = 10
+_RARE = 1e-3
 _EVENTS_TO_SHOW_AN_ORDER = 5000
 
 
@@ -127,7 +128,9 @@ class EventEncoder:
             if not (spelling.zone or spelling.offsets):
                 spelling = replace(spelling, zone=shown.zone, offsets=shown.offsets)
         if spelling.dated:
-            bare = share_of_bare_dates(spelling.read(column))
+            wall = spelling.read(column)
+            # Where midnights are rare, any later one is a bare date, however few come with it.
+            bare = share_of_bare_dates(wall) or _RARE * bool(np.mean(wall % DAY == 0) < _RARE)
             rule = replace(rule, bare_dates=bare, rows_by_day=bool(np.mean(row_times % DAY == 0) > 0.5))
         exact = Key.in_rows(row_key, rows, row_times).exact or Key.in_rows(key, sample, None).exact
         own = cls(

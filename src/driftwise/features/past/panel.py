@@ -93,6 +93,11 @@ class Panel:
         return np.maximum.accumulate(steps, axis=1)
 
     @cached_property
+    def varied(self) -> np.ndarray:
+        """(series, step): whether it had changed by then. Before that, its errors have no usual size."""
+        return np.fmax.accumulate(self.values, axis=1) > np.fmin.accumulate(self.values, axis=1)
+
+    @cached_property
     def ended(self) -> np.ndarray:
         """Which series have had no value for far longer than they ever paused."""
         waited = np.where(self.last_seen < 0, 0, np.arange(self.length) - self.last_seen)

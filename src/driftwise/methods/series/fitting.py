@@ -140,7 +140,7 @@ def fit_blend(
         if learning
         else 1.0 * np.isin(MEMBERS, members)
     )
-    weights, errors, out_of_time = own, _error_model(past, own @ tried, context), None
+    weights, errors, out_of_time = own, _error_model(past, own @ tried, panel, context), None
     has_columns = any(data.columns[at].role == "value" for at in effects.columns)
     if len(held) and tested and fold_rows:
         later, out_of_time = fold_rows.take(held), tested.predictions[0, :, 0].copy()
@@ -307,7 +307,9 @@ def _share_of_the_table(
     return float(trust * fold.best_weights(tried, weight)[1] + (1 - trust) * odds / (1 + odds))
 
 
-def _error_model(past: _Answered, forecast: np.ndarray, context: Context) -> ErrorModel:
+def _error_model(past: _Answered, forecast: np.ndarray, panel: Panel, context: Context) -> ErrorModel:
+    if (kept := panel.varied[past.examples.asked.series, past.examples.asked.origin]).any():
+        past, forecast = past.take(kept), forecast[kept]
     asked, _, unit, scale, table = past.examples
     levels, errors = np.log(ErrorModel.level_of(forecast, scale)), (past.y - forecast) / unit
     logs = np.log(abs(errors) + 0.1 * abs(errors).mean() + 1e-9)

@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import TYPE_CHECKING, ClassVar, Self
 
 import numpy as np
-import pandas as pd
 
 from driftwise.data.context import Context
 from driftwise.data.domains import Domains, Rows
@@ -182,8 +181,10 @@ class Forecaster(RecordedMethod):
         forecast, usual = smoothing_forecasts(panel, asked)
         usual = units_of(usual, panel.scale[asked.series, asked.origin])
         missed = (values_at(panel.values, asked.series, asked.step) - forecast) / usual
-        missed = pd.DataFrame(np.where(np.isfinite(missed), missed, np.nan).reshape(len(rows), -1))
-        errors = missed.fillna(0).to_numpy(copy=True)
+        errors = np.where(np.isfinite(missed) & panel.varied[asked.series, asked.origin], missed, 0)
+        errors = errors.reshape(len(rows), -1)
+        if len(origins) >= _PAST_ORIGINS[0]:  # the other members learn what smoothing always misses
+            errors -= (1 - self.weights_[0]) * errors.mean(axis=1, keepdims=True)
         # Of a series without a past, only the size is in doubt, and alike at every step.
         for key in np.unique(np.asarray(rows.series)[unknown := (series < 0) | ~errors.any(axis=1)]):
             errors[unknown & (rows.series == key)] = np.random.default_rng(key).choice([-1, 1], len(origins))

@@ -1,5 +1,6 @@
 """The largest parts of each row's prediction, in words."""
 
+import re
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
     from driftwise.model import Model
 
 _LONGEST_CELL = 40
-_NEGLIGIBLE = 1e-3
+_NEGLIGIBLE, _TOO_SLIGHT_TO_DECIDE = 1e-3, 0.02  # of a row's largest part
 _STARTS_A_FORMULA = ("=", "+", "-", "@")
 _WAYS = {"higher": 1, "lower": -1}
 
@@ -26,7 +27,7 @@ def reason_columns(
 ) -> dict[str, np.ndarray]:
     """`reason_1` onward, each of which starts with a column's name. None ends a row's reasons.
 
-    Those `towards` a class are about the row's own columns, so the drift is not among them.
+    Those `towards` a class are about the row's own columns, so neither its time nor the drift is among them.
     """
     plan, output, way = model.schema.plan, None, 1
     model.reference_for("--reasons")
@@ -39,11 +40,12 @@ def reason_columns(
     if len(rows):
         parts, output = model.contributions(rows, output)
         names, values = list(parts.columns[:-1]), parts.to_numpy()[:, :-1]
-        sizes = abs(values) if towards is None else way * values[:, :-1]
+        sizes = abs(values) if towards is None else way * values[:, :-1] * ~np.isin(names[:-1], plan.time)
         largest = np.argsort(-sizes, axis=1, kind="stable")[:, :count]
         cells = {at: _cells(table, names[at]) for at in np.unique(largest).tolist() if at < len(names) - 1}
         drift = f"{plan.time[0]}: the drift since training" if plan.time else "drift since training"
-        telling = np.take_along_axis(sizes, largest, 1) > _NEGLIGIBLE * abs(values).max(axis=1, keepdims=True)
+        least = _NEGLIGIBLE if towards is None else _TOO_SLIGHT_TO_DECIDE
+        telling = np.take_along_axis(sizes, largest, 1) > least * abs(values).max(axis=1, keepdims=True)
         for row, rank in np.argwhere(telling):
             at = largest[row, rank]
             subject = f"{names[at]} {cells[at][row]}" if at in cells else drift
@@ -75,7 +77,7 @@ def _cells(table: Table, name: str) -> list[str]:
 
 
 def _short(cell: str) -> str:
-    plain = " ".join(cell.split())
+    plain = re.sub(r"(?<=:\d\d)\.0+$", "", " ".join(cell.split())).removesuffix(" 00:00:00")
     try:
         return plain.removesuffix(".0") if plain.isdecimal() or len(plain) < 10 else f"{float(plain):.6g}"
     except ValueError:

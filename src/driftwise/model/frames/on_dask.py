@@ -76,11 +76,17 @@ def _with_features(join: Join, rows: Any, log: Any) -> Any:
         places, parts = join.parts_of_events(part)
         return part.iloc[places].reset_index(drop=True).assign(**{PART: parts})
 
-    def joined(part: pd.DataFrame, events: pd.DataFrame) -> pd.DataFrame:
+    def joined(part: pd.DataFrame, events: pd.DataFrame, counts: pd.Series) -> pd.DataFrame:
+        if len(part):
+            join.refuse_other_keys(*counts[["row", "event", "either"]])
         return extended(part.drop(columns=PART), join.fields, join.features(part, events))
 
-    both = _mapped(addressed_rows, rows), _mapped(addressed_events, log[join.log_columns])
-    return _mapped(joined, *(one.shuffle(PART, npartitions=join.n_parts, ignore_index=True) for one in both))
+    log = log[join.log_columns]
+    both = _mapped(addressed_rows, rows), _mapped(addressed_events, log)
+    keys = dd.concat([_mapped(join.keys_of, rows, of_rows=True), _mapped(join.keys_of, log, of_rows=False)])
+    counts = keys.groupby("key").max(split_out=join.n_parts).assign(either=1).sum()
+    parts = (one.shuffle(PART, npartitions=join.n_parts, ignore_index=True) for one in both)
+    return _mapped(joined, *parts, counts)
 
 
 def _scored(

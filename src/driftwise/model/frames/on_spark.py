@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import pyarrow as pa
+from pyspark.sql.functions import broadcast
 from pyspark.sql.pandas.types import from_arrow_schema, from_arrow_type, to_arrow_schema
 from pyspark.sql.types import StructField, StructType
 
@@ -20,7 +21,9 @@ Reader = Callable[[pa.Table], pa.Table]
 def scored_on_spark(scorer: Scorer, frame: Any, events: Any) -> Any:
     check_columns(scorer, dict.fromkeys(frame.columns, ()), events)
     session, zone, spelling = frame.sparkSession, spark_zone(frame), scorer.model.schema.plan.clock.spelling
-    fields, names, packed, rows = scorer.fields(frame.columns), frame.columns, pack(scorer), frame
+    names, packed, rows = frame.columns, pack(scorer), frame
+    clashing = [name for name in scorer.types if name.lower() in map(str.lower, names)]  # Spark ignores case
+    fields = scorer.fields([*dict.fromkeys([*names, *clashing])])
     zoned = bool(spelling and (spelling.zone or spelling.offsets))
     read = _reader(zone, zoned)
     for join, log in Join.all_of(
@@ -29,7 +32,11 @@ def scored_on_spark(scorer: Scorer, frame: Any, events: Any) -> Any:
         read_log = _reader(zone, zoned or getattr(join.encoder.rule, "events_zone", "none") != "none")
         if isinstance(log, pa.Table):  # it keeps its own types, and needs no reading
             log, read_log = _as_spark(session, log.select(join.log_columns)), _reader(zone, True)
-        rows = _with_features(join, rows, log.select(*map(_quoted, join.log_columns)), read, read_log)
+        log = log.select(*map(_quoted, join.log_columns))
+        # The join with one row of no columns makes Spark run the check first.
+        rows = _with_features(join, rows, log, read, read_log).crossJoin(
+            broadcast(_checked(join, frame, log))
+        )
 
     def scored(batch: pa.Table) -> pa.Table:
         return _extended(
@@ -75,6 +82,20 @@ def _with_features(join: Join, rows: Any, log: Any, read: Reader, read_log: Read
         for frame, addressed in ((rows, addressed_rows), (log, addressed_events))
     ]
     return groups[0].cogroup(groups[1]).applyInArrow(joined, _schema(rows, fields))
+
+
+def _checked(join: Join, rows: Any, log: Any) -> Any:
+    def keys_of(frame: Any, of_rows: bool) -> Any:
+        found = "key double, row long, event long"
+        return mapped_on_spark(frame, lambda batch: pa.table(join.keys_of(batch, of_rows)), found)
+
+    def check(counts: pa.Table) -> pa.Table:
+        join.refuse_other_keys(*(count[0].as_py() or 0 for count in counts.columns))
+        return pa.table({"checked": [True]})
+
+    keys = keys_of(rows, True).union(keys_of(log, False)).groupby("key").max("row", "event")
+    counts = keys.toDF("key", "row", "event").selectExpr("sum(row)", "sum(event)", "count(*)")
+    return mapped_on_spark(counts, check, "checked boolean").drop("checked")
 
 
 def _extended(batch: pa.Table, fields: list[pa.Field], columns: list[pa.Array]) -> pa.Table:

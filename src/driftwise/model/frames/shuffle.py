@@ -6,11 +6,13 @@ from functools import lru_cache
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from driftwise.data.table import Table
+from driftwise.errors import DriftwiseError
 from driftwise.features.past.event_filter import witnesses
-from driftwise.features.past.event_log import EventLog
+from driftwise.features.past.event_log import EventLog, too_few_shared
 from driftwise.features.past.events import EventEncoder
 from driftwise.io.lazy import as_batch, engine_of
 from driftwise.model.events import features_of, listed_logs, place_of_log, read_logs, row_times
@@ -44,6 +46,8 @@ class Join:
         schema, logs, sources = scorer.model.schema, [], []
         for given in listed_logs(events):
             own = engine_of(given.source) == engine
+            if own and engine == "dask" and given.source.index.name not in (None, *given.source.columns):
+                given = given._replace(source=given.source.reset_index())
             names = given.source.columns if own else None
             [log] = read_logs(
                 [given if names is None else given._replace(source=dict.fromkeys(names, ()))],
@@ -93,6 +97,21 @@ class Join:
         again, part = np.tile(seen, len(checking)), checking.repeat(len(seen))
         others = own[again] != part
         return np.append(np.arange(len(table)), again[others]), np.append(own, part[others])
+
+    def keys_of(self, part: Any, of_rows: bool) -> pd.DataFrame:
+        """A number for each distinct `key`, and whether it is that of a `row` or of an `event`."""
+        lots = lots_of(Table.of(part).with_index(), self.encoder.row_key if of_rows else self.encoder.key)
+        return pd.DataFrame({"key": pd.unique(lots)}).assign(row=int(of_rows), event=int(not of_rows))
+
+    def refuse_other_keys(self, n_rows: int, n_events: int, n_in_all: int) -> None:
+        """By the distinct keys of the whole input, since a part may have too few to tell."""
+        if too_few_shared(
+            shared := n_rows + n_events - n_in_all, self.encoder.matched * min(n_rows, n_events)
+        ):
+            raise DriftwiseError(
+                f"In the events {self.encoder.name!r}: The keys do not match: {shared:,} of the rows' "
+                f"{n_rows:,} have an event. Write {', '.join(self.encoder.row_key)} alike in both."
+            )
 
     def features(self, rows: Any, events: Any) -> list[pa.Array]:
         """For the rows of one part, or of several."""

@@ -15,7 +15,7 @@ from driftwise.data.parsing.spellings import Spellings
 from driftwise.data.table import Table
 from driftwise.errors import DriftwiseError
 from driftwise.features.schema import Schema
-from driftwise.model.labelled import Labelled
+from driftwise.model.labelled import Labelled, weights_of
 from driftwise.model.monitor.column_alerts import Alert
 from driftwise.model.monitor.estimate import estimated_scores
 from driftwise.model.monitor.forecast import Forecast
@@ -26,6 +26,7 @@ from driftwise.model.monitor.rare_values import changed_constants, rescaled_amon
 from driftwise.model.monitor.result import MonitorResult
 from driftwise.model.monitor.score_range import score_against_backtest
 from driftwise.model.monitor.statistics import Watched
+from driftwise.model.monitor.undersampling import like_the_population
 from driftwise.model.monitor.watch import Watch
 from driftwise.model.update.seen import NEW, SeenRows
 from driftwise.tasks import Task
@@ -70,6 +71,7 @@ class Monitor:
     error_sizes: Callable[[Rows, np.ndarray], np.ndarray]
     of_series: bool
     population: Population | None
+    undersampled: bool
 
     def run(
         self,
@@ -106,6 +108,9 @@ class Monitor:
         if not len(rows):
             return result
         watch = Watch(schema=schema, profile=self.profile, horizon=self.horizon, table=table, rows=rows)
+        if self.undersampled:
+            kept = like_the_population(weights_of(schema, whole, sample_weight, decimal)[new])
+            watch = replace(watch, table=table.take(kept), rows=rows.take(kept))
         found = [Alert(name, "missing", f"Column {shown(name)} is missing.", broken=True) for name in absent]
         found += [alert for alert in self._of_columns(watch) if alert.column not in absent]
         found += [*changed_constants(schema, table, rows), *self._of_times(table, rows)]
@@ -126,7 +131,7 @@ class Monitor:
                 )
                 found += of_labels
                 # Labels clear a change only if they are of the rows that have it.
-                recent = (data.period >= rows.period[watch.groups[-1]].min()).sum()
+                recent = (data.period >= watch.rows.period[watch.groups[-1]].min()).sum()
                 cleared = (
                     not of_labels
                     and "high" in result.scores

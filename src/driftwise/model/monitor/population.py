@@ -9,7 +9,7 @@ import pandas as pd
 from scipy import stats
 
 from driftwise.data.blurring import rounded_columns
-from driftwise.data.domains import Rows
+from driftwise.data.domains import Domains, Rows
 from driftwise.errors import require
 from driftwise.features.schema import Schema
 from driftwise.model.monitor.profile import blocks_in, even_sample
@@ -65,8 +65,10 @@ class Population:
         require(shaped and all((one >= 0).all() for one in counts), "the population")
 
     @classmethod
-    def of(cls, schema: Schema, rows: Rows, horizon: int, score: Callable[[Rows], np.ndarray]) -> Self:
-        """`rows` are in time order."""
+    def of(
+        cls, schema: Schema, rows: Rows, horizon: int, score: Callable[[Rows], np.ndarray], weighted: bool
+    ) -> Self:
+        """`rows` are in time order. If they are `weighted`, the cut-offs flag shares of their weight."""
         x = rows.x[:, : len(schema.encoders)]
         ends = rounded_columns(
             np.array([np.fmin.reduce(x), np.fmax.reduce(x)]), even_sample(rows).x[:, : x.shape[1]]
@@ -93,7 +95,8 @@ class Population:
             cut_offs=np.zeros((len(SHARES_FLAGGED), 0)),
             ranges=np.vstack([ends, np.isnan(x).any(axis=0)]),
         )
-        return found.with_cut_offs(scores).extended(year, score)
+        weight = newest.weight if weighted and isinstance(newest, Domains) else np.ones(len(newest))
+        return found.with_cut_offs(scores, weight).extended(year, score)
 
     def extended(self, rows: Rows, score: Callable[[Rows], np.ndarray]) -> Self:
         """With these rows' scores among the past ones."""
@@ -105,11 +108,11 @@ class Population:
         kept = slice(-2 * _MOST_BLOCKS, None)
         return replace(self, past_counts=np.array(counts[kept]), past_times=np.array(times[kept]))
 
-    def with_cut_offs(self, scores: np.ndarray) -> Self:
+    def with_cut_offs(self, scores: np.ndarray, weight: np.ndarray) -> Self:
         """Numbers need none, and their predictions may lie near single targets."""
-        return replace(
-            self, cut_offs=np.quantile(scores, 1 - np.array(SHARES_FLAGGED), axis=0) * (scores.shape[1] > 1)
-        )
+        order, shares = np.argsort(-scores, axis=0), weight.sum() * np.array(SHARES_FLAGGED)
+        at = np.array([own[weight[own].cumsum().searchsorted(shares)] for own in order.T]).T
+        return replace(self, cut_offs=np.take_along_axis(scores, at, 0) * (scores.shape[1] > 1))
 
     def of_columns(self, schema: Schema, rows: Rows) -> pd.Series:
         """Each column's index, the largest first. Of a text it is that of its length."""

@@ -15,6 +15,7 @@ from driftwise.data.domains import Rows
 from driftwise.drift.moments import blocks_of
 from driftwise.errors import require
 from driftwise.features.schema import Schema
+from driftwise.features.transforms import R
 from driftwise.model.monitor.statistics import Watched
 
 _MOST_SERIES = 500
@@ -230,7 +231,7 @@ class Profile:
         return np.sqrt(np.nan_to_num(counts_and_means(np.array(excess))[1]).clip(0))
 
 
-def even_sample(rows: Rows) -> Rows:
+def even_sample(rows: R) -> R:
     most = min(_MOST_ROWS if rows.images is None else _MOST_IMAGES, _MOST_CELLS // max(1, rows.x.shape[1]))
     return rows if len(rows) <= most else rows.take(np.linspace(0, len(rows) - 1, most).astype(int))
 
