@@ -10,7 +10,7 @@ LOCK := requirements-lock.txt
 QUICK_TESTS := tests/io tests/data tests/cli tests/estimator tests/validation tests/nn tests/report
 EXTRAS_TESTS := tests/model/test_mlflow.py tests/features/test_photographs.py tests/parallel
 
-.PHONY: demo test promises test-newest lock test-lowest lint api
+.PHONY: demo test promises test-newest lock test-lowest lint docs
 
 demo: $(VENV)/.installed
 	$(BIN)/driftwise demo
@@ -49,8 +49,9 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-api: $(VENV)/.installed
-	$(BIN)/python docs/make_api.py
+docs: $(VENV)/.installed-dev
+	rm -rf build/manual && mkdir -p build/manual && cp -R README.md CONTRIBUTING.md CHANGELOG.md docs build/manual
+	$(BIN)/zensical build --clean --strict
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

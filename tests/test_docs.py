@@ -1,10 +1,9 @@
-"""The manual's examples run, its links lead somewhere, and its reference leaves nothing out."""
+"""The manual's examples run, and its reference leaves nothing out. `make docs` checks its links."""
 
 import doctest
 import json
 import pkgutil
 import re
-import runpy
 import shlex
 import shutil
 import sys
@@ -23,7 +22,7 @@ from driftwise.methods import registry
 ROOT = Path(__file__).parents[1]
 DOCS = ROOT / "docs"
 REFERENCE = DOCS / "reference"
-PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(DOCS.rglob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", ROOT / "CONTRIBUTING.md", *sorted(DOCS.rglob("*.md"))]
 BLOCK = re.compile(r"(?ms)^```(\w*)\n(.*?)^```")
 
 
@@ -194,8 +193,10 @@ def test_the_examples_in_the_docstrings():
     assert any(result.attempted for result in results.values())
 
 
-def test_the_api_page_is_up_to_date():
-    assert read(REFERENCE / "api.md") == runpy.run_path(DOCS / "make_api.py")["page"](), "Run `make api`."
+@pytest.mark.parametrize("module", ["driftwise", "driftwise.datasets", "driftwise.methods", "driftwise.nn"])
+def test_every_public_name_is_in_the_api_reference(module):
+    text = read(REFERENCE / "api.md") + read(REFERENCE / "research-api.md")
+    assert [name for name in import_module(module).__all__ if f"::: {module}.{name}\n" not in text] == []
 
 
 def test_every_method_is_described():
@@ -213,16 +214,6 @@ def test_every_flag_is_described_under_its_command_or_in_the_options_that_it_lin
     ]
     flags = [name for name in names if re.match(r"--(?!no-|empty-)", name)]
     assert [flag for flag in flags if flag not in described] == []
-
-
-@pytest.mark.parametrize("page", PAGES, ids=page_id)
-def test_links_lead_to_a_file_and_a_heading(page):
-    for target, heading in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", BLOCK.sub("", read(page))):
-        path = page.parent / target if target else page
-        assert path.exists(), target
-        if heading:
-            titles = re.findall(r"(?m)^#+ (.*)", BLOCK.sub("", read(path)))
-            assert heading in map(anchor, titles), f"{target}#{heading}"
 
 
 def test_the_readme_links_to_every_page():

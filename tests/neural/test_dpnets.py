@@ -84,3 +84,10 @@ def test_an_episode_borrows_a_missing_class_from_its_latest_earlier_period(blobs
     for side in (batch.support, batch.query):
         pairs = set(map(tuple, side[:, :2, 0, 3].tolist()))
         assert len(pairs) == 4 and pairs <= {(0, 1), (1, 1), (2, 1), (3, 3), (4, 3)}
+
+
+@pytest.mark.parametrize("name", ["drain", "evos"])
+def test_a_visit_to_a_period_borrows_the_class_that_it_lacks(name, blobs, first_step):
+    data = blobs(periods=range(5))
+    _, _, visit = first_step(name, data.take((data.y != 1) | (data.period == 3)), batch_size=200)
+    assert set(visit.y.flatten().tolist()) == {0, 1, 2}

@@ -67,7 +67,7 @@ def backtest(
 
     Args:
         methods: names, configured methods and scikit-learn estimators, in a list or by name in a dictionary.
-        origins, gap: as for `RollingOrigin`.
+        origins/gap: as for `RollingOrigin`.
         metric: the one that decides. For classes, log_loss (the default), accuracy, balanced_accuracy,
             brier, roc_auc, average_precision, gini or ks; for numbers, rmse (the default), mae or pinball;
             for series also mase or wape.

@@ -63,7 +63,7 @@ class Context:
     Attributes:
         device: "auto", "cpu", "cuda", "cuda:N" or "mps".
         horizon: how many periods ahead the model will be used.
-        seasons, steps_ahead: for series, the lengths of their seasons and of the horizon, in steps.
+        seasons/steps_ahead: for series, the lengths of their seasons and of the horizon, in steps.
         pretrained_forecaster: whether one is to join the blend of series.
         deadline: the value of `time.monotonic()` by which to finish with what has been learned.
         validation: later periods to choose with (a checkpoint, a tree count), never to train on.

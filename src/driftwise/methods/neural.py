@@ -48,7 +48,7 @@ class NeuralMethod(Method):
     Attributes:
         preset: "compact" or "paper": the size of the networks, and every setting that is left at None.
         batch_size: rows from each period in a step.
-        width, depth: units in a layer and linear layers of the `mlp` encoder.
+        width/depth: units in a layer and linear layers of the `mlp` encoder.
         dropout: the share of the encoder's features that is dropped in training.
         scaling: how a table's numeric columns are scaled.
     """

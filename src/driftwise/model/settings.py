@@ -73,7 +73,7 @@ class FitSettings(ClassifierArguments, RegressorArguments):
         encoder: a pretrained network for text or for images, or one for each: a name on Hugging Face, a
             folder, or `minilm`. Photographs get `facebook/dinov2-small` unless this is `"none"`. With
             `chronos-2`, that pretrained forecaster joins the blend of series.
-        categorical, numeric, text: columns, by name or index, to read as categories, as numbers or as free
+        categorical/numeric/text: columns, by name or index, to read as categories, as numbers or as free
             text, whatever they look like.
         drop: columns that are never features.
         keep: columns that are known at the row's time, though they look as if they were filled in later.
@@ -88,7 +88,7 @@ class FitSettings(ClassifierArguments, RegressorArguments):
         lean: fit only what `predict` needs. That spares a method other than `auto` a second fit, and gives
             up `monitor`, `update`, `explain` and `predict_set`.
         positive: for classes, the one that a threshold is for. Of two classes, None is the rarer.
-        cost, recall, precision: what to choose that threshold for, out of time: the costs of a false positive
+        cost/recall/precision: what to choose that threshold for, out of time: the costs of a false positive
             and of a false negative, or a wanted recall, or a wanted precision.
         bounds: for numbers, the lowest and the highest value that the target can have; None is open.
         series: for numbers, the columns that name a series; an empty list for a single one, and False

@@ -24,7 +24,7 @@ class PeriodBatch:
         x: float32 (period, row, ...).
         y: int64 (period, row).
         period: int64 (period,), counted in calendar time.
-        step, steps: how many updates came before this one, and how many there will be in all.
+        step/steps: how many updates came before this one, and how many there will be in all.
     """
 
     x: Tensor

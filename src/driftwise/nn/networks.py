@@ -40,7 +40,7 @@ class Blueprint:
     Attributes:
         n_classes: the network's outputs; `n_outputs` is its name in code that serves any task.
         periods: the training periods, oldest first. A period's place among them is its slot.
-        width, depth: of the `mlp` encoder; `width` also counts the `linear` one's outputs.
+        width/depth: of the `mlp` encoder; `width` also counts the `linear` one's outputs.
         design: which networks and schedule `compact` gives to images. 1 is quicker, and is what older model
             files hold. 2 holds up better on images unlike those it has seen.
     """

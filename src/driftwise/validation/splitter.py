@@ -63,15 +63,16 @@ class RollingOrigin(BaseCrossValidator):
     Args:
         origins: how many origins, placed on the newest periods; or the times that they hold. None takes
             five to eight, or as many as there is room for.
-        time, period, timezone, date_format, decimal, label_delay, known_at: as for the estimators.
+        time/period/timezone/date_format/decimal/label_delay/known_at: as for the estimators.
         horizon: the periods tested after each origin.
         gap: the periods skipped before those.
 
-    >>> days = [[day, 0.5] for day in range(8)]
-    >>> for train, test in RollingOrigin(2, time=0, period=1, horizon=2, gap=1).split(days):
-    ...     print(train, test)
-    [0 1 2] [4 5]
-    [0 1 2 3 4] [6 7]
+    Examples:
+        >>> days = [[day, 0.5] for day in range(8)]
+        >>> for train, test in RollingOrigin(2, time=0, period=1, horizon=2, gap=1).split(days):
+        ...     print(train, test)
+        [0 1 2] [4 5]
+        [0 1 2 3 4] [6 7]
     """
 
     def __init__(

@@ -39,13 +39,13 @@ class MonitorResult:
 
     Attributes:
         notes: changes that need no action, since they barely move the predictions or the labels show no harm.
-        n_rows, n_learned: the rows that were compared, and those that the model had learned from.
+        n_rows/n_learned: the rows that were compared, and those that the model had learned from.
         scores: empty without labels. With them, each metric, and the range of the one named by `metric`.
         estimates: by metric, the `estimate` made without labels, its `low` and `high`, and the `last` score.
-        score_psi, column_psi: the population stability index of the scores, and of each column.
+        score_psi/column_psi: the population stability index of the scores, and of each column.
         by_period: that metric and its range in each period that has labels.
         traces: of the columns that have alerts, and of the most important others.
-        cut_offs, by_segment: as a backtest's; the first are for the class `flagged`, the others by `segment`.
+        cut_offs/by_segment: as a backtest's; the first are for the class `flagged`, the others by `segment`.
     """
 
     alerts: tuple[Alert, ...]
