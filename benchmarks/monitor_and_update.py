@@ -8,28 +8,23 @@ tables under DRIFTWISE_DATA.
 
 import argparse
 import copy
-import io
-import os
-import subprocess
 import sys
-import tarfile
-import tempfile
 import time
 import warnings
 from dataclasses import replace
-from pathlib import Path
+from functools import partial
+from timeit import timeit
 
 import numpy as np
 import pandas as pd
 from feeds import batches, shifted_populations
+from peers import careful_peer
 from printing import markdown
-from speed import WORKER
 from table_files import FOLDERS, Split, chosen_tables, splits_of
 from year_with_a_model import late_labels, misses_of_estimates, twelve_periods
 
 from driftwise import DriftwiseError
 
-RELEASE = "04d5107"
 SERVED = "hotel_bookings", "noaa_weather"
 COVERAGE = 0.9
 
@@ -140,34 +135,21 @@ def update(options: argparse.Namespace) -> None:
 
 
 def serving(options: argparse.Namespace) -> None:
-    """Each release fits its own `auto`, and then the two take turns at predicting one row."""
-    root, found = Path(__file__).parents[1], {}
-    archive = subprocess.run(
-        ["git", "archive", RELEASE, "src"], cwd=root, capture_output=True, check=True
-    ).stdout
-    with tempfile.TemporaryDirectory() as folder, tarfile.open(fileobj=io.BytesIO(archive)) as files:
-        files.extractall(folder, filter="data")
-        sources = {"release 0.1, ms": Path(folder, "src"), "today, ms": root / "src"}
-
-        def work(source: Path, *words: object) -> str:
-            command, environment = [*map(str, (*WORKER, *words))], os.environ | {"PYTHONPATH": str(source)}
-            return subprocess.run(
-                command, env=environment, stdout=subprocess.PIPE, check=True, text=True
-            ).stdout
-
-        for name in SERVED:
-            for at, source in enumerate(sources.values()):
-                work(source, "fit-to-serve", name, f"{folder}/{at}.dw")
-            turns = [
-                {
-                    key: float(work(source, "serve", name, f"{folder}/{at}.dw"))
-                    for at, (key, source) in enumerate(sources.items())
-                }
-                for _ in range(2)
-            ]
-            found[name] = pd.DataFrame(turns).min()
-    times = pd.DataFrame(found).T
-    print(markdown(times.assign(ratio=times.iloc[:, 1] / times.iloc[:, 0]), "one row of", 2), flush=True)
+    """`auto` takes a dictionary, and the careful peer a frame that is already encoded. They take turns."""
+    found = {}
+    for name in SERVED:
+        split, seconds = next(splits_of(name, "tables")), []
+        ours, peer = split.fitted("auto", options.seed), careful_peer(split.for_peers(), 0, split.calendar)
+        for at in np.flatnonzero(split.future)[:200]:
+            [row], encoded = (
+                split.frame.iloc[[at]].to_dict("records"),
+                split.dated.iloc[[at], : peer.n_features_in_],
+            )
+            calls = partial(ours.predict_proba, row), partial(peer.predict_proba, encoded)
+            seconds.append([timeit(call, number=1) for call in calls])
+        found[name] = 1000 * np.median(seconds, axis=0)
+    times = pd.DataFrame(found, ["auto, ms", "LightGBM, ms"]).T
+    print(markdown(times.assign(ratio=times.iloc[:, 0] / times.iloc[:, 1]), "one row of", 2), flush=True)
 
 
 def main() -> None:

@@ -1,13 +1,11 @@
 """The processes that speed.py and scale.py time. Each imports only what its own job needs."""
 
 import json
-import os
 import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
 from string import ascii_lowercase
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -41,37 +39,6 @@ def peer_predict(folder: str) -> None:
     proba = np.asarray(booster.predict(frame.drop(columns="period")))
     scored = frame.assign(prediction=(proba > 0.5).astype(int), proba_0=1 - proba, proba_1=proba)
     scored.to_csv(Path(folder, "theirs.csv"), index=False)
-
-
-def _rows_to_serve(name: str) -> tuple[pd.DataFrame, dict[str, Any]]:
-    """Read here without driftwise, since this also runs under an earlier release."""
-    folder = Path(os.environ["DRIFTWISE_DATA"], "tables")
-    frame, setup = (
-        pd.read_csv(folder / f"{name}.csv.gz"),
-        json.loads((folder / "tables.json").read_text())[name],
-    )
-    return frame.sample(min(len(frame), 12_000), random_state=0).sort_index(), setup
-
-
-def fit_to_serve(name: str, path: str) -> None:
-    from driftwise import EvolvingClassifier
-
-    frame, setup = _rows_to_serve(name)
-    model = EvolvingClassifier(**{key: setup[key] for key in ("time", "period", "horizon")})
-    model.fit(frame.drop(columns=setup["target"]), frame[setup["target"]]).save(path)
-
-
-def serve(name: str, path: str) -> None:
-    """The median milliseconds for one row: as a dictionary if the release takes one, and else as a frame."""
-    from driftwise import load
-
-    model, frame, seconds = load(path), _rows_to_serve(name)[0].tail(200), []
-    for at, record in enumerate(frame.to_dict("records")):
-        row = record if hasattr(model, "monitor") else frame.iloc[[at]]
-        started = time.perf_counter()
-        model.predict_proba(row)
-        seconds.append(time.perf_counter() - started)
-    print(1000 * np.median(seconds))
 
 
 def generated(rows: str, periods: str, columns: str) -> pd.DataFrame:
@@ -140,8 +107,6 @@ def fit_every_method(*size: str) -> None:
 JOBS: list[Callable[..., None]] = [
     prepare_predict,
     peer_predict,
-    fit_to_serve,
-    serve,
     write_generated,
     write_entities,
     write_texts,

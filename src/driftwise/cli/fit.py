@@ -95,8 +95,8 @@ def fit(
             settings, schema, domains = encode_large(table, logs, options.encoding)
         else:
             given = read(None)
-            settings, logs = given.settings, read_logs(logs, options.missing, options.encoding)
-            schema, domains = encode(*given, events=logs)
+            settings = given.settings
+            schema, domains = encode(*given, events=read_logs(logs, options.missing, options.encoding))
             del given
         pa.default_memory_pool().release_unused()  # training may need what the table took
         if options.period is None:

@@ -84,7 +84,7 @@ def predict(
     files = Files([data], sources.query)
     if len(files.paths) > 1:
         raise DriftwiseError(f"{data} matches {len(files.paths)} files, and predict scores one. Name it.")
-    [source], inputs = files.paths, [model, *sources.inputs(files), *(plugin or [])]
+    [source] = files.paths
     to_folder = out is not None and (out.is_dir() or not (out.suffix or out.exists()))
     in_parts = to_folder and isinstance(source, Path) and bool(parquet_parts(source))
     if not in_parts and (jobs != 1 or scheduler):
@@ -93,7 +93,9 @@ def predict(
             "leave them out."
         )
     check_writable(out / "_SUCCESS" if out and in_parts else out, streamed=True)
-    guard_output(None if in_parts else out, "table of predictions", *inputs)
+    guard_output(
+        None if in_parts else out, "table of predictions", model, *sources.inputs(files), *(plugin or [])
+    )
     fitted = load_with_plugins(model, plugin).model_.with_threshold(threshold)
     asked = Outputs(coverage, quantiles, reasons, reasons_for)
     asked.of_none(fitted)

@@ -47,9 +47,9 @@ class LaterScores:
                 tested, predictions=tested.predictions * size[:, None], y=rows.y, weight=rows.weight
             )
         task, positive, periods = model.task, model.positive, np.unique(tested.period)
-        count = min(len(periods), _MOST_SPANS, len(tested.y) // _FEWEST_ROWS)
+        count = min(len(periods), _MOST_SPANS, len(tested.y) // (2 * _FEWEST_ROWS))
         scores = []
-        for span in [*np.array_split(periods, count)] * (count > 1) + [periods]:
+        for span in [*np.array_split(periods, max(1, count))] * (count > 1) + [periods]:
             own = tested.of_rows(np.isin(tested.period, span))
             given = own.y, own.predictions[0], own.weight
             found = task.scores(*given) | ranking_scores(*given)
