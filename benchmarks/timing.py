@@ -1,12 +1,10 @@
 """Whole processes timed from outside, and ratios held against their bounds."""
 
 import argparse
-import os
 import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -43,20 +41,22 @@ class Run:
     output: str
 
 
+# A child's peak memory starts at its parent's, so a small process stands between them.
+_LAUNCHER = """
+import os, sys, time
+started = time.perf_counter()
+_, status, usage = os.wait4(os.spawnvp(os.P_NOWAIT, sys.argv[1], sys.argv[1:]), 0)
+print("\\n", time.perf_counter() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss, file=sys.stderr)
+sys.exit(status != 0)
+"""
+
+
 def run(command: Command) -> Run:
-    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
-        started = time.perf_counter()
-        process = subprocess.Popen(list(map(str, command)), stdout=output, stderr=errors)
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds, process.returncode = time.perf_counter() - started, os.waitstatus_to_exitcode(status)
-        output.seek(0)
-        errors.seek(0)
-        if process.returncode:
-            sys.exit(f"{command} failed:\n{errors.read()}")
-        bytes_a_unit = 1 if sys.platform == "darwin" else 1024
-        return Run(
-            seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * bytes_a_unit / 2**30, output.read()
-        )
+    done = subprocess.run([*PYTHON, "-c", _LAUNCHER, *map(str, command)], capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(f"{command} failed:\n{done.stderr}")
+    seconds, cpu_seconds, peak = map(float, done.stderr.split()[-3:])
+    return Run(seconds, cpu_seconds, peak / 2 ** (30 if sys.platform == "darwin" else 20), done.stdout)
 
 
 def in_turns(first: Command, second: Command, rounds: int) -> tuple[float, str]:
