@@ -1,6 +1,8 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
+# Compiling every module takes most of an install, and few of them are ever imported.
+INSTALL := $(BIN)/python -m pip install --quiet --no-compile
 # pip's arguments for torch. The default is the version that the tests run on. For Linux without CUDA:
 #   make demo TORCH="torch --index-url https://download.pytorch.org/whl/cpu"
 TORCH ?= torch==2.13.0
@@ -58,14 +60,14 @@ $(BIN)/python:
 
 # A torch that is already there stays. If the platform lacks $(TORCH), pip chooses one in the next step.
 $(VENV)/.torch: | $(BIN)/python
-	$(BIN)/python -m pip show torch >/dev/null 2>&1 || $(BIN)/python -m pip install --quiet $(TORCH) \
+	$(BIN)/python -m pip show torch >/dev/null 2>&1 || $(INSTALL) $(TORCH) \
 		|| echo "Could not install $(TORCH), so pip will choose a version of torch."
 	touch $@
 
 $(VENV)/.installed: pyproject.toml $(LOCK) | $(VENV)/.torch
-	$(BIN)/python -m pip install --quiet --constraint $(LOCK) --editable .
+	$(INSTALL) --constraint $(LOCK) --editable .
 	touch $@
 
 $(VENV)/.installed-dev: pyproject.toml $(LOCK) | $(VENV)/.torch
-	$(BIN)/python -m pip install --quiet --constraint $(LOCK) --editable ".[dev]"
+	$(INSTALL) --constraint $(LOCK) --editable ".[dev]"
 	touch $@ $(VENV)/.installed

@@ -11,8 +11,8 @@ import pyarrow as pa
 import pytest
 
 from driftwise import DriftwiseError, DriftwiseWarning, EvolvingClassifier, FitSettings, backtest, load
-from driftwise.cli.inspect import summary
 from driftwise.model.fitting import encode
+from driftwise.model.summary import summary
 
 pytestmark = pytest.mark.filterwarnings("error")
 

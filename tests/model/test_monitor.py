@@ -162,14 +162,15 @@ def test_a_shift_is_an_alert_only_for_a_model_that_it_moves(
     assert f"Harmless: Column {column!r}" in str(result)
 
 
-def test_labels_clear_a_shift_that_did_no_harm(regressor, orders):
+@pytest.mark.parametrize(("shift", "with_labels"), [(1.1, "carry on"), (1.5, "update")])
+def test_labels_clear_a_shift_that_did_no_harm_unless_the_scores_moved_far(
+    regressor, orders, shift, with_labels
+):
     rows = orders(12)
-    rows["size"] += 1.5 * (rows["region"] != "north") - 0.2 * (rows["region"] == "north")
+    rows["size"] += shift * (rows["region"] != "north") - 0.2 * (rows["region"] == "north")
     rows["value"] = regressor.predict(rows) + np.random.default_rng(0).normal(size=300)
-    assert (regressor.monitor(rows).advice, regressor.monitor(rows, rows["value"]).advice) == (
-        "update",
-        "carry on",
-    )
+    assert regressor.monitor(rows).advice == "update"
+    assert regressor.monitor(rows, rows["value"]).advice == with_labels
 
 
 def test_half_as_many_again_of_a_rare_class_is_an_alert(classifier, orders):

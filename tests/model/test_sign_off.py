@@ -136,16 +136,16 @@ def test_the_cut_offs_flag_their_share_with_the_deployed_model(model):
     )
 
 
-def one_good_in_ten(rows):
-    kept = rows[(rows["status"] == "bad") | (rows.index % 10 == 0)]
-    return kept.assign(weight=np.where(kept["status"] == "bad", 1, 10))
+def one_good_in_four(rows):
+    kept = rows[(rows["status"] == "bad") | (rows.index % 4 == 0)]
+    return kept.assign(weight=np.where(kept["status"] == "bad", 1, 4))
 
 
 def test_a_sample_with_weights_stands_for_its_population(tmp_path):
-    past, rows = one_good_in_ten(loans(0, 12)), loans(12, rows=5000)
+    past, rows = one_good_in_four(loans(0, 12)), loans(12, rows=5000)
     model = EvolvingClassifier("linear", **READING, drop=["loss", "weight"], positive="bad")
     model.fit(past, "status", sample_weight=past["weight"]).save(tmp_path / "m.dw")
-    model, sample = load(tmp_path / "m.dw"), one_good_in_ten(rows)
+    model, sample = load(tmp_path / "m.dw"), one_good_in_four(rows)
     chance, cuts = model.predict_proba(rows)[:, 0], pd.DataFrame(model.describe()["cut_offs"])
     np.testing.assert_allclose(
         [np.mean(chance >= one) for one in cuts["cut_off"]], cuts["flagged"], atol=0.06

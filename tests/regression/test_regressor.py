@@ -135,7 +135,7 @@ def test_quantiles_never_cross_and_come_in_the_order_asked_for(model, levels, x,
     assert (np.diff(quantiles[np.argsort(levels)]) >= 0).all()
 
 
-@pytest.mark.parametrize("bad", [0, 1, 90, -0.1, "0.9", np.nan])
+@pytest.mark.parametrize("bad", [0, 1, 90, -0.1, "most", np.nan])
 def test_impossible_levels_are_refused(model, bad):
     X = table()[0][:2]
     for ask in (lambda: model.predict_interval(X, bad), lambda: model.predict_quantiles(X, [0.5, bad])):

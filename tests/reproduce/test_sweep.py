@@ -172,7 +172,7 @@ def test_a_revision_reaches_only_the_methods_and_data_whose_results_changed():
 
     assert revised(make_method("erm")) == revised(make_method("lssae")) == [0, 1]
     assert revised(make_method("erm", preset="paper")) == revised(make_method("trees")) == [0, 0]
-    assert revised(make_method("auto")) == revised(type("Mine", (Transport,), {})()) == [3, 3]
+    assert revised(make_method("auto")) == revised(type("Mine", (Transport,), {})()) == [4, 4]
 
 
 def test_a_later_setting_renames_a_trial_only_where_it_is_changed():

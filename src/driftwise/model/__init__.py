@@ -8,7 +8,7 @@ from typing import Any, Self, cast
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr
+from scipy.special import ndtr, ndtri
 
 from driftwise.data.domains import Domains, Rows
 from driftwise.data.pairing import as_column, by_index, frame_like, split_target
@@ -518,13 +518,15 @@ class Model:
             frozen=self.members.frozen,
             further_scores=self._further_scores,
             error_sizes=self.error_sizes,
-            of_series=self.series is not None,
+            usual_error=self._usual_error if self.series else None,
             population=reference.population,
             undersampled=reference.undersampled,
         )
 
     def _usual_error(self, rows: Rows, predictions: np.ndarray) -> float:
-        return float(np.sqrt(np.mean(self.error_sizes(rows, predictions) ** 2)))
+        """The RMSE that these rows' intervals imply. It scales a range that already allows for the tails."""
+        lower, upper = self.intervals(rows, predictions, COVERAGE).values()
+        return float(np.sqrt(np.mean((upper - lower) ** 2)) / (2 * ndtri(0.5 + COVERAGE / 2)))
 
     def _further_scores(self, data: Domains, predictions: np.ndarray) -> dict[str, float]:
         """Those of the ranking and the decision, or of the intervals."""

@@ -179,7 +179,7 @@ class HistoryEncoder:
         keys = self.key.of(table)
         return Encoded(self._values(keys, places_among(self.keys, keys), places.period), keys=keys)
 
-    def updated(self, known: Known, most: int = MOST_ENTITIES) -> Self:
+    def updated(self, known: Known, most: int | None = None) -> Self:
         of_rows = self.key.of(known.table)
         keys = np.union1d(self.keys, of_rows)
         encoder = replace(self, keys=keys, history=self.history.take(places_among(self.keys, keys)))
@@ -216,8 +216,10 @@ class HistoryEncoder:
             values[-1, values[-1] >= MOST_CATEGORIES] = np.nan
         return np.where(keys == NO_KEY, np.nan, values).astype(np.float32)
 
-    def bounded(self, most: int = MOST_ENTITIES) -> Self:
+    def bounded(self, most: int | None = None) -> Self:
         """With the entities that have the most recent rows."""
         standing = self.history.counts_at(np.arange(len(self.keys)), self.history.last.max())
-        kept = np.sort(np.argsort(-standing, kind="stable")[: min(most, (standing > 0).sum())])
+        kept = np.sort(
+            np.argsort(-standing, kind="stable")[: min(most or MOST_ENTITIES, (standing > 0).sum())]
+        )
         return replace(self, keys=self.keys[kept], history=self.history.take(kept))

@@ -51,7 +51,8 @@ class Monitor:
         positive: the class that cut-offs are for, if any.
         effects: how far each input column moves a prediction, on average.
         further_scores: those of its decision, or of its intervals.
-        error_sizes: for numbers, what it expects of each row. For series that depends on the season.
+        error_sizes: for numbers, what it expects of each row.
+        usual_error: for series, what it expects of some rows, which depends on the season.
     """
 
     schema: Schema
@@ -69,7 +70,7 @@ class Monitor:
     predict: Callable[[Rows], np.ndarray]
     further_scores: Callable[[Domains, np.ndarray], dict[str, float]]
     error_sizes: Callable[[Rows, np.ndarray], np.ndarray]
-    of_series: bool
+    usual_error: Callable[[Rows, np.ndarray], float] | None
     population: Population | None
     undersampled: bool
 
@@ -165,7 +166,7 @@ class Monitor:
         if (population := self.population) is None:
             return result, []
         result = replace(result, column_psi=population.of_columns(self.schema, rows))
-        if self.of_series:  # their forecasts follow their own pasts, and not a population
+        if self.schema.plan.series:  # their forecasts follow their own pasts, and not a population
             return result, []
         rows = even_sample(rows)
         scores = self.frozen(rows) * self.schema.size_of(rows)[:, None]
@@ -353,9 +354,8 @@ class Monitor:
 
         def scored(rows: Domains, predicted: np.ndarray) -> dict[str, Any]:
             found = as_backtested(rows, predicted)
-            if self.of_series and found.get("expected"):
-                usual = np.sqrt(np.mean(self.error_sizes(rows, predicted) ** 2))
-                harder = max(1.0, float(usual) / found["expected"])
+            if self.usual_error and found.get("expected"):
+                harder = max(1.0, self.usual_error(rows, predicted) / found["expected"])
                 found |= {end: harder * found[end] for end in ("expected", "high")}
             return found
 

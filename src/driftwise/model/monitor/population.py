@@ -131,12 +131,13 @@ class Population:
             ranks[1:] @ ranks[:-1] / (ranks @ ranks + 1e-9), 0, 1
         )  # neighbours count as fewer rows
         n_rows = max(1.0, len(told) * (1 - slow) / (1 + slow))
-        chance = stats.chi2.isf(_CHANCE, 9) * (1 / n_rows + 1 / self.score_counts[0].sum())
-        index = float(_index(self.score_counts, counts).max())
+        chance = stats.chi2.isf(_CHANCE / len(counts), 9) * (1 / n_rows + 1 / self.score_counts[0].sum())
+        indices = _index(self.score_counts, counts)
+        large = (indices > LARGE_SHIFT) & (_pearson(self.score_counts, counts) > chance)
         from_each = _index(self.past_counts, counts).max(axis=1)
         alike = np.flatnonzero(from_each < max(LARGE_SHIFT, chance))
         like = float(self.past_times[alike[from_each[alike].argmin()]]) if len(alike) else None
-        return Shift(index, index > max(LARGE_SHIFT, chance), like)
+        return Shift(float(indices.max()), bool(large.any()), like)
 
 
 def _thinned(rows: Rows, most: int) -> Rows:
@@ -179,3 +180,9 @@ def _index(then: np.ndarray, now: np.ndarray) -> np.ndarray:
     used = then + now > 0
     p, q = ((one + 0.5 * used) / (one + 0.5 * used).sum(axis=-1, keepdims=True) for one in (then, now))
     return ((p - q) * np.log(np.where(used, p, 1) / np.where(used, q, 1))).sum(axis=-1)
+
+
+def _pearson(then: np.ndarray, now: np.ndarray) -> np.ndarray:
+    """Near the index, but without the long tail that a nearly empty bin gives that by chance."""
+    p, q, pooled = (one / one.sum(axis=-1, keepdims=True) for one in (then, now, then + now))
+    return ((p - q) ** 2 / np.where(pooled > 0, pooled, 1)).sum(axis=-1)
