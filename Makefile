@@ -1,7 +1,8 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
-# Compiling every module takes most of an install, and few of them are ever imported.
+# Compiling every module takes most of an install, so those that are used are compiled when first imported.
+unexport PYTHONDONTWRITEBYTECODE
 INSTALL := $(BIN)/python -m pip install --quiet --no-compile
 # pip's arguments for torch. The default is the version that the tests run on. For Linux without CUDA:
 #   make demo TORCH="torch --index-url https://download.pytorch.org/whl/cpu"
