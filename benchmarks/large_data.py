@@ -116,7 +116,7 @@ def log(folder: Path) -> Iterator[Ratio]:
 
 def jobs(folder: Path) -> Iterator[Ratio]:
     model, past = folder / "jobs.dw", folder / "few.parquet"
-    rows = written_rows(folder / "new", 6_000_000, _DAYS, 25)
+    rows = written_rows(folder / "new", 4_000_000, _DAYS, 25)
     pd.read_parquet(written_rows(folder / "past", _ROWS_A_FILE))[:50_000].to_parquet(past)
     run([*DRIFTWISE, "fit", past, *READING, "--out", model])
     one, two = (
@@ -125,7 +125,7 @@ def jobs(folder: Path) -> Iterator[Ratio]:
     )
     detail = f"{two.seconds:.0f} s against {one.seconds:.0f} s"
     yield Ratio(
-        "Speed of `predict --jobs 2` on 6,000,000 rows",
+        "Speed of `predict --jobs 2` on 4,000,000 rows",
         "one job",
         one.seconds / two.seconds,
         1.6,

@@ -74,7 +74,7 @@ def test_stored_files_still_predict_and_say_what_they_did(name):
         for own in (said, now) * (
             "findings" in said
         ):  # the sentences on the blend and on entities have other words by now
-            lines = [one for one in own["findings"] if not one.startswith("Blends")]
+            lines = [one for one in own["findings"] if "blends" not in one.lower()]
             own["findings"] = [one.split()[-4:] for one in lines]
         assert {key: now[key] for key in said} == said
 

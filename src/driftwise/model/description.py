@@ -1,5 +1,6 @@
 """What a model is, what it learned from and what it found, as plain data."""
 
+import re
 from dataclasses import asdict, astuple
 from typing import Any
 
@@ -154,11 +155,9 @@ def _of_numbers(model: Model) -> dict[str, Any]:
     own = [line for line in model.method.findings() if line != NO_DRIFT]
     if model.series:
         shares = zip(_SERIES_MEMBERS, model.series.weights_, strict=True)
-        own.insert(
-            0,
-            "Forecasts the series by "
-            f"{listed([f'{name} {share:.0%}' for name, share in shares if share >= 0.005], 5)}.",
-        )
+        members = listed([f"{name} {share:.0%}" for name, share in shares if share >= 0.005], 5)
+        own = [re.sub("^Blends", "The table's model blends", line) for line in own]
+        own.insert(0, f"Forecasts the series by {members}.")
     return {
         "range": [end if np.isfinite(end) else None for end in ends],
         "findings": [*(drift or [f"Found no drift in the level of {names.target}."]), *own],
