@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from driftwise.io.outputs import atomic_write
 from driftwise.reproduce.studies.panels import Chart, Findings, Regions, Scatter, Strip
 
-_PANEL_INCHES = {Chart: (4.8, 3.4), Regions: (2.5, 1.7), Scatter: (3.8, 3.2), Strip: (9.0, 1.35)}
+_PANEL_INCHES = {Chart: (4.8, 3.8), Regions: (2.5, 1.7), Scatter: (3.8, 3.2), Strip: (9.0, 1.35)}
 _CLASS_COLOURS = np.array(["#0072b2", "#d55e00"])
 _REGION_COLOURS = ListedColormap(["#cfe5f3", "#fadfc9"])
 
@@ -47,11 +47,12 @@ def _draw_lines(axes: Axes, chart: Chart) -> None:
     for series in chart.series:
         [line] = axes.plot(chart.x, _numbers(series.measured), marker="o", markersize=4, label=series.label)
         if any(series.published):
-            label = f"{series.label}, published"
-            axes.plot(chart.x, _numbers(series.published), ":", color=line.get_color(), label=label)
+            axes.plot(chart.x, _numbers(series.published), ":", color=line.get_color())
+    if any(any(series.published) for series in chart.series):
+        axes.plot([], [], ":", color="0.4", label="published")
     if len(chart.x) <= 10:
         axes.set_xticks(np.array(chart.x))
-    axes.legend(frameon=False, fontsize=8)
+    axes.legend(frameon=False, fontsize=8, loc="upper center", bbox_to_anchor=(0.5, -0.18), ncols=3)
 
 
 def _draw_bars(axes: Axes, chart: Chart) -> None:
