@@ -21,9 +21,10 @@ demo: $(VENV)/.installed
 test: $(VENV)/.installed-dev
 	$(BIN)/pytest --numprocesses auto --dist loadfile
 
-# Every generated table, where `make test` takes a seeded part.
+# Every generated table and every method, where `make test` takes a seeded part.
 promises: $(VENV)/.installed-dev
 	$(BIN)/pytest --numprocesses auto --dist loadgroup --all-promises tests/promises
+	$(BIN)/pytest --numprocesses auto --all-promises -m thorough
 
 test-newest:
 	$(PYTHON) -m venv --clear $(NEWEST)

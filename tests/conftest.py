@@ -9,13 +9,17 @@ from hypothesis import settings
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
-
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 
 
 def pytest_addoption(parser):
-    parser.addoption("--all-promises", action="store_true", help="check the promises on every table")
+    parser.addoption("--all-promises", action="store_true", help="check every table and every method")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("thorough") and not item.config.getoption("--all-promises"):
+        pytest.skip("`make promises` runs it.")
 
 
 @pytest.fixture(scope="session")

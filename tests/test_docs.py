@@ -16,7 +16,7 @@ import pandas as pd
 import pytest
 
 import driftwise
-from driftwise import cli
+from driftwise import cli, load
 from driftwise.methods import registry
 
 ROOT = Path(__file__).parents[1]
@@ -104,8 +104,36 @@ def in_an_empty_folder(tmp_path, monkeypatch):
 def after_the_first_steps(tmp_path_factory):
     folder = tmp_path_factory.mktemp("guide")
     with chdir(folder):
-        run_examples("".join(GUIDE[name] for name in FIRST_STEPS))
+        printed = run_examples("".join(GUIDE[name] for name in FIRST_STEPS))
+    (folder / "printed.txt").write_text(printed, encoding="utf-8")
     return folder
+
+
+def test_the_demo_beats_the_usual_approach_and_writes_its_files(after_the_first_steps):
+    out, folder = read(after_the_first_steps / "printed.txt"), after_the_first_steps / "driftwise-demo"
+    accuracy = {name: float(value) for name, value in re.findall(r"^(\S+) .* ([\d.]+)% ", out, re.MULTILINE)}
+    assert "lssae" in accuracy and "Use transport." in out
+    assert (
+        min(accuracy["transport"], accuracy["dpnets"]) > max(accuracy["trees"], accuracy["recent-trees"]) + 5
+    )
+    past, predictions = pd.read_csv(folder / "past.csv"), pd.read_csv(folder / "predictions.csv")
+    assert past["date"].max() < predictions["date"].min()
+    assert round(100 * (predictions["prediction"] == predictions["state"]).mean(), 1) == accuracy["transport"]
+    assert load(folder / "model.dw").method_.name == "transport"
+    assert "Use transport." in (folder / "report.html").read_text("utf-8")
+
+    rmse = {
+        name: int(value) for name, value in re.findall(r"(?m)^(\S+) \D+(\d+) +[+-]", out.replace(",", ""))
+    }
+    prices = pd.read_csv(folder / "prices-predictions.csv")
+    assert round(((prices["prediction"] - prices["price"]) ** 2).mean() ** 0.5) == rmse["transport"]
+    assert rmse["transport"] < 0.8 * min(rmse["dated-trees"], rmse["recent-dated-trees"])
+    assert prices["price"].between(prices["lower"], prices["upper"]).mean() > 0.8
+    assert "Harbour rises faster" in out
+    assert load(folder / "prices-model.dw").model_.training.n_rows == len(
+        pd.read_csv(folder / "prices-past.csv")
+    )
+    assert "Use transport." in (folder / "prices-report.html").read_text("utf-8")
 
 
 def predicts_the_future(printed):

@@ -20,7 +20,9 @@ def table():
 
 
 @pytest.mark.filterwarnings("ignore:Most of column")
-@pytest.mark.parametrize("kind", [EvolvingClassifier, EvolvingRegressor])
+@pytest.mark.parametrize(
+    "kind", [EvolvingClassifier, pytest.param(EvolvingRegressor, marks=pytest.mark.thorough)]
+)
 def test_a_backtest_grows_fewer_trees_than_separate_fits_and_gets_the_same_models(kind, monkeypatch):
     (X, y), grown, grow = table(), [], Booster._next_tree
     y = y if kind is EvolvingClassifier else y + X["x1"] / 3

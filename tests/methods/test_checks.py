@@ -10,9 +10,15 @@ from driftwise.checks import CheckFailure, Checkup, check_method
 from driftwise.methods import Linear, NeuralMethod, make_method, registry
 
 SHORT_TRAINING = {"irm": 500}
+# The baselines come after `erm`, and share its loop. Every fourth stands for the others.
+BASELINES = list(registry.BUILT_IN)[list(registry.BUILT_IN).index("erm") :]
+THOROUGH = set(BASELINES) - set(BASELINES[::4])
 
 
-@pytest.mark.parametrize("name", registry.BUILT_IN)
+@pytest.mark.parametrize(
+    "name",
+    [pytest.param(name, marks=[pytest.mark.thorough] * (name in THOROUGH)) for name in registry.BUILT_IN],
+)
 def test_every_method_passes(name):
     method = make_method(name)
     if isinstance(method, NeuralMethod):

@@ -83,7 +83,8 @@ def spark():
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PYSPARK_PYTHON", sys.executable)
         patch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
-        options = {"spark.ui.enabled": "false", "spark.sql.shuffle.partitions": "6"}
+        patch.setenv("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC")  # quick to start
+        options = {"spark.ui.enabled": "false", "spark.sql.shuffle.partitions": "3"}
         options |= {
             "spark.sql.session.timeZone": "Asia/Tokyo",
             "spark.sql.execution.arrow.pyspark.enabled": "true",
