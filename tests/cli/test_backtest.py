@@ -43,6 +43,7 @@ def test_json_is_the_same_from_two_processes(run, frame):
 
 
 @pytest.mark.skipif(os.name != "posix", reason="the command is quoted for a POSIX shell")
+@pytest.mark.thorough
 def test_the_command_in_the_report_fits_the_recommended_model(run):
     frame = make_drift("none", n_periods=12, rows_per_period=100, n_features=8).assign(**{"-note": 1})
     frame["label"] = frame.iloc[:, 1:9].sum(axis=1) > frame.iloc[:, 1:9].sum(axis=1).median()

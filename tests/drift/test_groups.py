@@ -39,7 +39,9 @@ def test_a_drift_that_all_share_makes_no_groups(speed):
     assert groups_in([speed] * 4) is None
 
 
-@pytest.mark.parametrize("kind", [EvolvingClassifier, EvolvingRegressor])
+@pytest.mark.parametrize(
+    "kind", [EvolvingClassifier, pytest.param(EvolvingRegressor, marks=pytest.mark.thorough)]
+)
 def test_auto_follows_each_group_and_names_them(kind, tmp_path):
     frame, score = turning([0.15, -0.15], rows=2400)
     y, past = score > 0 if kind is EvolvingClassifier else score, frame["period"] < 13

@@ -10,14 +10,25 @@ from driftwise.checks import CheckFailure, Checkup, check_method
 from driftwise.methods import Linear, NeuralMethod, make_method, registry
 
 SHORT_TRAINING = {"irm": 500}
-# The baselines come after `erm`, and share its loop. Every fourth stands for the others.
-BASELINES = list(registry.BUILT_IN)[list(registry.BUILT_IN).index("erm") :]
-THOROUGH = set(BASELINES) - set(BASELINES[::4])
+# One of each family. The others share its loop or its trees.
+ALWAYS = {
+    "auto",
+    "transport",
+    "lssae",
+    "dpnets",
+    "gi",
+    "seasonal",
+    "trees",
+    "network",
+    "tabm",
+    "linear",
+    "erm",
+}
 
 
 @pytest.mark.parametrize(
     "name",
-    [pytest.param(name, marks=[pytest.mark.thorough] * (name in THOROUGH)) for name in registry.BUILT_IN],
+    [pytest.param(name, marks=[pytest.mark.thorough] * (name not in ALWAYS)) for name in registry.BUILT_IN],
 )
 def test_every_method_passes(name):
     method = make_method(name)

@@ -84,6 +84,7 @@ def test_a_model_of_format_1_says_that_fitting_again_mends_it(run, line):
     assert (status, "from an earlier release" in err, "Fitting it again" in err) == (2, True, True)
 
 
+@pytest.mark.thorough
 def test_the_backtest_replays_three_ways_to_keep_a_model(orders):
     rows = orders(0, 12, 150)
     y = rows["value"] - 3 * rows["size"] + 10 * (rows.index >= 8 * 150) * rows["noise"]

@@ -189,6 +189,7 @@ def test_a_fit_takes_each_lazy_frame(spark):
         np.testing.assert_allclose(model.fit(frame, "y").predict(rows), wanted)
 
 
+@pytest.mark.thorough
 def test_the_examples_of_the_reference_agree(spark, client, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     _, rows, logs = case("events")

@@ -209,7 +209,9 @@ def test_koodos_lets_a_predictor_of_a_few_weights_turn(fitted, accuracy):
     assert accuracy(method, turning([16])) > 0.8
 
 
-@pytest.mark.parametrize("name", ["gi", pytest.param("drain", marks=pytest.mark.thorough), "koodos"])
+@pytest.mark.parametrize(
+    "name", ["gi", *(pytest.param(one, marks=pytest.mark.thorough) for one in ("drain", "koodos"))]
+)
 def test_it_passes_the_checks_for_numbers(name):
     check_method(make_method(name, steps=300 if name == "drain" else 100), task="regression")
 

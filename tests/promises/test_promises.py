@@ -91,7 +91,9 @@ def test_pure_chance_scores_as_chance(world):
 # A backtest is a replay, which nothing after its origin changes.
 
 
-def test_a_backtest_predicts_what_fit_and_predict_would_have(world, model):
+def test_a_backtest_predicts_what_fit_and_predict_would_have(world, model, request):
+    if world.case.method == "auto" and world.numbers and not request.config.getoption("--all-promises"):
+        pytest.skip("`make promises` runs it.")
     origin = world.week[world.new].min()
     later = with_other_labels(world, world.new)
     result = replayed(with_other_events(later, world.start_of(origin)) if "series" in world.case else later)
