@@ -71,11 +71,10 @@ def test_stored_files_still_predict_and_say_what_they_did(name):
     if path.with_suffix(".json").exists():
         said = json.loads(path.with_suffix(".json").read_text(encoding="utf-8"))
         now = json.loads(json.dumps(model.describe()))
-        for own in (said, now) * (
-            "findings" in said
-        ):  # the sentences on the blend and on entities have other words by now
-            lines = [one for one in own["findings"] if "blends" not in one.lower()]
-            own["findings"] = [one.split()[-4:] for one in lines]
+        if "findings" in said:  # the sentences on the blend and on entities have other words by now
+            for own in (said, now):
+                lines = [one for one in own["findings"] if "blends" not in one.lower()]
+                own["findings"] = [one.split()[-4:] for one in lines]
         assert {key: now[key] for key in said} == said
 
 
