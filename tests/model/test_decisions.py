@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 from driftwise import EvolvingClassifier, backtest, load
@@ -88,6 +89,40 @@ def test_sets_cover_future_rows():
     model = EvolvingClassifier("linear", time="period", horizon=2).fit(table[past], y[past])
     sets = model.predict_set(table[~past], 0.9)
     assert 0.87 < sets[np.arange(len(sets)), y[~past]].mean() < 0.94
+
+
+@pytest.fixture(scope="module")
+def with_a_new_class():
+    """Three classes far apart, of which the last first comes in the newest period."""
+    rng, period = np.random.default_rng(0), np.repeat(np.arange(8), 300)
+    code = rng.integers(np.where(period < 7, 2, 3))
+    X = pd.DataFrame(
+        {"t": period, "x": rng.normal(np.array([-6, 6, 0])[code]), "z": rng.normal(6 * (code == 2))}
+    )
+    return X, np.array(["a", "b", "new"])[code]
+
+
+@pytest.mark.parametrize("method", ["auto", "linear"])
+def test_a_class_of_the_newest_period_does_not_widen_every_set(with_a_new_class, method):
+    X, y = with_a_new_class
+    model = EvolvingClassifier(method, time="t", period=1, keep=["x", "z"]).fit(X, y)
+    sets = model.predict_set(X[-300:].assign(t=8), 0.9)
+    assert (
+        sets.sum(axis=1).mean() < 1.1
+        and sets[np.arange(300), model.classes_.searchsorted(y[-300:])].mean() > 0.9
+    )
+
+
+def test_no_threshold_is_chosen_on_a_model_that_had_not_met_the_class(with_a_new_class):
+    model = EvolvingClassifier("linear", time="t", period=1, keep=["x", "z"], positive="new", recall=0.8)
+    with pytest.raises(DriftwiseError, match="lack the positive class"):
+        model.fit(*with_a_new_class)
+
+
+def test_a_backtest_names_the_class_that_no_method_could_know(with_a_new_class):
+    result = backtest(*with_a_new_class, time="t", period=1, keep=["x", "z"], methods="linear", origins=2)
+    [note] = result.notes
+    assert note.endswith("loss there: 'new'.") and note in str(result)
 
 
 def test_a_rare_class_keeps_its_rows_and_its_share_in_the_file():

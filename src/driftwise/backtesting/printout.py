@@ -16,7 +16,7 @@ _WARNINGS = {"leak": "possible target leakage", "identifier": "identifier", "tim
 def printout(result: BacktestRecord) -> str:
     setup, diagnosis = result.setup, result.diagnosis
     lines = [result.verdict.text, "", *_scores(result)]
-    lines += filter(None, [result.about_threshold])
+    lines += filter(None, [result.about_threshold, result.about_new_classes])
     if setup.coverage is not None:
         lines.append(
             "Bias is the mean prediction less the mean target. Coverage is that of intervals meant to hold "

@@ -18,7 +18,7 @@ from driftwise.plan.findings import Finding
 from driftwise.tasks import METRICS, TASKS
 from driftwise.tasks.review import cut_off_table, segment_table
 from driftwise.text_tables import TextTable
-from driftwise.wording import shown
+from driftwise.wording import listed, shown
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -217,7 +217,24 @@ class BacktestRecord:
     def notes(self) -> list[str]:
         """What was left out or failed, in sentences."""
         left_out = [f"{count:,} with {lack}" for lack, count in self.setup.rows_left_out.items() if count]
-        return [f"Rows left out: {', '.join(left_out)}."] * bool(left_out) + self.failure_notes
+        rows = [f"Rows left out: {', '.join(left_out)}."] * bool(left_out)
+        return [*rows, *filter(None, [self.about_new_classes]), *self.failure_notes]
+
+    @property
+    def about_new_classes(self) -> str | None:
+        """Every method gives such a class a probability of exactly 0."""
+        if not self.setup.classes:
+            return None
+        new = [
+            str(label)
+            for _, rows in self.predictions.groupby("origin")
+            for label in rows["label"].unique()
+            if not rows[f"proba_{label}"].any()
+        ]
+        if not new:
+            return None
+        names = listed([shown(name) for name in dict.fromkeys(new)])
+        return f"Classes that first came after an origin, and so add to every method's loss there: {names}."
 
     @property
     def failure_notes(self) -> list[str]:

@@ -49,7 +49,8 @@ def elec2(*, domains: int = 30) -> Domains:
             inputs = pd.read_csv(path)
             rises, fortnight = inputs.pop("label").to_numpy(), inputs.pop("domain").to_numpy()
     else:
-        with reading(path := require(ELEC2_FILE, "the gzipped Elec2 table of Harries (1999)")):
+        what = f"the gzipped Elec2 table of Harries (1999), which stands in for papers/{ELEC2_AUTHORS_FILE},"
+        with reading(path := require(ELEC2_FILE, what)):
             table = pd.read_csv(path)
             table["date"] = (pd.to_datetime(table["date"]) - pd.Timestamp("1997-05-11")).dt.days
             inputs, rises = table[["date", *_ELEC2_READINGS]], table["direction"].to_numpy() == "UP"

@@ -77,9 +77,9 @@ class Decision:
         if tested is None or hit.all() or not hit.any():
             if not goal.cost:
                 raise DriftwiseError(
-                    f"A threshold for {goal.describe()} is chosen on "
-                    "the newest periods, and they are too few "
-                    "or lack the positive class. Give more data or a shorter --period, or give --cost."
+                    f"A threshold for {goal.describe()} is chosen on the newest periods, and they are too "
+                    "few, lack the positive class or are the first to have it. Give more data or a shorter "
+                    "--period, or give --cost."
                 )
             return cls(positive, even, goal)
         chance = tested.predictions[0, :, positive]

@@ -184,6 +184,7 @@ def fit_model(
     for_table = context.share(0.5 if schema.plan.series else 1)
     method.fit(data, for_table.share(_BUDGET_FOR_THE_METHOD if more_to_fit else 1))
     tested = held_out(method, data, for_table, n_folds)
+    foreseeable = tested and tested.of_known_classes(data)
     model = Model(
         settings=settings,
         schema=schema,
@@ -191,13 +192,14 @@ def fit_model(
         training=TrainingFacts(len(whole), len(whole.periods), class_rows, horizon, __version__),
         method=method,
         uncertainty=_uncertainty(settings, schema, data, tested, for_table) if numeric else None,
-        decision=None if positive is None else Decision.chosen(positive, settings.goal, tested),
+        decision=None if positive is None else Decision.chosen(positive, settings.goal, foreseeable),
     )
     if schema.plan.series:
         model, tested = _with_series(model, chosen, whole, tested, context)
     if settings.lean:
         return model
-    reference = ReferenceData.of(schema, whole, horizon, tested, model.predict_raw, model.members, waiting)
+    kept = tested if numeric else foreseeable
+    reference = ReferenceData.of(schema, whole, horizon, kept, model.predict_raw, model.members, waiting)
     return replace(model, reference=replace(reference, later=LaterScores.of(model, tested)))
 
 

@@ -53,6 +53,13 @@ class OutOfTime:
     def of_candidates(self, chosen: np.ndarray | list[int]) -> Self:
         return replace(self, predictions=self.predictions[chosen])
 
+    def of_known_classes(self, data: Domains) -> Self | None:
+        """Without rows of a class that `data` lacked at their origin, which no threshold or set can find."""
+        if not data.classes:
+            return self
+        known = pd.Series(data.period).groupby(data.y).min().reindex(self.y).to_numpy() <= self.origin
+        return self.of_rows(known) if known.any() else None
+
     def bounded(self) -> Self:
         """An even sample that is small enough for a model file.
 

@@ -31,5 +31,5 @@ def run_study(name: str, sweep: Sweep, methods: list[str] | None = None) -> Find
     if compared:
         return study(sweep, methods or compared)
     if methods not in (None, ["lssae"]):
-        raise DriftwiseError(f"The {name} study is of lssae alone. Leave --methods out.")
+        raise DriftwiseError(f"The {name} study has its own methods. Leave --methods out.")
     return study(sweep)
