@@ -43,6 +43,7 @@ def test_a_study_gives_its_table_and_its_figure(name, run, tmp_path):
     printed = run(f"study {name} {options} --format csv").out
     assert len(list(csv.DictReader(io.StringIO(printed)))) == n_rows
     assert mention in printed and "failed" not in printed
+    assert "dpnets, inside" not in printed  # it forecasts, so it has no target among its sources
     assert mention in (tmp_path / "out" / f"{name}.md").read_text()
     assert np.asarray(Image.open(tmp_path / "out" / f"{name}.png").convert("L")).std() > 10
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from driftwise.datasets import CATALOG
-from driftwise.methods.registry import BUILT_IN
+from driftwise.methods.registry import FAMILIES
 from driftwise.reproduce import published
 from driftwise.reproduce.published import DOMAIN_COUNTS, DOMAIN_STEPS
 from driftwise.reproduce.studies.panels import Chart, Findings, Line
@@ -93,7 +93,7 @@ def domain_distance(sweep: Sweep, methods: list[str]) -> Findings:
 
 def interpolation(sweep: Sweep, methods: list[str]) -> Findings:
     """A method that forecasts has only the future to predict, so it gets no target among the sources."""
-    pooling = [name for name in methods if not BUILT_IN.get(name, "").startswith(("evolving.", "auto."))]
+    pooling = [name for name in methods if name not in FAMILIES["evolving"] | FAMILIES["auto"]]
 
     def chart(title: str, axis: str, x: Sequence[int], at_end: Datasets, inside: Datasets) -> Chart:
         series = _measure(sweep, at_end, methods, "at the end") + _measure(sweep, inside, pooling, "inside")
