@@ -78,7 +78,7 @@ def test_only_rows_beyond_the_horizon_get_a_warning(dated):
     model = linear(horizon=2).fit(X, y)
     for date in ("2020-01-01", "2023-06-01", "2024-02-29"):
         model.predict(X.assign(date=date))
-    with pytest.warns(DriftwiseWarning, match="horizon of 2 periods: 2024-03"):
+    with pytest.warns(DriftwiseWarning, match="horizon of 2 periods, which ends with .*reach 2024-03"):
         model.predict(X.assign(date="2024-03-01"))
     with pytest.raises(DriftwiseError, match="'4024-03-01' in row 1"):
         model.predict(X.assign(date="4024-03-01"))

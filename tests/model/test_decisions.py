@@ -26,6 +26,19 @@ def test_costs_set_the_threshold_of_the_rarer_class(classify, future, tmp_path):
     assert set(model.predict(rows, threshold=1)) == {"fine"}
 
 
+def test_a_segments_accuracy_is_that_of_the_threshold(classify, future, orders):
+    rows, model = future[0], classify(recall=0.8)
+    halves = pd.Series(np.arange(len(rows)) % 2, rows.index)
+    right = (model.predict(rows) == rows["status"]).groupby(halves).mean()
+    found = model.monitor(rows, rows["status"], segment=halves).by_segment
+    np.testing.assert_allclose(found["accuracy"], right)
+    past = orders(0, 8).drop(columns="value")
+    reading = {"time": "date", "period": "month", "methods": "linear", "origins": 2, "recall": 0.8}
+    result = backtest(past, "status", **reading, segment=np.zeros(len(past), int))
+    whole = result.by_segment.set_index("method")["accuracy"]
+    np.testing.assert_allclose(whole, result.overall.set_index("method")["accuracy"][whole.index])
+
+
 def test_a_wanted_recall_or_precision_holds_in_the_future(classify, future):
     rows, late = future
     assert (classify(recall=0.8).predict(rows) == "late")[late].mean() == pytest.approx(0.8, abs=0.07)

@@ -1,13 +1,14 @@
 """Sums over series and over the lead time, and quantiles as columns."""
 
 import io
+import re
 
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 
-from driftwise import DriftwiseError, EvolvingRegressor, backtest
+from driftwise import DriftwiseError, DriftwiseWarning, EvolvingRegressor, backtest
 from driftwise.cli import main
 
 N_SHOPS, N_WEEKS, HORIZON = 24, 120, 4
@@ -52,6 +53,23 @@ def test_sums_equal_the_sums_of_their_parts(model):
         np.testing.assert_allclose(found.set_index([*by, "week"])["prediction"].sort_index(), wanted)
         running = model.forecast(by=by, cumulative=True).set_index([*by, "week"])["prediction"].sort_index()
         np.testing.assert_allclose(running, wanted.groupby(by).cumsum() if by else wanted.cumsum())
+
+
+def test_a_sum_that_lacks_a_row_says_so(model, recwarn):
+    plan = model.forecast()[["week", "shop"]]
+    model.forecast(plan[plan["shop"] != "s0"], by=[])
+    assert not recwarn
+    with pytest.warns(DriftwiseWarning, match="The sums lack 1 row, since 1 of the series"):
+        model.forecast(plan[1:], by=[])
+
+
+def test_findings_of_series_of_many_sizes_are_in_percent():
+    rng, (week, shop) = np.random.default_rng(0), np.divmod(np.arange(6 * 160), 6)
+    units = 20 * 2.0**shop * (1 + 0.3 * np.sin(week / 52.18 * 2 * np.pi) + 0.05 * rng.normal(size=len(week)))
+    weeks = pd.Timestamp("2022-01-03") + pd.to_timedelta(7 * week, "D")
+    frame = pd.DataFrame({"week": weeks, "shop": [f"s{one}" for one in shop], "units": units})
+    [swing] = re.findall(r"swings by ±([\d.]+)% every year", " ".join(fitted(frame).describe()["findings"]))
+    assert float(swing) == pytest.approx(30, abs=7)
 
 
 def test_a_sum_of_one_row_is_that_row(model):

@@ -111,7 +111,14 @@ def review_tables(
             found = cut_offs(y == positive, ranks, weight)
             cuts.append(found.assign(cut_off=np.quantile(chances[0], found["cut_off"]), method=method))
         if segments is not None:
-            found = segment_scores(task, segments.iloc[rows], y, predicted, weight, positive)
+            decided = None
+            if history.positive is not None:
+                fits = [(method, fold.origin) for fold in folds]
+                each = [
+                    _decided(history, outcome.predictions[one], outcome.thresholds.get(one)) for one in fits
+                ]
+                decided = np.concatenate(each)[latest]
+            found = segment_scores(task, segments.iloc[rows], y, predicted, weight, positive, decided)
             parts.append(found.assign(method=method))
     return pd.concat(cuts or [pd.DataFrame()], ignore_index=True), pd.concat(
         parts or [pd.DataFrame()], ignore_index=True
@@ -132,14 +139,25 @@ def period_scores(
     scores |= task.interval_scores(y, bounds, weight) | ranking_scores(y, predicted, weight)
     if (positive := history.positive) is None:
         return scores
-    if threshold is None:  # a user's own estimator has no out-of-time record to choose one by
-        goal = history.settings.goal
-        threshold = (
-            math.nan if goal.given and not goal.cost else Decision.chosen(positive, goal, None).threshold
-        )
+    threshold = _threshold(history, positive, threshold)
     if math.isnan(threshold):
         return scores | decision_scores(y == positive, predicted[:, positive], threshold, weight)
     return scores | Decision(positive, threshold, Goal()).scores(task, y, predicted, weight)
+
+
+def _threshold(history: History, positive: int, own: float | None) -> float:
+    """A user's estimator has no out-of-time record to choose one by, so a recall or precision gives NaN."""
+    if own is not None:
+        return own
+    goal = history.settings.goal
+    return math.nan if goal.given and not goal.cost else Decision.chosen(positive, goal, None).threshold
+
+
+def _decided(history: History, proba: np.ndarray, threshold: float | None) -> np.ndarray:
+    assert history.positive is not None
+    if math.isnan(threshold := _threshold(history, history.positive, threshold)):
+        return proba.argmax(axis=1)
+    return Decision(history.positive, threshold, Goal()).decide(proba)
 
 
 def metrics_in(scores: pd.DataFrame) -> dict[str, Metric]:

@@ -200,7 +200,7 @@ def next_step(verdict: Verdict, baselines: Baselines, horizon: int, fitted: str 
             f"Your own {name} did best, by more than luck would explain. "
             "Fit it on all your rows, as you do now."
         )
-    best = f"{baselines.titles.get(fitted, fitted)}, which did best"
+    best = f"{baselines.titles.get(fitted, fitted)}, which did best of driftwise's methods"
     afterwards = (
         f"It is good for {periods}: run monitor on each new batch of rows, "
         "and it will say when to update or fit again."

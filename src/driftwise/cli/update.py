@@ -40,7 +40,7 @@ def update(
     check_writable(out)
     guard_output(out, "model", model, *sources.inputs(files), *(options.plugin or []))
     fitted = load_with_plugins(model, options.plugin)
-    before = fitted.model_.reference_for("update").n_updated
+    before, threshold = fitted.model_.reference_for("update").n_updated, fitted.model_.threshold
     arguments = options.read(fitted.model_, files, sources, learning=True)
     with files.naming():
         fitted.update(**arguments, label_delay=label_delay)
@@ -48,4 +48,6 @@ def update(
     print(f"Learned from {counted(fitted.model_.reference_for('update').n_updated - before, 'new row')}.")
     if updates := fitted.describe()["updates"]:
         print(printable(f"In all: {update_line(updates)}."))
+    if fitted.model_.threshold != threshold:
+        print(f"The threshold moved from {threshold:.4g} to {fitted.model_.threshold:.4g}.")
     print(f"Saved {out}.")

@@ -78,17 +78,6 @@ class Model:
 
     It never changes: `update` returns another.
 
-    Attributes:
-        settings: the arguments of its fit.
-        schema: how input is read.
-        method: the fitted method; a linear model if `series` holds `ets` or `seasonal-naive`.
-        uncertainty: for numbers, how far a target may lie from its prediction.
-        decision: for classes, the threshold, if there is one.
-        series: if the rows are series, their pasts and what forecasts them.
-        reference: what `monitor`, `update` and `explain` need; None if the fit was lean.
-        format_version: that of the file that it came from, if any.
-        file_mode: the most open permissions that a file of it may have.
-
     Examples:
         >>> from driftwise import EvolvingClassifier
         >>> from driftwise.datasets import make_drift
@@ -105,13 +94,13 @@ class Model:
     schema: Schema
     task: Task
     training: TrainingFacts
-    method: Method
-    uncertainty: Uncertainty | None = None
+    method: Method  # a linear model if `series` holds `ets` or `seasonal-naive`
+    uncertainty: Uncertainty | None = None  # for numbers, how far a target may lie from its prediction
     decision: Decision | None = None
-    series: Forecaster | None = None
-    reference: ReferenceData | None = None
-    format_version: int | None = None
-    file_mode: int = OPEN
+    series: Forecaster | None = None  # the series' pasts, and what forecasts them
+    reference: ReferenceData | None = None  # for `monitor`, `update` and `explain`; None if lean
+    format_version: int | None = None  # that of the file that it came from
+    file_mode: int = OPEN  # the most open permissions that a file of it may have
 
     def __repr__(self) -> str:
         rows = counted(self.training.n_rows, "row")
@@ -480,9 +469,9 @@ class Model:
         clock, horizon = self.schema.plan.clock, self.training.horizon
         if len(periods) and (furthest := int(periods.max())) > self.last_period_covered:
             warnings.warn(
-                f"Some rows are beyond the fitted horizon of {counted(horizon, 'period')}: "
-                f"{clock.label(furthest)} is {furthest - clock.last:,} periods after the training data. They "
-                "are scored, but less reliably. Fit again with newer data or a longer --horizon.",
+                f"Some rows are beyond the fitted horizon of {counted(horizon, 'period')}, which ends with "
+                f"{clock.label(self.last_period_covered)}. They reach {clock.label(furthest)}, and are "
+                "scored less reliably. Fit again with newer data or a longer --horizon.",
                 DriftwiseWarning,
                 stacklevel=4,
             )
@@ -516,6 +505,7 @@ class Model:
             effects=dict(zip(schema.used, effects.tolist(), strict=True)),
             predict=self.predict_raw,
             frozen=self.members.frozen,
+            decision=self.decision,
             further_scores=self._further_scores,
             error_sizes=self.error_sizes,
             usual_error=self._usual_error if self.series else None,

@@ -15,6 +15,7 @@ from driftwise.plan.labelled_table import TargetEncoder
 from driftwise.tasks import Task
 from driftwise.tasks.class_metrics import decision_scores
 from driftwise.tasks.probabilities import logistic_penalty
+from driftwise.tasks.review import accuracies
 from driftwise.validation.out_of_time import OutOfTime
 from driftwise.wording import shown
 
@@ -93,9 +94,8 @@ class Decision:
 
     def scores(self, task: Task, y: np.ndarray, proba: np.ndarray, weight: np.ndarray) -> dict[str, float]:
         """Those that depend on the threshold."""
-        decided = task.scores(y, np.eye(task.n_outputs)[self.decide(proba)], weight)
         flagged = decision_scores(y == self.positive, proba[:, self.positive], self.threshold, weight)
-        return flagged | {name: decided[name] for name in ("accuracy", "balanced_accuracy")}
+        return flagged | accuracies(task, y, self.decide(proba), weight)
 
     def decide(self, proba: np.ndarray) -> np.ndarray:
         """Each row's class. Below the threshold, that is the likeliest of the others."""

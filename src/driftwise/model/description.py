@@ -170,4 +170,5 @@ def names_of(schema: Schema, target: object) -> Names:
         columns=[column.name for column in schema.trial_rows().as_table().columns],  # images as pixels
         categories={one.name: getattr(one, "categories", ()) for one in schema.encoders},
         clock=schema.plan.clock,
+        relative=schema.sizes is not None,
     )

@@ -11,7 +11,7 @@ from driftwise.data.parsing.spellings import Spellings
 from driftwise.data.table import Columns, Table, distinct_names
 from driftwise.errors import DriftwiseError
 from driftwise.model.events import with_events
-from driftwise.model.forecasting import future_rows, with_steady_columns
+from driftwise.model.forecasting import future_rows, warn_of_gaps, with_steady_columns
 from driftwise.model.outputs import Outputs
 from driftwise.model.totals import totals
 from driftwise.plan.series import refuse_repeats
@@ -30,6 +30,7 @@ class Forecast:
     table: Table
     shown: pd.DataFrame
     rows: Rows
+    given: bool = False
 
     @classmethod
     def of(cls, model: "Model", X: Any, events: Any, spellings: Spellings | None = None) -> Self:
@@ -47,7 +48,7 @@ class Forecast:
         names = [name for name in (*schema.plan.time, *schema.used) if table.position(name) is not None]
         rows = model.rows(table, events, spellings)
         shown = pd.DataFrame({name: schema.plan.column(table, name).cells.to_pandas() for name in names})
-        return cls(model, table, shown, rows)
+        return cls(model, table, shown, rows, given=True)
 
     def frame(self, asked: Outputs, by: Columns = None, cumulative: bool = False) -> pd.DataFrame:
         shown, outputs = (
@@ -70,6 +71,8 @@ class Forecast:
             raise DriftwiseError("There are no rows to add up. Check that the data is not just a header.")
         assert rows.series is not None and rows.step is not None
         refuse_repeats(plan.series.key, plan.series.grid, rows.series, rows.step)
+        if self.given:
+            warn_of_gaps(model.schema, model.series.observed_, rows)
         times = [name for name in self.shown if name in plan.time] or list(self.shown)[:1]
         names = [
             table.names[at] for at in table.find_all(plan.series.key.names if by is None else by, "--by")

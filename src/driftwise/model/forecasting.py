@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from driftwise.data.domains import Rows
 from driftwise.data.parsing.dates import DAY
 from driftwise.data.periods import Places
 from driftwise.data.table import Table
@@ -14,7 +15,7 @@ from driftwise.errors import DriftwiseError, DriftwiseWarning
 from driftwise.features.past.panel import Panel
 from driftwise.features.schema import Schema
 from driftwise.plan.series import series_of
-from driftwise.wording import listed, shown
+from driftwise.wording import counted, listed, shown
 
 _MOST_STEPS = 100_000
 # A series is shut at a place in its week if chance would have left that empty less than once in 500 times.
@@ -80,6 +81,21 @@ def future_rows(schema: Schema, observed: Panel, last_period: int) -> tuple[pd.D
     places = clock.place(frame[name]) if zoned or clock.anchor else places
     kept = np.flatnonzero(places.period <= last_period)
     return frame.iloc[kept].reset_index(drop=True), places.take(kept)
+
+
+def warn_of_gaps(schema: Schema, observed: Panel, rows: Rows) -> None:
+    """A sum is too low if one of its series lacks a step that others have, and at which it is open."""
+    assert rows.series is not None and rows.step is not None
+    (keys, series), (steps, step) = (np.unique(one, return_inverse=True) for one in (rows.series, rows.step))
+    own = pd.Index(observed.keys).get_indexer(pd.Index(keys))
+    lacking = _coming(schema, observed, steps)[own] & (own >= 0)[:, None]
+    lacking[series, step] = False
+    if lacking.any():
+        message = (
+            f"The sums lack {counted(int(lacking.sum()), 'row')}, since {lacking.any(axis=1).sum():,} of the "
+            "series are not given at every step. Add those rows, unless the series are closed then."
+        )
+        warnings.warn(message, DriftwiseWarning, stacklevel=6)
 
 
 def _in_zone(frame: pd.DataFrame, time: str, zone: str, series: np.ndarray) -> pd.DataFrame:

@@ -97,8 +97,8 @@ class FitSettings(ClassifierArguments, RegressorArguments):
         past_only: columns of series that are known only up to now. They are used through their lags.
 
     Examples:
-        >>> FitSettings(time="date", period="month", horizon=3, recall=0.8).goal.describe()
-        'a recall of 0.8'
+        >>> FitSettings(time="date", period="month", horizon=3, recall=0.8).horizon
+        3
     """
 
     task: str = "classification"

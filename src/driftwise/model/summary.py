@@ -59,7 +59,7 @@ def facts_of(description: dict[str, Any]) -> dict[str, Any]:
 
 def update_line(updates: dict[str, Any]) -> str:
     kept = [f"{part} {share:.0%}" for part, share in updates["parts"].items() if share]
-    earned = f"kept {', '.join(kept)}" if kept else "no change to the predictions has earned its place yet"
+    earned = f"kept {', '.join(kept)}" if kept else "no correction has earned its place yet"
     return (
         f"{counted(updates['n_rows'], 'row')} up to {updates['last_period']}, "
         f"for use up to {updates['covers']}; {earned}"

@@ -77,6 +77,12 @@ def _segments(column: RawColumn) -> pd.Series:
     return pd.Series(pd.Categorical(cells, in_order.unique()))
 
 
+def accuracies(task: Task, y: np.ndarray, decided: np.ndarray, weight: np.ndarray) -> dict[str, float]:
+    """Of these classes, which need not be the likeliest."""
+    scores = task.scores(y, np.eye(task.n_outputs)[decided], weight)
+    return {name: scores[name] for name in ("accuracy", "balanced_accuracy")}
+
+
 def segment_scores(
     task: Task,
     segments: pd.Series,
@@ -84,8 +90,12 @@ def segment_scores(
     predicted: np.ndarray,
     weight: np.ndarray,
     positive: int | None,
+    decided: np.ndarray | None,
 ) -> pd.DataFrame:
-    """Each segment's scores, and its mean `observed` and `predicted` number or rate of the positive class."""
+    """Each segment's scores, and its mean `observed` and `predicted` number or rate of the positive class.
+
+    `decided` is each row's class, where a threshold chooses it.
+    """
     found = []
     for segment, rows in (
         segments.reset_index(drop=True).groupby(segments.array, observed=True).indices.items()
@@ -93,6 +103,8 @@ def segment_scores(
         scores = task.scores(y[rows], predicted[rows], weight[rows]) | ranking_scores(
             y[rows], predicted[rows], weight[rows]
         )
+        if decided is not None:
+            scores |= accuracies(task, y[rows], decided[rows], weight[rows])
         if positive is not None or task.n_outputs == 1:
             pair = (y, predicted[:, 0]) if positive is None else (y == positive, predicted[:, positive])
             means = (float(np.average(one[rows], weights=weight[rows])) for one in pair)

@@ -19,12 +19,22 @@ _MOST_NAMED = 3
 
 @dataclass(frozen=True)
 class Names:
-    """The names of the target, of the encoded columns, and of each categorical column's codes."""
+    """The names of the target, of the encoded columns, and of each categorical column's codes.
+
+    The target is `relative` where it is learned as a multiple of each series' size.
+    """
 
     target: str
     columns: Sequence[str]
     categories: Mapping[str, Sequence[str]]
     clock: Clock
+    relative: bool = False
+
+    def amount(self, model: TargetModel, change: float) -> str:
+        if model.link == "log" or self.relative:
+            share = np.expm1(min(change, 30)) if model.link == "log" else change
+            return f"{100 * share:+,.{1 if abs(change) >= 0.005 else 3}f}%"
+        return f"{change:+,.0f}" if abs(change) >= 100 else f"{change:+.3g}"
 
     @property
     def each_period(self) -> str:
@@ -39,15 +49,15 @@ def describe_target(model: TargetModel, words: Names) -> list[str]:
     level, found = model.level, []
     if _steady(model, level) and model.holds("trend"):
         slope = level.slope[0]
-        pace = f"{_amount(model, slope)[1:]} {words.each_period}"
+        pace = f"{words.amount(model, slope)[1:]} {words.each_period}"
         found.append(f"{words.target} {'rises' if slope > 0 else 'falls'} {pace}, for like rows.")
     for at, (time, size) in enumerate(level.jumps):
         if abs(size) > _WORTH_TELLING * model.spread and model.holds(f"jump {at}"):
             found.append(
-                f"{words.target} jumped by {_amount(model, size)} in {words.clock.label(int(time))}."
+                f"{words.target} jumped by {words.amount(model, size)} in {words.clock.label(int(time))}."
             )
     if not found and _moves(model, level) and model.holds("level"):
-        usual = _amount(model, level.past[:, 0].std()).lstrip("+")
+        usual = words.amount(model, level.past[:, 0].std()).lstrip("+")
         how = (
             f"has {'risen' if level.slope[0] > 0 else 'fallen'}, though not steadily"
             if _steady(model, level)
@@ -59,7 +69,9 @@ def describe_target(model: TargetModel, words: Names) -> list[str]:
             how_often = cycle_name(season.length, words.clock.dated)
             manifold = model.link == "log" and swing > 0.5
             size = (
-                f"{np.exp(min(2 * swing, 30)):,.0f}-fold" if manifold else f"by ±{_amount(model, swing)[1:]}"
+                f"{np.exp(min(2 * swing, 30)):,.0f}-fold"
+                if manifold
+                else f"by ±{words.amount(model, swing)[1:]}"
             )
             found.append(f"{words.target} swings {size} {how_often}.")
     for describe, parts in ((_describe_entity, model.entities), (_describe_effect, model.effects)):
@@ -74,7 +86,9 @@ def describe_spread(size: TargetModel, words: Names) -> list[str]:
     if not (_steady(size, size.level) and size.holds("trend")):
         return []
     slope = size.level.slope[0]
-    change = f"{'widens' if slope > 0 else 'narrows'} {_amount(size, slope).lstrip('+-')} {words.each_period}"
+    change = (
+        f"{'widens' if slope > 0 else 'narrows'} {words.amount(size, slope).lstrip('+-')} {words.each_period}"
+    )
     return [f"The spread of {words.target} about its prediction {change}."]
 
 
@@ -98,7 +112,7 @@ def _describe_entity(model: TargetModel, at: int, words: Names) -> str | None:
         own = model.level.slope[0] + paths.slope[code]
         pace = "" if rising != (own > 0) else " faster" if (apart[code] > 0) == rising else " more slowly"
         way = "rises" if own > 0 else "falls"
-        told.append(f"{column} {names[code]} {way}{pace} ({_amount(model, own)} {words.each_period})")
+        told.append(f"{column} {names[code]} {way}{pace} ({words.amount(model, own)} {words.each_period})")
     if told:
         return f"{words.target} of {'; of '.join(told)}."
     return f"Each {column} has a level of its own, which moves." if model.holds(f"entity {at}") else None
@@ -137,9 +151,3 @@ def _swing(season: Season) -> float:
     return (
         float(np.ptp(waves(np.linspace(0, 1, 50), len(season.coefficients) // 2) @ season.coefficients)) / 2
     )
-
-
-def _amount(model: TargetModel, change: float) -> str:
-    if model.link == "log":
-        return f"{100 * np.expm1(min(change, 30)):+,.{1 if abs(change) >= 0.005 else 3}f}%"
-    return f"{change:+,.0f}" if abs(change) >= 100 else f"{change:+.3g}"

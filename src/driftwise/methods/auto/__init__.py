@@ -25,7 +25,7 @@ _KINDS = {
     "auto/careful-trees": "boosted trees",
     "auto/trees": "boosted trees",
     "tabm": "neural networks",
-    "linear": "linear regression",
+    "linear": "linear models",
     "auto/words": "regression on the words",
 }
 

@@ -15,6 +15,7 @@ from driftwise.data.parsing.spellings import Spellings
 from driftwise.data.table import Table
 from driftwise.errors import DriftwiseError
 from driftwise.features.schema import Schema
+from driftwise.model.decisions import Decision
 from driftwise.model.labelled import Labelled, weights_of
 from driftwise.model.monitor.column_alerts import Alert
 from driftwise.model.monitor.estimate import estimated_scores
@@ -68,6 +69,7 @@ class Monitor:
     effects: dict[str, float]
     frozen: Callable[[Rows], np.ndarray]
     predict: Callable[[Rows], np.ndarray]
+    decision: Decision | None
     further_scores: Callable[[Domains, np.ndarray], dict[str, float]]
     error_sizes: Callable[[Rows, np.ndarray], np.ndarray]
     usual_error: Callable[[Rows, np.ndarray], float] | None
@@ -324,7 +326,8 @@ class Monitor:
             cuts = cut_offs(data.y == positive, predictions[:, positive], data.weight)
             result = replace(result, cut_offs=cuts, flagged=data.classes[positive])
         if segments is not None:
-            parts = segment_scores(self.task, segments, data.y, predictions, data.weight, positive)
+            decided = self.decision.decide(predictions) if self.decision else None
+            parts = segment_scores(self.task, segments, data.y, predictions, data.weight, positive, decided)
             result = replace(result, by_segment=parts, segment=str(segments.name))
         worse = scores[scores["metric"]] > scores.get("high", np.inf)
         alerts = [Alert(None, "score", result.score_line)] * worse

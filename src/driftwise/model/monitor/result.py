@@ -38,13 +38,13 @@ class MonitorResult:
     """Printing it gives what the terminal shows.
 
     Attributes:
+        alerts: what needs attention. Each has a `column`, a `kind` and a `message`.
         notes: changes that need no action, since they barely move the predictions or the labels show no harm.
         n_rows/n_learned: the rows that were compared, and those that the model had learned from.
         scores: empty without labels. With them, each metric, and the range of the one named by `metric`.
         estimates: by metric, the `estimate` made without labels, its `low` and `high`, and the `last` score.
         score_psi/column_psi: the population stability index of the scores, and of each column.
         by_period: that metric and its range in each period that has labels.
-        traces: of the columns that have alerts, and of the most important others.
         cut_offs/by_segment: as a backtest's; the first are for the class `flagged`, the others by `segment`.
     """
 
@@ -57,7 +57,7 @@ class MonitorResult:
     first_period: str
     last_period: str
     by_period: pd.DataFrame
-    traces: tuple[Trace, ...]
+    traces: tuple[Trace, ...]  # of the columns that have alerts, and of the most important others
     cut_offs: pd.DataFrame = field(default_factory=pd.DataFrame)
     by_segment: pd.DataFrame = field(default_factory=pd.DataFrame)
     estimates: dict[str, dict[str, float]] = field(default_factory=dict)
@@ -77,10 +77,12 @@ class MonitorResult:
 
     @property
     def advice(self) -> Advice:
+        """One of "carry on", "update", "fit again" and "mend the feed"."""
         return self._advised()[0]
 
     @property
     def reason(self) -> str:
+        """Why that is the advice, and how to follow it."""
         return self._advised()[1]
 
     def _advised(self) -> tuple[Advice, str]:
