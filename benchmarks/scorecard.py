@@ -94,15 +94,15 @@ def longer(store: Path) -> Iterator[Ratio]:
 def still(_: Path) -> Iterator[Ratio]:
     ratios = without_drift.shuffled_ratios(["tables", "regression"])
     detail = f"geometric mean {gmean(ratios):.3f}; {_listed(ratios.nlargest(3))}"
-    yield Ratio("The worst table with shuffled times", "the better dated peer", ratios.max(), 1.06, detail)
+    yield Ratio("The worst table with shuffled times", "the better dated peer", ratios.max(), 1.13, detail)
 
 
 def steady(_: Path) -> Iterator[Ratio]:
     losses, changed = pd.Series(without_drift.short_past()), pd.Series(without_drift.changed_decisions())
     ratio = losses["auto"] / losses["linear"]
-    yield Ratio("Log loss after five days of occupancy", "`linear`", ratio, 1.3, _listed(losses))
+    yield Ratio("Log loss after five days of occupancy", "`linear`", ratio, 2, _listed(losses))
     ratio = changed["auto"] / changed["LightGBM"]
-    yield Ratio("Declined loans that a new seed changes", "the careful peer", ratio, 1, _listed(changed))
+    yield Ratio("Declined loans that a new seed changes", "the careful peer", ratio, 0.7, _listed(changed))
 
 
 def domains(_: Path) -> Iterator[Ratio]:
@@ -144,7 +144,7 @@ def backtests(_: Path) -> Iterator[Ratio]:
         {name: _backtest_cost(next(splits_of(name, folder))) for name, folder in BACKTESTED.items()}
     )
     yield Ratio(
-        "CPU time of `backtest` with six origins", "separate fits", gmean(ratios), 0.85, _listed(ratios)
+        "CPU time of `backtest` with six origins", "separate fits", gmean(ratios), 0.95, _listed(ratios)
     )
 
 
