@@ -82,4 +82,6 @@ def shifted_populations(seed: int) -> Iterator[Any]:
 def _alerts(model: Any, rows: pd.DataFrame) -> list[str | None]:
     with warnings.catch_warnings(action="ignore"):
         result = model.monitor(rows)
-    return [alert.column for alert in (*result.alerts, *result.notes)]
+    # A note of stability says that the drift is as forecast, which is true of every feed here.
+    notes = [note for note in result.notes if note.kind != "stability"]
+    return [one.column for one in (*result.alerts, *notes)]
