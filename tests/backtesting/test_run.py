@@ -110,7 +110,8 @@ def test_awkward_rows_are_counted_and_undefined_metrics_are_missing(table):
     X.iloc[:3, 0], y.iloc[3:5] = pd.NaT, None
     with pytest.warns(DriftwiseWarning, match="Left out (2 rows with no label|3 rows with no time)"):
         result = backtest(X, y, **MONTHLY, horizon=2, origins=2, methods=["linear"], label_delay=0)
-    assert result.notes == ["Rows left out: 2 with no label, 3 with no time."]
+    left_out, new_class = result.notes
+    assert left_out == "Rows left out: 2 with no label, 3 with no time." and new_class.endswith("'new'.")
     august = scores_of(result, "linear").iloc[-1]
     assert august["accuracy"] == 0 and np.isnan(august["roc_auc"]) and np.isfinite(august["log_loss"])
     assert "2024-06" not in set(result.scores["period"])

@@ -72,7 +72,7 @@ def test_a_failed_trial_leaves_the_rest_of_the_study(run, spy, tmp_path):
     ("line", "message"),
     [
         ("priors", "Did you mean 'prior'"),
-        ("prior --methods erm", "alone"),
+        ("prior --methods erm", "its own methods"),
         ("embedding --methods trees", "neural"),
     ],
 )

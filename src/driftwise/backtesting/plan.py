@@ -135,6 +135,14 @@ class History:
         )
 
     @property
+    def new_classes(self) -> np.ndarray:
+        """Those that some origin is tested on and has not learned."""
+        if not len(self.classes):
+            return self.classes
+        new = [np.setdiff1d(self.y[fold.test], self.y[fold.train]) for fold in self.plan.folds]
+        return self.classes[np.unique(np.concatenate(new))]
+
+    @property
     def flagged_class(self) -> int | None:
         """The one that cut-offs are for."""
         return flagged_class(self.classes, self.positive, self.y[self.plan.period >= 0])

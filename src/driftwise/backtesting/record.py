@@ -49,6 +49,7 @@ class Setup:
     series: tuple[str, ...] | None = None
     flagged: str | None = None
     segment: str | None = None
+    new_classes: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, history: History, gap: int, metric: str, coverage: float, segment: str | None) -> Self:
@@ -71,6 +72,7 @@ class Setup:
             series=history.series,
             flagged=None if (flagged := history.flagged_class) is None else str(history.classes[flagged]),
             segment=segment,
+            new_classes=tuple(map(str, history.new_classes)),
             threshold_for=settings.goal.describe() if settings.goal.given else None,
         )
 
@@ -222,18 +224,9 @@ class BacktestRecord:
 
     @property
     def about_new_classes(self) -> str | None:
-        """Every method gives such a class a probability of exactly 0."""
-        if not self.setup.classes:
+        if not self.setup.new_classes:
             return None
-        new = [
-            str(label)
-            for _, rows in self.predictions.groupby("origin")
-            for label in rows["label"].unique()
-            if not rows[f"proba_{label}"].any()
-        ]
-        if not new:
-            return None
-        names = listed([shown(name) for name in dict.fromkeys(new)])
+        names = listed([shown(name) for name in self.setup.new_classes])
         return f"Classes that first came after an origin, and so add to every method's loss there: {names}."
 
     @property
