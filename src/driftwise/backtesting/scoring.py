@@ -111,13 +111,7 @@ def review_tables(
             found = cut_offs(y == positive, ranks, weight)
             cuts.append(found.assign(cut_off=np.quantile(chances[0], found["cut_off"]), method=method))
         if segments is not None:
-            decided = None
-            if history.positive is not None:
-                fits = [(method, fold.origin) for fold in folds]
-                each = [
-                    _decided(history, outcome.predictions[one], outcome.thresholds.get(one)) for one in fits
-                ]
-                decided = np.concatenate(each)[latest]
+            decided = _decided(history, outcome, method, latest)
             found = segment_scores(task, segments.iloc[rows], y, predicted, weight, positive, decided)
             parts.append(found.assign(method=method))
     return pd.concat(cuts or [pd.DataFrame()], ignore_index=True), pd.concat(
@@ -153,11 +147,17 @@ def _threshold(history: History, positive: int, own: float | None) -> float:
     return math.nan if goal.given and not goal.cost else Decision.chosen(positive, goal, None).threshold
 
 
-def _decided(history: History, proba: np.ndarray, threshold: float | None) -> np.ndarray:
-    assert history.positive is not None
-    if math.isnan(threshold := _threshold(history, history.positive, threshold)):
-        return proba.argmax(axis=1)
-    return Decision(history.positive, threshold, Goal()).decide(proba)
+def _decided(history: History, outcome: Replayed, method: str, latest: np.ndarray) -> np.ndarray | None:
+    """The classes that each origin's threshold gives, newest origin first, at the places `latest`."""
+    if (positive := history.positive) is None:
+        return None
+    found = []
+    for fold in history.plan.folds[::-1]:
+        proba = outcome.predictions[method, fold.origin]
+        threshold = _threshold(history, positive, outcome.thresholds.get((method, fold.origin)))
+        unset = math.isnan(threshold)
+        found.append(proba.argmax(axis=1) if unset else Decision(positive, threshold, Goal()).decide(proba))
+    return np.concatenate(found)[latest]
 
 
 def metrics_in(scores: pd.DataFrame) -> dict[str, Metric]:
