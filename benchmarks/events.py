@@ -114,7 +114,7 @@ def tasks(_: Path) -> Iterator[Ratio]:
     table["÷ better peer"] = ratios = table["auto"] / table.drop(columns="auto").min(axis=1)
     print(markdown(table, "task", 3), end="\n\n", flush=True)
     yield Ratio("Loss on the tasks with events", "the better peer", gmean(ratios), 0.985, "geometric mean")
-    yield Ratio("The worst of them", "the better peer", ratios.max(), 1.02, ratios.idxmax())
+    yield Ratio("The worst of them", "the better peer", ratios.max(), 1.01, ratios.idxmax())
 
 
 def frozen(_: Path) -> Iterator[Ratio]:

@@ -135,7 +135,7 @@ def budget(_: Path) -> Iterator[Ratio]:
                 ratios[what] = (time.perf_counter() - started) / seconds
     worst = pd.Series(ratios).nlargest(3)
     yield Ratio(
-        f"The slowest of {len(ratios)} fits under a budget", "the budget", worst.max(), 1.3, _listed(worst)
+        f"The slowest of {len(ratios)} fits under a budget", "the budget", worst.max(), 1.2, _listed(worst)
     )
 
 
